@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from compiler.arithmetic import IntArray, round_up
-from compiler.isa.jit import jit_entry, jit_inner
+from compiler.isa.jit.kernels import jit_entry, jit_inner
 from compiler.schedule.options import Allocator
 
 # The search gives up after so many attempts without a gain, or sooner if they compare this many pairs.

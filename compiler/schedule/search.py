@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from compiler.arithmetic import FloatArray, IntArray
-from compiler.isa.jit import jit_entry
+from compiler.isa.jit.kernels import jit_entry
 from compiler.schedule.plans import Plan
 
 AWAITED_WORTH = 0.7  # of their load time; a later stage can often make do without them

@@ -11,7 +11,7 @@ import numpy as np
 
 from compiler.arithmetic import IntArray
 from compiler.ir.passes import Axis, FeatureMap, NpuPass, Upscale
-from compiler.isa.jit import jit_entry, jit_inner
+from compiler.isa.jit.kernels import jit_entry, jit_inner
 from compiler.schedule.dataflow import NO_STORAGE, OFM, Dataflow
 from compiler.schedule.views import first_row
 
@@ -79,9 +79,8 @@ def walk_cascade(
     state = np.zeros((_STATE_ROWS, len(graph.ofm_rows)), dtype=np.int64)
     stripes, watch = np.empty((most_stripes, 3), dtype=np.int64), np.empty((2, most_stripes), dtype=np.int64)
     newest = np.zeros_like(graph.storage_rows)
-    count, watched = _walk(
-        *graph, first, last, stripe_rows, watched_input, watched_output, state, newest, stripes, watch
-    )
+    counts = _walk(*graph, first, last, stripe_rows, watched_input, watched_output, state, newest, stripes, watch)
+    count, watched = divmod(counts, 1 << 32)
     return Walk(stripes[:count], state[_HELD, first : last + 1], watch[0, :watched], watch[1, :watched])
 
 
@@ -174,7 +173,8 @@ def _walk(
     newest: IntArray,
     stripes: IntArray,
     watch: IntArray,
-) -> tuple[int, int]:
+) -> int:
+    """The number of stripes in the upper 32 bits, and of watched writes in the lower."""
     for index in range(last, first - 1, -1):
         _phase(links, first_link, pass_links[index, 2], cut_parity[index], last, stripe_rows, state)
         state[_LEFT, index] = ofm_rows[index]
@@ -182,7 +182,7 @@ def _walk(
     while True:
         index = state[_STACK, depth - 1] if depth else _most_urgent(ofm_rows, first, last, state)
         if index < 0:
-            return count, watched
+            return count << 32 | watched
         if depth == 0:
             state[_STACK, 0], depth = index, 1
         start = state[_DONE, index]

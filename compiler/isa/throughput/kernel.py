@@ -3,7 +3,6 @@
 Fetch, MAC array, output stage and write-back work on different blocks at once. So an operation streams at the pace of
 its busiest unit, and pays for one block's way through all the units when it starts in an empty pipeline.
 Everything is a float, since dividing integers is several times slower.
-Numba's cache does not notice a new order of the fields of `Constants` or `Port`: touch this file after changing it.
 """
 
 from __future__ import annotations
@@ -12,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from compiler.isa.jit import jit_entry, jit_inlined
+from compiler.isa.jit.kernels import jit_entry, jit_inlined
 from compiler.isa.registers import Action, ElementwiseMode, PoolMode
 from compiler.isa.throughput.constants import Constants
 from compiler.isa.throughput.ports import Port

@@ -11,7 +11,7 @@ from compiler.isa.throughput.kernel import Npu, fill_costs
 from compiler.isa.throughput.ports import port_index, port_of
 from compiler.target.hardware import Hardware
 
-# The kernel sees rows as records: their layout is then part of its signature, and so of Numba's cache key.
+# The kernel sees rows as records, so that it can name their columns.
 _OPERATION = np.dtype([(column.name.lower(), np.int64) for column in Op])
 _COST = np.dtype([(column.name.lower(), np.float64) for column in Cost])
 

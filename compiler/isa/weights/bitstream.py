@@ -1,7 +1,4 @@
-"""The fixed numbers of the compressed format, and the records that describe one way to code a stream.
-
-Numba bakes these into its cache and does not watch this file: after changing one, delete __pycache__.
-"""
+"""The fixed numbers of the compressed format, and the records that describe one way to code a stream."""
 
 from __future__ import annotations
 

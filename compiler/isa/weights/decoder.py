@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from compiler.arithmetic import IntArray, round_up
 from compiler.errors import StreamError
-from compiler.isa.jit import jit_entry, jit_inner
+from compiler.isa.jit.kernels import jit_entry, jit_inner
 from compiler.isa.weights.bitstream import (
     CODES,
     LANES,

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from compiler.arithmetic import IntArray, ceil_div
-from compiler.isa.jit import jit_entry, jit_inner
+from compiler.isa.jit.kernels import jit_entry, jit_inner
 from compiler.isa.weights.bitstream import (
     LANES,
     MAX_INDEX_LEAD,

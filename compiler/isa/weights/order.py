@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from compiler.arithmetic import ceil_div, round_up
 from compiler.errors import StreamError
+from compiler.isa.weights.traversal import traverse
 
 Weights: TypeAlias = NDArray[np.int16]
 AnyWeights: TypeAlias = NDArray[np.integer[Any]]
@@ -110,9 +111,6 @@ def _step_depth(weight_format: WeightFormat) -> int:
 
 
 def _copy(filters: Weights, stream: Weights, weight_format: WeightFormat, *, to_stream: bool) -> None:
-    # Imported here so that a WeightFormat can be named without loading Numba.
-    from compiler.isa.weights.traversal import traverse
-
     if weight_format.order is WeightOrder.DEPTHWISE and filters.shape[3] != 1:
         raise ValueError(f"depthwise filters have one input channel, not {filters.shape[3]}")
     traverse(filters, stream, to_stream, *_loop_bounds(weight_format))

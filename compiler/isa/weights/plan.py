@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from compiler.arithmetic import IntArray, ceil_div, round_up
-from compiler.isa.jit import jit_entry
+from compiler.isa.jit.kernels import jit_entry
 from compiler.isa.weights.bitstream import (
     CODES,
     END_MARK_BITS,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from compiler.isa.jit import jit_entry
+from compiler.isa.jit.kernels import jit_entry
 
 
 @jit_entry
@@ -22,6 +22,9 @@ def traverse(
     block_depth, group_depth = ofm_depths
     slice_depth, step_depth = ifm_depths
     most_rows, most_columns, tap_multiple = subkernel
+    # A step that might be 0 would make `range` raise.
+    block_depth, group_depth, slice_depth = max(block_depth, 1), max(group_depth, 1), max(slice_depth, 1)
+    step_depth, most_rows, most_columns = max(step_depth, 1), max(most_rows, 1), max(most_columns, 1)
     lane_depth = min(step_depth, 8)
     at = 0
     for block in range(0, channels, block_depth):

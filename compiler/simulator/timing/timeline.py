@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from compiler.arithmetic import FloatArray, IntArray
-from compiler.isa.jit import jit_entry, jit_inner
+from compiler.isa.jit.kernels import jit_entry, jit_inner
 from compiler.isa.registers import Action
 
 EVENT = np.dtype(

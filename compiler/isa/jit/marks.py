@@ -1,0 +1,43 @@
+"""Which functions are jitted code, and what of their module ends up inside it."""
+
+from __future__ import annotations
+
+import hashlib
+from enum import Enum
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+_INLINED = "_jit_inlined"
+
+
+def mark(function: Any, *, inlined: bool) -> None:
+    setattr(function, _INLINED, inlined)
+
+
+def is_marked(value: Any) -> bool:
+    return hasattr(value, _INLINED)
+
+
+def is_inlined(function: Any) -> bool:
+    return bool(getattr(function, _INLINED))
+
+
+def source_digest(function: Any) -> bytes:
+    """Of its file, and of the constants which that imports: they are baked into the machine code."""
+    digest = hashlib.sha256(Path(function.__code__.co_filename).read_bytes())
+    for name, value in function.__globals__.items():
+        if not name.startswith("__"):
+            digest.update(repr((name, _as_constant(value))).encode())
+    return digest.digest()
+
+
+def _as_constant(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.shape, value.tobytes()
+    if isinstance(value, type):
+        return list(value) if issubclass(value, Enum) else getattr(value, "_fields", None)
+    if isinstance(value, tuple):
+        return [_as_constant(item) for item in value]
+    return value if isinstance(value, int | float | np.number) else None
