@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from compiler.lowering.packing.demand import storage_dependencies
 
 BEAM_WIDTH = 24
 CHOICES_PER_STATE = 6  # of the passes that are ready, so that a wide graph stays linear in time
+WIDEST_GRAPH = 256  # passes that are ready at once, or that wait for an average one; each slows every move
 
 
 class _Partial(NamedTuple):
@@ -26,8 +28,13 @@ def given_order(graph: PassGraph) -> list[NpuPass | CpuPass]:
 
 
 def low_peak_order(graph: PassGraph) -> list[NpuPass | CpuPass]:
-    """A beam search over the sets of finished passes. No pass moves across a CPU pass."""
+    """A beam search over the sets of finished passes. No pass moves across a CPU pass.
+
+    A graph that is too wide to search keeps its order.
+    """
     passes = given_order(graph)
+    if _count_waits(passes) > WIDEST_GRAPH * len(passes):
+        return passes
     after = _predecessors(passes, graph.persistent)
     before: list[list[int]] = [[] for _ in passes]
     for index, earlier in enumerate(after):
@@ -53,6 +60,8 @@ def low_peak_order(graph: PassGraph) -> list[NpuPass | CpuPass]:
     start_bytes = sum(storage.size_bytes for storage in present)
     beam = [_Partial(start_bytes, start_bytes, 0, tuple(i for i, earlier in enumerate(after) if not earlier), None)]
     for _ in passes:
+        if len(beam[0].ready) > WIDEST_GRAPH:
+            return passes
         best: dict[int, _Partial] = {}
         for state in beam:
             for index in state.ready[:CHOICES_PER_STATE]:
@@ -61,6 +70,12 @@ def low_peak_order(graph: PassGraph) -> list[NpuPass | CpuPass]:
                     best[longer.done] = longer
         beam = sorted(best.values(), key=lambda state: (state.peak_bytes, state.live_bytes))[:BEAM_WIDTH]
     return [passes[index] for index in _path_to(beam[0])]
+
+
+def _count_waits(passes: Sequence[NpuPass | CpuPass]) -> int:
+    """The pairs of a reader and a writer of one storage."""
+    writers = Counter(storage for each in passes for storage in each.writes)
+    return sum(writers[storage] for each in passes for storage in each.reads)
 
 
 def _predecessors(passes: Sequence[NpuPass | CpuPass], persistent: Sequence[Storage]) -> list[list[int]]:

@@ -4,7 +4,7 @@ from itertools import permutations
 import pytest
 
 from compiler.ir.passes import CpuPass, Shape, Storage
-from compiler.schedule.order import given_order, low_peak_order
+from compiler.schedule.order import WIDEST_GRAPH, given_order, low_peak_order
 from tests.support.schedules import PassSketch
 
 
@@ -54,4 +54,11 @@ def test_no_pass_crosses_a_cpu_pass():
     wide, aside = sketch.pool(sketch.input, depth=100), Storage("aside", Shape(4, 4, 100), 1)
     sketch.passes.append(CpuPass(source=2, reason="a test", reads=(sketch.input,), writes=(aside,)))
     graph = sketch.graph(sketch.pool(wide, depth=1))
+    assert low_peak_order(graph) == given_order(graph)
+
+
+def test_a_graph_too_wide_to_search_keeps_its_order():
+    sketch = PassSketch(4, 4, 1)
+    wide = [sketch.pool(sketch.input, depth=100) for _ in range(WIDEST_GRAPH + 1)]
+    graph = sketch.graph(*(sketch.pool(storage, depth=1) for storage in wide))
     assert low_peak_order(graph) == given_order(graph)
