@@ -24,7 +24,7 @@ from compiler.schedule.problem import Problem
 from compiler.schedule.room import END, FIRST_STEP, START, AddressedRoom, CountedRoom
 from compiler.schedule.schedule import Buffering, Schedule, Stage
 from compiler.schedule.stages import STRIPE_ROWS, WHOLE
-from compiler.schedule.stripes import walk_cascade
+from compiler.schedule.stripes import list_stripes
 from compiler.schedule.transfers import Transfers
 from compiler.target.hardware import Region
 
@@ -169,8 +169,9 @@ def _operations(problem: Problem, stage: Stage) -> IntArray:
         width = stage.slice_depth or depth
         slices = enumerate(range(0, depth, width), stage.first_step)
         return np.array([(first_pass, 0, height, c, min(c + width, depth), step, 0, 0, 0) for step, c in slices])
-    graph = problem.stages.row_graphs[stage.bottom_up]
-    passes, first_rows, end_rows = walk_cascade(graph, first_pass, stage.last_pass, stage.stripe_rows).stripes.T
+    cascade = problem.stages.row_graph.between(first_pass, stage.last_pass)
+    members, first_rows, end_rows = list_stripes(cascade, int(stage.bottom_up), stage.stripe_rows).T
+    passes = first_pass + members
     if stage.bottom_up:
         first_rows, end_rows = shapes[passes, 0] - end_rows, shapes[passes, 0] - first_rows
     operations = np.zeros((len(passes), len(Operation)), dtype=np.int64)

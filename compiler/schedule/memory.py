@@ -41,7 +41,8 @@ def stage_memory(stages: Stages, forms: Forms, policy: IntArray) -> StageMemory:
     rolling_change = np.add.reduceat(rolling_bytes - sram_bytes[outputs] * (rows > 0), stages.first_member[:-1])
 
     donor, heir = stages.donor, stages.heir
-    exact_bytes = forms.row_bytes[numbers, policy] * stages.row_graphs[0].storage_rows
+    shapes = np.array([storage.shape for storage in flow.storages], dtype=np.int64).reshape(-1, 3)
+    exact_bytes = forms.row_bytes[numbers, policy] * shapes[:, 0]
     top_down, bottom_up = stages.lead_bytes[np.arange(len(donor)), :, 1 * bricks[donor], 1 * bricks[heir]].T
     donor_after = round_up(top_down, ALIGNMENT_BYTES)
     heir_after = round_up(bottom_up + exact_bytes[donor] - exact_bytes[heir], ALIGNMENT_BYTES)
@@ -51,7 +52,6 @@ def stage_memory(stages: Stages, forms: Forms, policy: IntArray) -> StageMemory:
         np.maximum(donor_bytes, np.maximum(heir_after, 0) + heir_bytes),
     )
     in_place = stages.height == WHOLE
-    shapes = np.array([storage.shape for storage in flow.storages], dtype=np.int64).reshape(-1, 3)
     same_bricks = bricks[donor] & bricks[heir] & (shapes[donor] == shapes[heir]).all(axis=1)
     same_layout = same_bricks | ~(bricks[donor] | bricks[heir])
     shares = (donor != NO_STORAGE) & (donor_bytes > 0) & (heir_bytes > 0) & (same_layout | ~in_place)

@@ -5,8 +5,10 @@ Nothing here depends on the hardware, so all of a model's staircases share it.
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -15,14 +17,26 @@ from compiler.arithmetic import BoolArray, IntArray
 from compiler.ir.passes import FeatureMap, Kind, NpuPass, Window
 from compiler.schedule.dataflow import NO_STORAGE, OFM, Dataflow
 from compiler.schedule.geometry import Geometry, pass_geometry
-from compiler.schedule.stripes import ORIGIN, PASS, UNALIGNED, WRITES, RowGraph, can_stripe, row_graph, walk_cascade
+from compiler.schedule.row_graph import (
+    ORIGIN,
+    PASS,
+    STORAGE,
+    TOP_DOWN,
+    UNALIGNED,
+    WRITES,
+    RowGraph,
+    can_stripe,
+    row_graph,
+)
+from compiler.schedule.stripes import Handover, cascade_needs
 from compiler.schedule.views import is_whole, row_bytes
 
 WHOLE = 0  # as a stripe height
 STRIPE_ROWS = (WHOLE, 1, 2, 4, 8, 16, 32)
 LONGEST_CASCADE = 24
 MOST_STRIPES = 4096  # of one pass; the commands of more would outweigh the rows saved
-TOP_DOWN, BOTTOM_UP = range(2)
+# Of all passes together. Beyond this the tallest get fewer, though never fewer than the second number.
+MOST_STRIPES_IN_ALL, ALWAYS_ALLOWED_STRIPES = 1 << 15, 256
 _NO_LEAD = np.zeros((2, 2, 2), dtype=np.int64)
 _NOT_ROLLING, _ONE_STRIPE = np.array([0]), np.array([1])
 
@@ -44,7 +58,7 @@ class Stages:
 
     flow: Dataflow
     geometry: Geometry
-    row_graphs: tuple[RowGraph, RowGraph]  # TOP_DOWN, BOTTOM_UP
+    row_graph: RowGraph
     first: IntArray
     last: IntArray
     height: IntArray  # an index into STRIPE_ROWS
@@ -81,7 +95,7 @@ def candidate_stages(flow: Dataflow, *, cascading: bool, overlap: bool) -> Stage
     return Stages(
         flow=flow,
         geometry=pass_geometry(flow),
-        row_graphs=finder.graphs,
+        row_graph=finder.graph,
         first=first,
         last=last,
         height=height,
@@ -97,16 +111,29 @@ def candidate_stages(flow: Dataflow, *, cascading: bool, overlap: bool) -> Stage
     )
 
 
+def _most_stripes(ofm_rows: IntArray) -> int:
+    """For one pass. Listing the cascades, and building a schedule, take time for each stripe."""
+    most = MOST_STRIPES
+    while most > ALWAYS_ALLOWED_STRIPES and np.minimum(ofm_rows, most).sum() > MOST_STRIPES_IN_ALL:
+        most //= 2
+    return most
+
+
 class _Finder:
     def __init__(self, flow: Dataflow, overlap: bool) -> None:
         self.flow, self.overlap = flow, overlap
-        self.graphs = (row_graph(flow, bottom_up=False), row_graph(flow, bottom_up=True))
-        graph = self.graphs[TOP_DOWN]
-        self.links = [graph.links[start:end].tolist() for start, end in zip(*_bounds(graph.first_link), strict=True)]
+        self.graph = row_graph(flow)
+        self.most_stripes = _most_stripes(self.graph.ofm_rows)
+        self.operands, self.born, self.dies = flow.operands.tolist(), flow.born.tolist(), flow.dies.tolist()
+        self.links: list[list[list[int]]] = [[] for _ in flow.storages]
+        for link in self.graph.links[TOP_DOWN].tolist():
+            self.links[link[STORAGE]].append(link)
         self.stripeable = [isinstance(each, NpuPass) and can_stripe(each) for each in flow.passes]
         is_read = np.array([any(not link[WRITES] for link in links) for links in self.links], dtype=bool)
         self.can_roll: BoolArray = ~flow.exposed & is_read & (flow.dies > flow.born)
-        self.pitch_bytes = np.array([[row_bytes(s, False), row_bytes(s, True)] for s in flow.storages], dtype=np.int64)
+        self.pitch_bytes = [(row_bytes(storage, False), row_bytes(storage, True)) for storage in flow.storages]
+        self.size_bytes = [storage.size_bytes for storage in flow.storages]
+        self.outputs = _outputs(flow, self.can_roll)
 
     def whole(self, index: int) -> _Stage:
         stage = _Stage(index, index, WHOLE)
@@ -120,36 +147,30 @@ class _Finder:
         return stage
 
     def striped(self, first: int, longest: int) -> Iterator[_Stage]:
-        heights = list(range(1, len(STRIPE_ROWS)))
+        heights, tallest = list(range(1, len(STRIPE_ROWS))), 0
         for last in range(first, min(first + longest, len(self.flow.passes))):
-            if not heights or not self._can_extend(first, last):
+            tallest = max(tallest, int(self.graph.ofm_rows[last]))
+            if not heights or tallest == 1 or not self._can_extend(first, last):
                 return
-            tallest = int(self.graphs[TOP_DOWN].ofm_rows[first : last + 1].max())
-            donor, heir = self._overlap_pair(first, last)
-            rolling = self._rolling_storages(first, last)
-            if tallest == 1:
-                return
-            if not rolling and donor == NO_STORAGE:
-                continue
-            cuts = self._cuts(first, last, rolling)
-            for height in [height for height in heights if 1 < tallest / STRIPE_ROWS[height] <= MOST_STRIPES]:
-                stage = self._measure(_Stage(first, last, height, donor, heir), rolling)
-                if not cuts.any_is_cheaper(stage.rolling_rows):
-                    yield stage
+            fitting = [height for height in heights if 1 < tallest / STRIPE_ROWS[height] <= self.most_stripes]
+            for stage, loses in self._measure(first, last, fitting) if fitting else ():
+                if loses:
+                    heights.remove(stage.height)
                 else:
-                    heights.remove(height)
+                    yield stage
 
     def _hands_over(self, donor: int, heir: int, index: int) -> bool:
-        return bool(donor != heir and self.flow.dies[donor] == index == self.flow.born[heir])
+        return bool(donor != heir and self.dies[donor] == index == self.born[heir])
 
     def _links_between(self, storage: int, first: int, last: int) -> list[list[int]]:
-        return [link for link in self.links[storage] if first <= link[PASS] <= last]
+        links, key = self.links[storage], itemgetter(PASS)
+        return links[bisect_left(links, first, key=key) : bisect_right(links, last, key=key)]
 
     def _can_extend(self, first: int, last: int) -> bool:
         """Whether the passes can still be interleaved by rows, once `last` has joined them."""
         if not self.stripeable[last]:
             return False
-        for storage in self.flow.operands[last].tolist():
+        for storage in self.operands[last]:
             links = self._links_between(storage, first, last) if storage != NO_STORAGE else []
             writers = [link[PASS] for link in links if link[WRITES]]
             readers = [link[PASS] for link in links if not link[WRITES]]
@@ -159,66 +180,68 @@ class _Finder:
                 return False
         return True
 
-    def _rolling_storages(self, first: int, last: int) -> list[int]:
-        flow = self.flow
-        outputs = dict.fromkeys(flow.operands[first : last + 1, OFM].tolist())
-        return [s for s in outputs if self.can_roll[s] and flow.born[s] >= first and flow.dies[s] <= last]
-
-    def _overlap_pair(self, first: int, last: int) -> tuple[int, int]:
-        """The largest input that dies in the stretch, and the largest output that outlives it."""
-        flow = self.flow
-        touched = [s for s in dict.fromkeys(flow.operands[first : last + 1].ravel().tolist()) if s != NO_STORAGE]
-        donors = [s for s in touched if flow.born[s] < first and flow.dies[s] <= last]
-        heirs = [s for s in touched if flow.born[s] >= first and flow.dies[s] > last]
+    def _handover(self, first: int, last: int) -> Handover:
+        """From the largest input that dies in the stretch to the largest output that outlives it."""
+        born, dies = self.born, self.dies
+        touched = dict.fromkeys(s for operands in self.operands[first : last + 1] for s in operands if s != NO_STORAGE)
+        donors = [s for s in touched if born[s] < first and dies[s] <= last]
+        heirs = [s for s in touched if born[s] >= first and dies[s] > last]
         donors, heirs = (
             [s for s in side if _all_aligned(self._links_between(s, first, last))] for side in (donors, heirs)
         )
         if not (self.overlap and donors and heirs):
-            return NO_STORAGE, NO_STORAGE
-        donor, heir = (max(side, key=lambda storage: flow.storages[storage].size_bytes) for side in (donors, heirs))
-        return donor, heir
+            return Handover()
+        donor, heir = (max(side, key=self.size_bytes.__getitem__) for side in (donors, heirs))
+        return Handover(donor, heir, self.pitch_bytes[donor], self.pitch_bytes[heir])
 
-    def _measure(self, stage: _Stage, rolling: list[int]) -> _Stage:
-        """Buffers must do for both directions, since only the allocator knows which one the stage will take."""
-        first, last, donor, heir = stage.first, stage.last, stage.donor, stage.heir
-        walks = [walk_cascade(graph, first, last, STRIPE_ROWS[stage.height], donor, heir) for graph in self.graphs]
-        held_rows = np.maximum(walks[TOP_DOWN].held_rows, walks[BOTTOM_UP].held_rows).tolist()
-        rolling_rows = np.zeros(last - first + 1, dtype=np.int64)
-        for storage in rolling:
-            writers = [link[PASS] - first for link in self.links[storage] if link[WRITES]]
-            rolling_rows[writers[0]] = max(held_rows[writer] for writer in writers)
-        stage = stage._replace(rolling_rows=rolling_rows, stripes=np.bincount(walks[TOP_DOWN].stripes[:, 0] - first))
-        if donor == NO_STORAGE:
-            return stage
-        donor_pitch, heir_pitch = self.pitch_bytes[donor][:, None, None], self.pitch_bytes[heir][None, :, None]
-        leads = [(walk.written_rows * heir_pitch - walk.finished_rows * donor_pitch).max(axis=2) for walk in walks]
-        return stage._replace(lead_bytes=np.array(leads))
+    def _measure(self, first: int, last: int, heights: list[int]) -> Iterator[tuple[_Stage, bool]]:
+        """Each with whether it loses to two shorter cascades. Stripes that would save no byte give nothing.
 
-    def _cuts(self, first: int, last: int, rolling: list[int]) -> _Cuts:
-        flow, outputs = self.flow, self.flow.operands[first : last + 1, OFM]
-        places = np.arange(first, last)[:, None]
-        born_here = flow.born[outputs] == np.arange(first, last + 1)
-        before, beyond = born_here & (flow.born[outputs] <= places), born_here & (flow.dies[outputs] > places)
-        pitch_bytes = self.pitch_bytes[outputs, 0]
-        whole_bytes = (before & beyond) @ (pitch_bytes * self.graphs[TOP_DOWN].storage_rows[outputs])
-        return _Cuts(whole_bytes, before * pitch_bytes, beyond * pitch_bytes)
+        Buffers must do for both directions, since only the allocator knows which one the stage will take.
+        """
+        outputs = _Outputs._make(column[first : last + 1] for column in self.outputs)
+        rolls, handover = outputs.can_roll & (outputs.dies <= last), self._handover(first, last)
+        if handover.donor == NO_STORAGE and not rolls.any():
+            return
+        needs = cascade_needs(self.graph.between(first, last), [STRIPE_ROWS[height] for height in heights], handover)
+        rolling_rows = rolls * (needs.held_rows[:, None] * (outputs.storage[:, None] == outputs.storage)).max(axis=2)
+        losses = _a_cut_is_cheaper(outputs, np.arange(first, last), rolling_rows).tolist()
+        for height, loses, *measures in zip(
+            heights, losses, rolling_rows, needs.lead_bytes, needs.stripes, strict=True
+        ):
+            yield _Stage(first, last, height, handover.donor, handover.heir, *measures), loses
 
 
-class _Cuts(NamedTuple):
-    """The places where a cascade could be split in two."""
+class _Outputs(NamedTuple):
+    """Of each pass. A storage with several writers has its bytes, and can roll, only at the first."""
 
-    whole_bytes: IntArray  # of what would cross each
-    pitch_before: IntArray  # [cut, pass]: row bytes of the buffers that the first half would keep
-    pitch_beyond: IntArray
-
-    def any_is_cheaper(self, rolling_rows: IntArray) -> bool:
-        """If each half could hold the cut in the bytes of the other's buffers, this cascade and longer ones lose."""
-        freed_bytes = np.minimum(self.pitch_before @ rolling_rows, self.pitch_beyond @ rolling_rows)
-        return bool(np.any((self.whole_bytes > 0) & (self.whole_bytes <= freed_bytes)))
+    storage: IntArray
+    born: IntArray
+    dies: IntArray
+    can_roll: BoolArray
+    pitch_bytes: IntArray
+    size_bytes: IntArray
 
 
-def _bounds(starts: IntArray) -> tuple[list[int], list[int]]:
-    return starts[:-1].tolist(), starts[1:].tolist()
+def _outputs(flow: Dataflow, can_roll: BoolArray) -> _Outputs:
+    storage = flow.operands[:, OFM]
+    sizes = np.array([(row_bytes(s, False), s.size_bytes) for s in flow.storages], dtype=np.int64).reshape(-1, 2)
+    is_first = flow.born[storage] == np.arange(len(storage))
+    return _Outputs(
+        storage, flow.born[storage], flow.dies[storage], can_roll[storage] & is_first, *sizes[storage].T * is_first
+    )
+
+
+def _a_cut_is_cheaper(outputs: _Outputs, cuts: IntArray, rolling_rows: IntArray) -> BoolArray:
+    """If each half could hold what crosses a cut in the other's buffers, this cascade and longer ones lose.
+
+    A cut lies after the pass that it names. There is an answer for each row of `rolling_rows`.
+    """
+    before, beyond = outputs.born[:, None] <= cuts, outputs.dies[:, None] > cuts
+    crossing_bytes, buffer_bytes = outputs.size_bytes @ (before & beyond), rolling_rows * outputs.pitch_bytes
+    freed_bytes = np.minimum(buffer_bytes @ before, buffer_bytes @ beyond)
+    cheaper: BoolArray = ((crossing_bytes > 0) & (crossing_bytes <= freed_bytes)).any(axis=1)
+    return cheaper
 
 
 def _all_aligned(links: list[list[int]]) -> bool:

@@ -5,8 +5,9 @@ import pytest
 
 from compiler.schedule.dataflow import NO_STORAGE, OFM, trace_dataflow
 from compiler.schedule.order import given_order
-from compiler.schedule.stages import BOTTOM_UP, STRIPE_ROWS, TOP_DOWN, WHOLE, candidate_stages
-from compiler.schedule.stripes import walk_cascade
+from compiler.schedule.row_graph import BOTTOM_UP, TOP_DOWN
+from compiler.schedule.stages import STRIPE_ROWS, WHOLE, candidate_stages
+from compiler.schedule.stripes import list_stripes
 from tests.support.schedules import PassSketch
 
 
@@ -44,10 +45,9 @@ def lost_rows(stages, stage, direction, spare_rows=0, spare_bytes=0):
     earlier = [storage for number, storage in enumerate(flow.storages) if flow.born[number] < first]
     memory = {byte: (s, row) for s in earlier for row in range(s.shape.height) for byte in bytes_of(s, row)}
     lost = []
-    for index, start, end in walk_cascade(stages.row_graphs[direction], first, last, STRIPE_ROWS[stages.height[stage]])[
-        0
-    ]:
-        each = flow.passes[index]
+    cascade = stages.row_graph.between(first, last)
+    for member, start, end in list_stripes(cascade, direction, STRIPE_ROWS[stages.height[stage]]):
+        each = flow.passes[first + member]
         axis, output = each.window.y, each.ofm.storage
         rows = (
             range(start, end)
@@ -133,3 +133,12 @@ def test_a_very_tall_map_gets_only_tall_stripes():
     sketch = PassSketch(65536, 1, 16)
     stages = stages_of(sketch.graph(sketch.pool(sketch.pool(sketch.input, 3, pad=1), 3, pad=1)))
     assert {STRIPE_ROWS[height] for height in stages.height} == {WHOLE, 16, 32}
+
+
+def test_many_tall_maps_share_a_bounded_number_of_stripes():
+    sketch = PassSketch(4096, 1, 16)
+    latest = sketch.input
+    for _ in range(40):
+        latest = sketch.pool(latest, 3, pad=1)
+    stages = stages_of(sketch.graph(latest))
+    assert {STRIPE_ROWS[height] for height in stages.height} == {WHOLE, 8, 16, 32}
