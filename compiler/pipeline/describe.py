@@ -9,7 +9,7 @@ from compiler.pipeline.results import Allocation, Decision
 from compiler.schedule.columns import NONE, Load, Operation
 from compiler.schedule.dataflow import OFM
 from compiler.schedule.loads import weight_buffers
-from compiler.schedule.placement import live_bytes
+from compiler.schedule.placement import live_bytes, stage_of_each_pass, stage_spans
 from compiler.schedule.schedule import Schedule
 from compiler.target.hardware import Region
 
@@ -22,31 +22,39 @@ def decisions(schedule: Schedule) -> tuple[Decision, ...]:
         if isinstance(each, NpuPass) and elements[index] >= elements[largest.get(each.source, index)]:
             largest[each.source] = index
 
-    stage_of = [stage for stage in schedule.stages for _ in range(stage.first_pass, stage.last_pass + 1)]
+    sources = sorted(largest)
+    passes = [largest[source] for source in sources]
+    outputs = flow.operands[passes, OFM]
+    columns = (
+        stage_of_each_pass(schedule.stages)[passes],
+        flow.ofm_shapes[passes, 0],
+        schedule.blocks[passes],
+        outputs,
+    )
+    places = (placement.region[outputs] == Region.CACHE, placement.rolling_rows[outputs], placement.bricks[outputs])
     found = []
-    for source, index in sorted(largest.items()):
-        stage, output, rows = stage_of[index], flow.operands[index, OFM], int(flow.ofm_shapes[index, 0])
+    for source, index, row in zip(sources, passes, np.column_stack(columns + places).tolist(), strict=True):
+        stage_index, rows, height, width, depth, output, in_cache, rolls, bricks = row
+        stage = schedule.stages[stage_index]
         leader = flow.passes[stage.first_pass]
-        place = "cache" if placement.region[output] == Region.CACHE else "arena"
-        sharing = " rolling" if placement.rolling_rows[output] else " overlapped" if output == stage.heir else ""
+        sharing = " rolling" if rolls else " overlapped" if output == stage.heir else ""
         found.append(
             Decision(
                 source=source,
-                block="x".join(map(str, schedule.blocks[index].tolist())),
+                block=f"{height}x{width}x{depth}",
                 stripe_rows=min(stage.stripe_rows or rows, rows),
                 cascade=leader.source if isinstance(leader, NpuPass) and stage.last_pass > stage.first_pass else None,
-                layout="NHCWB16" if placement.bricks[output] else "NHWC",
+                layout="NHCWB16" if bricks else "NHWC",
                 buffering=schedule.buffering[index].value,
-                placement=place + sharing,
+                placement=("cache" if in_cache else "arena") + sharing,
             )
         )
     return tuple(found)
 
 
 def allocations(schedule: Schedule) -> tuple[Allocation, ...]:
-    flow, placement, stages = schedule.flow, schedule.placement, schedule.stages
-    stage_of_pass = np.repeat(np.arange(len(stages)), [stage.last_pass - stage.first_pass + 1 for stage in stages])
-    first, last = stage_of_pass[flow.born], stage_of_pass[np.minimum(flow.dies, len(flow.passes) - 1)]
+    flow, placement = schedule.flow, schedule.placement
+    first, last = stage_spans(flow, schedule.stages)
     columns = (placement.region, placement.address, placement.size_bytes, placement.rolling_rows, first, last)
     found = []
     for storage, row in zip(flow.storages, np.stack(columns, axis=1).tolist(), strict=True):

@@ -36,11 +36,18 @@ class Overlap(NamedTuple):
 
 
 def allocate(
-    buffers: Sequence[Buffer], overlaps: Sequence[Overlap], allocator: Allocator, goal_bytes: int, patience: float = 1.0
+    buffers: IntArray | Sequence[Buffer],
+    overlaps: Sequence[Overlap],
+    allocator: Allocator,
+    goal_bytes: int,
+    patience: float = 1.0,
 ) -> IntArray:
-    """The search stops as soon as the buffers fit into `goal_bytes`. `patience` scales how long it tries."""
+    """The search stops as soon as the buffers fit into `goal_bytes`. `patience` scales how long it tries.
+
+    An array has a `Buffer` in each row.
+    """
     sizes, first, last, alignments = np.array(buffers, dtype=np.int64).reshape(-1, 4).T.copy()
-    if allocator is Allocator.LINEAR or not buffers:
+    if allocator is Allocator.LINEAR or not len(sizes):
         padded = round_up(sizes, int(alignments.max(initial=1)))
         return np.cumsum(padded) - padded
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from compiler.arithmetic import FloatArray, IntArray, ceil_div, round_up
 from compiler.ir.passes import NpuPass
-from compiler.schedule.allocation import Buffer
 from compiler.schedule.block_choice import choose_blocks
 from compiler.schedule.block_dependency import block_dependencies
 from compiler.schedule.columns import NONE, Load, Operation
@@ -21,7 +20,7 @@ from compiler.schedule.loads import Loads, list_loads, weight_buffers
 from compiler.schedule.placement import live_bytes, place
 from compiler.schedule.plans import Plan
 from compiler.schedule.problem import Problem
-from compiler.schedule.room import END, FIRST_STEP, START, AddressedRoom, CountedRoom
+from compiler.schedule.room import END, FIRST_STEP, START, addressed_room, counted_room
 from compiler.schedule.schedule import Buffering, Schedule, Stage
 from compiler.schedule.stages import STRIPE_ROWS, WHOLE
 from compiler.schedule.stripes import list_stripes
@@ -70,7 +69,7 @@ def _build(problem: Problem, candidate: Candidate) -> Schedule:
         parts = [_operations(problem, s) if s.bottom_up else same for s, same in zip(placed.stages, parts, strict=True)]
         operations, transfers = linked()
     limit_bytes = max(budget_bytes, int(placed.occupied[:, END].max(initial=0)))
-    started, cycles = transfers.plan(AddressedRoom(placed.occupied, limit_bytes))
+    started, cycles = transfers.plan(addressed_room(placed.occupied, limit_bytes))
     loads.table[loads.buffered, Load.ADDRESS] = placed.occupied[: len(needed), START]
     loads.table[loads.buffered, Load.FIRST_STEP] = placed.occupied[: len(needed), FIRST_STEP]
 
@@ -99,12 +98,13 @@ def _build(problem: Problem, candidate: Candidate) -> Schedule:
     )
 
 
-def _wishes(transfers: Transfers, needed: list[Buffer], free_bytes: IntArray) -> Iterator[list[Buffer]]:
-    """The buffers' lives if transfers could use ever smaller shares of the free bytes."""
-    for share in _APPETITES if needed else ():
-        room = CountedRoom(needed, (free_bytes * share).astype(np.int64))
+def _wishes(transfers: Transfers, needed: IntArray, free_bytes: IntArray) -> Iterator[IntArray]:
+    """The buffers, with the lives that they would have if transfers could use ever smaller shares of the free bytes."""
+    sizes_bytes, first_steps, last_steps, alignments_bytes = needed.T
+    for share in _APPETITES if len(needed) else ():
+        room = counted_room(sizes_bytes, first_steps, last_steps, (free_bytes * share).astype(np.int64))
         transfers.plan(room)
-        yield room.buffers
+        yield np.stack([sizes_bytes, room.occupied[:, FIRST_STEP], last_steps, alignments_bytes], axis=1)
 
 
 def _stages(problem: Problem, candidate: Candidate, chosen: list[int]) -> list[Stage]:

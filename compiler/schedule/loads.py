@@ -9,7 +9,6 @@ import numpy as np
 from compiler.arithmetic import IntArray, round_up
 from compiler.ir.passes import NpuPass
 from compiler.schedule import pass_traits as traits
-from compiler.schedule.allocation import Buffer
 from compiler.schedule.columns import LOAD_COLUMNS, NONE, Load
 from compiler.schedule.constants import ConstantPool, WeightSlice
 from compiler.schedule.problem import Problem
@@ -55,9 +54,10 @@ def list_loads(
     return Loads(table, np.flatnonzero(table[:, Load.REGION] != Region.CONSTANTS), first_of_pass, constant_addresses)
 
 
-def weight_buffers(loads: IntArray) -> list[Buffer]:
-    buffered = loads[loads[:, Load.REGION] != Region.CONSTANTS]
-    return [Buffer(*row) for row in buffered[:, [Load.SIZE_BYTES, Load.FIRST_STEP, Load.LAST_STEP]].tolist()]
+def weight_buffers(loads: IntArray) -> IntArray:
+    """As the allocator takes them."""
+    buffered = loads[loads[:, Load.REGION] != Region.CONSTANTS][:, [Load.SIZE_BYTES, Load.FIRST_STEP, Load.LAST_STEP]]
+    return np.column_stack([buffered, np.full(len(buffered), ALIGNMENT_BYTES)])
 
 
 def _weight_parts(

@@ -10,7 +10,7 @@ import numpy as np
 from compiler.arithmetic import IntArray, round_up
 from compiler.schedule.allocation import Buffer, Overlap, allocate
 from compiler.schedule.columns import NONE
-from compiler.schedule.dataflow import OFM
+from compiler.schedule.dataflow import OFM, Dataflow
 from compiler.schedule.memory import StageMemory
 from compiler.schedule.problem import Problem
 from compiler.schedule.room import END, START
@@ -36,8 +36,8 @@ def place(
     memory: StageMemory,
     chosen: list[int],
     stages: list[Stage],
-    weight_buffers: list[Buffer],
-    wishes: Iterable[list[Buffer]],
+    weight_buffers: IntArray,
+    wishes: Iterable[IntArray],
     budget_bytes: int,
 ) -> Placed:
     """`chosen` numbers the candidate behind each stage.
@@ -55,11 +55,12 @@ def place(
         if s.donor != NONE and s.stripe_rows != WHOLE
     ]
     goal_bytes = max(budget_bytes, int(live_bytes(stages, weight_buffers).max()))
+    feature_maps = _as_table([buffers[storage] for storage in in_sram])
 
-    def occupy(weights: list[Buffer], patience: float) -> IntArray:
-        together = [*weights, *(buffers[storage] for storage in in_sram)]
+    def occupy(weights: IntArray, patience: float) -> IntArray:
+        together = np.concatenate([weights, feature_maps])
         addresses = allocate(together, overlaps, problem.options.allocator, goal_bytes, patience)
-        sizes, first, last, _ = np.array(together, dtype=np.int64).reshape(-1, 4).T
+        sizes, first, last, _ = together.T
         return np.stack([addresses, addresses + sizes, first, last], axis=1)
 
     tries = (occupy(wish, _PATIENCE_WITH_WISHES) for wish in wishes)
@@ -75,15 +76,29 @@ def place(
     return Placed(placement, tuple(directed), occupied, dram_bytes)
 
 
-def live_bytes(stages: Sequence[Stage], buffers: Sequence[Buffer]) -> IntArray:
+def live_bytes(stages: Sequence[Stage], buffers: IntArray) -> IntArray:
     """In each step: the stage's feature maps in SRAM, and these buffers."""
-    sizes, first, last, _ = np.array(buffers, dtype=np.int64).reshape(-1, 4).T
+    sizes, first, last, _ = buffers.T
     change = np.zeros(stages[-1].last_step + 2, dtype=np.int64)
     np.add.at(change, first, sizes)
     np.subtract.at(change, last + 1, sizes)
     steps = [stage.last_step - stage.first_step + 1 for stage in stages]
     live: IntArray = change.cumsum()[:-1] + np.repeat([stage.feature_map_bytes for stage in stages], steps)
     return live
+
+
+def stage_spans(flow: Dataflow, stages: Sequence[Stage]) -> tuple[IntArray, IntArray]:
+    """The first and the last stage in which each storage is alive."""
+    of_pass = stage_of_each_pass(stages)
+    return of_pass[flow.born], of_pass[np.minimum(flow.dies, len(flow.passes) - 1)]
+
+
+def stage_of_each_pass(stages: Sequence[Stage]) -> IntArray:
+    return np.repeat(np.arange(len(stages)), [stage.last_pass - stage.first_pass + 1 for stage in stages])
+
+
+def _as_table(buffers: Sequence[Buffer]) -> IntArray:
+    return np.array(buffers, dtype=np.int64).reshape(-1, len(Buffer._fields))
 
 
 def _shapes(problem: Problem, memory: StageMemory, chosen: list[int]) -> Placement:
@@ -107,9 +122,9 @@ def _shapes(problem: Problem, memory: StageMemory, chosen: list[int]) -> Placeme
 def _lifetimes(problem: Problem, placement: Placement, stages: list[Stage]) -> tuple[dict[int, Buffer], list[int]]:
     """Buffers by storage; and for each storage the one whose buffer it uses, which differs after an in-place pass."""
     flow = problem.stages.flow
-    lengths = [stage.last_pass - stage.first_pass + 1 for stage in stages]
-    first_step = np.repeat([stage.first_step for stage in stages], lengths)[flow.born]
-    last_step = np.repeat([stage.last_step for stage in stages], lengths)[np.minimum(flow.dies, len(flow.passes) - 1)]
+    first_stage, last_stage = stage_spans(flow, stages)
+    first_step = np.array([stage.first_step for stage in stages])[first_stage]
+    last_step = np.array([stage.last_step for stage in stages])[last_stage]
     alignment = np.where(flow.exposed, problem.options.cpu_tensor_alignment_bytes, ALIGNMENT_BYTES)
     rows = np.stack([placement.size_bytes, first_step, last_step, alignment], axis=1).tolist()
     buffers = {storage: Buffer(*rows[storage]) for storage in np.flatnonzero(~flow.persistent).tolist()}
@@ -127,8 +142,8 @@ def _lifetimes(problem: Problem, placement: Placement, stages: list[Stage]) -> t
 def _place_in_dram(problem: Problem, placement: Placement, buffers: dict[int, Buffer], stages: list[Stage]) -> int:
     if problem.forms.sram_region is not Region.CACHE or not buffers:
         return 0
-    in_dram = [*buffers.values()]
-    peak_bytes = int((live_bytes(stages, in_dram) - live_bytes(stages, [])).max())
+    in_dram = _as_table([*buffers.values()])
+    peak_bytes = int((live_bytes(stages, in_dram) - live_bytes(stages, in_dram[:0])).max())
     placement.address[[*buffers]] = allocate(in_dram, [], problem.options.allocator, peak_bytes, _PATIENCE_IN_DRAM)
     return int((placement.address + placement.size_bytes)[[*buffers]].max())
 

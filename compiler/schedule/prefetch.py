@@ -2,132 +2,174 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
+from compiler.arithmetic import FloatArray, IntArray
+from compiler.isa.jit.kernels import jit_entry, jit_inner
 from compiler.schedule.columns import NONE
-from compiler.schedule.room import Room
+from compiler.schedule.room import FIRST_STEP, Room, hold_from
 
 HORIZON_STEPS = 128  # no transfer starts earlier; it keeps the number of buffers alive together in bounds
 
+_Records: TypeAlias = Any  # an array of one of these dtypes, or one of its rows
+# A transfer that an operation needs.
+REQUEST = np.dtype(
+    [
+        ("needed_by", np.int64),
+        ("cycles", np.float64),
+        ("latency_cycles", np.float64),  # on top, but another transfer may move meanwhile
+        ("sram_cycles", np.float64),
+        ("buffer", np.int64),  # NONE for a table, which goes to SHRAM and is never early
+    ]
+)
+# An operation.
+WORK = np.dtype(
+    [
+        ("step", np.int64),
+        ("island", np.int64),
+        ("cycles", np.float64),
+        ("fill_cycles", np.float64),
+        ("delay_cycles", np.float64),  # on top, if it need not wait for a transfer
+        ("sram_cycles", np.float64),
+        ("external_cycles", np.float64),
+    ]
+)
+_STARTED = np.dtype(
+    [
+        ("before", np.int64),
+        ("needed_by", np.int64),
+        ("buffer", np.int64),
+        ("cycles", np.float64),
+        ("latency_cycles", np.float64),
+        ("sram_cycles", np.float64),
+        ("finish", np.float64),
+    ]
+)
+_CLOCK = np.dtype(
+    [
+        ("transfers", np.int64),  # started so far
+        ("begin", np.float64),  # of the latest operation
+        ("end", np.float64),
+        ("external_left", np.float64),  # of its use of the external memory, which no transfer has met yet
+        ("stream_at", np.float64),  # when the stream got past the latest DMA_START
+    ]
+)
 
-class Request(NamedTuple):
-    """A transfer that an operation needs."""
 
-    needed_by: int
-    cycles: float
-    latency_cycles: float  # on top, but another transfer may move meanwhile
-    sram_cycles: float
-    buffer: int  # NONE for a table, which goes to SHRAM and is never early
-
-
-@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
-class Work:
-    """The sequences have an entry for each operation."""
-
-    step: Sequence[int]
-    island: Sequence[int]
-    cycles: Sequence[float]
-    fill_cycles: Sequence[float]
-    delay_cycles: Sequence[float]  # on top, if it need not wait for a transfer
-    sram_cycles: Sequence[float]
-    external_cycles: Sequence[float]
+class Dma(NamedTuple):
+    in_flight: int
     start_cycles: float  # to fetch the commands of one transfer
 
 
-def plan_transfers(
-    work: Work,
-    weights: Sequence[Request],
-    tables: Sequence[Request],
-    room: Room,
-    in_flight: int,
-) -> tuple[list[tuple[int, Request]], float]:
-    """Each request with the operation in front of which it starts, in order; and the cycles that all should take."""
-    timeline = _Timeline(work, in_flight)
-    table_users = [table.needed_by for table in tables]
-    table_of = dict(zip(table_users, tables, strict=True))
-    nominal_end = [*accumulate(work.cycles)]
-    upcoming, refused = 0, (NONE, NONE)
-    for operation, step in enumerate(work.step):
-        while upcoming < len(weights) and weights[upcoming].needed_by == operation:
-            timeline.start(weights[upcoming], operation, exposed=room.first_step(weights[upcoming].buffer) == step)
-            upcoming += 1
-        if operation in table_of:
-            timeline.start(table_of[operation], operation, exposed=False)
-        timeline.run(operation)
-
-        while upcoming < len(weights) and refused != (upcoming, step):
-            request = weights[upcoming]
-            if work.island[request.needed_by] != work.island[operation] or timeline.would_stall(operation + 1):
-                break
-            if work.step[request.needed_by] > step + HORIZON_STEPS:
-                break
-            # A table must not queue behind a long transfer that nobody is waiting for yet.
-            next_table = bisect_right(table_users, operation)
-            if next_table < len(tables) and table_users[next_table] < request.needed_by:
-                until_table = nominal_end[table_users[next_table] - 1] - nominal_end[operation]
-                if timeline.finish_of(request) > timeline.end + until_table:
-                    break
-            if not room.hold_from(request.buffer, step):
-                refused = (upcoming, step)
-                break
-            timeline.start(request, operation + 1, exposed=False)
-            upcoming += 1
-    return timeline.started, timeline.end
-
-
-class _Timeline:
+class _Timeline(NamedTuple):
     """A rough clock for the operations and the DMA channel, which share both memories."""
 
-    def __init__(self, work: Work, in_flight: int) -> None:
-        self.work, self.in_flight = work, in_flight
-        self.started: list[tuple[int, Request]] = []
-        self.finish: list[float] = []
-        self.ready_at: dict[int, float] = {}
-        self.begin = self.end = 0.0  # of the latest operation
-        self.external_left = 0.0  # of the latest operation's use of the external memory, which no transfer has met yet
-        self.stream_at = 0.0  # when the stream got past the latest DMA_START
+    work: _Records
+    clock: _Records  # one row
+    started: _Records
+    ready_at: FloatArray  # of each operation: when its transfers are done
+    dma: Dma
 
-    def would_stall(self, following: int) -> bool:
-        """Whether one more DMA_START would hold the stream back when the following operation could start."""
-        work = self.work
-        anyway = self.end + work.delay_cycles[following] - work.fill_cycles[following]
-        return self._room_at() > max(anyway, self.ready_at.get(following, 0.0))
 
-    def finish_of(self, request: Request, exposed: bool = False) -> float:
-        issued = max(self.end if exposed else self.begin, self._room_at())
-        channel_free = self.finish[-1] - self.started[-1][1].latency_cycles if self.finish else 0.0
-        return max(issued, channel_free) + request.cycles + request.latency_cycles
+def plan_transfers(work: _Records, weights: _Records, tables: _Records, room: Room, dma: Dma) -> tuple[IntArray, float]:
+    """The transfers in order, and the cycles that all should take. Requests must be in the order of their users.
 
-    def _room_at(self) -> float:
-        return self.finish[-self.in_flight] if len(self.finish) >= self.in_flight else 0.0
+    A transfer is the operation in front of which it starts, the one that needs it, and its buffer.
+    """
+    started = np.zeros(len(weights) + len(tables), _STARTED)
+    timeline = _Timeline(work, np.zeros(1, _CLOCK), started, np.zeros(len(work)), dma)
+    _plan(timeline, weights, tables, room, work["cycles"].cumsum())
+    transfers = np.stack([started["before"], started["needed_by"], started["buffer"]], axis=1)
+    return transfers, float(timeline.clock["end"][0])
 
-    def start(self, request: Request, before: int, exposed: bool) -> None:
-        """An exposed transfer overwrites what the latest operation still uses, so it starts after that."""
-        self.stream_at = max(self.stream_at + self.work.start_cycles, self._room_at())
-        contended = 0.0 if exposed else min(self.external_left, request.cycles)
-        self.external_left -= contended
-        self.finish.append(self.finish_of(request, exposed) + contended)
-        self.ready_at[request.needed_by] = self.finish[-1]
-        self.started.append((before, request))
 
-    def run(self, operation: int) -> None:
-        work, ready_at = self.work, max(self.stream_at, self.ready_at.get(operation, 0.0))
-        self.begin = max(self.end, ready_at)
-        filled = max(self.end + work.delay_cycles[operation], ready_at + work.fill_cycles[operation])
-        self.end = filled + work.cycles[operation]
-        self.external_left = work.external_cycles[operation]
-        if not self.finish:
-            return
-        request = self.started[-1][1]
-        if (shared := min(self.finish[-1] - request.latency_cycles, self.end) - self.begin) > 0:
-            external_cycles = work.external_cycles[operation]
-            contended = external_cycles * shared / (self.end - self.begin)
-            self.finish[-1] += contended
-            self.external_left -= contended
-            self.ready_at[request.needed_by] = self.finish[-1]
-            sram_cycles = work.sram_cycles[operation] + request.sram_cycles * min(shared / request.cycles, 1.0)
-            self.end = max(self.end, self.begin + max(sram_cycles, external_cycles + min(external_cycles, shared)))
+@jit_entry
+def _plan(timeline: _Timeline, weights: _Records, tables: _Records, room: Room, nominal_end: FloatArray) -> None:
+    work, clock = timeline.work, timeline.clock[0]
+    upcoming = next_table = 0
+    refused = refused_step = NONE
+    for operation in range(len(work)):
+        step = work[operation].step
+        while upcoming < len(weights) and weights[upcoming].needed_by == operation:
+            _start(timeline, weights[upcoming], operation, room.occupied[weights[upcoming].buffer, FIRST_STEP] == step)
+            upcoming += 1
+        if next_table < len(tables) and tables[next_table].needed_by == operation:
+            _start(timeline, tables[next_table], operation, np.bool_(False))
+            next_table += 1
+        _run(timeline, operation)
+
+        while upcoming < len(weights) and (refused != upcoming or refused_step != step):
+            request = weights[upcoming]
+            user = work[request.needed_by]
+            if user.island != work[operation].island or user.step > step + HORIZON_STEPS:
+                break
+            if _would_stall(timeline, operation + 1):
+                break
+            # A table must not queue behind a long transfer that nobody is waiting for yet.
+            if next_table < len(tables) and tables[next_table].needed_by < request.needed_by:
+                until_table = nominal_end[tables[next_table].needed_by - 1] - nominal_end[operation]
+                if _finish_of(timeline, request, clock.begin) > clock.end + until_table:
+                    break
+            if not hold_from(room, request.buffer, step):
+                refused, refused_step = upcoming, step
+                break
+            _start(timeline, request, operation + 1, np.bool_(False))
+            upcoming += 1
+
+
+@jit_inner
+def _slot_free_at(timeline: _Timeline) -> float:
+    oldest = timeline.clock[0].transfers - timeline.dma.in_flight
+    return float(timeline.started[oldest].finish) if oldest >= 0 else 0.0
+
+
+@jit_inner
+def _would_stall(timeline: _Timeline, following: int) -> bool:
+    """Whether one more DMA_START would hold the stream back when the following operation could start."""
+    anyway = timeline.clock[0].end + timeline.work[following].delay_cycles - timeline.work[following].fill_cycles
+    return bool(_slot_free_at(timeline) > max(anyway, timeline.ready_at[following]))
+
+
+@jit_inner
+def _finish_of(timeline: _Timeline, request: _Records, issued: float) -> float:
+    moving, count = max(issued, _slot_free_at(timeline)), timeline.clock[0].transfers
+    if count:
+        moving = max(moving, timeline.started[count - 1].finish - timeline.started[count - 1].latency_cycles)
+    return float(moving + request.cycles + request.latency_cycles)
+
+
+@jit_inner
+def _start(timeline: _Timeline, request: _Records, before: int, exposed: np.bool_) -> None:
+    """An exposed transfer overwrites what the latest operation still uses, so it starts after that."""
+    clock = timeline.clock[0]
+    clock.stream_at = max(clock.stream_at + timeline.dma.start_cycles, _slot_free_at(timeline))
+    contended = 0.0 if exposed else min(clock.external_left, request.cycles)
+    clock.external_left -= contended
+    new = timeline.started[clock.transfers]
+    new.before, new.needed_by, new.buffer = before, request.needed_by, request.buffer
+    new.cycles, new.latency_cycles, new.sram_cycles = request.cycles, request.latency_cycles, request.sram_cycles
+    new.finish = _finish_of(timeline, request, clock.end if exposed else clock.begin) + contended
+    timeline.ready_at[request.needed_by] = new.finish
+    clock.transfers += 1
+
+
+@jit_inner
+def _run(timeline: _Timeline, operation: int) -> None:
+    clock, work = timeline.clock[0], timeline.work[operation]
+    ready_at = max(clock.stream_at, timeline.ready_at[operation])
+    clock.begin = max(clock.end, ready_at)
+    clock.end = max(clock.end + work.delay_cycles, ready_at + work.fill_cycles) + work.cycles
+    clock.external_left = external_cycles = work.external_cycles
+    if not clock.transfers:
+        return
+    latest = timeline.started[clock.transfers - 1]
+    shared = min(latest.finish - latest.latency_cycles, clock.end) - clock.begin
+    if shared > 0:
+        contended = external_cycles * shared / (clock.end - clock.begin)
+        latest.finish += contended
+        clock.external_left -= contended
+        timeline.ready_at[latest.needed_by] = latest.finish
+        sram_cycles = work.sram_cycles + latest.sram_cycles * min(shared / latest.cycles, 1.0)
+        clock.end = max(clock.end, clock.begin + max(sram_cycles, external_cycles + min(external_cycles, shared)))

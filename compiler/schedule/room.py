@@ -1,68 +1,83 @@
-"""Two answers to one question: can this weight buffer be held from an earlier step on?"""
+"""Whether a weight buffer can be held from an earlier step on: by counting bytes, or by finding it an address."""
 
 from __future__ import annotations
 
-from typing import Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from compiler.arithmetic import IntArray
-from compiler.schedule.allocation import Buffer
+from compiler.isa.jit.kernels import jit_inner
 
 START, END, FIRST_STEP, LAST_STEP = range(4)
+_NOTHING = np.empty(0, dtype=np.int64)
 
 
-class Room(Protocol):
-    def first_step(self, buffer: int) -> int: ...
+class Room(NamedTuple):
+    occupied: IntArray  # a row for each block of SRAM, the weight buffers first. It is edited as they are held
+    free_bytes: IntArray  # in each step, if only those count
+    by_start: IntArray  # else the blocks in the order of their addresses, and
+    limit_bytes: int  # where they must end
 
-    def hold_from(self, buffer: int, step: int) -> bool:
-        """Lengthens the buffer's life if there is room."""
+
+def counted_room(sizes_bytes: IntArray, first_steps: IntArray, last_steps: IntArray, free_bytes: IntArray) -> Room:
+    """Before allocation."""
+    occupied = np.stack([np.zeros_like(sizes_bytes), sizes_bytes, first_steps, last_steps], axis=1)
+    return Room(occupied, free_bytes, _NOTHING, 0)
 
 
-class CountedRoom:
-    """Before allocation: only the number of free bytes in each step counts."""
+def addressed_room(occupied: IntArray, limit_bytes: int) -> Room:
+    """After allocation."""
+    return Room(occupied, _NOTHING, occupied[:, START].argsort(kind="stable"), limit_bytes)
 
-    def __init__(self, buffers: list[Buffer], free_bytes: IntArray) -> None:
-        self.buffers = buffers.copy()
-        self._free_bytes = free_bytes.copy()
 
-    def first_step(self, buffer: int) -> int:
-        return self.buffers[buffer].first_step
-
-    def hold_from(self, buffer: int, step: int) -> bool:
-        held = self.buffers[buffer]
-        if step < held.first_step:
-            free_bytes = self._free_bytes[step : held.first_step]
-            if free_bytes.min() < held.size_bytes:
-                return False
-            free_bytes -= held.size_bytes
-            self.buffers[buffer] = held._replace(first_step=step)
+@jit_inner
+def hold_from(room: Room, buffer: int, step: int) -> bool:
+    """Lengthens the buffer's life if there is room."""
+    if room.occupied[buffer, FIRST_STEP] <= step:
         return True
+    held = _take_bytes(room, buffer, step) if len(room.free_bytes) else _move(room, buffer, step)
+    if held:
+        room.occupied[buffer, FIRST_STEP] = step
+    return held
 
 
-class AddressedRoom:
-    """After allocation: a buffer moves to the smallest gap under the limit that is free for all of its longer life."""
+@jit_inner
+def _take_bytes(room: Room, buffer: int, step: int) -> bool:
+    size_bytes, first_step = room.occupied[buffer, END], room.occupied[buffer, FIRST_STEP]
+    for earlier in range(step, first_step):
+        if room.free_bytes[earlier] < size_bytes:
+            return False
+    for earlier in range(step, first_step):
+        room.free_bytes[earlier] -= size_bytes
+    return True
 
-    def __init__(self, occupied: IntArray, limit_bytes: int) -> None:
-        """Edits `occupied`, which has a row of START, END, FIRST_STEP and LAST_STEP for each block of SRAM."""
-        self._occupied, self._limit_bytes = occupied, limit_bytes
 
-    def first_step(self, buffer: int) -> int:
-        return int(self._occupied[buffer, FIRST_STEP])
+@jit_inner
+def _move(room: Room, buffer: int, step: int) -> bool:
+    """To the smallest gap that is free for all of its longer life."""
+    occupied, last_step = room.occupied, room.occupied[buffer, LAST_STEP]
+    size_bytes = occupied[buffer, END] - occupied[buffer, START]
+    address, least_gap_bytes, free_from = -1, room.limit_bytes + 1, 0
+    for other in room.by_start:
+        if other != buffer and occupied[other, FIRST_STEP] <= last_step and occupied[other, LAST_STEP] >= step:
+            if size_bytes <= occupied[other, START] - free_from < least_gap_bytes:
+                address, least_gap_bytes = free_from, occupied[other, START] - free_from
+            free_from = max(free_from, occupied[other, END])
+    if size_bytes <= room.limit_bytes - free_from < least_gap_bytes:
+        address = free_from
+    if address >= 0:
+        occupied[buffer, START], occupied[buffer, END] = address, address + size_bytes
+        _sort_again(room.by_start, occupied)
+    return address >= 0
 
-    def hold_from(self, buffer: int, step: int) -> bool:
-        occupied, limit = self._occupied, self._limit_bytes
-        start, end, first_step, last_step = occupied[buffer].tolist()
-        if first_step <= step:
-            return True
-        in_the_way = (occupied[:, FIRST_STEP] <= last_step) & (occupied[:, LAST_STEP] >= step)
-        in_the_way[buffer] = False
-        starts, ends = occupied[in_the_way, :FIRST_STEP].T
-        by_start = starts.argsort()
-        free_from = np.maximum.accumulate(np.append(0, ends[by_start]))
-        spare_bytes = np.append(starts[by_start], limit) - free_from - (end - start)
-        gaps = np.flatnonzero(spare_bytes >= 0)
-        if len(gaps):
-            address = free_from[gaps[spare_bytes[gaps].argmin()]]
-            occupied[buffer] = (address, address + end - start, step, last_step)
-        return bool(len(gaps))
+
+@jit_inner
+def _sort_again(by_start: IntArray, occupied: IntArray) -> None:
+    """By insertion, since only one block is out of place."""
+    for end in range(1, len(by_start)):
+        block, place = by_start[end], end
+        while place and occupied[by_start[place - 1], START] > occupied[block, START]:
+            by_start[place] = by_start[place - 1]
+            place -= 1
+        by_start[place] = block

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from compiler.arithmetic import IntArray
 from compiler.isa.registers import SHRAM_REGION
@@ -20,7 +21,7 @@ from compiler.schedule.costs import (
 )
 from compiler.schedule.loads import Loads
 from compiler.schedule.plans import WORDS_FOR_NEW_LAYER, WORDS_FOR_NEXT_STRIPE
-from compiler.schedule.prefetch import Request, Work, plan_transfers
+from compiler.schedule.prefetch import REQUEST, WORK, Dma, plan_transfers
 from compiler.schedule.problem import Problem
 from compiler.schedule.room import Room
 from compiler.schedule.tables import SLOT_BYTES, assign_slots
@@ -47,26 +48,27 @@ class Transfers:
         self._loads = loads
         self._tables = tables = _table_transfers(problem, operations, pool)
         self._work = _work(problem, contexts, blocks, operations)
-        self._table_requests = _requests(hardware, SHRAM_REGION, [*tables], [row[-1] for row in tables.values()])
+        table_bytes = np.array([row[-1] for row in tables.values()], dtype=np.int64)
+        self._table_requests = _requests(hardware, SHRAM_REGION, np.array([*tables], dtype=np.int64), table_bytes)
         used, first_users = np.unique(operations[:, Operation.LOAD], return_index=True)
-        users = first_users[np.searchsorted(used, loads.buffered)].tolist()
-        sizes_bytes = loads.table[loads.buffered, Load.SIZE_BYTES].tolist()
-        self._weight_requests = sorted(_requests(hardware, problem.forms.sram_region, users, sizes_bytes))
+        users = first_users[np.searchsorted(used, loads.buffered)]
+        sizes_bytes = loads.table[loads.buffered, Load.SIZE_BYTES]
+        self._weight_requests = _requests(hardware, problem.forms.sram_region, users, sizes_bytes)
+        self._dma = Dma(hardware.accelerator.transfers_in_flight, command_cycles(_WORDS_FOR_TRANSFER, hardware))
+        self._islands = int(self._work["island"].max(initial=-1)) + 1
 
-    def plan(self, room: Room) -> tuple[list[tuple[int, Request]], float]:
+    def plan(self, room: Room) -> tuple[IntArray, float]:
         """Where each transfer starts, and the schedule's estimated cycles."""
-        in_flight = self._hardware.accelerator.transfers_in_flight
-        started, cycles = plan_transfers(self._work, self._weight_requests, self._table_requests, room, in_flight)
-        first_command_cycles = self._hardware.memory_of(Region.CONSTANTS).read_latency_cycles
-        return started, cycles + len({*self._work.island}) * first_command_cycles
+        started, cycles = plan_transfers(self._work, self._weight_requests, self._table_requests, room, self._dma)
+        return started, cycles + self._islands * self._hardware.memory_of(Region.CONSTANTS).read_latency_cycles
 
-    def table(self, started: list[tuple[int, Request]]) -> IntArray:
+    def table(self, started: IntArray) -> IntArray:
         """[transfer, Transfer], once the loads have their addresses."""
         buffered = self._loads.table[self._loads.buffered]
         weights = buffered[:, [Load.SOURCE, Load.REGION, Load.ADDRESS, Load.SIZE_BYTES]].tolist()
         rows = [
             (before, user, *(self._tables[user] if buffer == NONE else weights[buffer]))
-            for before, (user, *_, buffer) in started
+            for before, user, buffer in started.tolist()
         ]
         return np.array(_merged(rows), dtype=np.int64).reshape(-1, len(Transfer))
 
@@ -85,13 +87,13 @@ def _merged(transfers: list[tuple[int, ...]]) -> list[list[int]]:
     return merged
 
 
-def _requests(hardware: Hardware, region: int, users: list[int], sizes_bytes: list[int]) -> list[Request]:
-    sizes = np.array(sizes_bytes, dtype=float)
+def _requests(hardware: Hardware, region: int, users: IntArray, sizes_bytes: IntArray) -> NDArray[np.void]:
+    requests, sizes = np.empty(len(users), REQUEST), sizes_bytes.astype(float)
     sram_cycles, external_cycles = dma_port_cycles(sizes, Region.CONSTANTS, region, hardware)
-    cycles = np.maximum(sram_cycles, external_cycles)
-    latency_cycles = dma_cycles(sizes, Region.CONSTANTS, region, hardware) - cycles
-    blocks = [NONE] * len(users) if region == SHRAM_REGION else range(len(users))
-    return [*map(Request, users, cycles.tolist(), latency_cycles.tolist(), sram_cycles.tolist(), blocks)]
+    requests["cycles"], requests["sram_cycles"] = np.maximum(sram_cycles, external_cycles), sram_cycles
+    requests["latency_cycles"] = dma_cycles(sizes, Region.CONSTANTS, region, hardware) - requests["cycles"]
+    requests["needed_by"], requests["buffer"] = users, NONE if region == SHRAM_REGION else np.arange(len(users))
+    return requests[users.argsort()]
 
 
 def _table_transfers(
@@ -112,7 +114,7 @@ def _table_transfers(
     }
 
 
-def _work(problem: Problem, contexts: IntArray, blocks: IntArray, operations: IntArray) -> Work:
+def _work(problem: Problem, contexts: IntArray, blocks: IntArray, operations: IntArray) -> NDArray[np.void]:
     flow, hardware, passes = problem.stages.flow, problem.hardware, operations[:, Operation.PASS]
     rows = operations[:, Operation.END_ROW] - operations[:, Operation.FIRST_ROW]
     channels = operations[:, Operation.END_CHANNEL] - operations[:, Operation.FIRST_CHANNEL]
@@ -132,13 +134,9 @@ def _work(problem: Problem, contexts: IntArray, blocks: IntArray, operations: In
     shelter = np.minimum(operations[:, Operation.DEPENDENCY] * before[:, BLOCK_CYCLES], before[:, CYCLES])
     exposed = np.where(starts, fill + fetch, np.maximum(fill - shelter, 0))
     slowest_port = np.maximum(figures[:, SRAM_CYCLES], figures[:, EXTERNAL_CYCLES])
-    return Work(
-        step=operations[:, Operation.STEP].tolist(),
-        island=flow.island[passes].tolist(),
-        cycles=figures[:, CYCLES].tolist(),
-        fill_cycles=fill.tolist(),
-        delay_cycles=np.maximum(exposed, np.maximum(slowest_port, fetch) - figures[:, CYCLES]).tolist(),
-        sram_cycles=figures[:, SRAM_CYCLES].tolist(),
-        external_cycles=figures[:, EXTERNAL_CYCLES].tolist(),
-        start_cycles=command_cycles(_WORDS_FOR_TRANSFER, hardware),
-    )
+    work = np.empty(len(operations), WORK)
+    work["step"], work["island"] = operations[:, Operation.STEP], flow.island[passes]
+    work["cycles"], work["fill_cycles"] = figures[:, CYCLES], fill
+    work["delay_cycles"] = np.maximum(exposed, np.maximum(slowest_port, fetch) - figures[:, CYCLES])
+    work["sram_cycles"], work["external_cycles"] = figures[:, SRAM_CYCLES], figures[:, EXTERNAL_CYCLES]
+    return work

@@ -26,7 +26,7 @@ class Built(NamedTuple):
 def build_kernel(function: Any, signature: Signature, symbol: str, machine: llvm.TargetMachine) -> Built:
     returned = "" if function.__annotations__["return"] in (None, "None") else "return "
     source = f"def entry({', '.join(VIEWS)}):\n    {returned}kernel({signature.expressions})\n    return 0"
-    names: dict[str, Any] = {"kernel": _jitted(function), "carray": numba.carray, **signature.types}
+    names: dict[str, Any] = {"kernel": _jitted(function, {}), "carray": numba.carray, **signature.types}
     exec(source, names)  # the text holds only our own names and numbers
     compiled = numba.cfunc(_C_TYPE)(names["entry"])
     module = _on_its_own(llvm.parse_assembly(compiled.inspect_llvm()), compiled.native_name, symbol, machine)
@@ -35,16 +35,14 @@ def build_kernel(function: Any, signature: Signature, symbol: str, machine: llvm
     return Built(compiled.address, compiled, machine.emit_object(module) if stands_alone else None)
 
 
-def _jitted(function: Any) -> Callable[..., Any]:
-    """In a copy of its module where every marked function is Numba's."""
-    names = dict(function.__globals__)
-
-    def convert(plain: Any) -> Any:
-        options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": is_inlined(plain)}
-        return numba.njit(**options, **_OPTIONS)(FunctionType(plain.__code__, names))
-
-    names |= {name: convert(value) for name, value in names.items() if is_marked(value)}
-    jitted: Callable[..., Any] = convert(function)
+def _jitted(function: Any, modules: dict[str, dict[str, Any]]) -> Callable[..., Any]:
+    """It runs in a copy of its module's names, where every marked function is Numba's."""
+    if function.__module__ not in modules:
+        names = modules[function.__module__] = dict(function.__globals__)
+        names |= {name: _jitted(value, modules) for name, value in names.items() if is_marked(value)}
+    copy = FunctionType(function.__code__, modules[function.__module__])
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": is_inlined(function)}
+    jitted: Callable[..., Any] = numba.njit(**options, **_OPTIONS)(copy)
     return jitted
 
 

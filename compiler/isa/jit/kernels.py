@@ -39,7 +39,7 @@ def jit_entry(function: _Function) -> _Function:
 
 
 def jit_inner(function: _Function) -> _Function:
-    """For a function that only jitted code of the same file calls."""
+    """For a function that only jitted code calls."""
     mark(function, inlined=False)
     return function
 

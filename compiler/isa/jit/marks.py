@@ -25,10 +25,12 @@ def is_inlined(function: Any) -> bool:
 
 
 def source_digest(function: Any) -> bytes:
-    """Of its file, and of the constants which that imports: they are baked into the machine code."""
+    """Of its file, and of the constants and jitted functions which that imports: they are baked in."""
     digest = hashlib.sha256(Path(function.__code__.co_filename).read_bytes())
     for name, value in function.__globals__.items():
-        if not name.startswith("__"):
+        if is_marked(value) and value.__globals__ is not function.__globals__:
+            digest.update(source_digest(value))
+        elif not name.startswith("__"):
             digest.update(repr((name, _as_constant(value))).encode())
     return digest.digest()
 
