@@ -15,7 +15,7 @@ from compiler.schedule.options import Allocator
 # The search gives up after so many attempts without a gain, or sooner if they compare this many pairs.
 CLIMB_ATTEMPTS = 4000
 CLIMB_COMPARISONS = 20_000_000
-_SIZE, _ALIGNMENT, _ORDER, _TRIAL, _ADDRESS, _BEST, _STICKING_OUT, _WORK_ROWS = range(8)
+_SIZE, _ALIGNMENT, _ORDER, _TRIAL, _ADDRESS, _BEST, _STICKING_OUT, _BARRED_FROM, _BARRED_TO, _WORK_ROWS = range(10)
 _OTHER, _BELOW, _ABOVE = range(3)
 
 
@@ -23,7 +23,7 @@ class Buffer(NamedTuple):
     size_bytes: int
     first_step: int
     last_step: int
-    alignment_bytes: int = 16
+    alignment_bytes: int = 16  # a power of two
 
 
 class Overlap(NamedTuple):
@@ -113,15 +113,19 @@ def _place(work: IntArray, first_pair: IntArray, pairs: IntArray, goal_bytes: in
         work[_ADDRESS, buffer] = -1
     top = excess = comparisons = 0
     for place in range(work.shape[1]):
-        buffer, address, settled = work[_TRIAL, place], 0, False
+        buffer, barred = work[_TRIAL, place], 0
+        for pair in range(first_pair[buffer], first_pair[buffer + 1]):
+            there = work[_ADDRESS, pairs[pair, _OTHER]]
+            work[_BARRED_FROM, barred] = there - pairs[pair, _BELOW]
+            work[_BARRED_TO, barred] = there + pairs[pair, _ABOVE]
+            barred += there >= 0
+        address, settled, spare_bits = 0, False, work[_ALIGNMENT, buffer] - 1
         while not settled:
             settled = True
             comparisons += 1 + first_pair[buffer + 1] - first_pair[buffer]
-            for pair in range(first_pair[buffer], first_pair[buffer + 1]):
-                there = work[_ADDRESS, pairs[pair, _OTHER]]
-                if there >= 0 and there - pairs[pair, _BELOW] < address < there + pairs[pair, _ABOVE]:
-                    alignment = work[_ALIGNMENT, buffer]
-                    address, settled = -(-(there + pairs[pair, _ABOVE]) // alignment) * alignment, False
+            for other in range(barred):
+                if work[_BARRED_FROM, other] < address < work[_BARRED_TO, other]:
+                    address, settled = work[_BARRED_TO, other] + spare_bits & ~spare_bits, False
         work[_ADDRESS, buffer] = address
         top = max(top, address + work[_SIZE, buffer])
         excess += max(0, address + work[_SIZE, buffer] - goal_bytes)
