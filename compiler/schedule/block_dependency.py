@@ -2,25 +2,37 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from compiler.arithmetic import BoolArray, IntArray, ceil_div
+from compiler.arithmetic import IntArray
+from compiler.isa.jit.kernels import jit_entry, jit_inner
 from compiler.schedule.columns import Operation
 from compiler.schedule.dataflow import IFM, IFM2, OFM
-from compiler.schedule.geometry import Geometry, Views, Windows, input_extent, ofm_bounds
+from compiler.schedule.geometry import Geometry, ofm_bounds
 
 LARGEST_DEPENDENCY = 3
-_FIRST_FEW = np.arange(LARGEST_DEPENDENCY)[:, None]
-_DISTANCES = (_FIRST_FEW + _FIRST_FEW.T)[:, :, None]  # [job, block, 1]
+_LOW, _HIGH = range(2)  # the corners of a box, each with rows, columns and channels
+_CHANNELS = 2
+
+_Record: TypeAlias = Any  # with the fields of `Views` or `Windows`, or an array of such
 
 
 class _Side(NamedTuple):
+    """One operation of each pair."""
+
     passes: IntArray
     start: IntArray
     end: IntArray
     blocks: IntArray
+
+
+class _Passes(NamedTuple):
+    storages: IntArray
+    views: _Record
+    windows: _Record
+    job_depth: IntArray
 
 
 def block_dependencies(
@@ -30,64 +42,98 @@ def block_dependencies(
 
     Storages are compared, not addresses: bytes change hands only once nothing will read their old contents.
     """
-    sides = [
-        _Side(operations[:, Operation.PASS], *ofm_bounds(geometry.flow, operations), blocks)
+    writers, readers = (
+        _Side(operations[:, Operation.PASS].copy(), *ofm_bounds(geometry.flow, operations), blocks)
         for operations, blocks in ((earlier, earlier_blocks), (later, later_blocks))
-    ]
-    storages, dependencies = geometry.flow.operands, np.full(len(later), LARGEST_DEPENDENCY)
-    for operand in (IFM, IFM2):
-        pairs = np.flatnonzero(storages[sides[1].passes, operand] == storages[sides[0].passes, OFM])
-        if not len(pairs):
-            continue
-        writer, reader = (_Side._make(column[pairs] for column in side) for side in sides)
-        last_block = ceil_div(writer.end - writer.start, writer.blocks).prod(axis=1) - 1
-        written = _block_bounds(last_block - _FIRST_FEW, writer)
-        views, windows = geometry.views(operand, reader.passes), geometry.windows(operand, reader.passes)
-        read = _first_jobs(views, windows, geometry.job_depth[reader.passes], reader)
-        clash = _clashes(views, read, geometry.views(OFM, writer.passes), written)
-        dependencies[pairs] = np.minimum(
-            dependencies[pairs], np.where(clash, _DISTANCES, LARGEST_DEPENDENCY).min(axis=(0, 1))
-        )
+    )
+    passes = _Passes(geometry.flow.operands, geometry.view_records, geometry.window_records, geometry.job_depth)
+    dependencies = np.full(len(later), LARGEST_DEPENDENCY)
+    _lower_to_first_clash(passes, writers, readers, dependencies, *np.empty((2, 2, 3), dtype=np.int64))
     return dependencies
 
 
-_Boxes = tuple[IntArray, IntArray, BoolArray]  # corners [which, operation, axis], and whether each box exists
+@jit_entry
+def _lower_to_first_clash(
+    passes: _Passes, writers: _Side, readers: _Side, dependencies: IntArray, written: IntArray, read: IntArray
+) -> None:
+    for pair in range(len(dependencies)):
+        writer, reader = writers.passes[pair], readers.passes[pair]
+        last_block = _count_blocks(writers, pair) - 1
+        for operand in range(IFM, IFM2 + 1):
+            if passes.storages[reader, operand] != passes.storages[writer, OFM]:
+                continue
+            view, window = passes.views[operand, reader], passes.windows[operand, reader]
+            for job in range(LARGEST_DEPENDENCY):
+                if job >= dependencies[pair] or not _find_job(readers, pair, job, passes.job_depth, view, window, read):
+                    break
+                for block in range(min(dependencies[pair] - job, last_block + 1)):
+                    _find_block(writers, pair, last_block - block, written)
+                    if _clash(view, read, passes.views[OFM, writer], written):
+                        dependencies[pair] = job + block
+                        break
 
 
-def _block_bounds(numbers: IntArray, side: _Side) -> _Boxes:
+@jit_inner
+def _blocks_along(side: _Side, pair: int, axis: int) -> int:
+    return int((side.end[pair, axis] - side.start[pair, axis] - 1) // side.blocks[pair, axis] + 1)
+
+
+@jit_inner
+def _count_blocks(side: _Side, pair: int) -> int:
+    count = 1
+    for axis in range(3):
+        count *= _blocks_along(side, pair, axis)
+    return count
+
+
+@jit_inner
+def _find_block(side: _Side, pair: int, number: int, box: IntArray) -> None:
     """Blocks are numbered depth first, then along the width, then down."""
-    _, start, end, blocks = side
-    counts = ceil_div(end - start, blocks)
-    plane, depth = np.divmod(numbers, counts[:, 2])
-    low = start + np.stack([*np.divmod(plane, counts[:, 1]), depth], axis=-1) * blocks
-    return low, np.minimum(low + blocks, end), (numbers >= 0) & (numbers < counts.prod(axis=1))
+    for axis in range(_CHANNELS, -1, -1):
+        number, place = divmod(number, _blocks_along(side, pair, axis))
+        box[_LOW, axis] = side.start[pair, axis] + place * side.blocks[pair, axis]
+        box[_HIGH, axis] = min(box[_LOW, axis] + side.blocks[pair, axis], side.end[pair, axis])
 
 
-def _first_jobs(views: Views, windows: Windows, job_depth: IntArray, side: _Side) -> _Boxes:
-    sums = job_depth > 0
-    jobs_per_block = np.where(sums, ceil_div(views.shape[:, 2], np.maximum(job_depth, 1)), 1)
-    numbers, depth_slice = np.divmod(_FIRST_FEW, jobs_per_block)
-    ofm_low, ofm_high, exists = _block_bounds(numbers, side)
-    low, high = input_extent(windows, views, ofm_low, ofm_high)
-    low[..., 2] += depth_slice * job_depth
-    high[..., 2] = np.where(sums, np.minimum(high[..., 2], low[..., 2] + job_depth), high[..., 2])
-    return low, high, exists
+@jit_inner
+def _find_job(
+    side: _Side, pair: int, job: int, job_depths: IntArray, view: _Record, window: _Record, box: IntArray
+) -> bool:
+    """What a job reads, if the operation has that many. This is `input_extent` for one block and one depth slice."""
+    job_depth = job_depths[side.passes[pair]]
+    block, depth_slice = divmod(job, (view.shape[_CHANNELS] - 1) // job_depth + 1 if job_depth else 1)
+    if block >= _count_blocks(side, pair):
+        return False
+    _find_block(side, pair, block, box)
+    for axis in range(3):
+        first = box[_LOW, axis] * window.stride[axis] - window.pad[axis]
+        last = (box[_HIGH, axis] - 1) * window.stride[axis] - window.pad[axis] + window.span[axis] - 1
+        box[_LOW, axis] = max(first, 0) >> window.upshift[axis]
+        box[_HIGH, axis] = min((last >> window.upshift[axis]) + 1, view.shape[axis])
+    if job_depth:
+        box[_LOW, _CHANNELS] += depth_slice * job_depth
+        box[_HIGH, _CHANNELS] = min(box[_HIGH, _CHANNELS], box[_LOW, _CHANNELS] + job_depth)
+    return True
 
 
-def _clashes(reader: Views, read: _Boxes, writer: Views, written: _Boxes) -> BoolArray:
-    """[job, block, operation]. A view that is no plain box of its storage counts from its first byte to its last."""
-    (read_low, read_high, job_exists), (write_low, write_high, block_exists) = read, written
-    boxes_meet = (
-        ((read_low + reader.origin)[:, None] < write_high + writer.origin)
-        & (write_low + writer.origin < (read_high + reader.origin)[:, None])
-    ).all(axis=-1)
-    read_first, read_end = _byte_range(reader, read_low, read_high)
-    write_first, write_end = _byte_range(writer, write_low, write_high)
-    ranges_meet = (read_first[:, None] < write_end) & (write_first < read_end[:, None])
-    meet: BoolArray = np.where(reader.is_box & writer.is_box, boxes_meet, ranges_meet)
-    return meet & job_exists[:, None] & block_exists
+@jit_inner
+def _clash(reader: _Record, read: IntArray, writer: _Record, written: IntArray) -> bool:
+    """A view that is no plain box of its storage counts from its first byte to its last."""
+    if reader.is_box and writer.is_box:
+        for axis in range(3):
+            shift = reader.origin[axis] - writer.origin[axis]
+            if read[_LOW, axis] + shift >= written[_HIGH, axis] or written[_LOW, axis] >= read[_HIGH, axis] + shift:
+                return False
+        return True
+    read_first, read_end = _byte_range(reader, read)
+    write_first, write_end = _byte_range(writer, written)
+    return read_first < write_end and write_first < read_end
 
 
-def _byte_range(views: Views, low: IntArray, high: IntArray) -> tuple[IntArray, IntArray]:
-    first = views.offset_bytes + (low * views.strides_bytes).sum(axis=-1)
-    return first, views.offset_bytes + ((high - 1) * views.strides_bytes).sum(axis=-1) + views.strides_bytes[:, 2]
+@jit_inner
+def _byte_range(view: _Record, box: IntArray) -> tuple[int, int]:
+    first, end = view.offset_bytes, view.offset_bytes + view.strides_bytes[_CHANNELS]
+    for axis in range(3):
+        first += box[_LOW, axis] * view.strides_bytes[axis]
+        end += (box[_HIGH, axis] - 1) * view.strides_bytes[axis]
+    return first, end

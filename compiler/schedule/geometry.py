@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from compiler.arithmetic import IntArray
 from compiler.ir.passes import FeatureMap, NpuPass
@@ -38,24 +39,29 @@ class Windows(NamedTuple):
     upshift: IntArray
 
 
+_PER_AXIS = ("shape", "origin", "strides_bytes")
+_VIEW = np.dtype([(name, np.int64, (3,) * (name in _PER_AXIS)) for name in Views._fields])
+_WINDOW = np.dtype([(name, np.int64, 3) for name in Windows._fields])
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Geometry:
     flow: Dataflow
-    _views: IntArray  # [operand, pass, column]
-    _windows: IntArray  # [input, pass, column, axis]
+    view_records: NDArray[np.void]  # [operand, pass]
+    window_records: NDArray[np.void]  # [input, pass]
     job_depth: IntArray  # of each pass: the IFM channels in one job, or 0 if a job is a whole block
 
     def views(self, operand: int, passes: IntArray) -> Views:
-        rows = self._views[operand, passes]
-        return Views._make((*rows[:, :6].T, rows[:, 6:9], rows[:, 9:12], rows[:, 12:15]))
+        rows = self.view_records[operand].take(passes)
+        return Views._make(rows[name] for name in Views._fields)
 
     def windows(self, operand: int, passes: IntArray) -> Windows:
-        return Windows(*self._windows[operand, passes].transpose(1, 0, 2))
+        rows = self.window_records[operand].take(passes)
+        return Windows._make(rows[name] for name in Windows._fields)
 
 
 def pass_geometry(flow: Dataflow) -> Geometry:
-    views = np.zeros((3, len(flow.passes), 15), dtype=np.int64)
-    windows = np.zeros((2, len(flow.passes), 4, 3), dtype=np.int64)
+    views, windows = np.zeros((3, len(flow.passes)), _VIEW), np.zeros((2, len(flow.passes)), _WINDOW)
     job_depth = np.zeros(len(flow.passes), dtype=np.int64)
     for index, each in enumerate(flow.passes):
         if not isinstance(each, NpuPass):
@@ -84,7 +90,7 @@ def input_extent(windows: Windows, views: Views, start: IntArray, end: IntArray)
     return low, np.minimum(high, views.shape)
 
 
-def _view_row(view: FeatureMap) -> tuple[int, ...]:
+def _view_row(view: FeatureMap) -> tuple[int | tuple[int, ...], ...]:
     box, element_bytes, storage = box_origin(view), view.element.size_bytes, view.storage
     return (
         True,
@@ -93,9 +99,9 @@ def _view_row(view: FeatureMap) -> tuple[int, ...]:
         row_bytes(storage, bricks=False),
         row_bytes(storage, bricks=True),
         storage.shape.width,
-        *view.shape,
-        *(box or (first_row(view) or 0, 0, 0)),
-        *(stride * element_bytes for stride in (view.row_stride, view.column_stride, 1)),
+        view.shape,
+        box or (first_row(view) or 0, 0, 0),
+        tuple(stride * element_bytes for stride in (view.row_stride, view.column_stride, 1)),
     )
 
 
