@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
+from compiler.errors import InputError
 from compiler.target.builtin import builtin_sections
-from compiler.target.ini import SectionKey, WrittenSection, inherit, names_in, parse_ini
+from compiler.target.ini import SectionKey, WrittenSection, inherit, key_named, names_in, parse_ini
 from compiler.target.settings import Part, Section
-from compiler.target.text import choose, folded, read_text
+from compiler.target.text import ErrorList, read_text
 
 # Vela looks this path up inside its own package. Its sections are built in here.
 ARM_FILE = "Arm/vela.ini"
@@ -26,24 +27,28 @@ class Catalogue:
         return names_in({**self.builtin, **self.from_files}.items(), part)
 
     def section(self, part: Part, name: str) -> Section:
-        key = (part, folded(name).removeprefix(f"{folded(part)}."))
-        if key not in self.from_files and key not in self.builtin:
-            choose(name, self.names(part), "system" if part is Part.SYSTEM else "memory mode")
-        return self.from_files.get(key) or self.builtin[key]
+        sections = {**self.builtin, **self.from_files}
+        return sections[key_named(part, name, sections, "system" if part is Part.SYSTEM else "memory mode")]
 
 
 def catalogue_of(files: Iterable[tuple[str, str]]) -> Catalogue:
-    """From the path and the text of each file. Of two sections with one name, the later stands."""
+    """From the path and the text of each file. Of two sections with one name, the later stands.
+
+    The InputError holds every fault of every file.
+    """
+    errors = ErrorList()
     written: dict[SectionKey, WrittenSection] = {}
     warnings = []
     for path, text in files:
-        for key, section in parse_ini(text, path).items():
+        for key, section in parse_ini(text, path, errors.add).items():
             earlier = written.get(key)
             if earlier and (earlier.settings, earlier.parent) != (section.settings, section.parent):
                 warnings.append(f"{path}:{section.line}: {section.name} replaces that of {earlier.path}")
             written[key] = section
     builtin = builtin_sections()
-    return Catalogue(builtin, inherit(written, builtin), tuple(warnings))
+    from_files = inherit(written, builtin, errors.add)
+    errors.raise_any()
+    return Catalogue(builtin, from_files, tuple(warnings))
 
 
 def is_arm_file(written: str, path: Path) -> bool:
@@ -51,5 +56,12 @@ def is_arm_file(written: str, path: Path) -> bool:
 
 
 def read_catalogue(config_files: Iterable[str | PathLike[str]] = ()) -> Catalogue:
-    paths = [Path(file) for file in config_files]
-    return catalogue_of((str(path), read_text(path)) for path in paths if not is_arm_file(str(path), path))
+    texts, errors = [], ErrorList()
+    for path in map(Path, config_files):
+        try:
+            if not is_arm_file(str(path), path):
+                texts.append((str(path), read_text(path)))
+        except InputError as error:
+            errors.add(error)
+    errors.raise_any()
+    return catalogue_of(texts)

@@ -15,6 +15,7 @@ from compiler.errors import InputError
 MAX_TEXT_BYTES = 1 << 20
 _CHUNK_BYTES = 1 << 20
 _MOST_CHOICES_LISTED = 12
+_MOST_ERRORS = 40
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -78,3 +79,25 @@ def choose(text: str, names: Iterable[str], what: str) -> str:
     if not nearest or len(by_spelling) <= _MOST_CHOICES_LISTED:
         hints.append(f"{'Choose' if nearest else 'choose'} from {', '.join(by_spelling.values())}")
     raise InputError(f"unknown {what} {quoted(text)}; {' '.join(hints)}")
+
+
+class ErrorList:
+    """The faults of some files, to be given all at once: one a line, by file and line."""
+
+    def __init__(self) -> None:
+        self._errors: list[InputError] = []
+
+    def add(self, error: InputError) -> None:
+        """Raises when there are too many, since each nearest name costs a search."""
+        if len(self._errors) == _MOST_ERRORS:
+            raise self._as_one(f"and more; only {_MOST_ERRORS} are listed")
+        self._errors.append(error)
+
+    def raise_any(self) -> None:
+        if self._errors:
+            raise self._as_one()
+
+    def _as_one(self, *last_lines: str) -> InputError:
+        paths = [error.path for error in self._errors]
+        first, *others = sorted(self._errors, key=lambda error: (paths.index(error.path), error.line or 0))
+        return InputError("\n".join([first.cause, *map(str, others), *last_lines]), first.path, first.line)

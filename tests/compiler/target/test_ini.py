@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from compiler.errors import InputError, InvalidTargetError
-from compiler.target.catalogue import read_catalogue
+from compiler.target.catalogue import catalogue_of, read_catalogue
 from compiler.target.hardware import MemoryKind, MemoryMode
 from compiler.target.ini import names_in
 from compiler.target.ini_writer import ini_text, section_names
@@ -96,11 +96,46 @@ def test_a_section_name_changes_nothing(resolve):
         ("[System_Config.Mine]", "[system_config.BASE]", 10, "repeated"),
         ("[Memory_Mode.Mode]", "[Memory_Mod.Mode]", 14, "did you mean Memory_Mode"),
         ("axi0_port=Sram", "axi0_port", 3, "KEY=VALUE"),
+        ("axi0_port=Sram", "axi0_port= ; to do", 3, "axi0_port has no value"),
+        ("axi0_port=Sram", "Arena_Cache_Size=4K", 3, r"Arena_Cache_Size belongs in a \[Memory_Mode.NAME\]"),
+        ("inherit=System_Config.Base", "inherit=Mine", 11, "circle: Mine -> Mine"),
     ],
 )
 def test_a_fault_gets_its_file_line_and_key(resolve, old, new, line, cause):
     with pytest.raises(InputError, match=rf"soc\.ini:{line}: .*{cause}"):
         resolve(PLAIN.replace(old, new))
+
+
+def test_every_fault_of_every_file_is_given_at_once_and_none_twice():
+    first = PLAIN.replace("=16", "=-1").replace("Config.Base\nOff", "Config.Bass\nOff").replace("[Memory_Mode", "[Mode")
+    second = "[System_Config.A]\ninherit=B\nclock=1\n[System_Config.B]\ninherit=A\n[System_Config.C]\ninherit=A"
+    with pytest.raises(InputError) as caught:
+        catalogue_of([("z.ini", first), ("a.ini", second), ("spec.yaml", "name: x\nsteps: 4")])
+    places = [line.split(": ")[0] for line in str(caught.value).splitlines()]
+    assert places == ["z.ini:6", "z.ini:11", "z.ini:14", "a.ini:3", "a.ini:5", "spec.yaml"]
+    assert (caught.value.path, caught.value.line) == ("z.ini", 6)
+
+
+def test_every_missing_file_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"a\.ini: cannot be read.*\n.*b\.ini: cannot be read"):
+        read_catalogue([tmp_path / "a.ini", tmp_path / "b.ini"])
+
+
+def test_a_flood_of_faults_is_cut_short():
+    with pytest.raises(InputError, match="only 40 are listed") as caught:
+        catalogue_of([("soc.ini", PLAIN + "no_such_key=1\n" * 50_000)])
+    assert len(str(caught.value).splitlines()) == 41
+
+
+def test_a_files_defaults_stand_above_a_parent_from_elsewhere_and_below_one_of_its_own(resolve):
+    defaults = "[DEFAULT]\ncore_clock=300e6\n"
+    assert resolve(defaults + PLAIN).clock_hz == 200e6
+    assert resolve(defaults + PLAIN.replace("=System_Config.Base", "=Ethos_U55_Deep_Embedded")).clock_hz == 300e6
+
+
+def test_a_section_is_found_with_or_without_its_part(resolve):
+    assert resolve(PLAIN, "system_config.mine").system == "Mine"
+    assert resolve(PLAIN.replace(".Mine", ".System_Config.X"), "System_Config.X").system == "System_Config.X"
 
 
 def test_the_ports_tell_the_mode_and_unused_memories_are_dropped(resolve):
@@ -159,7 +194,5 @@ def test_damage_gives_only_input_errors(resolve):
 
 @given(st.lists(st.sampled_from([*PLAIN.splitlines(), "inherit=Mine", "[DEFAULT]", "=", "[", "[.]"]), max_size=20))
 def test_shuffled_lines_give_only_input_errors(lines):
-    from compiler.target.catalogue import catalogue_of
-
     with contextlib.suppress(InputError):
         assert catalogue_of([("soc.ini", "\n".join(lines))]).from_files
