@@ -72,6 +72,8 @@ ACCELERATORS = {
 def accelerator_named(name: str) -> Accelerator:
     """Any letter case, `-` or `_`, with or without the `ethos` prefix."""
     spelling = "ethos-" + re.sub(r"[-_\s]+", "-", name.strip().lower()).removeprefix("ethos-")
+    if spelling.startswith("ethos-u85"):
+        raise InputError(f"{name!r} is an Ethos-U85, which only Vela compiles for; sweep it with `compiler: vela`")
     if spelling not in ACCELERATORS:
         raise InputError(f"unknown accelerator {name!r}; choose from {', '.join(ACCELERATORS)}")
     return ACCELERATORS[spelling]

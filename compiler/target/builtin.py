@@ -28,7 +28,8 @@ _ARM = "Arm's example, from Vela 5.2.0"
 _ALIF = "alifsemi/alif_ml-embedded-evaluation-kit, ensemble_vela.ini"
 _HIMAX = "HimaxWiseEyePlus/YOLOv8_on_WE2, himax_vela.ini"
 _NUVOTON = "OpenNuvoton/NuML_Toolkit, default_vela.ini"
-_RENESAS = "a copy of renesas/ruhmi-framework-mcu, mcu_compile.py; unconfirmed"
+_RA8P1 = "a copy of renesas/ruhmi-framework-mcu, mcu_compile.py; unconfirmed"
+_RZG3E = "renesas-rz/rz-ethos-u, RZG3E_vela.ini"
 _INFINEON = "a user's copy from ModusToolbox ML Pack 3.0.0, pse84_u55.ini"
 _SYNAPTICS = "synaptics-astra-mcu/sr-model-compiler"
 _NXP = "nxp-imx/ethos-u-vela, vela.ini"
@@ -57,9 +58,10 @@ _SYSTEMS = (
     ("Alif_U85_OSPI", 400, _Port(1, 32, 2, ports_used=2), _FLASH, _Port(0.052, 16, 54), _ALIF),
     ("Himax_WE2", 400, _Port(1, 32, 16, 16), _FLASH, _Port(1 / 64, 32, 64), _HIMAX),
     ("Nuvoton_M55M1", 200, _Port(1, 32, 32, 32), _FLASH, _Port(1 / 8, 128, 64), _NUVOTON),
-    ("Renesas_RA8P1", 500, _Port(0.465, 32, 32, max_reads=4), _FLASH,
-     _Port(0.465, 128, 64, max_reads=2, max_burst=128), _RENESAS),
-    ("Infineon_PSOC_Edge_QSPI", 400, _Port(0.47, 64, 12, max_reads=8), _FLASH, _Port(0.025, 128, 100, max_reads=4),
+    ("Renesas_RA8P1", 500, _Port(0.465, 32, 32, 32, 4, 4), _FLASH, _Port(0.465, 128, 64, 0, 2, 0, max_burst=128),
+     _RA8P1),
+    ("Renesas_RZG3E", 1000, _Port(1, 32, 32, 32), _DRAM, _Port(1, 128, 500, 250), _RZG3E),
+    ("Infineon_PSOC_Edge_QSPI", 400, _Port(0.47, 64, 12, 12, 8, 8), _FLASH, _Port(0.025, 128, 100, 100, 4, 0),
      _INFINEON),
     ("Synaptics_SR100_LPMEM", 400, _Port(1, 64, 4, 4, 4, 4), _FLASH, _Port(1 / 4, 64, 4, 0, 4, 0), _SYNAPTICS),
     ("Synaptics_SR100_Flash66", 400, _Port(1, 64, 4, 4, 4, 4), _FLASH, _Port(0.1675, 64, 64, 0, 2, 0), _SYNAPTICS),
@@ -69,6 +71,11 @@ _SYSTEMS = (
     ("NXP_iMX93_U65", 1000, _Port(1, 32, 32, 32), _DRAM, _Port(15 / 64, 128, 500, 250), _NXP),
 )
 # fmt: on
+
+_CAVEATS = {
+    "Renesas_RZG3E": "the vendor gives only the clock and the bandwidths; "
+    "the latencies and burst lengths are assumed to be those of Ethos_U65_High_End",
+}
 
 # name, the ports of the constants, the arena and the cache, KiB of cache
 _MODES = (
@@ -89,7 +96,9 @@ def builtin_sections() -> dict[SectionKey, Section]:
     for name, megahertz, sram, memory, port, source in _SYSTEMS:
         settings: dict[str, Any] = {"core_clock": megahertz * 1e6, "axi0_port": "Sram", "axi1_port": memory}
         settings |= _port_settings("Sram", sram) | _port_settings(memory, port)
-        sections[Part.SYSTEM, folded(name)] = Section(name=name, settings=settings, origin=source)
+        sections[Part.SYSTEM, folded(name)] = Section(
+            name=name, settings=settings, origin=source, caveat=_CAVEATS.get(name, "")
+        )
     for name, ports, cache_kib in _MODES:
         settings = dict(zip(AREA_KEYS, ports, strict=True))
         if cache_kib:

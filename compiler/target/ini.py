@@ -41,8 +41,8 @@ def _raise(error: InputError) -> None:
 def parse_ini(text: str, path: str, report: Reporter = _raise) -> dict[SectionKey, WrittenSection]:
     lines = [re.split(r"[;#]|//", line, maxsplit=1)[0].strip() for line in text.split("\n")]
     headers = [line for line in lines if line.startswith("[") and not _is_default(line)]
-    if not headers:
-        report(InputError(f"holds no {_HEADERS} section", path))
+    if not headers:  # one fault is enough for a file of another kind
+        report(_no_sections(lines, path))
         return {}
     if len(headers) > MAX_SECTIONS:
         report(InputError(f"has more than the limit of {MAX_SECTIONS} sections", path))
@@ -62,6 +62,13 @@ def parse_ini(text: str, path: str, report: Reporter = _raise) -> dict[SectionKe
     for (part, _), section in sections.items():
         section.file_defaults = {key: value for key, value in defaults.settings.items() if key in KEYS[part]}
     return sections
+
+
+def _no_sections(lines: list[str], path: str) -> InputError:
+    number, first = next(((number, line) for number, line in enumerate(lines, start=1) if line), (None, ""))
+    if not first or _is_default(first):
+        return InputError(f"holds no {_HEADERS} section", path)
+    return InputError(f"{quoted(first)} stands before any section, and the file holds no {_HEADERS}", path, number)
 
 
 def _is_default(header: str) -> bool:

@@ -41,16 +41,29 @@ class Platform:
 
 
 class _Reader:
-    """Reads a section's keys, and remembers the defaults that it had to assume."""
+    """Reads a section's keys, and remembers what it had to assume or to cut down."""
 
     def __init__(self, section: Section) -> None:
         self.section = section
         self.assumed: list[str] = []
+        self.lowered: list[str] = []
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        assumed = self.assumed and f"assumed {', '.join(self.assumed)}"
+        lowered = self.lowered and f"the driver's limits give {', '.join(self.lowered)}"
+        return tuple(f"{self.section.name}: {text}" for text in (self.section.caveat, assumed, lowered) if text)
 
     def get(self, key: str, default: Any) -> Any:
         if key not in self.section.settings:
             self.assumed.append(f"{key}={default:.12g}" if isinstance(default, float) else f"{key}={default}")
         return self.section.settings.get(key, default)
+
+    def at_most(self, key: str, limit: int) -> int:
+        count: int = self.get(key, limit)
+        if count > limit:
+            self.lowered.append(f"{key}={limit}")
+        return min(count, limit)
 
     def require(self, key: str) -> Any:
         if key not in self.section.settings:
@@ -59,7 +72,7 @@ class _Reader:
 
 
 def build_platform(bus: Bus, system: Section, mode: Section) -> tuple[Platform, tuple[str, ...]]:
-    """Also gives the defaults that were assumed. The ports tell the mode, whatever its name."""
+    """Also gives notes on what was assumed. The ports tell the mode, whatever its name."""
     reader = _Reader(system)
     clock_hz = reader.get("core_clock", 500e6)
     constants, arena, cache = (reader.require(PORT_KEYS[_Reader(mode).require(key)]) for key in AREA_KEYS)
@@ -79,7 +92,7 @@ def build_platform(bus: Bus, system: Section, mode: Section) -> tuple[Platform, 
         overhead_cycles=system.settings.get("inference_overhead", Delay()).in_cycles(clock_hz),
         ports_used=(system.settings.get("Sram_ports_used", 1), system.settings.get(f"{constants}_ports_used", 1)),
     )
-    return platform, tuple(reader.assumed)
+    return platform, reader.notes
 
 
 def _memory(name: str, reader: _Reader, bus: Bus, clock_hz: float) -> Memory:
@@ -91,14 +104,16 @@ def _memory(name: str, reader: _Reader, bus: Bus, clock_hz: float) -> Memory:
     writable = MEMORY_KINDS[name] is not MemoryKind.FLASH
     write_latency = reader.get(f"{name}_write_latency", read_latency) if writable else Delay()
     ports = settings.get(f"{name}_ports_used", 1)
+    # The published measurements on MRAM need the longer burst; those on off-chip flash show the default.
+    burst_key = f"{name}_max_burst"
+    longest_burst_bytes = reader.get(burst_key, 128) if name == "OnChipFlash" else settings.get(burst_key)
     return Memory(
         kind=MEMORY_KINDS[name],
         bytes_per_cycle=tidy(bus.beat_bytes * reader.get(f"{name}_clock_scale", 1.0) * ports),
         burst_bytes=reader.get(f"{name}_burst_length", 64),
         read_latency_cycles=read_latency.in_cycles(clock_hz),
         write_latency_cycles=write_latency.in_cycles(clock_hz),
-        max_reads=min(reader.get(f"{name}_max_reads", bus.max_reads), bus.max_reads),
-        max_writes=min(reader.get(f"{name}_max_writes", bus.max_writes), bus.max_writes) if writable else 1,
-        # The published measurements on MRAM need the longer burst; those on off-chip flash show the default.
-        longest_burst_bytes=settings.get(f"{name}_max_burst", 128 if name == "OnChipFlash" else None),
+        max_reads=reader.at_most(f"{name}_max_reads", bus.max_reads),
+        max_writes=reader.at_most(f"{name}_max_writes", bus.max_writes) if writable else 1,
+        longest_burst_bytes=longest_burst_bytes,
     )

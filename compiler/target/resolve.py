@@ -65,8 +65,15 @@ def resolve_target(
 
 
 def platform_with_notes(family: str, system: Section, mode: Section) -> tuple[Platform, tuple[str, ...]]:
-    platform, assumed = build_platform(BUSES[family], system, mode)
-    notes = [f"{system.name}: assumed {', '.join(assumed)}"] if assumed else []
+    bus = BUSES[family]
+    platform, assumptions = build_platform(bus, system, mode)
+    notes = list(assumptions)
+    notes += [
+        f"{system.name}: its {memory.kind} gives {memory.bytes_per_cycle:g} bytes a cycle, "
+        f"but an Ethos-{family.upper()}'s port moves only {bus.beat_bytes}"
+        for memory in platform.memories
+        if family != "u85" and memory.bytes_per_cycle > bus.beat_bytes  # only the U85 has more than one for a memory
+    ]
     if family == "u55" and platform.mode is MemoryMode.DEDICATED_SRAM:
         notes.append(f"{mode.name}: an Ethos-U55 cannot write through its second port; DRAM must be behind the first")
     if platform.mode is MemoryMode.SRAM_ONLY and "only" not in mode.name.casefold():

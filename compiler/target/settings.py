@@ -10,7 +10,7 @@ from typing import Any
 
 from compiler.errors import InputError
 from compiler.target.hardware import MemoryKind, MemoryMode
-from compiler.target.text import choose
+from compiler.target.text import choose, quoted
 from compiler.target.units import parse_clock_hz, parse_count, parse_delay, parse_number, parse_size_bytes
 
 MEMORY_KINDS = {
@@ -44,6 +44,19 @@ class Section:
     name: str
     settings: Settings
     origin: str  # file and line, or the source of a built-in one
+    caveat: str = ""  # of a built-in one: what its source does not give
+
+
+def _within(parse: Parser, least: float, most: float) -> Parser:
+    """Far beyond any hardware, but near enough for a count of cycles to fit in 64 bits."""
+
+    def checked(text: str) -> Any:
+        value = parse(text)
+        if not least <= value <= most:
+            raise InputError(f"{quoted(text)} is out of range; it must lie from {least:g} to {most:,}")
+        return value
+
+    return checked
 
 
 def _parse_longest_burst(text: str) -> int:
@@ -56,9 +69,9 @@ def _parse_longest_burst(text: str) -> int:
 def _memory_keys(memory: str) -> dict[str, Parser]:
     read_only = MEMORY_KINDS[memory] is MemoryKind.FLASH
     return {
-        f"{memory}_clock_scale": parse_number,
-        f"{memory}_ports_used": parse_count,
-        f"{memory}_burst_length": parse_size_bytes,
+        f"{memory}_clock_scale": _within(parse_number, 1e-9, 10_000),
+        f"{memory}_ports_used": _within(parse_count, 1, 64),
+        f"{memory}_burst_length": _within(parse_size_bytes, 1, 65_536),
         f"{memory}_read_latency": parse_delay,
         f"{memory}_write_latency": parse_delay,
         f"{memory}_max_reads": parse_count,

@@ -19,6 +19,9 @@ _QUANTITY = re.compile(
 _LONGEST_QUANTITY = 64
 _LARGEST = 10**15
 _SMALLEST = Fraction(1, 10**12)
+# Far beyond any hardware, but near enough for a count of cycles to fit in 64 bits.
+_FASTEST_CLOCK_HZ = 100e9
+_LONGEST_DELAY_S = 0.1
 
 _Units = Mapping[str, int | Fraction]
 _PREFIXES = (("k", 1), ("m", 2), ("g", 3))
@@ -115,6 +118,8 @@ def parse_clock_hz(text: str) -> float:
     clock_hz = parse_frequency_hz(text)
     if clock_hz < 10_000:
         raise InputError(f"{quoted(text)} is only {clock_hz:g} Hz; give the unit, as in 500 MHz")
+    if clock_hz > _FASTEST_CLOCK_HZ:
+        raise InputError(f"{quoted(text)} is out of range; the limit is {format_rate(_FASTEST_CLOCK_HZ, 'Hz')}")
     return clock_hz
 
 
@@ -135,8 +140,15 @@ def parse_seconds(text: str, *, allow_zero: bool = False) -> float:
 def parse_delay(text: str) -> Delay:
     """A bare number is NPU cycles."""
     if re.search(r"[\d\s.][mun\u03bc]?s$", text.strip().casefold()):
-        return Delay(seconds=parse_seconds(text, allow_zero=True))
-    return Delay(float(parse_quantity(text, _CYCLES, "a latency, such as 64 cycles or 120 ns", allow_zero=True)))
+        delay = Delay(seconds=parse_seconds(text, allow_zero=True))
+    else:
+        delay = Delay(float(parse_quantity(text, _CYCLES, "a latency, such as 64 cycles or 120 ns", allow_zero=True)))
+    most_cycles = _LONGEST_DELAY_S * _FASTEST_CLOCK_HZ
+    if delay.in_cycles(_FASTEST_CLOCK_HZ) > most_cycles:
+        raise InputError(
+            f"{quoted(text)} is out of range; the limit is {_LONGEST_DELAY_S} s, or {most_cycles:g} cycles"
+        )
+    return delay
 
 
 def format_size(size_bytes: float) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from compiler.errors import InvalidTargetError
-from compiler.target.accelerator import ACCELERATORS
+from compiler.target.accelerator import ACCELERATORS, family_of
 from compiler.target.builtin import DEFAULT_NAMES
 from compiler.target.catalogue import Catalogue
 from compiler.target.platform import BUSES, build_platform
@@ -29,7 +29,7 @@ def print_listing(topics: Iterable[str], catalogue: Catalogue) -> None:
 def _accelerators(_: Catalogue) -> Iterator[str]:
     for name in ACCELERATOR_NAMES:
         only_vela = "" if name in ACCELERATORS else " (Vela only)"
-        yield f"{name:15} defaults: {', '.join(DEFAULT_NAMES[name.split('-')[1]])}{only_vela}"
+        yield f"{name:15} defaults: {', '.join(DEFAULT_NAMES[family_of(name)])}{only_vela}"
 
 
 def _systems(catalogue: Catalogue) -> Iterator[str]:
@@ -42,6 +42,8 @@ def _systems(catalogue: Catalogue) -> Iterator[str]:
         except InvalidTargetError as error:
             yield f"  {error}"
         yield f"  {system.origin}"
+        if system.caveat:
+            yield f"  {system.caveat}"
 
 
 def _likely_family(name: str) -> str:

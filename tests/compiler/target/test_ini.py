@@ -36,6 +36,7 @@ arena_mem_area=Axi0
 cache_mem_area=Axi0
 arena_cache_size=393216
 """
+SR100, SRW1500 = (f"{chip}MHz_tensor_vmem_weights" for chip in ("sr100_npu_400", "srw1500_npu_200"))
 BASE, CHILD, MODE = PLAIN.split("\n\n")
 FORMS = {
     "crlf": PLAIN.replace("\n", "\r\n").encode(),
@@ -72,6 +73,19 @@ def test_values_and_assumed_defaults(resolve):
     assert "OffChipFlash_burst_length=64" in target.notes[0]
 
 
+def test_values_that_the_npu_cannot_use_are_pointed_out(resolve):
+    target = resolve(PLAIN.replace("Sram_clock_scale=1.0", "Sram_clock_scale=2\nSram_max_reads=64"))
+    assert target.notes[1:] == (
+        "Mine: the driver's limits give Sram_max_reads=32",
+        "Mine: its sram gives 16 bytes a cycle, but an Ethos-U55's port moves only 8",
+    )
+    assert resolve(PLAIN).notes[1:] == ()
+
+
+def test_the_longer_burst_of_on_chip_flash_is_listed_as_assumed(resolve):
+    assert "OnChipFlash_max_burst=128" in resolve(PLAIN.replace("OffChip", "OnChip")).notes[0]
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_system(resolve, form):
     found, plain = resolve(FORMS[form]), resolve(PLAIN)
@@ -98,6 +112,12 @@ def test_a_section_name_changes_nothing(resolve):
         ("axi0_port=Sram", "axi0_port", 3, "KEY=VALUE"),
         ("axi0_port=Sram", "axi0_port= ; to do", 3, "axi0_port has no value"),
         ("axi0_port=Sram", "Arena_Cache_Size=4K", 3, r"Arena_Cache_Size belongs in a \[Memory_Mode.NAME\]"),
+        ("=0.5", "=200e6", 7, "OffChipFlash_clock_scale: '200e6' is out of range"),
+        ("=0.5", "=1e-12", 7, "out of range"),
+        ("=64", "=64 s", 8, "OffChipFlash_read_latency: '64 s' is out of range"),
+        ("=64", "=1e15", 8, "out of range"),
+        ("=200e6", "=200e6 MHz", 2, "out of range; the limit is 100 GHz"),
+        ("Sram_read_latency=16", "Sram_burst_length=1e15", 6, "out of range"),
         ("inherit=System_Config.Base", "inherit=Mine", 11, "circle: Mine -> Mine"),
     ],
 )
@@ -112,7 +132,7 @@ def test_every_fault_of_every_file_is_given_at_once_and_none_twice():
     with pytest.raises(InputError) as caught:
         catalogue_of([("z.ini", first), ("a.ini", second), ("spec.yaml", "name: x\nsteps: 4")])
     places = [line.split(": ")[0] for line in str(caught.value).splitlines()]
-    assert places == ["z.ini:6", "z.ini:11", "z.ini:14", "a.ini:3", "a.ini:5", "spec.yaml"]
+    assert places == ["z.ini:6", "z.ini:11", "z.ini:14", "a.ini:3", "a.ini:5", "spec.yaml:1"]
     assert (caught.value.path, caught.value.line) == ("z.ini", 6)
 
 
@@ -161,6 +181,40 @@ def test_the_built_in_systems_are_arms():
     for key, section in catalogue.from_files.items():
         ours = catalogue.builtin[key].settings
         assert {name: value for name, value in section.settings.items() if ours.get(name, 1) != value} == {}
+
+
+@pytest.mark.parametrize(
+    ("ours", "file", "theirs"),
+    [
+        ("Alif_HP_MRAM", "systems/openmv.ini", "RTSS_HP_SRAM_MRAM"),
+        ("Alif_HP_OSPI", "systems/openmv.ini", "RTSS_HP_SRAM_OSPI"),
+        ("Alif_HP_DTCM_MRAM", "systems/openmv.ini", "RTSS_HP_DTCM_MRAM"),
+        ("Alif_HE_MRAM", "systems/openmv.ini", "RTSS_HE_SRAM_MRAM"),
+        ("Himax_WE2", "systems/himax_fvp.ini", "My_Sys_Cfg"),
+        ("Nuvoton_M55M1", "systems/nuvoton_numl.ini", "Ethos_U55_High_End_Embedded"),
+        ("NXP_iMX93_U65", "systems/nxp_imx.ini", "Ethos_U65_High_End"),
+        ("Renesas_RA8P1", "measurements/systems.ini", "Ethos_U55_Renesas_RA8P1"),
+        ("Synaptics_SR100_LPMEM", "systems/synaptics_sr100.ini", f"{SR100}_lpmem"),
+        ("Synaptics_SR100_Flash66", "systems/synaptics_sr100.ini", f"{SR100}_flash66MHz"),
+        ("Synaptics_SR100_Flash100", "systems/synaptics_sr100.ini", f"{SR100}_flash100MHz"),
+        ("Synaptics_SRW1500_Flash48", "systems/synaptics_srw1500.ini", f"{SRW1500}_flash48MHz"),
+        ("Synaptics_SRW1500_Flash100", "systems/synaptics_srw1500.ini", f"{SRW1500}_flash100MHz"),
+    ],
+)
+def test_a_chips_built_in_system_is_its_vendors(ours, file, theirs):
+    vendors = resolve_target("u55-256", theirs, "Shared_Sram", [shared_path(file)])
+    assert resolve_target("u55-256", ours, "Shared_Sram").platform == vendors.platform
+
+
+def test_a_built_in_system_says_what_its_source_does_not_give():
+    target = resolve_target("u55-256", "Renesas_RZG3E", "Dedicated_Sram")
+    assert (target.clock_hz, [memory.bytes_per_cycle for memory in target.platform.memories]) == (1e9, [8, 8])
+    assert "latencies and burst lengths are assumed" in target.notes[0]
+
+
+def test_an_ethos_u85_is_sent_to_vela():
+    with pytest.raises(InputError, match="compiler: vela"):
+        resolve_target("U85_256")
 
 
 def test_every_vendors_file_loads():
