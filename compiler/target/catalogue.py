@@ -23,6 +23,11 @@ class Catalogue:
     from_files: Mapping[SectionKey, Section]  # these hide built-in sections of the same name
     warnings: tuple[str, ...] = ()
 
+    @property
+    def both_ports(self) -> Section:
+        """A mode that uses every memory of a system, whatever the user's files call Shared_Sram."""
+        return self.builtin[Part.MODE, "shared_sram"]
+
     def names(self, part: Part) -> list[str]:
         return names_in({**self.builtin, **self.from_files}.items(), part)
 

@@ -45,7 +45,10 @@ def resolve_target(
 ) -> Target:
     """A name left out is Vela's default. Raises InputError, or InvalidTargetError if no such hardware exists."""
     npu = accelerator_named(accelerator)
-    catalogue = read_catalogue(config_files)
+    return target_in(read_catalogue(config_files), npu, system, memory_mode)
+
+
+def target_in(catalogue: Catalogue, npu: Accelerator, system: str | None, memory_mode: str | None) -> Target:
     default_system, default_mode = DEFAULT_NAMES[npu.family]
     system_section = catalogue.section(Part.SYSTEM, system or default_system)
     mode_section = catalogue.section(Part.MODE, memory_mode or default_mode)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import statistics
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +40,16 @@ def calibration_ini(calibration: Calibration, name: str) -> str:
         for value in calibration.values
         if value.evidence is not Evidence.DETERMINED
     ]
-    return "\n".join([*comments, ini_text(calibration.platform, calibration.family, name)])
+    platform = calibration.platform
+    if platform.external is None:
+        comments.append(f"; {_idle_port_note(calibration).capitalize()}.")
+        platform = replace(platform, external=calibration.idle_memory)
+    return "\n".join([*comments, ini_text(platform, calibration.family, name)])
+
+
+def _idle_port_note(calibration: Calibration) -> str:
+    stand_in = "as it was at the start" if calibration.idle_memory else "a copy of the first"
+    return f"no measurement uses the second port, so its memory is not fitted but {stand_in}"
 
 
 def check_replaceable(path: Path) -> None:
@@ -69,6 +78,8 @@ def calibration_notes(samples: Sequence[Sample], calibration: Calibration) -> li
         for residual in calibration.residuals
         if abs(residual.fitted_cycles / residual.measured_cycles - 1) > _SUSPECT_ERROR
     ]
+    if calibration.platform.external is None:
+        notes.append(_idle_port_note(calibration))
     before, _, left_out = _mean_errors(calibration.residuals)
     if before is not None and left_out is not None and left_out > before:
         notes.append(f"on files left out of the fit, {calibration.start_system} does better; measure more models")

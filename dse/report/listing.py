@@ -33,12 +33,11 @@ def _accelerators(_: Catalogue) -> Iterator[str]:
 
 
 def _systems(catalogue: Catalogue) -> Iterator[str]:
-    shared = catalogue.builtin[Part.MODE, "shared_sram"]
     for system in _sections(catalogue, Part.SYSTEM):
         family = _likely_family(system.name)
         yield f"{system.name}, on a {family.upper()}"
         try:
-            yield f"  {describe_platform(build_platform(BUSES[family], system, shared)[0])}"
+            yield f"  {describe_platform(build_platform(BUSES[family], system, catalogue.both_ports)[0])}"
         except InvalidTargetError as error:
             yield f"  {error}"
         yield f"  {system.origin}"

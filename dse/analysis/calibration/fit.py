@@ -14,6 +14,7 @@ from compiler.arithmetic import FloatArray
 from compiler.isa.throughput.constants import FITTED
 from compiler.simulator.timing.accuracy import SILICON_ERROR
 from compiler.simulator.timing.program import program_cycles
+from compiler.target.hardware import Memory
 from compiler.target.platform import Platform
 from compiler.target.resolve import hardware_of
 from dse.analysis.calibration.least_squares import loss, minimise, misfit
@@ -56,6 +57,7 @@ class Calibration:
     family: str
     start_system: str
     platform: Platform
+    idle_memory: Memory | None  # behind the second port, if no measurement used it
     values: tuple[FittedValue, ...]
     residuals: tuple[Residual, ...]
 
@@ -97,6 +99,7 @@ def calibrate(samples: Sequence[Sample]) -> Calibration:
         family=target.accelerator.family,
         start_system=target.system,
         platform=with_values(target.platform, problem.unknowns, values),
+        idle_memory=None if target.platform.external else samples[0].second_memory,
         values=tuple(
             FittedValue(unknown=unknown, value=values[index], evidence=_evidence(problem, best, index))
             for index, unknown in enumerate(problem.unknowns)

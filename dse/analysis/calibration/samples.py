@@ -6,12 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from compiler.errors import InputError
+from compiler.errors import InputError, InvalidTargetError
 from compiler.formats.tflite.compiled import npu_operators
 from compiler.formats.tflite.reader import read_tflite
 from compiler.simulator.timing.program import Program, read_program
 from compiler.target.accelerator import Accelerator
-from compiler.target.resolve import Target, resolve_target
+from compiler.target.catalogue import Catalogue, read_catalogue
+from compiler.target.hardware import Memory
+from compiler.target.platform import BUSES, build_platform
+from compiler.target.resolve import Target, target_in
+from compiler.target.settings import Part
 from compiler.target.text import quoted, read_bytes
 from dse.analysis.calibration.table import Row, read_rows
 from dse.engine.models import MAX_MODEL_BYTES
@@ -25,6 +29,7 @@ class Sample:
     programs: tuple[Program, ...]
     cpu_operators: int
     target: Target
+    second_memory: Memory | None  # of the system, even if the memory mode leaves it idle
 
 
 def read_samples(
@@ -32,19 +37,18 @@ def read_samples(
 ) -> tuple[Sample, ...]:
     """`system` replaces the table's column; `memory_mode` is for the rows that name none."""
     samples: list[Sample] = []
-    for row in read_rows(path):
+    rows, catalogue = read_rows(path), read_catalogue(config_files)
+    for row in rows:
         try:
             model_path = _model_path(row, path.parent)
             accelerator, programs, cpu_operators = _read_model(model_path)
         except InputError as error:
             raise InputError(f"{quoted(row.compiled)}: {error.cause}", path, row.line) from None
         try:
-            target = resolve_target(
-                accelerator.name, system or row.system or None, row.memory_mode or memory_mode, config_files
-            )
+            target = target_in(catalogue, accelerator, system or row.system or None, row.memory_mode or memory_mode)
             _check_one_system(target, samples[0].target if samples else target)
         except InputError as error:
-            if error.path or not (samples or row.system or row.memory_mode):
+            if not (samples or row.system or row.memory_mode):
                 raise
             raise InputError(error.cause, path, row.line) from None
         samples.append(
@@ -55,9 +59,18 @@ def read_samples(
                 programs=programs,
                 cpu_operators=cpu_operators,
                 target=target,
+                second_memory=_second_memory(catalogue, target),
             )
         )
     return tuple(samples)
+
+
+def _second_memory(catalogue: Catalogue, target: Target) -> Memory | None:
+    system = catalogue.section(Part.SYSTEM, target.system)
+    try:
+        return build_platform(BUSES[target.accelerator.family], system, catalogue.both_ports)[0].external
+    except InvalidTargetError:
+        return None
 
 
 def _model_path(row: Row, folder: Path) -> Path:

@@ -8,9 +8,10 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from compiler.errors import InputError
-from compiler.target.text import quoted, read_text
+from compiler.target.text import ErrorList, quoted, read_text
 from compiler.target.units import parse_number
 
 # Each column's headings, the best first.
@@ -34,6 +35,12 @@ class Row:
     memory_mode: str
 
 
+class _Header(NamedTuple):
+    cells: list[str]
+    columns: dict[str, int]
+    delimiter: str
+
+
 def read_rows(path: Path) -> tuple[Row, ...]:
     text = read_text(path)
     for delimiter in _DELIMITERS:
@@ -41,13 +48,23 @@ def read_rows(path: Path) -> tuple[Row, ...]:
         for line, cells in records:
             columns = _columns(cells, path, line)
             if "compiled" in columns and "cycles" in columns:
-                rows = tuple(
-                    _row(later, others, columns, len(cells), path) for later, others in records if others != cells
-                )
+                rows = _rows(records, _Header(cells, columns, delimiter), path)
                 if not rows:
                     raise InputError("has no measurements below its header", path, line)
                 return rows
     raise InputError("has no header with the columns `compiled` (a compiled .tflite file) and `cycles`", path)
+
+
+def _rows(records: Iterator[tuple[int, list[str]]], header: _Header, path: Path) -> tuple[Row, ...]:
+    rows, errors = [], ErrorList()
+    for line, cells in records:
+        try:
+            if cells != header.cells:
+                rows.append(_row(line, cells, header))
+        except InputError as error:
+            errors.add(InputError(error.cause, path, line))
+    errors.raise_any()
+    return tuple(rows)
 
 
 def _records(text: str, delimiter: str, path: Path) -> Iterator[tuple[int, list[str]]]:
@@ -75,17 +92,20 @@ def _columns(cells: Sequence[str], path: Path, line: int) -> dict[str, int]:
     return columns
 
 
-def _row(line: int, cells: Sequence[str], columns: dict[str, int], width: int, path: Path) -> Row:
-    values = {column: cells[index] for column, index in columns.items() if index < len(cells)}
-    if len(cells) > width:
-        raise InputError("has more cells than the header; put a number with commas in quotes", path, line)
+def _row(line: int, cells: Sequence[str], header: _Header) -> Row:
+    values = {column: cells[index] for column, index in header.columns.items() if index < len(cells)}
+    if len(cells) > len(header.cells):
+        raise InputError("has more cells than the header; put a number with commas in quotes")
+    with_next_cell = header.delimiter.join(cells[header.columns["cycles"] :][:2])
+    if re.fullmatch(r"\d{1,3},\d{3}", with_next_cell) and values["cycles"].isdecimal():
+        raise InputError(f"cycles: {quoted(with_next_cell)} is ambiguous; put a number with commas in quotes")
     for column in ("compiled", "cycles"):
         if not values.get(column):
-            raise InputError(f"has nothing in the column `{column}`; fill it in or remove the row", path, line)
+            raise InputError(f"has nothing in the column `{column}`; fill it in or remove the row")
     try:
         cycles = _parse_cycles(values["cycles"])
     except InputError as error:
-        raise InputError(f"cycles: {error.cause}", path, line) from None
+        raise InputError(f"cycles: {error.cause}") from None
     return Row(
         line=line,
         compiled=values["compiled"],

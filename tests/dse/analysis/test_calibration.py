@@ -47,6 +47,7 @@ def measured_on_the_board(streams, seed, noise=0.01):
             programs=(read_program(words, START.accelerator),),
             cpu_operators=0,
             target=START,
+            second_memory=START.platform.external,
         )
         for index, words in enumerate(streams)
     ]
@@ -103,6 +104,7 @@ def rows_of(text, tmp_path, encoding="utf-8"):
     [
         "compiled,cycles\né.tflite,1234000",
         'Board run, Monday\r\n\r\nNPU cycles,notes,File\r\n"1,234,000","a, b",é.tflite\r\n,,\r\n',
+        "compiled,cycles,run\né.tflite,1234000,100",
         "sep=;\nCompiled;Cycles;\n# first run\né.tflite;1.234.000,00;\n",
         "compiled\tcycles\n é.tflite \t1 234 000 cycles\ncompiled\tcycles\n",
         "model;compiled;cycles\nkws;é.tflite;1,234E+06\n",
@@ -120,6 +122,8 @@ def test_tables_as_people_save_them(text, encoding, tmp_path):
         ("compiled,cycles\n", r":1: has no measurements"),
         ("compiled,cycles,cycles\na,500,600", r":1: has two columns"),
         ("compiled,cycles\na,1,234,000", r":2: has more cells"),
+        ("compiled,cycles,notes\na,131,000", r":2: cycles: '131,000' is ambiguous"),
+        ("compiled,cycles\na,x\nb,5000\nc,", r":2: .*not a number\n.*:4: has nothing"),
         ("compiled,cycles\n\na,", r":3: has nothing in the column `cycles`"),
         ("compiled,cycles\na,12.07", r":2: cycles: '12.07' is too few"),
         ("compiled,cycles\na,-5000", r":2: .*above zero"),

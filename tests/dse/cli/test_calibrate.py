@@ -56,6 +56,14 @@ def test_rows_may_differ_in_memory_mode(tmp_path):
     assert [row["fitted_cycles"] for row in json.loads(done.out)["residuals"]] == pytest.approx([6e4, 2e5], rel=0.05)
 
 
+def test_a_memory_that_no_row_uses_keeps_its_values(tmp_path):
+    ini = tmp_path / "board.ini"
+    done = cli("calibrate", table(tmp_path, (compiled(), 60_000)), "--memory-mode", "Sram_Only", "--out", ini)
+    assert "no measurement uses the second port" in done.err
+    fitted = resolve_target("u55-256", "Ethos_U55_Calibrated", "Shared_Sram", [ini])
+    assert fitted.platform.external == resolve_target("u55-256").platform.external
+
+
 def test_only_an_earlier_result_is_overwritten(tmp_path):
     path, ini = table(tmp_path, (compiled(), 150_000)), tmp_path / "board.ini"
     assert [cli("calibrate", path, "--out", ini).status for _ in range(2)] == [0, 0]
