@@ -40,12 +40,12 @@ def _raise(error: InputError) -> None:
 
 def parse_ini(text: str, path: str, report: Reporter = _raise) -> dict[SectionKey, WrittenSection]:
     lines = [re.split(r"[;#]|//", line, maxsplit=1)[0].strip() for line in text.split("\n")]
-    headers = [line for line in lines if line.startswith("[") and not _is_default(line)]
-    if not headers:  # one fault is enough for a file of another kind
+    header_lines = [number for number, line in enumerate(lines, start=1) if line[:1] == "[" and not _is_default(line)]
+    if not header_lines:  # one fault is enough for a file of another kind
         report(_no_sections(lines, path))
         return {}
-    if len(headers) > MAX_SECTIONS:
-        report(InputError(f"has more than the limit of {MAX_SECTIONS} sections", path))
+    if len(header_lines) > MAX_SECTIONS:
+        report(InputError(f"more than the limit of {MAX_SECTIONS} sections", path, header_lines[MAX_SECTIONS]))
         return {}
     defaults = WrittenSection(None, "DEFAULT", path, 0)
     sections: dict[SectionKey, WrittenSection] = {}
@@ -137,7 +137,7 @@ def inherit(
                 key = None
         for link, section in reversed(chain.items()):
             # A parent in the same file has taken that file's defaults already, and its own keys stand above them.
-            defaults = {} if key in written and written[key].path == section.path else section.file_defaults
+            defaults = {} if key and key in written and written[key].path == section.path else section.file_defaults
             settings = {**(done[key].settings if key else {}), **defaults, **section.settings}
             done[link] = Section(name=section.name, settings=settings, origin=f"{section.path}:{section.line}")
             key = link
