@@ -143,7 +143,10 @@ class Interpreter:
             branch = "then_subgraph_index" if inputs[0].all() and not self.gap else "else_subgraph_index"
             return self._call(options[branch], inputs[1:], title)
         for _ in range(_MOST_ITERATIONS):
-            if not self._call(options["cond_subgraph_index"], inputs, title)[0].all() and not self.gap:
+            condition = self._call(options["cond_subgraph_index"], inputs, title)
+            if len(condition) != 1:
+                raise InputError(f"the condition of {title} has {len(condition)} outputs")
+            if not condition[0].all() and not self.gap:
                 return inputs
             inputs = self._call(options["body_subgraph_index"], inputs, title)
             if self.gap:

@@ -121,6 +121,9 @@ def test_a_loop_runs_until_its_condition_fails():
     tripled = body.operator("MUL", [body.input((1,), "int32"), [3]])
     model = TfliteModel(tuple(m.to_model(end).main for m, end in ((main, looped), (condition, small), (body, tripled))))
     assert Interpreter(model).run([np.int32([2])])[0].tolist() == [162]
+    no_answer = replace(model.subgraphs[1], outputs=())
+    with pytest.raises(InputError, match="has 0 outputs"):
+        Interpreter(TfliteModel((model.main, no_answer, model.subgraphs[2]))).run([np.int32([2])])
 
 
 def test_a_model_is_compared_with_the_matching_part_of_its_original():
