@@ -6,6 +6,7 @@ Fits the model's constants on the FVP rows, and scores each network with a fit t
 """
 
 import argparse
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,11 +16,15 @@ from tests.support.published import (
     bandwidth_floor_cycles,
     bus_errors,
     cycle_ratios,
+    drift_from_source,
     fit_constants,
     left_out_ratios,
     published_rows,
 )
 from tests.support.shared import SHARED
+
+# This run beat its stated bandwidth. The rate is what the FVP passes if it finishes the burst that crosses its limit.
+THROTTLED_ROW, THROTTLED_BYTES_PER_CYCLE = "knob-rnn-u55-256-extcap25-lat64", 0.64
 
 
 def print_groups(rows, ours):
@@ -44,6 +49,21 @@ def print_rows(rows, ours, count):
         print(f"{row.id:36}{row.cycles:12,.0f}{ours[index] - 1:+9.1%}{row.vela_ratio - 1:+9.1%}{floor - 1:+9.1%}")
 
 
+def errors_with(rows, **changes):
+    """If the memory behind the second port were otherwise."""
+    changed = [
+        replace(row, hardware=replace(row.hardware, external=replace(row.hardware.external, **changes))) for row in rows
+    ]
+    return np.abs(cycle_ratios(changed, FITTED) - 1)
+
+
+def print_assumptions(rows):
+    errors = errors_with([row for row in rows if row.kind == "silicon"], longest_burst_bytes=64)
+    print(f"\nSilicon with bursts of 64 bytes from all flash: median {np.median(errors):.1%}, worst {errors.max():.1%}")
+    (error,) = errors_with([row for row in rows if row.id == THROTTLED_ROW], bytes_per_cycle=THROTTLED_BYTES_PER_CYCLE)
+    print(f"{THROTTLED_ROW} at {THROTTLED_BYTES_PER_CYCLE} bytes a cycle: {error:.1%}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", action="store_true", help="list every row, not only the worst")
@@ -52,6 +72,7 @@ def main():
     ours = left_out_ratios(rows)
     print_groups(rows, ours)
     print_rows(rows, ours, len(rows) if arguments.rows else 6)
+    print_assumptions(rows)
 
     print(f"\n{'bus counter':28}{'rows':>5}{'median':>9}{'worst':>8}")
     for counter, errors in bus_errors(rows).items():
@@ -61,8 +82,7 @@ def main():
     print(f"\n{'constant':28}{'refitted':>10}{'in source':>11}")
     for name, new, old in zip(FITTED._fields, refitted, FITTED, strict=True):
         print(f"{name:28}{new:10.4g}{old:11.4g}")
-    drift = np.abs(cycle_ratios(rows, refitted) / cycle_ratios(rows, FITTED) - 1).max()
-    print(f"The two sets differ by at most {drift:.2%} on any row.")
+    print(f"The two sets differ by at most {drift_from_source(rows, refitted):.2%} on any row.")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from compiler.isa.throughput.constants import Constants
+from compiler.isa.throughput.constants import FITTED, Constants
 from compiler.simulator.timing.compiled import command_streams
 from compiler.simulator.timing.program import program_cycles, read_program
 from compiler.simulator.timing.replay import replay
@@ -84,6 +84,11 @@ def fit_constants(rows):
 
     start = np.zeros(len(GUESSES))
     return constants_at(minimise(residuals, start, start - 6, np.where(is_rate, 0.0, 6.0)))
+
+
+def drift_from_source(rows, constants):
+    """The most that any row's cycles differ between these constants and those in the source."""
+    return np.abs(cycle_ratios(rows, constants) / cycle_ratios(rows, FITTED) - 1).max()
 
 
 def left_out_ratios(rows):
