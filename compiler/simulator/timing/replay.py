@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from compiler.arithmetic import IntArray
 from compiler.isa.throughput.constants import FITTED
-from compiler.simulator.measurement import Timing
+from compiler.simulator.measurement import NO_SOURCE, Timing
 from compiler.simulator.timing.attribution import ledger_of, timing_of
 from compiler.simulator.timing.program import read_program, run_program
 from compiler.target.hardware import Hardware
@@ -22,7 +22,7 @@ def replay(
     programs = [read_program(words, hardware.accelerator) for words in streams]
     ledgers = [ledger_of(program, run_program(program, hardware, FITTED), hardware) for program in programs]
     if sources is None:
-        sources = [np.full(len(ledger), -1) for ledger in ledgers]
+        sources = [np.full(len(ledger), NO_SOURCE) for ledger in ledgers]
     if [len(part) for part in sources] != [len(ledger) for ledger in ledgers]:
         raise ValueError("`sources` needs an entry for each action of each stream, STOP included")
     return timing_of(ledgers, sources, hardware)

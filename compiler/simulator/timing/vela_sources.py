@@ -23,10 +23,8 @@ def sources_from_debug_database(text: str, streams: Sequence[NDArray[np.uint32]]
     for index, words in enumerate(streams):
         decoded = decode_commands(words)
         offsets = 4 * decoded.word_offsets
-        actions, last_launch = (
-            set(offsets.tolist()),
-            set(offsets[np.isin(decoded.table.actions, LAUNCHES)][-1:].tolist()),
-        )
+        actions = set(offsets.tolist())
+        last_launch = set(offsets[np.isin(decoded.table.actions, LAUNCHES)][-1:].tolist())
         # Streams are listed in order, but one that only copies may be left out.
         position = next((i for i, commands in enumerate(listed) if last_launch <= commands.keys() <= actions), None)
         if position is None and last_launch:
@@ -41,16 +39,20 @@ def sources_from_debug_database(text: str, streams: Sequence[NDArray[np.uint32]]
 def _listed_commands(text: str) -> list[dict[int, int]]:
     """For each stream, the source operator by byte offset."""
     try:
-        operator_of = {row["id"]: row["ext_key"] for row in debug_table(text, "source")}
+        operator_of = source_operators(text)
         source_of = {row["id"]: row["source_id"] for row in debug_table(text, "optimised")}
         streams: dict[int, dict[int, int]] = {}
         for row in debug_table(text, "queue"):
-            operator = operator_of.get(source_of.get(row["optimised_id"], ""), "")
             commands = streams.setdefault(int(row["cmdstream_id"]), {})
-            commands[int(row["offset"])] = int(operator) if operator.isdecimal() else NO_SOURCE
+            commands[int(row["offset"])] = operator_of.get(source_of.get(row["optimised_id"], ""), NO_SOURCE)
     except (KeyError, ValueError, TypeError, AttributeError, csv.Error) as error:
         raise InputError(f"the debug database is damaged, or from a Vela that we do not know: {error!r}") from None
     return [streams[key] for key in sorted(streams)]
+
+
+def source_operators(text: str) -> dict[str, int]:
+    """Each operator's index in the model, by its id in the database."""
+    return {row["id"]: int(row["ext_key"]) for row in debug_table(text, "source") if row["ext_key"].isdecimal()}
 
 
 def debug_table(text: str, name: str) -> list[dict[str, str]]:

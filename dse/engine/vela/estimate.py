@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from compiler.errors import InputError
 from compiler.simulator.measurement import NO_SOURCE, LayerTiming, Limiter, Timing, Traffic
-from compiler.simulator.timing.vela_sources import debug_table
+from compiler.simulator.timing.vela_sources import debug_table, source_operators
 from compiler.target.hardware import MemoryKind
 from compiler.target.platform import Platform
 
@@ -75,13 +75,12 @@ def _summary_as_row(text: str) -> _Row:
 
 
 def _rows_by_source(text: str) -> dict[int, list[_Row]]:
-    operator_of = {row["id"]: row["ext_key"] for row in debug_table(text, "source")}
+    operator_of = source_operators(text)
     details = {row["id"]: row for row in debug_table(text, "perf_debug")}
     groups: dict[int, list[_Row]] = defaultdict(list, {NO_SOURCE: []})
     for row in debug_table(text, "perf"):
         if row["operator"] != "Passthrough":  # which is work on the CPU
-            operator = operator_of.get(row["source_id"], "")
-            groups[int(operator) if operator.isdecimal() else NO_SOURCE].append(details[row["id"]] | row)
+            groups[operator_of.get(row["source_id"], NO_SOURCE)].append(details[row["id"]] | row)
     return groups
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from compiler.errors import InputError
+from compiler.formats.tosa.reader import is_tosa
 from compiler.schedule.options import Options
 from compiler.target.ini_writer import ini_text, section_names
 from dse.engine.backend import Job, Request
@@ -17,7 +18,7 @@ def invocation(job: Job, model: bytes) -> tuple[list[str], dict[str, bytes]]:
     """The arguments, and the files that they name."""
     request = job.request or Request("Performance", None)
     cache_bytes = _LARGEST_CACHE_BYTES if request.arena_cache_bytes is None else request.arena_cache_bytes
-    model_file = f"{MODEL_STEM}.{'tosa' if model[4:8] == b'TOSA' else 'tflite'}"
+    model_file = f"{MODEL_STEM}.{'tosa' if is_tosa(model) else 'tflite'}"
     system, mode = section_names(job.platform, job.family, _SYSTEM)
     arguments = [
         model_file,

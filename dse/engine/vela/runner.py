@@ -32,9 +32,8 @@ class VelaRun:
 
     def text(self, prefix: str) -> str:
         """Of the file whose name begins so. Empty if there is none."""
-        return next((data for name, data in self.files.items() if name.startswith(prefix)), b"").decode(
-            errors="replace"
-        )
+        found = (data for name, data in self.files.items() if name.startswith(prefix))
+        return next(found, b"").decode(errors="replace")
 
 
 def vela_version(executable: str | None) -> str:
