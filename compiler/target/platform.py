@@ -8,7 +8,9 @@ from typing import Any
 from compiler.errors import InvalidTargetError
 from compiler.target.hardware import Memory, MemoryKind, MemoryMode
 from compiler.target.settings import AREA_KEYS, MEMORY_KINDS, PORT_KEYS, Section
-from compiler.target.units import Delay, tidy
+from compiler.target.units import MOST_DELAY_CYCLES, Delay, tidy
+
+_FEWEST_BYTES_PER_CYCLE, _MOST_BYTES_PER_CYCLE = 1e-6, 80_000  # within what a written ini can give as a clock_scale
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +33,15 @@ class Platform:
     mode: MemoryMode
     overhead_cycles: float = 0.0  # what the driver adds to each inference
     ports_used: tuple[int, int] = (1, 1)  # by the two memories; their bytes per cycle already count them
+
+    def __post_init__(self) -> None:
+        """Settings that are each in range may not be so together."""
+        for memory in self.memories:
+            latency_cycles = max(memory.read_latency_cycles, memory.write_latency_cycles)
+            if not _FEWEST_BYTES_PER_CYCLE <= memory.bytes_per_cycle <= _MOST_BYTES_PER_CYCLE:
+                raise InvalidTargetError(f"{memory.kind} of {memory.bytes_per_cycle:g} bytes a cycle is out of range")
+            if latency_cycles > MOST_DELAY_CYCLES:
+                raise InvalidTargetError(f"{memory.kind} with a latency of {latency_cycles:g} cycles is out of range")
 
     @property
     def memories(self) -> tuple[Memory, ...]:

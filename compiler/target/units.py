@@ -22,6 +22,7 @@ _SMALLEST = Fraction(1, 10**12)
 # Far beyond any hardware, but near enough for a count of cycles to fit in 64 bits.
 _FASTEST_CLOCK_HZ = 100e9
 _LONGEST_DELAY_S = 0.1
+MOST_DELAY_CYCLES = _LONGEST_DELAY_S * _FASTEST_CLOCK_HZ
 
 _Units = Mapping[str, int | Fraction]
 _PREFIXES = (("k", 1), ("m", 2), ("g", 3))
@@ -143,10 +144,9 @@ def parse_delay(text: str) -> Delay:
         delay = Delay(seconds=parse_seconds(text, allow_zero=True))
     else:
         delay = Delay(float(parse_quantity(text, _CYCLES, "a latency, such as 64 cycles or 120 ns", allow_zero=True)))
-    most_cycles = _LONGEST_DELAY_S * _FASTEST_CLOCK_HZ
-    if delay.in_cycles(_FASTEST_CLOCK_HZ) > most_cycles:
+    if delay.in_cycles(_FASTEST_CLOCK_HZ) > MOST_DELAY_CYCLES:
         raise InputError(
-            f"{quoted(text)} is out of range; the limit is {_LONGEST_DELAY_S} s, or {most_cycles:g} cycles"
+            f"{quoted(text)} is out of range; the limit is {_LONGEST_DELAY_S} s, or {MOST_DELAY_CYCLES:g} cycles"
         )
     return delay
 

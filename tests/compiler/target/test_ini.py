@@ -1,4 +1,5 @@
 import contextlib
+from dataclasses import replace
 from importlib.resources import files
 
 import pytest
@@ -163,6 +164,15 @@ def test_the_ports_tell_the_mode_and_unused_memories_are_dropped(resolve):
     assert (target.hardware.mode, target.hardware.external) == (MemoryMode.SRAM_ONLY, None)
     same = [resolve_target("u65-256", f"Ethos_U65_{name}", "Sram_Only").hardware for name in ("Embedded", "Mid_End")]
     assert same[0] == same[1]
+
+
+@pytest.mark.parametrize(
+    "change", [{"bytes_per_cycle": 1e-12}, {"bytes_per_cycle": 1e9}, {"write_latency_cycles": 1e18}], ids=str
+)
+def test_a_memory_that_overrides_have_driven_out_of_range_is_no_hardware(change):
+    platform = resolve_target("u55-128").platform
+    with pytest.raises(InvalidTargetError, match=r"sram .* is out of range"):
+        replace(platform, sram=replace(platform.sram, **change))
 
 
 def test_flash_cannot_hold_the_arena():
