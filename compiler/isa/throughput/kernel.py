@@ -190,7 +190,7 @@ def _flow(runs: float, run_bytes: float, alignment: float, region: int, writing:
     port = npu.external if external else npu.sram
     step = min(alignment, npu.beat_bytes)
     bus_bytes = runs * (max(run_bytes, step) + npu.beat_bytes - step)
-    transactions = runs * (1 + max(0.0, run_bytes - alignment) / port.burst_bytes)
+    transactions = runs * (1 + max(0.0, run_bytes - alignment) / port.longest_burst_bytes)
     latency = port.write_latency_cycles if writing else port.read_latency_cycles
     in_flight = port.writes_in_flight if writing else port.reads_in_flight
     data_cycles = max(bus_bytes, runs * port.granule_bytes) * port.cycles_per_byte

@@ -22,7 +22,7 @@ class Port(NamedTuple):
 
     cycles_per_byte: float
     granule_bytes: float
-    burst_bytes: float
+    longest_burst_bytes: float
     read_latency_cycles: float
     write_latency_cycles: float
     reads_in_flight: float
@@ -86,5 +86,5 @@ def _cycles_per_byte(port: Port, writing: bool, hardware: Hardware) -> float:
     """Of a long run: the bandwidth, or the round trips of the transactions in flight."""
     latency = port.write_latency_cycles if writing else port.read_latency_cycles
     in_flight = port.writes_in_flight if writing else port.reads_in_flight
-    round_trip = latency + port.burst_bytes / hardware.accelerator.beat_bytes
-    return max(port.cycles_per_byte, round_trip / (in_flight * port.burst_bytes))
+    round_trip = latency + port.longest_burst_bytes / hardware.accelerator.beat_bytes
+    return max(port.cycles_per_byte, round_trip / (in_flight * port.longest_burst_bytes))

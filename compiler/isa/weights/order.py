@@ -13,13 +13,12 @@ from numpy.typing import NDArray
 
 from compiler.arithmetic import ceil_div, round_up
 from compiler.errors import StreamError
-from compiler.isa.weights.traversal import traverse
+from compiler.isa.weights.traversal import IFM_MICROBLOCK_DEPTH, traverse
 
 Weights: TypeAlias = NDArray[np.int16]
 AnyWeights: TypeAlias = NDArray[np.integer[Any]]
 
 SUBKERNEL_EXTENT = 8
-IFM_MICROBLOCK_DEPTH = 8
 
 
 class WeightOrder(Enum):

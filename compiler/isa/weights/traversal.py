@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 from compiler.isa.jit.kernels import jit_entry
 
+IFM_MICROBLOCK_DEPTH = 8
+
 
 @jit_entry
 def traverse(
@@ -25,7 +27,7 @@ def traverse(
     # A step that might be 0 would make `range` raise.
     block_depth, group_depth, slice_depth = max(block_depth, 1), max(group_depth, 1), max(slice_depth, 1)
     step_depth, most_rows, most_columns = max(step_depth, 1), max(most_rows, 1), max(most_columns, 1)
-    lane_depth = min(step_depth, 8)
+    lane_depth = min(step_depth, IFM_MICROBLOCK_DEPTH)
     at = 0
     for block in range(0, channels, block_depth):
         block_end = min(block + block_depth, channels)

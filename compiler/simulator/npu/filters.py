@@ -8,6 +8,7 @@ import numpy as np
 
 from compiler.arithmetic import IntArray
 from compiler.errors import StreamError
+from compiler.isa.weights.decoder import decode_weights
 from compiler.isa.weights.order import WeightFormat, WeightOrder, from_streams
 from compiler.simulator.faults import CommandError, FaultKind
 from compiler.simulator.memory import Array, Memory
@@ -76,9 +77,6 @@ def _weight_format(operation: Operation, accelerator: Accelerator) -> WeightForm
 
 
 def _decode(streams: tuple[bytes, ...], shape: tuple[int, ...], weight_format: WeightFormat) -> Array:
-    # Imported here to keep Numba off the path of `--help`.
-    from compiler.isa.weights.decoder import decode_weights
-
     idle_cores = [np.zeros(0, dtype=np.int16)] * (weight_format.cores - len(streams))
     try:
         weights = from_streams([*map(decode_weights, streams), *idle_cores], shape, weight_format)
