@@ -9,9 +9,12 @@ import numpy as np
 
 from compiler.arithmetic import FloatArray
 from dse.analysis.design import Design
+from dse.analysis.fronts import front_numbers
 from dse.analysis.requirements import misses
 from dse.spec.metrics import METRICS
 from dse.spec.sweep import Spec
+
+_MOST_ROWS_FOR_MOOCORE = 5000  # up to here it is quick, and has no machine code to make or load
 
 
 class Ranked(NamedTuple):
@@ -35,11 +38,17 @@ def log_costs(costs: FloatArray) -> FloatArray:
 
 
 def pareto_ranks(costs: FloatArray) -> list[int]:
-    import moocore
-
     distinct, inverse = np.unique(costs, axis=0, return_inverse=True)
-    ranks = np.arange(len(distinct)) if costs.shape[1] == 1 else moocore.pareto_rank(distinct)
-    return [int(rank) + 1 for rank in ranks[inverse.reshape(-1)]]
+    if costs.shape[1] == 1:
+        fronts = np.arange(len(distinct))
+    elif len(distinct) > _MOST_ROWS_FOR_MOOCORE:
+        fronts = front_numbers(distinct)
+    else:
+        import moocore
+
+        fronts = moocore.pareto_rank(distinct)
+    ranks: list[int] = (fronts[inverse.reshape(-1)] + 1).tolist()
+    return ranks
 
 
 def rank_designs(designs: Sequence[Design], spec: Spec) -> list[Ranked]:
