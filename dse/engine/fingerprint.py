@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -21,11 +22,18 @@ def digest(*values: Any) -> str:
 def hash_sources(root: Path, folders: Iterable[str], without: tuple[str, ...] = ()) -> str:
     """The same on every system, whatever its line ends."""
     total = hashlib.sha256()
-    files = (file for folder in folders for file in (root / folder).rglob("*") if file.suffix in (".py", ".json"))
-    names = (file.relative_to(root).as_posix() for file in files)
+    names = [name for folder in folders for name in _source_names(root, folder)]
     for name in sorted(name for name in names if not name.startswith(without)):
         total.update(name.encode() + b"\0" + (root / name).read_bytes().replace(b"\r\n", b"\n") + b"\0")
     return total.hexdigest()[:16]
+
+
+def _source_names(root: Path, folder: str) -> Iterator[str]:
+    for entry in os.scandir(root / folder):
+        if entry.name.endswith((".py", ".json")):
+            yield f"{folder}/{entry.name}"
+        elif entry.is_dir() and entry.name != "__pycache__":
+            yield from _source_names(root, f"{folder}/{entry.name}")
 
 
 @cache

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import cache
@@ -23,10 +23,15 @@ def dumps(value: Any) -> bytes:
     return json.dumps(value, default=_flatten, separators=(",", ":"), check_circular=False).encode()
 
 
-def loads(kind: type[T], line: bytes) -> T:
+def loads(kind: type[T], line: bytes, skipped: Collection[str] = ()) -> T:
+    """The `skipped` fields are tuples, and are left empty."""
     build = _builder(kind)  # type: ignore[arg-type]
     assert build is not None
-    value: T = build(json.loads(line))
+    values = json.loads(line)
+    for index, field in enumerate(fields(kind) if skipped else ()):  # type: ignore[arg-type]
+        if field.name in skipped:
+            values[index] = []
+    value: T = build(values)
     return value
 
 

@@ -53,3 +53,8 @@ def step_lines(record: bytes) -> list[bytes]:
 
 def read_step(line: bytes) -> Step:
     return plain.loads(Step, line)
+
+
+def read_step_without_allocations(line: bytes) -> Step:
+    """They are half of the reading."""
+    return plain.loads(Step, line, skipped=("allocations",))
