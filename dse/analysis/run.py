@@ -46,6 +46,7 @@ class Run:
     designs: Sequence[Design]  # in the order of the space
     provenance: Provenance
     store: Store  # open
+    sample_of: Run | None = None  # the whole run, if `designs` are only some of those found
 
     @cached_property
     def ranking(self) -> list[Ranked]:
@@ -58,7 +59,7 @@ class Run:
     @property
     def is_exhaustive(self) -> bool:
         """Only then is the Pareto front known to be the whole space's."""
-        return len(self.variants) == count_variants(self.spec)
+        return self.sample_of is None and len(self.variants) == count_variants(self.spec)
 
     def design(self, prefix: str) -> Design:
         """By its id, or by enough of the start of it."""

@@ -78,8 +78,8 @@ def _sweep(
     from dse.report.terminal import print_summary
     from dse.search.sweep import run_sweep
 
-    with run_sweep(spec, folder, means, ProgressDisplay(spec)) as (result, evaluator):
-        write_folder(result, folder, command, study=study)
+    with run_sweep(spec, folder, means, ProgressDisplay(spec)) as (found, evaluator):
+        result = write_folder(found, folder, command, study=study)
         print_summary(result, folder)
         status = status_of(result)
         if keep and status is not ExitStatus.INTERRUPTED:

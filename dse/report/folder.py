@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from dse.analysis.regressions.saved_run import CHECKS_NAME, LAYERS_NAME, POINTS_
 from dse.analysis.run import Run
 from dse.engine.atomic import replacing
 from dse.engine.store import MANIFEST_NAME
+from dse.report.abridged import abridged
 from dse.report.html.run_page import REPORT_NAME, write_report
 from dse.report.layers import write_layers
 from dse.report.manifest import write_manifest
@@ -19,7 +21,20 @@ from dse.report.tables import write_designs, write_points
 STUDY_NAME = "optuna.log"
 
 
-def write_folder(run: Run, folder: Path, command: Sequence[str], *, study: bool = False) -> None:
+def write_folder(run: Run, folder: Path, command: Sequence[str], *, study: bool = False) -> Run:
+    """Gives the run as it was written. After a Ctrl-C, in the sweep or in this call, that is brief and partial."""
+    if not run.provenance.interrupted:
+        try:
+            _write_files(run, folder, command, study)
+            return run
+        except KeyboardInterrupt:
+            run = replace(run, provenance=replace(run.provenance, interrupted=True))
+    run = abridged(run)
+    _write_files(run, folder, command, study=False)
+    return run
+
+
+def _write_files(run: Run, folder: Path, command: Sequence[str], study: bool) -> None:
     """No file is replaced until all are written, so a full disk leaves the last report whole."""
     writers: dict[str, Callable[[Path], None]] = {
         MANIFEST_NAME: partial(write_manifest, run, command),  # the first here is the last to be replaced

@@ -20,7 +20,7 @@ _MOST_OPERATORS_NAMED = 5
 def remarks_on(run: Run) -> list[str]:
     remarks = list(_coverage(run))
     if synthetic := [workload.name for workload in run.spec.workloads if workload.is_synthetic]:
-        remarks.append(f"{', '.join(synthetic)}: synthetic weights; a trained model will differ a little")
+        remarks.append(f"{', '.join(synthetic)}: synthetic weights; a trained model's may compress much better, which changes flash and cycles")
     if len({variant.estimator for variant in run.variants if variant.platform}) > 1:
         remarks.append("the ranking mixes estimators: Ethos-U85 cycles are Vela's own, and the rest are our replay's")
     points = list(dict.fromkeys(point for design in run.designs for point in design.points))
@@ -33,9 +33,12 @@ def remarks_on(run: Run) -> list[str]:
 
 
 def _coverage(run: Run) -> Iterator[str]:
-    covered = f"{len(run.variants):,} of {count_variants(run.spec):,} hardware variants"
+    covered = f"{len((run.sample_of or run).variants):,} of {count_variants(run.spec):,} hardware variants"
     if run.provenance.interrupted:
         yield f"PARTIAL: interrupted after {covered}; run the same command again to resume"
+        if whole := run.sample_of:
+            sample = f"a random {len(run.designs):,} of the {len(whole.designs):,} designs found"
+            yield f"to stop quickly, this report has {sample}"
     elif not run.is_exhaustive:
         yield f"{run.provenance.sampler} sampled {covered}; better designs may lie among the rest"
 

@@ -57,9 +57,8 @@ def _spec_of_models(sources: Sequence[str], settings: Mapping[str, Any]) -> Spec
 def swept(spec: Spec, folder: Path | None, means: Means, command: Sequence[str], watcher: Watcher) -> Iterator[Run]:
     """With a folder, writes all that `run` writes."""
     with run_sweep(spec, folder, means, watcher) as (run, _):
-        if folder is not None:
-            write_folder(run, folder, command)
-        if run.provenance.interrupted:
+        written = run if folder is None else write_folder(run, folder, command)
+        if written.provenance.interrupted:
             raise KeyboardInterrupt
         yield run
 
