@@ -105,11 +105,13 @@ def is_null(node: Node) -> bool:
 def text_of(node: Node) -> str:
     if not isinstance(node, ScalarNode):
         raise InputError(f"should be one value, not a {'list' if isinstance(node, SequenceNode) else 'mapping'}")
-    if is_null(node) or not node.value.strip():
-        raise InputError("has no value")
     if re.search("[\0\ud800-\udfff]", node.value):
         raise InputError("holds a character that is not text")
-    return str(node.value).strip().strip("\u2018\u2019\u201c\u201d")
+    # Blanks, and the curly quotes of a word processor, go from both ends.
+    kept = re.search(r"[^\s\u2018\u2019\u201c\u201d](.*[^\s\u2018\u2019\u201c\u201d])?", node.value, re.DOTALL)
+    if is_null(node) or kept is None:
+        raise InputError("has no value")
+    return kept[0]
 
 
 class Walker:

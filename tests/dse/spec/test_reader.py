@@ -117,6 +117,14 @@ def test_the_resolved_spec_reads_back(read):
     assert spec_from_document(document, spec.path, spec.config_texts) == spec
 
 
+@pytest.mark.parametrize("stem", ["ve\u0301w", "net ", "\u2018net\u2019", "n" * 210])
+def test_a_name_that_came_from_a_file_reads_back_unchanged(read, tmp_path, stem):
+    (tmp_path / f"{stem}.tflite").touch()
+    spec = read("workloads: '*.tflite'\nspace: {compiler: {\u2018 old \u2019: soc.ini}}")
+    assert (spec.workloads[0].name, spec.space["compiler"][0].name) == (stem, "old")
+    assert spec_from_document(json.loads(json.dumps(spec_document(spec))), spec.path, {}) == spec
+
+
 def test_all_errors_come_at_once_with_their_lines(read):
     wrong = FULL
     for old, new in [
