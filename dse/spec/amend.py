@@ -86,7 +86,7 @@ def _constraints(spec: Spec, texts: Sequence[str]) -> tuple[Constraint, ...]:
 
 
 def _constraint(text: str) -> Constraint:
-    found = re.fullmatch(r"\s*(\w+)\s*(?:[:=]\s*)?([<>\u2264\u2265].+|(?<=[:= ]).+)", text)
+    found = re.fullmatch(r"\s*([\w-]+)\s*(?:[:=]\s*)?([<>\u2264\u2265].+|(?<=[:= ]).+)", text)
     if found is None:
         raise InputError(f"{quoted(text)} should be like 'sram<=64KiB', in quotes")
     return parse_constraint(metric_named(found[1]), found[2])

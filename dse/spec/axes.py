@@ -76,13 +76,6 @@ def _parse_sram(text: str) -> int | None:
     return None if folded(text) == "auto" else units.parse_size_bytes(text, allow_zero=True)
 
 
-def _parse_share(text: str) -> float:
-    share = units.parse_number(text)
-    if share > 1:
-        raise InputError(f"{quoted(text)} is more than the whole bus; write a share such as 0.5 or 50%")
-    return share
-
-
 def _parse_compiler(text: str) -> Compiler:
     if "/" in text or "\\" in text:
         raise InputError(f"give the executable a name, as in {{old_vela: {text}}}")
@@ -121,7 +114,7 @@ AXES = {
         Axis("strategy", lambda text: Strategy(choose(text, Strategy, "strategy")), "which schedule to pick"),
         Axis("clock", HERTZ.parse, "of the NPU and its SRAM", HERTZ.show, "clock_hz", "clock", True),
         *_memory_axes(),
-        Axis("bus_share", _parse_share, "what other masters leave", SHARE.show, "", "bus_share", True, neutral=1.0),
+        Axis("bus_share", SHARE.parse, "what other masters leave", SHARE.show, "", "bus_share", True, neutral=1.0),
         Axis(
             "allocator",
             lambda text: Allocator(choose(text, Allocator, "allocator")),

@@ -22,10 +22,10 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 _MISREAD = re.compile(
     r"""
     "[^"\n]{0,4096}" | '[^'\n]{0,4096}'
-    | (?P<before> [:,-][ ]{1,40} | \[[ ]{0,40} )
-      (?P<unquoted> >=?[ ]?\d[\w. /%+-]{0,60}?  # a limit, which YAML takes for a folded block
+    | (?P<before> [:-][ ]{1,40} | [\[,][ ]{0,40} )
+      (?P<unquoted> >=?[ ]{0,40}\.?\d[\w. /%^+-]{0,60}?  # a limit, which YAML takes for a folded block
         | \*[\w*/\\.-]{0,200}\.(?:tflite|tosa)  # a glob, which it takes for an alias
-      ) (?= [ ]{0,40} (?: [}\]\#] | ,\s | $ ) )
+      ) (?= [ ]{0,40} (?: [}\]\#] | ,\D | $ ) )
     """,
     re.MULTILINE | re.VERBOSE,
 )
@@ -132,6 +132,17 @@ class Walker:
         except InputError as error:
             self.fail(node, f"{key}: {error}")
 
+    @contextmanager
+    def at_item(self, node: Node, key: str) -> Iterator[None]:
+        """As `at`, where a list may stand."""
+        with self.at(node, key):
+            try:
+                yield
+            except InputError:
+                if isinstance(node, ScalarNode) and not node.style and ", " in node.value:
+                    raise InputError(f"{quoted(node.value)} is read as one value; a list goes in [brackets]") from None
+                raise
+
     def raise_errors(self) -> None:
         if self.errors:
             raise SpecError(self.errors)
@@ -145,7 +156,7 @@ class Walker:
     def values(self, node: Node | None, key: str, parse: Callable[[str], T]) -> list[T]:
         found = []
         for item in self.items(node):
-            with self.at(item, key):
+            with self.at_item(item, key):
                 found.append(parse(text_of(item)))
         return found
 
@@ -190,7 +201,7 @@ class Walker:
         if not touching or left.end_mark.index + 1 != right.start_mark.index:
             return False
         written = f"{left.value},{right.value}"
-        if not re.fullmatch(r"[<>= ]*\d{1,3},(\d{3}(\D.*)?|0\d.*|\d+ ?[^\d. ].*)", written):
+        if not re.fullmatch(r"[<>= ]*(\d+,0\d.*|\d{1,3},(\d{3}(\D.*)?|\d+ ?[^\d. ].*))", written):
             return False
         self.fail(left, f"{quoted(written)} is ambiguous; drop the comma from one number, or put a space between two")
         return True

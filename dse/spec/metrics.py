@@ -11,7 +11,7 @@ from functools import partial
 from compiler.errors import InputError
 from compiler.target import units
 from compiler.target.hardware import MemoryKind
-from compiler.target.text import choose, quoted
+from compiler.target.text import choose, folded, quoted
 from dse.spec.sweep import Constraint
 
 
@@ -28,6 +28,13 @@ def _scaled_time(per_second: float, text: str) -> float:
     return units.tidy(units.parse_seconds(text, allow_zero=True) * per_second)
 
 
+def _parse_share(text: str, *, allow_zero: bool = False) -> float:
+    share = units.parse_number(text, allow_zero=allow_zero)
+    if share > 1:
+        raise InputError(f"{quoted(text.strip())} is more than the whole; write a share such as 0.5 or 50%")
+    return share
+
+
 def _measured_in(unit: str, others: Mapping[str, int | Fraction]) -> Unit:
     """A bare number is in `unit`. `others` gives the factor of each further spelling, in lower case."""
     spellings = {"": 1, unit.casefold(): 1, **others}
@@ -41,7 +48,7 @@ def _measured_in(unit: str, others: Mapping[str, int | Fraction]) -> Unit:
 
 BYTES = Unit(partial(units.parse_size_bytes, allow_zero=True), units.format_size)
 COUNT = Unit(partial(units.parse_count, allow_zero=True), "{:,.0f}".format)
-SHARE = Unit(units.parse_number, "{:.0%}".format)
+SHARE = Unit(_parse_share, "{:.0%}".format)
 HERTZ = Unit(units.parse_clock_hz, partial(units.format_rate, unit="Hz"))
 BYTES_PER_SECOND = Unit(units.parse_bytes_per_second, partial(units.format_rate, unit="B/s"))
 MILLISECONDS = Unit(partial(_scaled_time, 1e3), lambda ms: f"{ms:.4g} ms" if ms < 1e4 else f"{ms:.0f} ms", " ms")
@@ -49,7 +56,7 @@ NANOSECONDS = Unit(partial(_scaled_time, 1e9), "{:.4g} ns".format, " ns")
 SQUARE_MM = _measured_in("mm\u00b2", {})
 MICROJOULES = _measured_in("\u00b5J", {"uj": 1, "nj": Fraction(1, 1000), "mj": 1000, "j": 10**6})
 MILLIWATTS = _measured_in("mW", {"uw": Fraction(1, 1000), "\u03bcw": Fraction(1, 1000), "w": 1000})
-LOAD = Unit(partial(units.parse_number, allow_zero=True), "{:.1%}".format)
+LOAD = Unit(partial(_parse_share, allow_zero=True), "{:.1%}".format)
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +107,7 @@ METRICS = {
 def metric_named(text: str) -> str:
     """A column's name will do as well."""
     by_column = {metric.column: name for name, metric in METRICS.items()}
-    return by_column.get(text.strip()) or choose(text, METRICS, "metric")
+    return by_column.get(folded(text)) or choose(text, METRICS, "metric")
 
 
 def parse_weight(text: str) -> float:

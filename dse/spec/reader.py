@@ -14,8 +14,8 @@ from compiler.errors import InputError
 from compiler.schedule.options import Options
 from compiler.target import units
 from compiler.target.catalogue import Catalogue, catalogue_of, is_arm_file
-from compiler.target.text import choose, read_text
-from dse.spec.axes import AXES, parse_switch
+from compiler.target.text import choose, folded, read_text
+from dse.spec.axes import AXES, AXIS_ALIASES, parse_switch
 from dse.spec.document import Walker, compose, nodes_of, text_of
 from dse.spec.metrics import metric_named, parse_constraint, parse_weight
 from dse.spec.paths import Files, checked_name
@@ -23,7 +23,7 @@ from dse.spec.space import read_space
 from dse.spec.sweep import Constraint, Cpu, Sampler, Search, Spec, Workload
 from dse.spec.technology import read_technology
 from dse.spec.variants import resources_of, variant_axes, variant_of
-from dse.spec.workloads import read_workloads, workloads_of
+from dse.spec.workloads import WORKLOAD_KEYS, read_workloads, workloads_of
 
 SPEC_KEYS = (
     *("name", "workloads", "config", "sram_reserve", "space", "objectives", "constraints", "search"),
@@ -55,7 +55,7 @@ def _spec_of(root: Node, path: str, models: Sequence[str], saved_configs: Mappin
     walker = Walker(path)
     if not isinstance(root, MappingNode):
         raise InputError("should be a mapping, with at least `workloads`", path, root.start_mark.line + 1)
-    fields = walker.fields(root, "spec", SPEC_KEYS)
+    fields = walker.pairs(root, "spec", _top_key)
     files = Files(Path(path).parent, must_exist=saved_configs is None)
     config_texts, catalogue = _read_configs(walker, fields.get("config"), files, saved_configs)
     spec = Spec(
@@ -77,6 +77,14 @@ def _spec_of(root: Node, path: str, models: Sequence[str], saved_configs: Mappin
     )
     walker.raise_errors()
     return replace(spec, objectives=spec.objectives or _default_objectives(spec))
+
+
+def _top_key(text: str) -> str:
+    homes = {"space": (*AXES, *AXIS_ALIASES), "workloads": WORKLOAD_KEYS, "search": SEARCH_KEYS, "cpu": CPU_KEYS}
+    parents = [f"`{parent}`" for parent, keys in homes.items() if folded(text) in map(folded, keys)]
+    if parents and folded(text) not in SPEC_KEYS:
+        raise InputError(f"{text} belongs under {' or '.join(parents)}, indented")
+    return choose(text, SPEC_KEYS, "key")
 
 
 def _workloads(walker: Walker, root: Node, node: Node | None, files: Files, models: Sequence[str]) -> list[Workload]:
@@ -154,7 +162,7 @@ def _read_cpu(walker: Walker, node: Node | None) -> Cpu:
     cycles = {}
     for operator, value in walker.pairs(fields.get("cycles"), "cycles", str).items():
         with walker.at(value, operator):
-            cycles[operator] = units.parse_count(text_of(value).removesuffix("cycles"), allow_zero=True)
+            cycles[operator] = units.parse_count(text_of(value).casefold().removesuffix("cycles"), allow_zero=True)
     return Cpu(
         clock_hz=walker.value(fields, "clock", units.parse_clock_hz, None),
         cycles=cycles,

@@ -34,7 +34,7 @@ def read_space(
         errors_before = len(walker.errors)
         values: dict[Any, None] = {}
         for item in walker.items(axis_node):
-            with walker.at(item, name):
+            with walker.at_item(item, name):
                 values |= dict.fromkeys(_item_values(walker, AXES[name], item, catalogue, files))
             if len(values) > MAX_AXIS_VALUES:
                 break
@@ -93,7 +93,8 @@ def _range_values(walker: Walker, axis: Axis, node: Node) -> list[Any]:
     is_log = walker.value(fields, "scale", lambda text: choose(text, ("linear", "log"), "scale"), "linear") == "log"
     if len(walker.errors) > errors_before:
         return []
-    if first is None or last is None or (step is None) == (count is None) or (is_log and count is None):
+    is_spaced = step is not None and not is_log if count is None else "step" not in fields
+    if first is None or last is None or not is_spaced:
         raise InputError("a range is {from, to, step}, {from, to, count} or {from, to, count, scale: log}")
     _checked(tuple(value for value in (first, last, step) if value is not None))
     numbers = _spread(_number(first), _number(last), None if step is None else _number(step), count, is_log)

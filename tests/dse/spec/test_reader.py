@@ -9,6 +9,7 @@ import yaml
 from compiler.errors import InputError
 from compiler.target.settings import KEYS, Part
 from compiler.target.units import Delay
+from dse.spec.amend import Amendments
 from dse.spec.axes import AXES
 from dse.spec.metrics import METRICS
 from dse.spec.reader import CPU_KEYS, SEARCH_KEYS, SPEC_KEYS, read_spec, spec_from_document
@@ -59,6 +60,9 @@ FORMS = {
     "code fence": f"```yaml\n{FULL}\n```\n",
     "glob": FULL.replace("v\u00e9w.tflite", "*.tflite"),
     "unquoted limit": FULL.replace('">= 100 MHz"', ">= 100 MHz"),
+    "spaced limit": FULL.replace('">= 100 MHz"', ">=  .1 GHz"),
+    "column for metric": FULL.replace("latency: <=", "Latency-MS: <="),
+    "cycles with their unit": FULL.replace("1200", "1200 Cycles"),
     "no sign": FULL.replace("<= 10 ms", "0.01 s"),
     "list for range": FULL.replace("{from: 16 KiB, to: 64 KiB, step: 16 KiB}", "[16K, 32K, 48K, 64K, 16384]"),
     "count": FULL.replace("step: 16 KiB", "count: 4"),
@@ -172,7 +176,14 @@ def test_all_errors_come_at_once_with_their_lines(read):
         ("space: {sram: {from: 0, to: 4K, count: 3, scale: log}}", "`from` must be above zero"),
         ("space: {sram: {from: 1K, to: 4K}}", "a range is"),
         ("space: {flash_latency: [64, 100 ns]}", "every latency in cycles"),
-        ("space: {bus_share: 50}", "more than the whole bus"),
+        ("space: {bus_share: 50}", "more than the whole"),
+        ("constraints: {load: <= 80}", "'80' is more than the whole"),
+        ("space: {sram: [1024,000]}", "'1024,000' is ambiguous"),
+        ("space: {sram: {from: 1K, to: 4K, step: auto, count: 3}}", "a range is"),
+        ("space:\n  accelerator: u55-32, u55-64", "a list goes in .brackets."),
+        ("objectives: latency, sram", "a list goes in .brackets."),
+        ("space:\nsram: 64K", "spec.yaml:3: spec: sram belongs under `space`"),
+        ("Deadline: 10 ms", "belongs under `workloads`"),
         ("space: [a]", "should be a mapping"),
         ("config: spec.yaml", "spec.yaml:1: .*stands before any"),
         ("name: " + "[" * 2000, "limit of 16 levels"),
@@ -207,6 +218,13 @@ def test_a_name_is_the_same_however_its_accents_are_stored():
 def test_workloads_need_distinct_names():
     with pytest.raises(InputError, match="2 workloads are called ds_cnn"):
         spec_of(workloads=["zoo:ds_cnn", "zoo:ds_cnn"])
+
+
+def test_limits_read_alike_in_a_tight_list_and_on_the_command_line(read):
+    flags = Amendments(constraints=["Flash-Bandwidth<=1GB/s", "flash_bandwidth >= 5 MB/s", "flash-bandwidth:<2GB/s"])
+    typed = read("workloads: zoo:ds_cnn\nconstraints: {flash_bandwidth: [<=1GB/s,>=5MB/s,<2GB/s]}").constraints
+    assert [(each.comparison, each.limit) for each in typed] == [("<=", 1e9), (">=", 5e6), ("<", 2e9)]
+    assert flags.apply(spec_of()).constraints == typed
 
 
 def test_a_logarithmic_range():
