@@ -21,7 +21,7 @@ _LONGEST_NAME = 200
 @dataclass(frozen=True, slots=True)
 class Files:
     folder: Path  # that relative paths start from
-    must_exist: bool = True  # not when a saved run is reopened, which holds its own copies
+    is_saved: bool = False  # a saved run holds its own copies, so no file need exist
 
     def existing(self, written: str) -> Path:
         found = self._literal(written)
@@ -40,7 +40,7 @@ class Files:
         return sorted(paths) or [self.existing(written)]
 
     def _literal(self, written: str) -> Path | None:
-        if not self.must_exist:
+        if self.is_saved:
             return Path(written)
         for spelling in (written, written.replace("\\", "/")):
             # An accent may be one character or two, and macOS keeps the second form.

@@ -56,7 +56,7 @@ def _spec_of(root: Node, path: str, models: Sequence[str], saved_configs: Mappin
     if not isinstance(root, MappingNode):
         raise InputError("should be a mapping, with at least `workloads`", path, root.start_mark.line + 1)
     fields = walker.pairs(root, "spec", _top_key)
-    files = Files(Path(path).parent, must_exist=saved_configs is None)
+    files = Files(Path(path).parent, is_saved=saved_configs is not None)
     config_texts, catalogue = _read_configs(walker, fields.get("config"), files, saved_configs)
     spec = Spec(
         name=walker.value(fields, "name", checked_name, Path(path).stem),
