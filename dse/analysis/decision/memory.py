@@ -1,7 +1,8 @@
-"""The bytes to provision in each memory, and what sets the least SRAM."""
+"""The bytes to provision in each memory, what is in SRAM when, and what sets the least SRAM."""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -82,6 +83,39 @@ def shared_buffers(step: Step, mode: MemoryMode) -> list[Allocation]:
     region = Region.CACHE if mode is MemoryMode.DEDICATED_SRAM else Region.ARENA
     end = step.footprint.shared_sram_bytes(mode)
     return [each for each in step.allocations if each.region == region and each.size_bytes and each.address < end]
+
+
+def occupied_bytes_by_source(step: Step, mode: MemoryMode) -> dict[int, int]:
+    """The shared SRAM that is in use while each source operator runs, or the cascade that it is part of.
+
+    An operator that was fused or folded away has no entry.
+    """
+    by_stage: dict[int, list[Allocation]] = defaultdict(list)
+    for buffer in shared_buffers(step, mode):
+        for stage in range(buffer.first_stage, buffer.last_stage + 1):
+            by_stage[stage].append(buffer)
+    occupied: dict[int, int] = {}
+    for stage, sources in enumerate(_sources_by_stage(step)):
+        size_bytes = _covered_bytes(by_stage[stage])
+        occupied |= {source: max(size_bytes, occupied.get(source, 0)) for source in sources}
+    return occupied
+
+
+def _sources_by_stage(step: Step) -> list[set[int]]:
+    """A stage names only its lowest and highest operator, and where the graph branches not all between are its own.
+
+    One inside a cascade goes to the narrowest stage that spans both it and the cascade's first operator.
+    """
+    spans = step.stage_sources
+    found = [set(span) for span in spans]
+    for decision in step.decisions:
+        if decision.cascade is not None:
+            low, high = sorted((decision.cascade, decision.source))
+            around = [
+                (last - first, stage) for stage, (first, last) in enumerate(spans) if first <= low <= high <= last
+            ]
+            found[min(around)[1]].add(decision.source)
+    return found
 
 
 def _live_at_peak(step: Step, mode: MemoryMode) -> list[Allocation]:

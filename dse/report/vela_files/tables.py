@@ -8,8 +8,9 @@ from typing import Any
 from compiler.simulator.measurement import LayerTiming, Limiter, Traffic
 from compiler.target.hardware import MemoryKind, MemoryMode
 from compiler.target.platform import Platform
+from dse.analysis.decision.memory import occupied_bytes_by_source
 from dse.analysis.figures import external_bytes
-from dse.analysis.single import SingleProgram
+from dse.analysis.single import SingleProgram, arena_cache_bytes
 from dse.report.cells import text_cell
 
 # We do not tell the two kinds of flash apart, so on-chip flash is always unused.
@@ -65,22 +66,31 @@ def summary_row(program: SingleProgram, network: str) -> dict[str, Any]:
 
 
 def per_layer_rows(program: SingleProgram) -> Iterator[list[Any]]:
-    """A step does not say what is live at each operator, so the staging columns are empty."""
     timing, operators, platform = program.step.timing, program.staircase.operators, program.target.platform
     layers = {layer.source: layer for layer in timing.layers}
     network_macs = sum(operator.mac_count for operator in operators if operator.cpu_reason is None)
     rows = [(op.index, op.kind, op.name, op.cpu_reason is None, op.mac_count) for op in operators]
     rows += [(source, "", "(commands of no operator)", True, 0) for source in layers.keys() - {row[0] for row in rows}]
+    staging = _staging_bytes_by_source(program)
+    peak_bytes = max(staging.values(), default=0)
     for source, kind, name, on_npu, mac_count in rows:
         layer = layers.get(source, LayerTiming(source=source, cycles=0, limiter=Limiter.WAITING, traffic=()))
-        macs = mac_count * on_npu
+        macs, staging_bytes = mac_count * on_npu, staging.get(source, 0)
         yield [
-            *(text_cell(kind), text_cell(kind), "NPU" if on_npu else "CPU", None, None),
+            *(text_cell(kind), text_cell(kind), "NPU" if on_npu else "CPU"),
+            *(staging_bytes, _percent(staging_bytes, peak_bytes)),
             *(layer.cycles, _percent(layer.cycles, timing.cycles), layer.cycles),
             *(_access_cycles(layer.traffic, platform, memory) for memory in _MEMORIES.values()),
             *(macs, _percent(macs, network_macs), _percent(macs, layer.cycles * program.target.accelerator.macs)),
             text_cell(name),
         ]
+
+
+def _staging_bytes_by_source(program: SingleProgram) -> dict[int, int]:
+    """Of what --arena-cache-size limits, which includes a model's state unless that is in DRAM."""
+    step, mode = program.step, program.target.platform.mode
+    state_bytes = arena_cache_bytes(step.footprint, mode) - step.footprint.shared_sram_bytes(mode)
+    return {source: state_bytes + size_bytes for source, size_bytes in occupied_bytes_by_source(step, mode).items()}
 
 
 def _traffic_columns(traffic: Sequence[Traffic]) -> Iterator[tuple[str, int]]:

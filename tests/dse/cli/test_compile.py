@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from compiler.formats.tflite.builder import ModelBuilder
 from compiler.formats.tflite.compiled import arena_plan
 from compiler.formats.tflite.reader import read_tflite
 from dse.zoo.catalogue import build_zoo_model
@@ -55,6 +56,34 @@ def test_the_compiled_model_is_right_and_the_layers_add_up(model):
     assert_bit_exact(Path("output/model_vela.tflite").read_bytes(), model)
     [summary] = rows_of(SUMMARY)
     assert sum(int(row["Op Cycles"]) for row in rows_of("output/model_per-layer.csv")) == int(summary["cycles_total"])
+
+
+def staging_usage(*flags):
+    assert compile_model("--verbose-performance", *flags).status == 0
+    rows = rows_of("output/model_per-layer.csv")
+    assert max(float(row["Peak% (Staging)"]) for row in rows) == 100
+    return [int(row["Staging Usage"]) for row in rows if row["Original Operator"]]
+
+
+def test_staging_usage_is_the_tensors_that_are_live():
+    """In a plain schedule of a chain, those are each operator's input and output."""
+    builder = ModelBuilder()
+    tensor, channels = builder.input((1, 8, 8, 16), scale=0.05, zero_point=0), 16
+    for depth in (32, 64, 16):
+        weights = np.ones((depth, 3, 3, channels), np.int8)
+        tensor, channels = builder.conv(tensor, weights, 0.001, scale=0.02, zero_point=0), depth
+    Path("model.tflite").write_bytes(builder.to_bytes(tensor))
+    plain = ("--disable-cascading", "--disable-buffering", "--disable-ifm-reuse")
+    assert staging_usage(*plain) == [64 * (16 + 32), 64 * (32 + 64), 64 * (64 + 16)]
+
+
+@pytest.mark.parametrize("name", ["resnet8_int8", "dtln_int8"])
+def test_staging_usage_peaks_at_the_smallest_arena_with_its_cascades_and_state(name):
+    Path("model.tflite").write_bytes(shared_model(name).read_bytes())
+    usage = staging_usage("--optimise", "Size")
+    assert max(usage) == float(rows_of(SUMMARY)[0]["sram_memory_used"]) * 1024
+    busy = [int(row["Op Cycles"]) > 0 for row in rows_of("output/model_per-layer.csv")]
+    assert all(size_bytes for size_bytes, is_busy in zip(usage, busy, strict=False) if is_busy)
 
 
 def test_a_budget_that_cannot_be_met_exits_1_with_the_bytes_needed():
