@@ -73,7 +73,7 @@ def _quantization(tensor: Tensor) -> dict[str, Any]:
         (tensor.quantization.scales, tensor.quantization.zero_points) if tensor.quantization else ((), ())
     )
     return {
-        "quant_type": "per_channel" if len(scales) > 1 else "per_tensor",
+        "quant_type": "per_channel" if len(scales) > 1 else "per_tensor" if len(scales) else "none",
         "scale": np.array(scales, np.float32),
         "zero_point": np.array(zero_points, np.int32),
     }

@@ -13,7 +13,7 @@ from compiler.formats.tflite.reader import read_tflite
 from dse.zoo.catalogue import build_zoo_model
 from tests.support.cli import cli
 from tests.support.exact import assert_bit_exact
-from tests.support.shared import shared_model
+from tests.support.shared import shared_model, shared_path
 from tests.support.sweeps import rows_of
 from tests.support.vela import vela_run
 
@@ -49,6 +49,14 @@ def test_files_columns_and_keys_are_velas(model, accelerator):
         if key.endswith(("region", "elem_size", "put_shape", "quantization")):
             assert ours[key].tolist() == velas[key].tolist(), key
     assert ours["cmd_data"].tobytes().startswith(b"COP1")
+
+
+def test_raw_output_says_as_vela_does_that_a_tosa_tensor_has_no_quantisation():
+    path = shared_path("models/tosa/ad01_int8.tosa")
+    assert cli("compile", path, "--output-format", "raw", "--steps", 2).status == 0
+    theirs = vela_run(path, "ethos-u55-256", "--output-format", "raw").files["model_vela.npz"]
+    for file in ("output/ad01_int8_vela.npz", io.BytesIO(theirs)):
+        assert np.load(file, allow_pickle=True)["input_quantization"][0]["quant_type"] == "none"
 
 
 def test_the_compiled_model_is_right_and_the_layers_add_up(model):
