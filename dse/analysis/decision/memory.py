@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from compiler.pipeline.results import Allocation, Step
 from compiler.target.hardware import MemoryKind, MemoryMode, Region
-from dse.analysis.design import Design, Point
-from dse.analysis.run import Run
+
+if TYPE_CHECKING:  # `compile` has no run, and should not wait for these
+    from dse.analysis.design import Design, Point
+    from dse.analysis.run import Run
 
 Parts = dict[str, int]  # bytes, by what they hold
 
