@@ -107,7 +107,7 @@ def compile_model(
     *,
     system: str | None = None,
     memory_mode: str | None = None,
-    config: Iterable[_Path] = (),
+    config: _Path | Iterable[_Path] = (),
     strategy: str = "Performance",
     arena_cache_bytes: int | None = None,
 ) -> CompiledModel:
@@ -115,7 +115,8 @@ def compile_model(
     workloads = workloads_of([os.fspath(model)])
     if len(workloads) != 1:
         raise InputError(f"matches {len(workloads)} models, not one", model)
-    target = resolve_target(accelerator, system, memory_mode, [config] if isinstance(config, str) else config)
+    files = [config] if isinstance(config, str | os.PathLike) else config
+    target = resolve_target(accelerator, system, memory_mode, files)
     chosen = Strategy(choose(strategy, Strategy, "strategy"))
     program = compile_single(read_model(workloads[0]), target, chosen, arena_cache_bytes, Options())
     cpu = cpu_work(program.staircase.operators, Cpu(), target.accelerator.name, target.platform)

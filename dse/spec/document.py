@@ -76,9 +76,10 @@ def _as_meant(text: str) -> str:
 def nodes_of(value: Any) -> Node:
     """Plain values, as if they stood on the first line of a file."""
     mark = yaml.Mark("", 0, 0, 0, None, 0)
+    value = value.tolist() if hasattr(value, "tolist") else value  # from NumPy or pandas
     if isinstance(value, Mapping):
         return MappingNode("", [(nodes_of(key), nodes_of(item)) for key, item in value.items()], mark, mark)
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | range):
         return SequenceNode("", [nodes_of(item) for item in value], mark, mark)
     return ScalarNode("", "" if value is None else str(value), mark, mark, style=None if value is None else '"')
 

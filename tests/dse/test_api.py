@@ -1,6 +1,7 @@
 import dataclasses
 import inspect
 
+import numpy as np
 import pytest
 
 from compiler.simulator.verify import verify_compiled
@@ -60,6 +61,16 @@ def test_compile_model_keeps_its_budget(tmp_path):
     assert compiled.sram_bytes == caught.value.needed_bytes
     assert compiled.latency_ms == pytest.approx(compiled.cycles / 5e5)
     assert verify_compiled(compiled.data, path.read_bytes()).passed
+
+
+def test_values_may_be_given_as_a_notebook_has_them(tmp_path):
+    space = {"accelerator": "u55-32", "sram": range(4096, 8193, 4096), "clock": np.linspace(1e8, 2e8, 2)}
+    designs = api.run({"workloads": [TINY], "space": space, "steps": np.int64(2)})
+    found = sorted((design.columns["sram_budget_bytes"], design.columns["clock_hz"]) for design in designs)
+    assert found == [(4096, 1e8), (4096, 2e8), (8192, 1e8), (8192, 2e8)]
+    (tmp_path / "soc.ini").write_text("[Memory_Mode.Small]\ninherit=Memory_Mode.Shared_Sram\narena_cache_size=16\n")
+    with pytest.raises(api.DoesNotFitError, match="has 16:"):
+        api.compile_model("zoo:autoencoder", "u55-32", memory_mode="Small", config=tmp_path / "soc.ini")
 
 
 @pytest.mark.parametrize(
