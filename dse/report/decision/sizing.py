@@ -35,7 +35,7 @@ from dse.report.decision.phrases import (
 from dse.report.remarks import remarks_on
 from dse.report.sections import Block, Bullets, Section, Table, filled_table, print_sections
 from dse.report.wording import ACCURACY_NOTES, MEMORY_NAMES, counted, describe_platform
-from dse.spec.metrics import METRICS, MILLISECONDS
+from dse.spec.metrics import BYTES, LOAD, METRICS, MILLISECONDS, Unit
 from dse.spec.sweep import Spec
 from dse.spec.technology import COEFFICIENTS, Technology, default_technology
 
@@ -206,20 +206,30 @@ def _what_must_give(sizing: Sizing, nearest: Design, spec: Spec) -> Iterator[str
         yield f"The rates: they ask for {figure(nearest, 'load')} of the NPU's time."
     for each in verdicts_of(nearest, spec):
         if each.deadline_ms and each.deadline_ms < each.response_ms < math.inf:
-            enough_ms = float(Context(prec=4, rounding=ROUND_CEILING).create_decimal(each.response_ms))
             limit_name = "deadline" if each.point.workload.deadline_s else "period"
-            was, needed = MILLISECONDS.show(each.deadline_ms), MILLISECONDS.show(enough_ms)
+            was, needed = MILLISECONDS.show(each.deadline_ms), _upper_limit(each.response_ms, MILLISECONDS)
             yield f"{each.name}'s {limit_name}: from {was} to {needed}."
     for limit in spec.constraints:
-        if not limit.is_met_by(nearest.metrics[limit.metric]):
-            was = METRICS[limit.metric].unit.show(limit.limit)
-            yield f"The limit on {spelt(limit.metric)}: from {was} to {figure(nearest, limit.metric)}."
+        if not limit.is_met_by(value := nearest.metrics[limit.metric]):
+            unit = METRICS[limit.metric].unit
+            needed = _upper_limit(value, unit) if limit.comparison.startswith("<") else unit.show(value)
+            yield f"The limit on {spelt(limit.metric)}: from {unit.show(limit.limit)} to {needed}."
     if not spec.cpu.allow_fallback and nearest.metrics["cpu_ops"]:
         yield "The ban on CPU operators, cpu.allow_fallback."
     if rival := sizing.rival:
         which = "it" if rival.design is nearest else named(rival.design, spec)
         accuracy = ACCURACY_NOTES[rival.design.variant.estimator]
         yield f"Or the time: {which} passes if inferences take {percent(rival.speed_up)} less. {accuracy}"
+
+
+def _upper_limit(value: float, unit: Unit) -> str:
+    """Rounded up, so that the value meets the limit as it is printed."""
+    if unit is BYTES:
+        return exact_size(round(value))
+    if unit is LOAD:
+        return unit.show(math.ceil(value * 1000) / 1000)
+    digits = 4 if unit is MILLISECONDS else 3
+    return unit.show(float(Context(prec=digits, rounding=ROUND_CEILING).create_decimal(str(value))))
 
 
 def _assumptions(run: Run) -> Iterator[str]:

@@ -106,6 +106,15 @@ def test_with_nothing_passing_size_fails_and_says_what_must_give(run):
     assert cli("size", run, "--deadline", f"chain={needed_ms * 0.99}ms").status == 1
 
 
+@pytest.mark.parametrize(
+    "limit", ["sram_used<=1", "flash<=1", "latency<=1us", "cycles<=1", "area<=0.01", "energy<=1nJ", "load<=0.01%"]
+)
+def test_a_limit_that_gives_as_far_as_size_says_is_met(run, limit):
+    flags = ("--deadline", "none", "--constraint")
+    needed = re.search(r"The limit on .*? to (.*?)(?: \(|\. )", words(cli("size", run, *flags, limit)))[1]
+    assert cli("size", run, *flags, f"{limit.partition('=')[0]}={needed.replace(',', '')}").status == 0
+
+
 @pytest.mark.parametrize("command", ["size", "explain"])
 def test_names_stay_text_and_nothing_is_wider_than_the_terminal(run, monkeypatch, command):
     monkeypatch.setenv("COLUMNS", "80")
