@@ -12,6 +12,7 @@ from dse.cli.decision_flags import ConstraintsFlag, DeadlinesFlag, RatesFlag, Te
 from dse.cli.run import JobsFlag, NoCacheFlag, status_of
 from dse.cli.status import ExitStatus
 from dse.cli.target_flags import ConfigFlag, JsonFlag
+from dse.report.console import note
 
 if TYPE_CHECKING:
     from dse.analysis.run import Run
@@ -69,6 +70,8 @@ def size(
         technology=technology,
     )
     with run_of_sources(sources, settings, amendments, sweep) as run:
+        if amendments != Amendments() and Path(sources[0]).is_dir():
+            note("the run keeps its own requirements, which `explain` and `export` go by; give them the design's id")
         raise typer.Exit(_answer(run, as_json))
 
 

@@ -80,6 +80,10 @@ def test_size_needs_no_spec_and_leaves_a_run_to_explain(tmp_path, monkeypatch):
     assert Path("results/size-net/report.html").exists()
 
 
+def test_size_warns_that_its_flags_are_not_saved_in_an_earlier_run(run):
+    assert ["design's id" in cli("size", run, *flags).err for flags in ((), ("--deadline", "1s"))] == [False, True]
+
+
 def test_the_sram_to_provision_is_one_total_with_its_parts_and_exclusions(run):
     found = answer("size", run)
     sram = found["provision"]["sram"]
