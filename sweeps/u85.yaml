@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=spec.schema.json
 #
-# The Ethos-U85, compiled and estimated by Vela: pip install 'ethosu-dse[vela]'
+# The Ethos-U85, compiled and estimated by Vela, which comes with the `vela` extra: see docs/install.md.
 # Our replay does not know this NPU, so do not compare these cycles closely with those of a U55 or U65 sweep.
 name: u85
 
