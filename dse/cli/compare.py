@@ -42,8 +42,10 @@ def compare(
     """Find regressions between two runs, and the layers to blame."""
     from dse.analysis.regressions.comparison import compare_runs
     from dse.analysis.regressions.measures import parse_thresholds
-    from dse.report.regressions import for_machines, output
+    from dse.report.regressions import for_machines
     from dse.report.regressions.comparison import comparison_sections
+    from dse.report.regressions.markdown import markdown_text
+    from dse.report.regressions.output import report_file
     from dse.report.sections import print_sections
 
     if accept:
@@ -53,10 +55,10 @@ def compare(
     comparison = compare_runs(_side(base, base_compiler, rescore), _side(new, new_compiler, rescore), limits)
     sections = comparison_sections(comparison, top, rescored=rescore)
     if markdown:
-        with output.report_file(markdown) as path:
-            path.write_text(output.markdown(sections), "utf-8", "backslashreplace")
+        with report_file(markdown) as path:
+            path.write_text(markdown_text(sections), "utf-8", "backslashreplace")
     if junit:
-        with output.report_file(junit) as path:
+        with report_file(junit) as path:
             path.write_bytes(for_machines.junit_xml(comparison))
     if as_json:
         typer.echo(json_text(for_machines.comparison_json(comparison, rescored=rescore)))

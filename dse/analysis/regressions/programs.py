@@ -96,7 +96,8 @@ def _figures_today(run: SavedRun, point: SavedPoint) -> tuple[float, ...]:
         raise InputError(f"cannot be replayed: {error}", path) from None
     figures = list(point.figures)
     figures[CYCLES] = timing.cycles
-    figures[TRAFFIC] = sum(port.read_bytes + port.write_bytes for port in timing.traffic[1:])
+    off_chip = [port for port in timing.traffic if port.memory is not MemoryKind.SRAM]
+    figures[TRAFFIC] = sum(port.read_bytes + port.write_bytes for port in off_chip)
     return tuple(figures)
 
 

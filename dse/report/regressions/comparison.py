@@ -12,7 +12,6 @@ from dse.analysis.regressions.comparison import MISSING, Comparison, Regression
 from dse.analysis.regressions.measures import MEASURES
 from dse.analysis.regressions.saved_run import NO_BUDGET, WRONG, SavedPoint, SavedRun
 from dse.engine.record import Status
-from dse.report.regressions.output import percent
 from dse.report.sections import Bullets, Section, Table
 from dse.report.wording import counted
 
@@ -88,11 +87,19 @@ def case_lines(case: Regression) -> list[str]:
     base, new = case.base, case.new
     lines = [
         f"{MEASURES[index].label} {base.figures[index]:,.0f} to {new.figures[index]:,.0f} "
-        f"({percent(case.change(index))})"
+        f"({change_text(case.change(index))})"
         for index in case.worsened
     ]
     lines = ["; ".join(lines) or ": ".join(filter(None, (_LOSSES.get(new.status, new.status), new.reason[:300])))]
     return [*lines, *[f"cause: a changed {case.cause}"] * bool(case.cause), *map(_layer_line, case.layers)]
+
+
+def change_text(change: float | None) -> str:
+    if change is None:
+        return ""
+    if math.isinf(change):
+        return "from 0"
+    return f"{change:+.2%}" if 0 < abs(change) < 0.02 else f"{change:+.1%}" if change else "0%"
 
 
 def _layer_line(change: LayerChange) -> str:
@@ -115,7 +122,7 @@ def _summary_table(comparison: Comparison) -> Table:
     rows = [
         (
             measure.label,
-            *map(percent, (summary.mean_change, summary.best_change, summary.worst_change)),
+            *map(change_text, (summary.mean_change, summary.best_change, summary.worst_change)),
             *(f"{summary.better:,}", f"{summary.worse:,}"),
             "off" if math.isinf(threshold) else f"{100 * threshold:g}%",
         )

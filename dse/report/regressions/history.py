@@ -13,8 +13,8 @@ from dse.analysis.regressions.measures import CPU_OPS, MEASURES
 from dse.analysis.regressions.saved_run import SavedRun
 from dse.report.html.page import write_page
 from dse.report.json_output import finite
+from dse.report.regressions.comparison import change_text
 from dse.report.regressions.for_machines import run_json
-from dse.report.regressions.output import percent
 from dse.report.sections import Bullets, Section, Table
 from dse.report.wording import counted
 
@@ -24,7 +24,12 @@ _TRENDS = MEASURES[:CPU_OPS]  # a count that is mostly zero has no ratio
 def history_sections(history: History) -> list[Section]:
     mean = _mean_trend(history)
     rows = [
-        (_name(run, history), run.commit[:10], run.created[:10], *(percent(ratio - 1) for ratio in ratios[:CPU_OPS]))
+        (
+            _name(run, history),
+            run.commit[:10],
+            run.created[:10],
+            *(change_text(ratio - 1) for ratio in ratios[:CPU_OPS]),
+        )
         for run, ratios in zip(history.runs, mean.tolist(), strict=True)
     ]
     findings = [_event_line(event, history) for event in history.events]
@@ -105,7 +110,7 @@ def _event_line(event: Event, history: History) -> str:
         return f"{start}: its inputs changed at {points}, and nothing is compared across that"
     if event.measure is None:
         return f"{start}: {points} stopped fitting or working"
-    amount = f"{percent(event.change)} at {'the most changed of ' * (event.points > 1)}{points}"
+    amount = f"{change_text(event.change)} at {'the most changed of ' * (event.points > 1)}{points}"
     if event.kind is Kind.STEP:
         return f"{start}: step in {MEASURES[event.measure].label}, {amount}, from a changed {event.cause}"
     since = _label(history.runs[event.since], history)
