@@ -9,7 +9,8 @@ import typer
 
 RunArgument = Annotated[Path, typer.Argument(metavar="RUN", help="The folder that `run` or `size` wrote.")]
 DesignArgument = Annotated[
-    str | None, typer.Argument(metavar="DESIGN", help="Its id, or the start of it. Default: what a plain `size RUN` names.")
+    str | None,
+    typer.Argument(metavar="DESIGN", help="Its id, or the start of it. Default: what a plain `size RUN` names."),
 ]
 DeadlinesFlag = Annotated[
     list[str] | None,
