@@ -14,6 +14,8 @@ from compiler.target.hardware import MemoryKind
 from compiler.target.text import choose, folded, quoted
 from dse.spec.sweep import Constraint
 
+_LEAST_BUS_SHARE = 0.001  # far below any real bus; with much less, a count of cycles overflows
+
 
 @dataclass(frozen=True, slots=True)
 class Unit:
@@ -28,8 +30,10 @@ def _scaled_time(per_second: float, text: str) -> float:
     return units.tidy(units.parse_seconds(text, allow_zero=True) * per_second)
 
 
-def _parse_share(text: str, *, allow_zero: bool = False) -> float:
-    share = units.parse_number(text, allow_zero=allow_zero)
+def _parse_share(text: str, *, least: float = 0.0) -> float:
+    share = units.parse_number(text, allow_zero=True)
+    if share < least:
+        raise InputError(f"{quoted(text.strip())} must be at least {least:.1%}")
     if share > 1:
         raise InputError(f"{quoted(text.strip())} is more than the whole; write a share such as 0.5 or 50%")
     return share
@@ -48,7 +52,7 @@ def _measured_in(unit: str, others: Mapping[str, int | Fraction]) -> Unit:
 
 BYTES = Unit(partial(units.parse_size_bytes, allow_zero=True), units.format_size)
 COUNT = Unit(partial(units.parse_count, allow_zero=True), "{:,.0f}".format)
-SHARE = Unit(_parse_share, "{:.0%}".format)
+SHARE = Unit(partial(_parse_share, least=_LEAST_BUS_SHARE), "{:.0%}".format)
 HERTZ = Unit(units.parse_clock_hz, partial(units.format_rate, unit="Hz"))
 BYTES_PER_SECOND = Unit(units.parse_bytes_per_second, partial(units.format_rate, unit="B/s"))
 MILLISECONDS = Unit(partial(_scaled_time, 1e3), lambda ms: f"{ms:.4g} ms" if ms < 1e4 else f"{ms:.0f} ms", " ms")
@@ -56,7 +60,7 @@ NANOSECONDS = Unit(partial(_scaled_time, 1e9), "{:.4g} ns".format, " ns")
 SQUARE_MM = _measured_in("mm\u00b2", {})
 MICROJOULES = _measured_in("\u00b5J", {"uj": 1, "nj": Fraction(1, 1000), "mj": 1000, "j": 10**6})
 MILLIWATTS = _measured_in("mW", {"uw": Fraction(1, 1000), "\u03bcw": Fraction(1, 1000), "w": 1000})
-LOAD = Unit(partial(_parse_share, allow_zero=True), "{:.1%}".format)
+LOAD = Unit(_parse_share, "{:.1%}".format)
 
 
 @dataclass(frozen=True, slots=True)

@@ -177,6 +177,7 @@ def test_all_errors_come_at_once_with_their_lines(read):
         ("space: {sram: {from: 1K, to: 4K}}", "a range is"),
         ("space: {flash_latency: [64, 100 ns]}", "every latency in cycles"),
         ("space: {bus_share: 50}", "more than the whole"),
+        ("space: {bus_share: 1e-12}", "at least 0.1%"),
         ("constraints: {load: <= 80}", "'80' is more than the whole"),
         ("space: {sram: [1024,000]}", "'1024,000' is ambiguous"),
         ("space: {sram: {from: 1K, to: 4K, step: auto, count: 3}}", "a range is"),
