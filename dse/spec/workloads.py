@@ -62,16 +62,17 @@ def _read_workload(walker: Walker, node: Node, files: Files) -> list[Workload]:
     fields = walker.fields(node, "workloads", WORKLOAD_KEYS)
     errors_before = len(walker.errors)
     given = [key for key in ZOO_PARAMETERS if key in fields]
+    # A saved run files its results under these very texts, which may come from file names that nobody would type.
+    is_verbatim = files.is_saved and {"name", "model"} <= fields.keys()
     workload = Workload(
-        name=_UNNAMED if files.is_saved else walker.value(fields, "name", checked_name, _UNNAMED),
+        name=_UNNAMED if is_verbatim else walker.value(fields, "name", checked_name, _UNNAMED),
         model="",
         zoo_parameters={key: walker.value(fields, key, ZOO_PARAMETERS[key], 0.0) for key in given},
         rate_hz=walker.value(fields, "rate", parse_frequency_hz, None),
         deadline_s=walker.value(fields, "deadline", parse_seconds, None),
         preserve_inputs=walker.value(fields, "preserve_inputs", parse_switch, False),
     )
-    if files.is_saved:
-        # A saved run files its results under these very texts, which may come from file names that nobody would type.
+    if is_verbatim:
         return [replace(workload, name=fields["name"].value, model=fields["model"].value)]
     if ("model" in fields) == ("zoo" in fields):
         raise InputError("each needs one `model`")
