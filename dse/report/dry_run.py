@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import random
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
@@ -14,7 +15,7 @@ from dse.search.plan import Plan, plan_search
 from dse.spec.axes import AXES
 from dse.spec.metrics import METRICS, MILLISECONDS
 from dse.spec.sweep import Spec, Workload
-from dse.spec.variants import Variant, every_variant
+from dse.spec.variants import Variant, count_variants, every_variant, variant_at, variant_axes
 
 _MOST_VALUES_SHOWN = 8
 _MOST_VARIANTS_READ = 5000
@@ -22,7 +23,7 @@ _MOST_VARIANTS_READ = 5000
 
 def print_dry_run(spec: Spec) -> None:
     plan, models = plan_search(spec), read_models(spec.workloads)
-    variants = list(islice(every_variant(spec), _MOST_VARIANTS_READ))
+    variants = _variants_read(spec)
     lines = [f"name: {spec.name}", "workloads:"]
     lines += [f"  {_workload(workload)}, {len(models[workload.name].data):,} bytes" for workload in spec.workloads]
     lines += ["space:", *(f"  {name}: {_values(name, values, variants)}" for name, values in spec.space.items())]
@@ -32,6 +33,15 @@ def print_dry_run(spec: Spec) -> None:
         console.print(printable(line))
     for remark in setting_remarks(spec, variants):
         note(remark)
+
+
+def _variants_read(spec: Spec) -> list[Variant]:
+    """Of a large space, a sample of it all: the first few would all have one accelerator and one system."""
+    if count_variants(spec) <= _MOST_VARIANTS_READ:
+        return list(every_variant(spec))
+    generator, lengths = random.Random(0), [len(values) for values in variant_axes(spec).values()]
+    positions = {tuple(map(generator.randrange, lengths)) for _ in range(_MOST_VARIANTS_READ)}
+    return [variant_at(spec, position) for position in sorted(positions)]
 
 
 def _workload(workload: Workload) -> str:
