@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from compiler.pipeline.results import Footprint, SourceOperator
+from compiler.pipeline.results import Footprint, SourceOperator, Step
 from compiler.target.accelerator import ACCELERATORS
 from compiler.target.hardware import MemoryKind, MemoryMode
 from compiler.target.platform import Platform
@@ -40,6 +40,10 @@ def external_bytes(footprints: Sequence[Footprint], platform: Platform, kind: Me
     return total
 
 
+def latency_ms_of(step: Step, platform: Platform, cpu: CpuWork) -> float:
+    return (step.timing.cycles + platform.overhead_cycles) / platform.clock_hz * 1e3 + cpu.milliseconds
+
+
 def program_of(result: Result, step_index: int, platform: Platform, cpu: CpuWork) -> Program:
     assert result.outline.staircase is not None
     step, job = result.outline.staircase.steps[step_index], result.order.job
@@ -52,7 +56,7 @@ def program_of(result: Result, step_index: int, platform: Platform, cpu: CpuWork
         sram_bytes=step.footprint.sram_bytes(platform.mode),
         flash_bytes=external_bytes([step.footprint], platform, MemoryKind.FLASH),
         dram_bytes=external_bytes([step.footprint], platform, MemoryKind.DRAM),
-        latency_ms=(step.timing.cycles + platform.overhead_cycles) / platform.clock_hz * 1e3 + cpu.milliseconds,
+        latency_ms=latency_ms_of(step, platform, cpu),
     )
 
 

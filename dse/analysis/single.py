@@ -8,10 +8,12 @@ from compiler.pipeline.results import Footprint, Staircase, Step
 from compiler.schedule.options import Options
 from compiler.target.hardware import MemoryMode
 from compiler.target.resolve import Target
+from dse.analysis.design import CpuWork
+from dse.analysis.figures import cpu_work, latency_ms_of
 from dse.analysis.picks import Need, joint_staircase, pick_within, shortfall
 from dse.engine.backend import Job, ModelFile
 from dse.engine.native import NativeBackend
-from dse.spec.sweep import Strategy
+from dse.spec.sweep import Cpu, Strategy
 
 
 class DoesNotFitError(Exception):
@@ -30,12 +32,27 @@ class SingleProgram:
     budget_bytes: int | None
     staircase: Staircase
     step: Step
+    cpu: CpuWork
     data: bytes  # the deployable .tflite file
+
+    @property
+    def latency_ms(self) -> float:
+        return latency_ms_of(self.step, self.target.platform, self.cpu)
 
 
 def arena_cache_bytes(footprint: Footprint, mode: MemoryMode) -> int:
     """What Vela's arena_cache_size limits. Unlike a sweep's `sram`, it never includes constants or commands."""
     return footprint.sram_bytes(MemoryMode.SHARED_SRAM if mode is MemoryMode.SRAM_ONLY else mode)
+
+
+def pick_step(staircase: Staircase, budget_bytes: int | None, strategy: Strategy) -> int:
+    """The budget is an arena_cache_size. Raises DoesNotFitError."""
+    needs = [Need(arena_cache_bytes(step.footprint, staircase.mode), 0, step.timing.cycles) for step in staircase.steps]
+    picks = joint_staircase([needs])
+    limit_bytes = picks[-1].sram_bytes if budget_bytes is None else budget_bytes
+    if (pick := pick_within(picks, limit_bytes, strategy)) is None:
+        raise DoesNotFitError(picks[0].sram_bytes, limit_bytes)
+    return pick.steps[0]
 
 
 def compile_single(
@@ -56,19 +73,13 @@ def compile_single(
         options=options,
     )
     compiled = NativeBackend().compile(job, model)
-    steps, mode = compiled.staircase.steps, target.platform.mode
-    staircase = joint_staircase(
-        [[Need(arena_cache_bytes(step.footprint, mode), 0, step.timing.cycles) for step in steps]]
-    )
     budget_bytes = target.arena_cache_size if budget_bytes is None else budget_bytes
-    limit_bytes = staircase[-1].sram_bytes if budget_bytes is None else budget_bytes
-    pick = pick_within(staircase, limit_bytes, strategy)
-    if pick is None:
-        raise DoesNotFitError(staircase[0].sram_bytes, limit_bytes)
+    index = pick_step(compiled.staircase, budget_bytes, strategy)
     return SingleProgram(
         target=target,
         budget_bytes=budget_bytes,
         staircase=compiled.staircase,
-        step=steps[pick.steps[0]],
-        data=compiled.export(pick.steps[0]),
+        step=compiled.staircase.steps[index],
+        cpu=cpu_work(compiled.staircase.operators, Cpu(), target.accelerator.name, target.platform),
+        data=compiled.export(index),
     )

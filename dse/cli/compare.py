@@ -2,44 +2,48 @@
 
 from __future__ import annotations
 
+from argparse import Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
-
+from dse.cli.parser import Parser, whole_number
 from dse.cli.status import ExitStatus
-from dse.cli.target_flags import JsonFlag
 from dse.report.json_output import json_text
 
 if TYPE_CHECKING:
     from dse.analysis.regressions.saved_run import SavedRun
 
-ThresholdFlag = Annotated[
-    list[str] | None,
-    typer.Option(
+
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument("base", type=Path, metavar="BASE", help="The baseline's folder.")
+    parser.add_argument("new", type=Path, metavar="NEW", help="The new run's folder; BASE again to pair compilers.")
+    add_thresholds(parser)
+    add_compiler(parser, "--base-compiler")
+    add_compiler(parser, "--new-compiler")
+    parser.add_switch("--rescore", help="Time both runs' programs with today's replay.")
+    parser.add_argument(
+        "--top", type=whole_number(0), default=10, metavar="N", help="How many of the worst cases to show. Default: 10."
+    )
+    parser.add_argument("--markdown", type=Path, metavar="FILE", help="Also write the report as Markdown.")
+    parser.add_argument("--junit", type=Path, metavar="FILE", help="Also write JUnit XML.")
+    parser.add_json()
+    parser.add_switch("--accept", help="Compare nothing: make NEW the baseline in BASE.")
+
+
+def add_thresholds(parser: Parser) -> None:
+    parser.add_repeatable(
         "--threshold",
         metavar="[MEASURE=]PERCENT",
         help="How much worse is still fine, or off. Measures: cycles, sram, min_sram, flash, traffic, cpu_ops. "
-        "Default: 1%, and 0 for cpu_ops. Repeatable.",
-    ),
-]
-CompilerFlag = Annotated[str | None, typer.Option(metavar="NAME", help="Take only this value of the compiler axis.")]
+        "Default: 1%%, and 0 for cpu_ops.",
+    )
 
 
-def compare(
-    base: Annotated[Path, typer.Argument(metavar="BASE", help="The baseline's folder.")],
-    new: Annotated[Path, typer.Argument(metavar="NEW", help="The new run's folder; BASE again to pair compilers.")],
-    thresholds: ThresholdFlag = None,
-    base_compiler: CompilerFlag = None,
-    new_compiler: CompilerFlag = None,
-    rescore: Annotated[bool, typer.Option("--rescore", help="Time both runs' programs with today's replay.")] = False,
-    top: Annotated[int, typer.Option(min=0, metavar="N", help="How many of the worst cases to show.")] = 10,
-    markdown: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the report as Markdown.")] = None,
-    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML.")] = None,
-    as_json: JsonFlag = False,
-    accept: Annotated[bool, typer.Option("--accept", help="Compare nothing: make NEW the baseline in BASE.")] = False,
-) -> None:
-    """Find regressions between two runs, and the layers to blame."""
+def add_compiler(parser: Parser, flag: str) -> None:
+    parser.add_argument(flag, metavar="NAME", help="Take only this value of the compiler axis.")
+
+
+def execute(given: Namespace) -> ExitStatus:
     from dse.analysis.regressions.comparison import compare_runs
     from dse.analysis.regressions.measures import parse_thresholds
     from dse.report.regressions import for_machines
@@ -48,23 +52,24 @@ def compare(
     from dse.report.regressions.output import report_file
     from dse.report.sections import print_sections
 
-    if accept:
-        _accept(new, base)
-        return
-    limits = parse_thresholds(thresholds or ())
-    comparison = compare_runs(_side(base, base_compiler, rescore), _side(new, new_compiler, rescore), limits)
-    sections = comparison_sections(comparison, top, rescored=rescore)
-    if markdown:
-        with report_file(markdown) as path:
+    if given.accept:
+        _accept(given.new, given.base)
+        return ExitStatus.DONE
+    limits = parse_thresholds(given.threshold)
+    before = _side(given.base, given.base_compiler, given.rescore)
+    comparison = compare_runs(before, _side(given.new, given.new_compiler, given.rescore), limits)
+    sections = comparison_sections(comparison, given.top, rescored=given.rescore)
+    if given.markdown:
+        with report_file(given.markdown) as path:
             path.write_text(markdown_text(sections), "utf-8", "backslashreplace")
-    if junit:
-        with report_file(junit) as path:
+    if given.junit:
+        with report_file(given.junit) as path:
             path.write_bytes(for_machines.junit_xml(comparison))
-    if as_json:
-        typer.echo(json_text(for_machines.comparison_json(comparison, rescored=rescore)))
+    if given.json:
+        print(json_text(for_machines.comparison_json(comparison, rescored=given.rescore)))
     else:
         print_sections(sections)
-    raise typer.Exit(ExitStatus.DONE if comparison.passed else ExitStatus.CHECK_FAILED)
+    return ExitStatus.DONE if comparison.passed else ExitStatus.CHECK_FAILED
 
 
 def _side(folder: Path, compiler: str | None, rescore: bool) -> SavedRun:

@@ -2,121 +2,119 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from argparse import Namespace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
-
-import typer
 
 from compiler.errors import InputError
 from compiler.schedule.options import Allocator, Options
 from compiler.target.text import choose
+from dse.cli.parser import Parser, whole_number
 from dse.cli.status import ExitStatus
-from dse.cli.target_flags import AcceleratorFlag, ConfigFlag, MemoryModeFlag, SystemFlag, target_from_flags
-from dse.cli.vela_flags import sort_out
+from dse.cli.target_flags import add_target, target_of
+from dse.cli.vela_flags import without_unused_flags
+from dse.cli.version import print_version
 from dse.report.console import note, printable
 
-T = TypeVar("T")
-COMPILE_SETTINGS = {"ignore_unknown_options": True}
 _MAX_ALIGNMENT_BYTES = 1 << 16
 
 
-def _switch(flag: str, help: str) -> Any:
-    return typer.Option(flag, help=help)
+def add_arguments(parser: Parser) -> None:
+    add, switch = parser.add_argument, parser.add_switch
+    add("models", nargs="*", metavar="MODEL", help="A .tflite or .tosa file, or zoo:NAME.")
+    add_target(parser)
+    add(
+        "--optimise",
+        "--optimize",
+        default="Performance",
+        metavar="NAME",
+        help="Size, Balanced or Performance, the default.",
+    )
+    add("--arena-cache-size", metavar="BYTES", help="The most SRAM for the arena, or for the cache if it is dedicated.")
+    add(
+        "--tensor-allocator", default="HillClimb", metavar="NAME", help="Greedy, LinearAlloc or HillClimb, the default."
+    )
+    add("--cpu-tensor-alignment", type=int, default=16, metavar="BYTES", help="A power of two, from 16, the default.")
+    add("--max-block-dependency", type=whole_number(0, 3), default=3, metavar="N", help="From 0 to 3, the default.")
+    add(
+        "--steps",
+        type=whole_number(2, 1000),
+        default=Options().steps,
+        metavar="N",
+        help="The most steps in the staircase. Default: %(default)s.",
+    )
+    switch("--disable-cascading", help="Finish each operation before the next.")
+    switch("--disable-buffering", help="Never copy weights to SRAM.")
+    switch("--disable-ifm-reuse", help="Never write an output over an input.")
+    switch("--preserve-inputs", help="Never overwrite the model's inputs.")
+    switch("--drop-float-edges", help="Leave out float conversions at the edges.")
+    switch("--forbid-cpu-fallback", help="Fail if any operator stays on the CPU.")
+    add("--output-dir", type=Path, default=Path("output"), metavar="DIR", help="Default: output.")
+    add("--output-format", default="tflite", metavar="tflite|raw", help="Default: tflite.")
+    switch("--show-cpu-operations", help="List each CPU operator with its reason.")
+    switch("--verbose-performance", "--verbose-all", help="Print each layer, and write NAME_per-layer.csv.")
+    switch("--supported-ops-report", help="Write SUPPORTED_OPS.md here, and stop.")
+    switch("--version", help="Print the version, and stop.")
+    parser.rewrite = partial(without_unused_flags, parser.flags)
 
 
-def compile_model(
-    context: typer.Context,
-    arguments: Annotated[
-        list[str] | None, typer.Argument(metavar="MODEL", help="A .tflite or .tosa file, or zoo:NAME.")
-    ] = None,
-    accelerator: AcceleratorFlag = None,
-    config: ConfigFlag = None,
-    system: SystemFlag = None,
-    memory_mode: MemoryModeFlag = None,
-    optimise: Annotated[
-        str, typer.Option("--optimise", "--optimize", metavar="NAME", help="Size, Performance or Balanced.")
-    ] = "Performance",
-    arena_cache_size: Annotated[
-        str | None,
-        typer.Option(metavar="BYTES", help="The most SRAM for the arena, or for the cache if it is dedicated."),
-    ] = None,
-    tensor_allocator: Annotated[
-        str, typer.Option(metavar="NAME", help="HillClimb, Greedy or LinearAlloc.")
-    ] = "HillClimb",
-    cpu_tensor_alignment: Annotated[int, typer.Option(metavar="BYTES", help="A power of two, from 16.")] = 16,
-    max_block_dependency: Annotated[int, typer.Option(min=0, max=3, metavar="N")] = 3,
-    steps: Annotated[
-        int, typer.Option(min=2, max=1000, metavar="N", help="The most steps in the staircase.")
-    ] = Options().steps,
-    no_cascading: Annotated[bool, _switch("--disable-cascading", "Finish each operation before the next.")] = False,
-    no_buffering: Annotated[bool, _switch("--disable-buffering", "Never copy weights to SRAM.")] = False,
-    no_overlap: Annotated[bool, _switch("--disable-ifm-reuse", "Never write an output over an input.")] = False,
-    preserve_inputs: Annotated[bool, _switch("--preserve-inputs", "Never overwrite the model's inputs.")] = False,
-    drop_float_edges: Annotated[
-        bool, _switch("--drop-float-edges", "Leave out float conversions at the edges.")
-    ] = False,
-    forbid_cpu: Annotated[bool, _switch("--forbid-cpu-fallback", "Fail if any operator stays on the CPU.")] = False,
-    output_dir: Annotated[Path, typer.Option(metavar="DIR")] = Path("output"),
-    output_format: Annotated[str, typer.Option(metavar="tflite|raw")] = "tflite",
-    show_cpu: Annotated[bool, _switch("--show-cpu-operations", "List each CPU operator with its reason.")] = False,
-    per_layer: Annotated[
-        bool,
-        typer.Option("--verbose-performance", "--verbose-all", help="Print each layer, and write NAME_per-layer.csv."),
-    ] = False,
-    ops_report: Annotated[bool, _switch("--supported-ops-report", "Write SUPPORTED_OPS.md here, and stop.")] = False,
-) -> None:
-    """Compile one model, with Vela's flags and file names."""
-    from compiler.target.units import parse_size_bytes
+def execute(given: Namespace) -> ExitStatus:
+    if given.version:
+        return print_version()
+    return _write_operator_report() if given.supported_ops_report else _compile(given)
+
+
+def _compile(given: Namespace) -> ExitStatus:
     from dse.analysis.single import DoesNotFitError, compile_single
     from dse.engine.models import read_model
     from dse.report.vela_files.output import summary_lines, write_files
     from dse.spec.sweep import Strategy
     from dse.spec.workloads import workloads_of
 
-    names, notes = sort_out(arguments or (), [flag for option in context.command.params for flag in option.opts])
-    for text in notes:
-        note(text)
-    if ops_report:
-        _write_operator_report()
-        return
-    workloads = workloads_of(names)
+    workloads = workloads_of(given.models)
     if len(workloads) != 1:
         raise InputError(f"compile takes one model, not {len(workloads)}")
-    options = Options(
-        steps=steps,
-        allocator=Allocator(choose(tensor_allocator, Allocator, "--tensor-allocator")),
-        cascading=not no_cascading,
-        overlap=not no_overlap,
-        weight_buffering=not no_buffering,
-        preserve_inputs=preserve_inputs,
-        max_block_dependency=max_block_dependency,
-        cpu_tensor_alignment_bytes=_checked_alignment(cpu_tensor_alignment),
-    )
-    strategy = Strategy(choose(optimise, Strategy, "--optimise"))
-    raw = choose(output_format, ("tflite", "raw"), "--output-format") == "raw"
-    budget_bytes = _parsed("--arena-cache-size", arena_cache_size, partial(parse_size_bytes, allow_zero=True))
-    target = target_from_flags(accelerator, system, memory_mode, config)
-    model = read_model(workloads[0])
+    options, budget_bytes = _options(given), _budget_bytes(given.arena_cache_size)
+    strategy = Strategy(choose(given.optimise, Strategy, "--optimise"))
+    raw = choose(given.output_format, ("tflite", "raw"), "--output-format") == "raw"
+    target, model = target_of(given), read_model(workloads[0])
     try:
-        program = compile_single(model, target, strategy, budget_bytes, options, drop_float_edges=drop_float_edges)
+        program = compile_single(
+            model, target, strategy, budget_bytes, options, drop_float_edges=given.drop_float_edges
+        )
     except DoesNotFitError as error:
         note(f"{model.path}: does not fit: {error}", "error")
-        raise typer.Exit(ExitStatus.CHECK_FAILED) from None
-    typer.echo(printable("\n".join(summary_lines(program, cpu_operators=show_cpu or forbid_cpu, per_layer=per_layer))))
-    if forbid_cpu and any(operator.cpu_reason is not None for operator in program.staircase.operators):
+        return ExitStatus.CHECK_FAILED
+    per_layer, list_cpu = given.verbose_performance, given.show_cpu_operations or given.forbid_cpu_fallback
+    print(printable("\n".join(summary_lines(program, cpu_operators=list_cpu, per_layer=per_layer))))
+    if given.forbid_cpu_fallback and program.cpu.operators:
         note(f"{model.path}: operators stay on the CPU, which --forbid-cpu-fallback forbids", "error")
-        raise typer.Exit(ExitStatus.CHECK_FAILED)
-    path = write_files(program, workloads[0].name, output_dir, raw=raw, per_layer=per_layer)
-    typer.echo(printable(f"Wrote {path}{' (synthetic weights)' * workloads[0].is_synthetic}"))
+        return ExitStatus.CHECK_FAILED
+    path = write_files(program, workloads[0].name, given.output_dir, raw=raw, per_layer=per_layer)
+    print(printable(f"Wrote {path}{' (synthetic weights)' * workloads[0].is_synthetic}"))
+    return ExitStatus.DONE
 
 
-def _parsed(flag: str, text: str | None, parse: Callable[[str], T]) -> T | None:
+def _options(given: Namespace) -> Options:
+    return Options(
+        steps=given.steps,
+        allocator=Allocator(choose(given.tensor_allocator, Allocator, "--tensor-allocator")),
+        cascading=not given.disable_cascading,
+        overlap=not given.disable_ifm_reuse,
+        weight_buffering=not given.disable_buffering,
+        preserve_inputs=given.preserve_inputs,
+        max_block_dependency=given.max_block_dependency,
+        cpu_tensor_alignment_bytes=_checked_alignment(given.cpu_tensor_alignment),
+    )
+
+
+def _budget_bytes(text: str | None) -> int | None:
+    from compiler.target.units import parse_size_bytes
+
     try:
-        return None if text is None else parse(text)
+        return None if text is None else parse_size_bytes(text, allow_zero=True)
     except InputError as error:
-        raise InputError(error.cause, flag) from None
+        raise InputError(error.cause, "--arena-cache-size") from None
 
 
 def _checked_alignment(alignment_bytes: int) -> int:
@@ -125,8 +123,9 @@ def _checked_alignment(alignment_bytes: int) -> int:
     return alignment_bytes
 
 
-def _write_operator_report() -> None:
+def _write_operator_report() -> ExitStatus:
     from compiler.lowering.manual import operator_manual
 
     Path("SUPPORTED_OPS.md").write_text(operator_manual(), encoding="utf-8")
-    typer.echo("Wrote SUPPORTED_OPS.md")
+    print("Wrote SUPPORTED_OPS.md")
+    return ExitStatus.DONE

@@ -2,36 +2,51 @@
 
 from __future__ import annotations
 
+from argparse import Namespace
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING
 
-import typer
+from dse.cli.parser import Parser
 
-RunArgument = Annotated[Path, typer.Argument(metavar="RUN", help="The folder that `run` or `size` wrote.")]
-DesignArgument = Annotated[
-    str | None,
-    typer.Argument(metavar="DESIGN", help="Its id, or the start of it. Default: what a plain `size RUN` names."),
-]
-DeadlinesFlag = Annotated[
-    list[str] | None,
-    typer.Option("--deadline", metavar="[NAME=]TIME", help="For every workload, or for one, as in 10ms. Repeatable."),
-]
-RatesFlag = Annotated[
-    list[str] | None,
-    typer.Option("--rate", metavar="[NAME=]RATE", help="For every workload, or for one, as in 5Hz. Repeatable."),
-]
-ConstraintsFlag = Annotated[
-    list[str] | None,
-    typer.Option(
+if TYPE_CHECKING:
+    from dse.spec.amend import Amendments
+
+
+def add_run(parser: Parser) -> None:
+    parser.add_argument("folder", type=Path, metavar="RUN", help="The folder that `run` or `size` wrote.")
+
+
+def add_run_and_design(parser: Parser) -> None:
+    add_run(parser)
+    parser.add_argument(
+        "design",
+        nargs="?",
+        metavar="DESIGN",
+        help="Its id, or the start of it. Default: what a plain `size RUN` names.",
+    )
+
+
+def add_amendments(parser: Parser) -> None:
+    parser.add_repeatable("--deadline", metavar="[NAME=]TIME", help="For every workload, or for one, as in 10ms.")
+    parser.add_repeatable("--rate", metavar="[NAME=]RATE", help="For every workload, or for one, as in 5Hz.")
+    parser.add_repeatable(
         "--constraint",
         metavar="LIMIT",
-        help="As in 'sram<=64KiB'. Replaces the spec's on that metric; `none` drops them all. Repeatable.",
-    ),
-]
-WeightsFlag = Annotated[
-    list[str] | None,
-    typer.Option("--weight", metavar="METRIC=NUMBER", help="Replaces the spec's weights. Repeatable."),
-]
-TechnologyFlag = Annotated[
-    str | None, typer.Option("--technology", metavar="FILE", help="Your own coefficients of area and energy.")
-]
+        help="As in 'sram<=64KiB'. Replaces the spec's on that metric; `none` drops them all.",
+    )
+    parser.add_repeatable("--weight", metavar="METRIC=NUMBER", help="Replaces the spec's weights.")
+    parser.add_argument("--technology", metavar="FILE", help="Your own coefficients of area and energy.")
+
+
+def amendments_of(given: Namespace, objectives: Sequence[str] = ()) -> Amendments:
+    from dse.spec.amend import Amendments
+
+    return Amendments(
+        objectives=tuple(objectives),
+        deadlines=tuple(given.deadline),
+        rates=tuple(given.rate),
+        constraints=tuple(given.constraint),
+        weights=tuple(given.weight),
+        technology=given.technology,
+    )

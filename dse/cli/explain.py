@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from argparse import Namespace
 
-import typer
+from dse.cli.decision_flags import add_run_and_design
+from dse.cli.parser import Parser
+from dse.cli.status import ExitStatus
 
-from dse.cli.decision_flags import DesignArgument, RunArgument
-from dse.cli.target_flags import JsonFlag
+
+def add_arguments(parser: Parser) -> None:
+    add_run_and_design(parser)
+    parser.add_argument("--workload", metavar="NAME", help="List only this workload's layers.")
+    parser.add_json()
 
 
-def explain(
-    folder: RunArgument,
-    design: DesignArgument = None,
-    workload: Annotated[str | None, typer.Option(metavar="NAME", help="List only this workload's layers.")] = None,
-    as_json: JsonFlag = False,
-) -> None:
-    """Show one design layer by layer, with its SRAM floor."""
+def execute(given: Namespace) -> ExitStatus:
     from dse.analysis.decision.explanation import explain_design
     from dse.analysis.decision.sizing import design_meant
     from dse.analysis.run import open_run
@@ -25,10 +24,11 @@ def explain(
     from dse.report.json_output import json_text
     from dse.report.sections import print_sections
 
-    with open_run(folder) as run:
-        explanation = explain_design(run, design_meant(run, design, or_nearest_miss=True))
-        points = explanation.points_named(workload)
-        if as_json:
-            typer.echo(json_text(explanation_document(explanation, points)))
+    with open_run(given.folder) as run:
+        explanation = explain_design(run, design_meant(run, given.design, or_nearest_miss=True))
+        points = explanation.points_named(given.workload)
+        if given.json:
+            print(json_text(explanation_document(explanation, points)))
         else:
             print_sections(explanation_sections(explanation, points))
+    return ExitStatus.DONE

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+from argparse import Namespace
 from pathlib import Path
-from typing import Annotated
 
-import typer
+from dse.cli.parser import Parser
+from dse.cli.status import ExitStatus
 
 
-def init(
-    folder: Annotated[
-        Path, typer.Argument(metavar="[DIR]", help="Default: the current folder.", show_default=False)
-    ] = Path(),
-) -> None:
-    """Write a commented sweeps/u55.yaml that runs as it is."""
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument(
+        "folder", nargs="?", type=Path, default=Path(), metavar="DIR", help="Default: the current folder."
+    )
+
+
+def execute(given: Namespace) -> ExitStatus:
     from dse.spec.starter import write_starter
 
-    path = write_starter(folder)
-    typer.echo(f"Wrote {path}. Run it with: ethosu-dse run {path}")
+    path = write_starter(given.folder)
+    print(f"Wrote {path}. Run it with: ethosu-dse run {path}")
+    return ExitStatus.DONE

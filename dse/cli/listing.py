@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
-from enum import StrEnum
-from typing import Annotated
+from argparse import Namespace
 
-import typer
+from dse.cli.parser import Parser
+from dse.cli.status import ExitStatus
+from dse.cli.target_flags import add_config
 
-from dse.cli.target_flags import ConfigFlag
-
-
-class Topic(StrEnum):
-    ACCELERATORS = "accelerators"
-    SYSTEMS = "systems"
-    MODES = "modes"
-    ZOO = "zoo"
+_TOPICS = ("accelerators", "systems", "modes", "zoo")
 
 
-def list_names(
-    topic: Annotated[Topic | None, typer.Argument(help="Default: all of them.", case_sensitive=False)] = None,
-    config: ConfigFlag = None,
-) -> None:
-    """List the accelerators, systems, memory modes and zoo models."""
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument("topic", nargs="?", metavar="|".join(_TOPICS), help="Default: all of them.")
+    add_config(parser)
+
+
+def execute(given: Namespace) -> ExitStatus:
     from compiler.target.catalogue import read_catalogue
+    from compiler.target.text import choose
     from dse.report.listing import print_listing
 
-    print_listing([topic] if topic else list(Topic), read_catalogue(config or ()))
+    print_listing([choose(given.topic, _TOPICS, "topic")] if given.topic else _TOPICS, read_catalogue(given.config))
+    return ExitStatus.DONE

@@ -1,6 +1,7 @@
 """The command registry, and the one place where errors become exit statuses.
 
-Command modules import heavy packages inside their functions, so that `--help` answers at once.
+A command's module has `add_arguments` and `execute`. Only the chosen one is imported, and it imports heavy packages
+inside its functions, so that `--help` answers at once.
 """
 
 from __future__ import annotations
@@ -12,71 +13,70 @@ import signal
 import sys
 import traceback
 from collections.abc import Sequence
-from typing import Annotated
-
-import typer
+from importlib import import_module
 
 from compiler.errors import InputError
-from dse.cli.calibrate import calibrate
-from dse.cli.compare import compare
-from dse.cli.compile import COMPILE_SETTINGS, compile_model
-from dse.cli.explain import explain
-from dse.cli.export import export
-from dse.cli.history import history
-from dse.cli.init import init
-from dse.cli.listing import list_names
-from dse.cli.report import report
-from dse.cli.run import run
-from dse.cli.simulate import simulate
-from dse.cli.size import size
+from dse.cli.parser import Parser
 from dse.cli.status import ExitStatus
+from dse.cli.version import PROGRAM, print_version
 from dse.report.console import note
 
 _COLLECT_EVERY_OBJECTS = 100_000
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+# In the order of the help text: each command's module, and what it does.
+_COMMANDS = {
+    "run": ("run", "Run or resume a sweep."),
+    "init": ("init", "Write a commented sweeps/u55.yaml that runs as it is."),
+    "size": ("size", "Name the cheapest design that meets the requirements, and why."),
+    "explain": ("explain", "Show one design layer by layer, with its SRAM floor."),
+    "report": ("report", "Rank and draw a run again, compiling nothing."),
+    "export": ("export", "Write a design's compiled models, checked, with its ini."),
+    "compare": ("compare", "Find regressions between two runs, and the layers to blame."),
+    "history": ("history", "Show the trend over many runs, with its steps and slow drifts."),
+    "compile": ("compile", "Compile one model, with Vela's flags and file names."),
+    "list": ("listing", "List the accelerators, systems, memory modes and zoo models."),
+    "calibrate": ("calibrate", "Fit a memory system to cycles measured on your own board."),
+    "simulate": ("simulate", "Run, check and time a compiled Ethos-U55 or U65 model."),
+}
+_HELP = "\n".join(
+    [
+        f"usage: {PROGRAM} COMMAND [ARGUMENTS]\n",
+        "Explore Arm Ethos-U designs: MACs, memories and SRAM against latency.\n",
+        *(f"  {name:11}{summary}" for name, (_, summary) in _COMMANDS.items()),
+        f"\n`{PROGRAM} COMMAND --help` lists its arguments; `--version` prints the version.",
+    ]
 )
 
-# The commands, in the order of the help text. `context.obj` is the command line.
-app.command("run")(run)
-app.command("init")(init)
-app.command("size")(size)
-app.command("explain")(explain)
-app.command("report")(report)
-app.command("export")(export)
-app.command("compare")(compare)
-app.command("history")(history)
-app.command("compile", context_settings=COMPILE_SETTINGS)(compile_model)
-app.command("list")(list_names)
-app.command("calibrate")(calibrate)
-app.command("simulate")(simulate)
 
+def _dispatch(arguments: Sequence[str]) -> ExitStatus:
+    if not arguments:
+        print(_HELP, file=sys.stderr)
+        return ExitStatus.BAD_INPUT
+    name, *rest = arguments
+    if name in ("-h", "--help"):
+        print(_HELP)
+        return ExitStatus.DONE
+    if name == "--version":
+        return print_version()
+    if name not in _COMMANDS:
+        from compiler.target.text import choose
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        typer.echo(f"ethosu-dse {version('ethosu-dse')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
-) -> None:
-    """Explore Arm Ethos-U designs: MACs, memories and SRAM against latency."""
+        name = choose(name, _COMMANDS, "command")
+    module_name, summary = _COMMANDS[name]
+    command, parser = import_module(f"dse.cli.{module_name}"), Parser(f"{PROGRAM} {name}", summary)
+    command.add_arguments(parser)
+    parser.set_defaults(command_line=[PROGRAM, *arguments])
+    status: ExitStatus = command.execute(parser.parse(rest))
+    return status
 
 
 def run_command(arguments: Sequence[str]) -> int:
-    """The exit status. A command returns nothing, or raises InputError or `typer.Exit(ExitStatus...)`."""
+    """The exit status."""
     try:
-        app(list(arguments), prog_name="ethosu-dse", obj=["ethosu-dse", *arguments])
-    except SystemExit as stop:
+        status = _dispatch(arguments)
+        sys.stdout.flush()
+        return status
+    except SystemExit as stop:  # after a command's help
         return int(stop.code or 0)
     except KeyboardInterrupt:
         return ExitStatus.INTERRUPTED
@@ -84,6 +84,9 @@ def run_command(arguments: Sequence[str]) -> int:
         for line in str(error).splitlines():
             note(line, "error")
         return ExitStatus.BAD_INPUT
+    except BrokenPipeError:  # the reader has seen enough, as `head` does; Python must not flush again at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return ExitStatus.CHECK_FAILED
     except OSError as error:
         note(f"{error.filename}: {error.strerror}" if error.filename else str(error), "error")
         return ExitStatus.BAD_INPUT
@@ -91,7 +94,6 @@ def run_command(arguments: Sequence[str]) -> int:
         traceback.print_exc()
         note("this is a fault of ethosu-dse; please report it with the text above", "error")
         return ExitStatus.FAULT
-    return ExitStatus.DONE
 
 
 def main() -> None:
@@ -99,7 +101,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            stream.reconfigure(errors="backslashreplace", line_buffering=True)
     # A batch system ends a job this way, and it should leave a report as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # A short command would spend a tenth of its time collecting: while it imports, and again on its way out.

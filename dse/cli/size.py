@@ -2,52 +2,47 @@
 
 from __future__ import annotations
 
+from argparse import Namespace
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
-
-from dse.cli.decision_flags import ConstraintsFlag, DeadlinesFlag, RatesFlag, TechnologyFlag, WeightsFlag
-from dse.cli.run import JobsFlag, NoCacheFlag, status_of
+from dse.cli.decision_flags import add_amendments, amendments_of
+from dse.cli.parser import Parser
+from dse.cli.run import add_means, status_of
 from dse.cli.status import ExitStatus
-from dse.cli.target_flags import ConfigFlag, JsonFlag
+from dse.cli.target_flags import add_config
 from dse.report.console import note
 
 if TYPE_CHECKING:
     from dse.analysis.run import Run
     from dse.spec.sweep import Spec
 
+# By the name of the axis: its flags, and what its values are.
+_AXES = {
+    "accelerator": (("--accelerator-config", "--accelerator"), "NAME"),
+    "system": (("--system-config", "--system"), "NAME"),
+    "memory_mode": (("--memory-mode",), "NAME"),
+    "clock": (("--clock",), "RATE"),
+    "flash_bandwidth": (("--flash-bandwidth",), "RATE"),
+}
 
-def _axis(*flags: str, metavar: str) -> Any:
-    return typer.Option(*flags, metavar=metavar, help="For bare models: a value to try. Repeatable.")
+
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument(
+        "sources", nargs="+", metavar="RUN|SPEC|MODEL", help="A run's folder, a spec, or models or zoo:NAMEs."
+    )
+    add_amendments(parser)
+    parser.add_json()
+    for axis, (flags, metavar) in _AXES.items():
+        parser.add_repeatable(*flags, dest=axis, metavar=metavar, help="For bare models: a value to try.")
+    add_config(parser)
+    parser.add_argument("--sram-reserve", metavar="SIZE", help="For bare models: SRAM kept for the runtime and stack.")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="A new run's folder. Default: results/NAME.")
+    add_means(parser)
 
 
-def size(
-    context: typer.Context,
-    sources: Annotated[
-        list[str], typer.Argument(metavar="RUN|SPEC|MODEL...", help="A run's folder, a spec, or models or zoo:NAMEs.")
-    ],
-    deadlines: DeadlinesFlag = None,
-    rates: RatesFlag = None,
-    constraints: ConstraintsFlag = None,
-    weights: WeightsFlag = None,
-    technology: TechnologyFlag = None,
-    as_json: JsonFlag = False,
-    accelerator: Annotated[list[str] | None, _axis("--accelerator-config", "--accelerator", metavar="NAME")] = None,
-    system: Annotated[list[str] | None, _axis("--system-config", "--system", metavar="NAME")] = None,
-    memory_mode: Annotated[list[str] | None, _axis("--memory-mode", metavar="NAME")] = None,
-    clock: Annotated[list[str] | None, _axis("--clock", metavar="RATE")] = None,
-    flash_bandwidth: Annotated[list[str] | None, _axis("--flash-bandwidth", metavar="RATE")] = None,
-    config: ConfigFlag = None,
-    sram_reserve: Annotated[
-        str | None, typer.Option(metavar="SIZE", help="For bare models: SRAM kept for the runtime and stack.")
-    ] = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="A new run's folder. Default: results/NAME.")] = None,
-    jobs: JobsFlag = None,
-    no_cache: NoCacheFlag = False,
-) -> None:
-    """Name the cheapest design that meets the requirements, and why."""
+def execute(given: Namespace) -> ExitStatus:
     from dse.report.progress import ProgressDisplay
     from dse.report.sources import run_of_sources, swept
     from dse.search.sweep import Means
@@ -55,27 +50,20 @@ def size(
     from dse.spec.paths import file_name_for
 
     def sweep(spec: Spec) -> AbstractContextManager[Run]:
-        folder = out or Path("results") / file_name_for(spec.name)
-        return swept(spec, folder, Means(jobs=jobs, use_cache=not no_cache), context.obj, ProgressDisplay(spec))
+        folder = given.out or Path("results") / file_name_for(spec.name)
+        means = Means(jobs=given.jobs, use_cache=not given.no_cache)
+        return swept(spec, folder, means, given.command_line, ProgressDisplay(spec))
 
-    space = _given(
-        accelerator=accelerator, system=system, memory_mode=memory_mode, clock=clock, flash_bandwidth=flash_bandwidth
-    )
-    settings = _given(space=space, config=config, sram_reserve=sram_reserve)
-    amendments = Amendments(
-        deadlines=deadlines or (),
-        rates=rates or (),
-        constraints=constraints or (),
-        weights=weights or (),
-        technology=technology,
-    )
-    with run_of_sources(sources, settings, amendments, sweep) as run:
-        if amendments != Amendments() and Path(sources[0]).is_dir():
+    space = _filled(**{axis: getattr(given, axis) for axis in _AXES})
+    settings = _filled(space=space, config=given.config, sram_reserve=given.sram_reserve)
+    amendments = amendments_of(given)
+    with run_of_sources(given.sources, settings, amendments, sweep) as run:
+        if amendments != Amendments() and Path(given.sources[0]).is_dir():
             note("the run keeps its own requirements, which `explain` and `export` go by; give them the design's id")
-        raise typer.Exit(_answer(run, as_json))
+        return _answer(run, given.json)
 
 
-def _given(**values: Any) -> dict[str, Any]:
+def _filled(**values: Any) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value}
 
 
@@ -88,7 +76,7 @@ def _answer(run: Run, as_json: bool) -> ExitStatus:
     is_fault = status_of(run) is ExitStatus.FAULT
     sizing = size_run(run)
     if as_json:
-        typer.echo(json_text(sizing_document(run, sizing)))
+        print(json_text(sizing_document(run, sizing)))
     else:
         print_sizing(run, sizing)
     return ExitStatus.FAULT if is_fault else ExitStatus.DONE if sizing.choice else ExitStatus.CHECK_FAILED

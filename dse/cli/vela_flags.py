@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from compiler.errors import InputError
-from compiler.target.text import choose
+from dse.cli.parser import unknown_flag
+from dse.report.console import note
 
 _ONLY_PRINT = (
     *("--verbose-config", "--verbose-graph", "--verbose-quantization", "--verbose-packing", "--verbose-tensor-purpose"),
@@ -28,30 +29,43 @@ _REFUSED = {
     "--separate-io-regions": "inputs and outputs are always in the arena",
     "--experimental-softmax-int16-neg-exp-range": "softmax always matches the reference kernel",
     **dict.fromkeys(("--list-config-files", "--list-configs"), "use `ethosu-dse list systems [--config FILE]`"),
-    **dict.fromkeys(("--version", "--api-version"), "use `ethosu-dse --version`"),
+    "--api-version": "Vela's Python interface is not provided; use --version",
 }
+_SECOND_SPELLINGS = ("--accelerator", "--system", "--optimize")  # ours, which must not make `--opt` unclear
 _WITH_A_VALUE = ("--recursion-limit", "--hillclimb-max-iterations", "--cop-format")
 
 
-def sort_out(leftovers: Sequence[str], own_flags: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Splits the arguments that `compile` did not recognise into file names, and notes on the flags among them."""
-    names, notes = [], []
-    arguments = iter(leftovers)
-    for argument in arguments:
-        if argument.startswith("-"):
-            notes.append(_note_on(argument, arguments, own_flags))
+def without_unused_flags(own_flags: Sequence[str], arguments: Sequence[str]) -> list[str]:
+    """With a note on each that is left out. A flag may be cut short, as long as it is clear which one is meant."""
+    kept, rest = [], iter(arguments)
+    for argument in rest:
+        if argument == "--" or not argument.startswith("--"):
+            kept += [argument, *rest] if argument == "--" else [argument]
+            continue
+        start, equals, value = argument.partition("=")
+        flag = _completed(start, [*own_flags, *_IGNORED, *_REFUSED])
+        if flag in own_flags:
+            kept.append(flag + equals + value)
         else:
-            names.append(argument)
-    return names, notes
+            note(_note_on(flag, value if equals else None, rest))
+    return kept
 
 
-def _note_on(argument: str, rest: Iterator[str], own_flags: Sequence[str]) -> str:
-    flag, has_value, value = argument.partition("=")
+def _completed(start: str, flags: Sequence[str]) -> str:
+    if start in flags:
+        return start
+    matches = [flag for flag in flags if flag.startswith(start) and flag not in _SECOND_SPELLINGS]
+    if len(matches) > 1:
+        raise InputError(f"{start} could be {' or '.join(matches)}")
+    if not matches:
+        raise InputError(unknown_flag(start, flags))
+    return matches[0]
+
+
+def _note_on(flag: str, value: str | None, rest: Iterator[str]) -> str:
     if flag in _REFUSED:
         raise InputError(f"{flag} is not supported: {_REFUSED[flag]}")
-    if flag not in _IGNORED:
-        raise InputError(f"unknown flag {flag!r}; did you mean {choose(flag, [*own_flags, *_IGNORED], 'flag')}?")
-    if flag in _WITH_A_VALUE and not has_value:
+    if flag in _WITH_A_VALUE and value is None:
         value = next(rest, "")
     if flag == "--cop-format" and value != "COP1":
         raise InputError(f"--cop-format {value} is not supported: only COP1 is written")
