@@ -20,7 +20,6 @@ from compiler.target.text import choose
 from dse.analysis.decision.memory import provision
 from dse.analysis.decision.sizing import size_run
 from dse.analysis.decision.verdicts import verdicts_of
-from dse.analysis.figures import cpu_work
 from dse.analysis.ranking import Ranked
 from dse.analysis.run import Run
 from dse.analysis.single import DoesNotFitError, compile_single
@@ -30,7 +29,7 @@ from dse.report.sources import run_of_sources, swept
 from dse.search.sweep import Means, Watcher
 from dse.spec.amend import Amendments
 from dse.spec.reader import read_spec, spec_from_document
-from dse.spec.sweep import Cpu, Spec, Strategy
+from dse.spec.sweep import Spec, Strategy
 from dse.spec.workloads import workloads_of
 
 __all__ = ["CompiledModel", "Design", "DoesNotFitError", "InputError", "Sizing", "compile_model", "run", "size"]
@@ -119,13 +118,11 @@ def compile_model(
     target = resolve_target(accelerator, system, memory_mode, files)
     chosen = Strategy(choose(strategy, Strategy, "strategy"))
     program = compile_single(read_model(workloads[0]), target, chosen, arena_cache_bytes, Options())
-    cpu = cpu_work(program.staircase.operators, Cpu(), target.accelerator.name, target.platform)
-    cycles = program.step.timing.cycles
     return CompiledModel(
         data=program.data,
         sram_bytes=program.step.footprint.sram_bytes(target.platform.mode),
-        cycles=cycles,
-        latency_ms=(cycles + target.platform.overhead_cycles) / target.clock_hz * 1e3 + cpu.milliseconds,
+        cycles=program.step.timing.cycles,
+        latency_ms=program.latency_ms,
     )
 
 

@@ -240,8 +240,7 @@ def _a_cut_is_cheaper(outputs: _Outputs, cuts: IntArray, rolling_rows: IntArray)
     before, beyond = outputs.born[:, None] <= cuts, outputs.dies[:, None] > cuts
     crossing_bytes, buffer_bytes = outputs.size_bytes @ (before & beyond), rolling_rows * outputs.pitch_bytes
     freed_bytes = np.minimum(buffer_bytes @ before, buffer_bytes @ beyond)
-    cheaper: BoolArray = ((crossing_bytes > 0) & (crossing_bytes <= freed_bytes)).any(axis=1)
-    return cheaper
+    return np.asarray(((crossing_bytes > 0) & (crossing_bytes <= freed_bytes)).any(axis=1))
 
 
 def _all_aligned(links: list[list[int]]) -> bool:

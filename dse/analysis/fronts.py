@@ -18,7 +18,7 @@ _NOBODY = -1
 def front_numbers(costs: FloatArray) -> IntArray:
     """From 0. The rows must be distinct and in lexical order, so that none is dominated by a later one."""
     costs = np.ascontiguousarray(costs)
-    numbers, newest, older = np.full((3, len(costs)), _NOBODY)
+    numbers, newest, older = (np.full(len(costs), _NOBODY) for _ in range(3))
     fronts = 0
     for start in range(0, len(costs), _ROWS_AT_ONCE):
         fronts = _sort(costs, start, min(start + _ROWS_AT_ONCE, len(costs)), fronts, numbers, newest, older)

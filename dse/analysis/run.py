@@ -119,6 +119,12 @@ def provenance_of(engine: Engine, sampler: str, trials: int, interrupted: bool) 
     )
 
 
+def stored_engine(store: Store, provenance: Provenance) -> Engine:
+    """It answers from a run's own records, and compiles nothing."""
+    versions, source_hash = provenance.compiler_versions, provenance.compiler_hash
+    return Engine(store=store, models={}, backends={}, versions=versions, executor=None, source_hash=source_hash)
+
+
 @contextmanager
 def open_run(folder: Path, *, writable: bool = False, amend: Callable[[Spec], Spec] | None = None) -> Iterator[Run]:
     """Needs nothing but the folder, and compiles nothing. To write files into the folder, open it as `writable`.
@@ -137,8 +143,7 @@ def open_run(folder: Path, *, writable: bool = False, amend: Callable[[Spec], Sp
             for load in spec.workloads
         }
         provenance = Provenance(**summary["provenance"])
-        versions, source_hash = provenance.compiler_versions, provenance.compiler_hash
-        engine = Engine(store=store, models={}, backends={}, versions=versions, executor=None, source_hash=source_hash)
+        engine = stored_engine(store, provenance)
         variants = [variant_at(spec, tuple(position)) for position in summary["positions"]]
         found: dict[Variant, list[Design]] = {}
         for start in range(0, len(variants), VARIANTS_AT_ONCE):

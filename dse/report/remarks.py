@@ -20,7 +20,9 @@ _MOST_OPERATORS_NAMED = 5
 def remarks_on(run: Run) -> list[str]:
     remarks = list(_coverage(run))
     if synthetic := [workload.name for workload in run.spec.workloads if workload.is_synthetic]:
-        remarks.append(f"{', '.join(synthetic)}: synthetic weights; a trained model's may compress much better, which changes flash and cycles")
+        remarks.append(
+            f"{', '.join(synthetic)}: synthetic weights; trained ones may need much less flash, and less time"
+        )
     if len({variant.estimator for variant in run.variants if variant.platform}) > 1:
         remarks.append("the ranking mixes estimators: Ethos-U85 cycles are Vela's own, and the rest are our replay's")
     points = list(dict.fromkeys(point for design in run.designs for point in design.points))

@@ -13,7 +13,7 @@ from compiler.target.units import format_rate
 from dse.analysis.decision.memory import Floor, floor_of
 from dse.analysis.design import Design, Point
 from dse.analysis.evaluation import Evaluator
-from dse.analysis.run import Run
+from dse.analysis.run import Run, stored_engine
 from dse.engine.cache import user_cache
 from dse.engine.engine import Engine, backend_of
 from dse.engine.executor import InlineExecutor
@@ -40,7 +40,12 @@ class Explanation:
 
     @cached_property
     def floor(self) -> Floor:
-        smallest = self._designs(self._stored, self.design.variant, self.design.min_sram_bytes, Strategy.SIZE)
+        smallest = self._designs(
+            stored_engine(self.run.store, self.run.provenance),
+            self.design.variant,
+            self.design.min_sram_bytes,
+            Strategy.SIZE,
+        )
         return floor_of(self.run, smallest[0])
 
     @cached_property
@@ -62,11 +67,15 @@ class Explanation:
     def _next_step(self) -> WhatIf:
         design = self.design
         if design.status is Status.DOES_NOT_FIT:
-            least = self._designs(self._stored, design.variant, design.min_sram_bytes, Strategy.SIZE)[0]
+            least = self._designs(
+                stored_engine(self.run.store, self.run.provenance), design.variant, design.min_sram_bytes, Strategy.SIZE
+            )[0]
             return WhatIf("the least SRAM that fits", least)
         steps = [other for other in self.run.designs if other.variant is design.variant]
         if design.variant.compiler.is_native:
-            steps = self._designs(self._stored, design.variant, None, Strategy.PERFORMANCE)
+            steps = self._designs(
+                stored_engine(self.run.store, self.run.provenance), design.variant, None, Strategy.PERFORMANCE
+            )
         faster = [step for step in steps if step.metrics.get("cycles", float("inf")) < design.metrics["cycles"]]
         if not faster:
             return WhatIf("more SRAM", None, "no faster schedule was found")
@@ -95,7 +104,7 @@ class Explanation:
         is_stored = any(other.values == variant.values for other in self.run.variants) and compiler.is_native
         try:
             with Store(None) as store:
-                engine = self._stored if is_stored else self._compiling(store)
+                engine = stored_engine(self.run.store, self.run.provenance) if is_stored else self._compiling(store)
                 found = self._designs(engine, variant, design.sram_budget_bytes, design.strategy)[0]
                 if found.status is Status.DOES_NOT_FIT:
                     found = self._designs(engine, variant, found.min_sram_bytes, Strategy.SIZE)[0]
@@ -106,18 +115,6 @@ class Explanation:
     def _designs(self, engine: Engine, variant: Variant, budget_bytes: int | None, strategy: Strategy) -> list[Design]:
         spec = replace(self.run.spec, space={**self.run.spec.space, "sram": (budget_bytes,), "strategy": (strategy,)})
         return dict(Evaluator(spec, self.run.models, engine).designs([variant]))[variant]
-
-    @property
-    def _stored(self) -> Engine:
-        provenance = self.run.provenance
-        return Engine(
-            store=self.run.store,
-            models={},
-            backends={},
-            versions=provenance.compiler_versions,
-            executor=None,
-            source_hash=provenance.compiler_hash,
-        )
 
     def _compiling(self, store: Store) -> Engine:
         compiler = self.design.variant.compiler

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 from compiler.errors import InputError
 from dse.analysis.design import Design, Point, Program
-from dse.analysis.picks import Need, joint_staircase, pick_within
 from dse.analysis.run import Run
-from dse.analysis.single import arena_cache_bytes
+from dse.analysis.single import arena_cache_bytes, pick_step
 from dse.engine.backend import ModelFile, Request
 from dse.engine.record import Status
 from dse.engine.tasks import Check
@@ -49,10 +48,9 @@ def _artifact(run: Run, design: Design, point: Point, program: Program) -> Artif
 def _request(run: Run, program: Program) -> tuple[Request, bool]:
     """`compile` limits only the arena, so with everything in SRAM it may find a faster step with more commands."""
     staircase = run.staircase(program)
-    needs = [Need(arena_cache_bytes(step.footprint, staircase.mode), 0, step.timing.cycles) for step in staircase.steps]
-    budget_bytes = needs[program.step_index].shared_bytes
-    pick = pick_within(joint_staircase([needs]), budget_bytes, Strategy.PERFORMANCE)
-    return Request(Strategy.PERFORMANCE, budget_bytes), pick is not None and pick.steps == (program.step_index,)
+    budget_bytes = arena_cache_bytes(program.step.footprint, staircase.mode)
+    is_picked = pick_step(staircase, budget_bytes, Strategy.PERFORMANCE) == program.step_index
+    return Request(Strategy.PERFORMANCE, budget_bytes), is_picked
 
 
 def _checked(design: Design, data: bytes, source: ModelFile) -> Check:

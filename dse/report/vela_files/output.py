@@ -7,7 +7,6 @@ from pathlib import Path
 
 from compiler.simulator.timing.accuracy import ACCURACY_NOTE
 from compiler.target.hardware import MemoryKind, MemoryMode
-from dse.analysis.figures import cpu_work
 from dse.analysis.single import SingleProgram
 from dse.engine.atomic import replacing, write_atomically
 from dse.report.cells import write_csv
@@ -16,7 +15,6 @@ from dse.report.vela_files.tables import PER_LAYER_COLUMNS, per_layer_rows, summ
 from dse.report.wording import describe_platform
 from dse.spec.metrics import MILLISECONDS
 from dse.spec.paths import file_name_for
-from dse.spec.sweep import Cpu
 
 
 def write_files(program: SingleProgram, network: str, folder: Path, *, raw: bool, per_layer: bool) -> Path:
@@ -36,8 +34,7 @@ def write_files(program: SingleProgram, network: str, folder: Path, *, raw: bool
 
 def summary_lines(program: SingleProgram, *, cpu_operators: bool, per_layer: bool) -> Iterator[str]:
     target, operators, cycles = program.target, program.staircase.operators, program.step.timing.cycles
-    cpu = cpu_work(operators, Cpu(), target.accelerator.name, target.platform)
-    latency_ms = (cycles + target.platform.overhead_cycles) / target.clock_hz * 1e3 + cpu.milliseconds
+    cpu, latency_ms = program.cpu, program.latency_ms
     yield f"Target     {target.accelerator.name}, {target.system}, {target.memory_mode}"
     yield f"           {describe_platform(target.platform)}"
     yield from _memory_lines(program)
