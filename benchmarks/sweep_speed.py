@@ -1,9 +1,9 @@
 """Whole `ethosu-dse` commands, start-up included and the result cache empty, beside Vela.
 
-python -m benchmarks.sweep_speed [rate | compile | workers | scale | first] ...
+python -m benchmarks.sweep_speed [rate | compile | workers | scale | stop | first] ...
 
 The grid is 4 MAC counts, 2 systems, 2 memory modes and some SRAM sizes. Vela is timed on a seeded sample of the same
-points, and is charged only for the calls of its C++ core. `workers` compares wall times, so it needs two idle cores.
+points, and is charged only for the calls of its C++ core. `workers` and `stop` take wall times: they need idle cores.
 """
 
 import argparse
@@ -34,6 +34,7 @@ HARDWARE = {
 }
 OURS, VELA = [sys.executable, "-m", "dse"], [sys.executable, "-m", "ethosu.vela"]
 MIB = 1 << 20
+REPEATS = 5  # of what is short or goes by the clock on the wall; the median counts
 
 
 class Workloads(NamedTuple):
@@ -94,9 +95,11 @@ class Sweep:
         spec = {"workloads": list(map(str, workloads.models)), "space": space, "search": {"sampler": "grid"}}
         (self.folder / "spec.yaml").write_text(json.dumps(spec))
 
+    def command(self, jobs, out="out"):
+        return [*OURS, "run", str(self.folder / "spec.yaml"), "--out", str(self.folder / out), "--jobs", str(jobs)]
+
     def run(self, jobs=1, out="out", **environment):
-        command = [*OURS, "run", self.folder / "spec.yaml", "--out", self.folder / out, "--jobs", jobs]
-        cost = run_command(command, **{FOLDER_VARIABLE: str(self.folder / "cache")}, **environment)
+        cost = run_command(self.command(jobs, out), **{FOLDER_VARIABLE: str(self.folder / "cache")}, **environment)
         with (self.folder / out / "points.csv").open(encoding="utf-8-sig") as file:
             answered = sum(row["status"] in ("ok", "does_not_fit") for row in csv.DictReader(file))
         if answered != self.points:
@@ -151,7 +154,7 @@ def compile_once(scratch):
     for model in TINY.models + MOBILENET.models:
         flags = [model, "--accelerator-config", "ethos-u55-128", "--output-dir", scratch / "compiled"]
         ours, velas = [], []
-        for _ in range(3):
+        for _ in range(REPEATS):
             cache = {FOLDER_VARIABLE: tempfile.mkdtemp(dir=scratch)}
             ours.append(run_command([*OURS, "compile", *flags], **cache).cpu_s)
             velas.append(run_command([*VELA, *flags], OPENBLAS_NUM_THREADS="1").cpu_s)
@@ -162,9 +165,13 @@ def compile_once(scratch):
 
 def workers(scratch):
     for workloads in (TINY, MOBILENET):
-        sweep = Sweep(scratch, workloads, 64)
-        one, two = Sweep(scratch, workloads, 64).run(jobs=1).wall_s, sweep.run(jobs=2).wall_s
-        figure = f"{two:8.1f} s, one {one:.1f} s: {one / two:.2f} times as fast"
+        ones, twos = [], []
+        for _ in range(REPEATS):
+            ones.append(Sweep(scratch, workloads, 64).run(jobs=1).wall_s)
+            twos.append((sweep := Sweep(scratch, workloads, 64)).run(jobs=2).wall_s)
+        one, two = statistics.median(ones), statistics.median(twos)
+        ratios = sorted(slow / quick for slow, quick in zip(ones, twos, strict=True))
+        figure = f"{two:8.1f} s, one {one:.1f} s: {one / two:.2f} times as fast ({ratios[0]:.2f} to {ratios[-1]:.2f})"
         report(f"{workloads.name}: two workers", figure, one >= 1.7 * two)
         for what, out in (("in its folder", "out"), ("in a new folder", "again")):
             wall_s = sweep.run(jobs=2, out=out).wall_s
@@ -182,13 +189,37 @@ def scale(scratch):
         report(f"{what}, CPU time", figure, many.cpu_s <= 12 * few.cpu_s)
 
 
+def stop(scratch):
+    """Ctrl-C at moments from the first staircases to the last report."""
+    for workloads, sizes in ((MOBILENET, 6300), (TINY, 1050)):
+        whole_s, waits_s = Sweep(scratch, workloads, sizes).run(jobs=2).wall_s, []
+        for share in (0.3, 0.45, 0.6, 0.75, 0.9):
+            sweep = Sweep(scratch, workloads, sizes)
+            waits_s += filter(None, [seconds_to_stop(sweep, share * whole_s)])
+        figure = f"{max(waits_s):8.2f} s at worst, of {len(waits_s)}"
+        report(f"{workloads.name}: {sweep.points} points, from Ctrl-C to exit", figure, max(waits_s) <= 2)
+
+
+def seconds_to_stop(sweep, after_s):
+    """None if the report was whole by then. SIGTERM stands for Ctrl-C, which a background job would ignore."""
+    environment = os.environ | {FOLDER_VARIABLE: str(sweep.folder / "cache")}
+    with subprocess.Popen(
+        sweep.command(2), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=environment
+    ) as run:
+        time.sleep(after_s)
+        start = time.perf_counter()
+        run.terminate()
+    waited_s = time.perf_counter() - start
+    return waited_s if json.loads((sweep.folder / "out" / "run.json").read_text())["partial"] else None
+
+
 def first(scratch):
     """Numba compiles the kernels once for each installation."""
     cold, warm = (Sweep(scratch, TINY, 64).run(NUMBA_CACHE_DIR=str(scratch / "numba")).cpu_s for _ in range(2))
     report("MLPerf Tiny: the first sweep after installing", f"{cold:8.1f} s, {cold - warm:.1f} s more than the next")
 
 
-PARTS = {"rate": rate, "compile": compile_once, "workers": workers, "scale": scale, "first": first}
+PARTS = {"rate": rate, "compile": compile_once, "workers": workers, "scale": scale, "stop": stop, "first": first}
 
 
 def main():
