@@ -13,11 +13,12 @@ import subprocess
 import sys
 import threading
 import time
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, TypeAlias
 
+from dse.engine.backlog import Backlog, Group, group_of
 from dse.engine.executor import Lost, Task
 
 # A worker may be killed for reasons that are not its task's, so each task gets a second one.
@@ -25,7 +26,6 @@ _ATTEMPTS = 2
 _POLL_S = 0.2
 _DIED = object()
 
-_Group: TypeAlias = tuple[str, str]  # accelerator, model
 _Replies: TypeAlias = "queue.SimpleQueue[tuple[_Worker, Any]]"
 
 
@@ -36,7 +36,7 @@ def available_cores() -> int:
 class _Worker:
     def __init__(self, replies: _Replies) -> None:
         self.models: set[str] = set()
-        self.group: _Group | None = None
+        self.group: Group | None = None
         self.deadline = 0.0
         search_path = os.pathsep.join(folder or os.curdir for folder in sys.path)
         self.process = subprocess.Popen(
@@ -66,7 +66,7 @@ class _Worker:
         model = None if sha256 in self.models else task.model
         self._outbox.put(pickle.dumps((task.function, task.argument, sha256, model)))
         self.models.add(sha256)
-        self.group = (task.accelerator, sha256)
+        self.group = group_of(task)
         self.deadline = time.monotonic() + timeout_s
 
     def kill(self) -> int:
@@ -74,38 +74,6 @@ class _Worker:
         self.process.kill()
         self._outbox.put(None)
         return self.process.wait()
-
-
-class _Backlog:
-    """Hands a worker one model's tasks for one accelerator in a row, since it remembers what they share."""
-
-    def __init__(self, tasks: Sequence[Task]) -> None:
-        self._tasks = tasks
-        self._groups: dict[_Group, deque[int]] = {}
-        self._accelerators = list(dict.fromkeys(task.accelerator for task in tasks))
-        for index in range(len(tasks)):
-            self.add(index)
-
-    def __bool__(self) -> bool:
-        return bool(self._groups)
-
-    def add(self, index: int) -> None:
-        task = self._tasks[index]
-        self._groups.setdefault((task.accelerator, task.model.sha256), deque()).append(index)
-
-    def take(self, worker: _Worker, taken: set[_Group | None]) -> int:
-        def preference(group: _Group) -> tuple[bool, int, bool, int]:
-            waiting = self._groups[group]
-            work = len(waiting) * len(self._tasks[waiting[0]].model.data)
-            # One accelerator after another, so that an interrupted run has whole designs to show.
-            order = 0 if group in taken else self._accelerators.index(group[0])
-            return group in taken, order, group[1] not in worker.models, -work
-
-        group = worker.group if worker.group in self._groups else min(self._groups, key=preference)
-        index = self._groups[group].popleft()
-        if not self._groups[group]:
-            del self._groups[group]
-        return index
 
 
 class ProcessPool:
@@ -119,7 +87,7 @@ class ProcessPool:
         self._replies: _Replies = queue.SimpleQueue()
 
     def run(self, tasks: Sequence[Task]) -> Iterator[tuple[int, Any]]:
-        backlog = _Backlog(tasks)
+        backlog = Backlog(tasks)
         deaths: Counter[int] = Counter()
         try:
             self._dispatch(tasks, backlog)
@@ -144,10 +112,10 @@ class ProcessPool:
         while self._busy:
             self._busy.popitem()[0].kill()
 
-    def _dispatch(self, tasks: Sequence[Task], backlog: _Backlog) -> None:
+    def _dispatch(self, tasks: Sequence[Task], backlog: Backlog) -> None:
         while backlog and len(self._busy) < self._size:
             worker = self._idle.pop() if self._idle else _Worker(self._replies)
-            index = backlog.take(worker, {other.group for other in self._busy})
+            index = backlog.take(worker.group, worker.models, {other.group for other in self._busy if other.group})
             self._busy[worker] = index
             worker.start(tasks[index], self.timeout_s)
 
