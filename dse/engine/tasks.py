@@ -30,16 +30,20 @@ def compile_record(order: tuple[Backend, Job], model: ModelFile) -> bytes:
 
 def verify_programs(order: tuple[Backend, Job, tuple[str, ...]], model: ModelFile) -> list[Check]:
     """Runs the steps that have these program hashes in the simulator, against the reference kernels."""
-    from compiler.simulator.verify import verify_compiled
-
     backend, job, hashes = order
     try:
         compiled = backend.compile(job, model)
         indices = {step.program_hash: index for index, step in enumerate(compiled.staircase.steps)}
-        verdicts = [verify_compiled(compiled.export(indices[program_hash]), model.data) for program_hash in hashes]
+        return [check_program(compiled.export(indices[program_hash]), model) for program_hash in hashes]
     except Exception as error:
         return [Check(False, False, describe_fault(error))] * len(hashes)
-    return [Check(verdict.passed, verdict.compared, " ".join(str(verdict).splitlines())) for verdict in verdicts]
+
+
+def check_program(compiled: bytes, source: ModelFile) -> Check:
+    from compiler.simulator.verify import verify_compiled
+
+    verdict = verify_compiled(compiled, source.data)
+    return Check(verdict.passed, verdict.compared, " ".join(str(verdict).splitlines()))
 
 
 def describe_fault(error: Exception) -> str:

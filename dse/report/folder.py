@@ -16,7 +16,7 @@ from dse.report.abridged import abridged
 from dse.report.html.run_page import REPORT_NAME, write_report
 from dse.report.layers import write_layers
 from dse.report.manifest import write_manifest
-from dse.report.tables import write_designs, write_points
+from dse.report.tables import DESIGNS_NAME, write_designs, write_points
 
 STUDY_NAME = "optuna.log"
 
@@ -39,7 +39,7 @@ def _write_files(run: Run, folder: Path, command: Sequence[str], study: bool) ->
     writers: dict[str, Callable[[Path], None]] = {
         MANIFEST_NAME: partial(write_manifest, run, command),  # the first here is the last to be replaced
         POINTS_NAME: partial(write_points, run),
-        "designs.csv": partial(write_designs, run),
+        DESIGNS_NAME: partial(write_designs, run),
         LAYERS_NAME: partial(write_layers, run),
         REPORT_NAME: partial(write_report, run, [command]),
     }

@@ -21,6 +21,7 @@ from dse.spec.metrics import METRICS
 from dse.spec.sweep import Spec
 from dse.spec.variants import Variant
 
+DESIGNS_NAME = "designs.csv"
 _POINT_FIGURES = (
     *("cycles", "latency_ms", "sram_bytes", "min_sram_bytes", "flash_bytes", "dram_bytes"),
     *("sram_read_bytes", "sram_write_bytes", "flash_read_bytes", "dram_read_bytes", "dram_write_bytes"),

@@ -10,7 +10,7 @@ from dse.analysis.run import Run
 from dse.analysis.single import arena_cache_bytes, pick_step
 from dse.engine.backend import ModelFile, Request
 from dse.engine.record import Status
-from dse.engine.tasks import Check
+from dse.engine.tasks import Check, check_program
 from dse.spec.sweep import Strategy
 
 
@@ -54,9 +54,6 @@ def _request(run: Run, program: Program) -> tuple[Request, bool]:
 
 
 def _checked(design: Design, data: bytes, source: ModelFile) -> Check:
-    from compiler.simulator.verify import verify_compiled
-
     if design.variant.family == "u85":
         return Check(True, False, "Not checked: the simulator does not know the Ethos-U85.")
-    verdict = verify_compiled(data, source.data)
-    return Check(verdict.passed, verdict.compared, " ".join(str(verdict).splitlines()))
+    return check_program(data, source)

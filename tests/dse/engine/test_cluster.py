@@ -7,6 +7,7 @@ import threading
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+import distributed
 import psutil
 import pytest
 
@@ -17,7 +18,6 @@ from dse.engine.executor import Task
 from tests.support.processes import started_jobs, wait_until
 from tests.support.sweeps import MadeUp, spec_of, sweep_points
 
-distributed = pytest.importorskip("distributed")
 ROOT = Path(__file__).resolve().parents[3]
 SPEC = {"memory_mode": ["Shared_Sram", "Sram_Only"], "flash_bandwidth": ["50 MB/s", "100 MB/s"]}
 

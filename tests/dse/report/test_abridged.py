@@ -4,10 +4,15 @@ import pytest
 
 from dse.analysis.run import open_run
 from dse.report import abridged, folder
+from tests.support.cli import cli
 from tests.support.sweeps import MadeUp, rows_of, spec_of, sweep_points, swept
 
 SPACE = {"memory_mode": "Shared_Sram", "sram": [f"{size}K" for size in range(4, 44)]}
 INTERRUPTED = MadeUp(fault="interrupt", faulty="ethos-u55-256")
+
+
+def programs_in(table):
+    return {row["program"] for row in rows_of(table)}
 
 
 def manifest_in(path):
@@ -23,15 +28,16 @@ def test_a_large_interrupted_run_reports_a_sample_and_loses_nothing(tmp_path, mo
     count = len(rows_of(path / "points.csv"))
     assert 3 < count <= most_rows
     assert set(sample.splitlines()) < set(whole.splitlines())
-    assert {row["program"] for row in rows_of(path / "layers.csv")} == {
-        row["program"] for row in rows_of(path / "points.csv")
-    }
+    assert programs_in(path / "layers.csv") == programs_in(path / "points.csv")
     with open_run(path) as saved:
         found = len(saved.designs)
     assert found == len(whole.splitlines()[1:]) * 3 // 4
     first, second = manifest_in(path)["notes"][:2]
     assert "PARTIAL: interrupted after 3 of 4" in first
     assert f"a random {count} of the {found} designs" in second
+    assert cli("report", path).status == 0
+    assert len(rows_of(path / "points.csv")) == found
+    assert programs_in(path / "layers.csv") == programs_in(path / "points.csv")
     assert sweep_points(spec, path, MadeUp()) == whole
 
 
