@@ -20,6 +20,8 @@ from pathlib import Path
 
 import atheris
 
+from benchmarks.fuzz.comparisons import trace_plain_comparisons_only
+
 ROOT = Path(__file__).resolve().parents[2]
 MEMORY_CAP_BYTES = 3 << 30  # of address space, of which the imports take about a third
 INPUT_CPU_SECONDS = 10
@@ -35,6 +37,8 @@ class Campaign:
         self.inputs, self.accepted, self.findings = 0, 0, set()
 
     def try_input(self, data):
+        if not self.inputs:
+            trace_plain_comparisons_only()
         self.inputs += 1
         signal.setitimer(signal.ITIMER_PROF, INPUT_CPU_SECONDS)
         try:
@@ -44,7 +48,8 @@ class Campaign:
         signal.setitimer(signal.ITIMER_PROF, 0)
         if (spent := time.process_time() - self.started) >= self.cpu_seconds:
             counts = f"{self.inputs} inputs, {self.accepted} accepted, {len(self.findings)} kinds of finding"
-            print(f"{self.folder.name}: {spent:.0f} CPU seconds, {counts}", flush=True)
+            peak_mib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+            print(f"{self.folder.name}: {spent:.0f} CPU seconds, {peak_mib} MiB at most, {counts}", flush=True)
             os._exit(bool(self.findings))  # libFuzzer takes any other way out for a crash
 
     def record(self, error, data):

@@ -1,5 +1,7 @@
 """Each harness takes a file as far as the commands do: whatever a reader accepts, its consumers must survive."""
 
+import contextlib
+import io
 import re
 import zlib
 from dataclasses import replace
@@ -25,14 +27,20 @@ from compiler.target.ini_writer import ini_text
 from compiler.target.resolve import platform_with_notes
 from compiler.target.settings import Part
 from compiler.target.text import decode_text
-from dse.search.plan import plan_search
+from dse.analysis.decision.sizing import size_run
+from dse.engine.record import Status
+from dse.report.dry_run import print_dry_run
 from dse.spec.document import compose
-from dse.spec.reader import _spec_of
+from dse.spec.reader import _spec_of, spec_from_document
+from dse.spec.writer import spec_document
 from tests.support.random_graphs import random_model
 from tests.support.schedules import EVERY_TARGET, compiled, hardware_for
+from tests.support.sweeps import TINY, spec_of, swept
 
 COMPILE_ONE_IN = 16  # a compilation costs as much as a hundred readings
 STREAM_HOSTS = 12
+VALUES_SWEPT = 2  # of each axis, and of the workloads
+STAND_IN = spec_of(steps=2)
 SPEC_PATH = str(Path(__file__).with_name("spec.yaml"))
 LEAVES_THE_FOLDER = re.compile(r"(?<![\w.])[/\\]|\.\.|~")
 
@@ -82,8 +90,30 @@ def stream(data):
         verify_compiled(file)
 
 
+def with_tiny_models(spec):
+    (tiny,) = STAND_IN.workloads
+    workloads = [replace(load, model=tiny.model, zoo_parameters=tiny.zoo_parameters) for load in spec.workloads]
+    return replace(spec, workloads=tuple(workloads[:VALUES_SWEPT]))
+
+
+def sweep_a_corner(spec):
+    """Only our own compiler runs, since a spec can name any executable."""
+    space = {name: values[-VALUES_SWEPT:] for name, values in spec.space.items()}
+    corner = replace(
+        with_tiny_models(spec),
+        space=space | {"compiler": STAND_IN.space["compiler"]},
+        search=replace(spec.search, variants=VALUES_SWEPT, trials=min(spec.search.trials or 8, 8)),
+        steps=STAND_IN.steps,
+    )
+    with swept(corner) as run:
+        faults = [design.reason for design in run.designs if design.status is Status.ERROR]
+        assert not faults, faults[0]
+        size_run(run)
+
+
 def ini(data):
-    catalogue = catalogue_of([("vela.ini", decode_text(data, "vela.ini"))])
+    text = decode_text(data, "vela.ini")
+    catalogue = catalogue_of([("vela.ini", text)])
     systems = names_in(catalogue.from_files.items(), Part.SYSTEM) or ["Ethos_U65_High_End"]
     modes = names_in(catalogue.from_files.items(), Part.MODE) or ["Shared_Sram"]
     system, mode = (names[len(data) % len(names)] for names in (systems, modes))
@@ -92,13 +122,24 @@ def ini(data):
         parse_ini(ini_text(platform, "u55", "Again"), "again.ini")
     except InputError as error:
         raise AssertionError(f"we cannot read what we write: {error}") from None
+    if zlib.crc32(data) % COMPILE_ONE_IN == 0:
+        space = {"accelerator": "ethos-u55-128", "system": system, "memory_mode": mode}
+        sweep_a_corner(spec_from_document({"workloads": TINY, "space": space}, SPEC_PATH, {"vela.ini": text}))
 
 
 def spec(data):
     text = decode_text(data, SPEC_PATH)
     if LEAVES_THE_FOLDER.search(text):
         raise InputError("a fuzzed spec may name no file outside this folder")
-    plan_search(_spec_of(compose(text, SPEC_PATH), SPEC_PATH, (), None))
+    read = _spec_of(compose(text, SPEC_PATH), SPEC_PATH, (), None)
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+        print_dry_run(with_tiny_models(read))
+    try:
+        spec_from_document(spec_document(read), SPEC_PATH, read.config_texts)
+    except InputError as error:
+        raise AssertionError(f"a saved run could not be opened: {error}") from None
+    if zlib.crc32(data) % COMPILE_ONE_IN == 0:
+        sweep_a_corner(read)
 
 
 HARNESSES = {harness.__name__: harness for harness in (tflite, tosa, stream, ini, spec)}

@@ -5,7 +5,9 @@ import re
 from dataclasses import replace
 
 import atheris
+import yaml
 
+from benchmarks.fuzz.specs import quantity, with_random_entry
 from compiler.errors import InputError
 from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tflite.writer import write_tflite
@@ -83,10 +85,49 @@ def changed_model(data, rng):
     return write_tflite(replace(model, subgraphs=(replace(model.main, tensors=tuple(tensors)), *model.subgraphs[1:])))
 
 
-CHANGES = {"tflite": (changed_model, 0.2), "ini": (changed_text, 0.7), "spec": (changed_text, 0.7)}
+def changed_setting(data, rng):
+    """One key of a vela.ini gets a value in its own unit."""
+    text = data.decode("latin-1")
+    settings = list(re.finditer(r"^(\w+) *=.*", text, re.MULTILINE))
+    if not settings:
+        return data
+    old = rng.choice(settings)
+    return f"{text[: old.start()]}{old[1]}={quantity(old[1], rng)}{text[old.end() :]}".encode("latin-1", "replace")
+
+
+def changed_spec(data, rng):
+    """One entry. What is no mapping gives way to a new spec."""
+    try:
+        document = yaml.load(data, yaml.BaseLoader)
+    except (yaml.YAMLError, ValueError, OverflowError, RecursionError):
+        document = None
+    if not isinstance(document, dict):
+        return new_spec(data, rng)
+    return as_yaml(with_random_entry(document, rng), rng)
+
+
+def new_spec(_, rng):
+    """Most of a corpus is refused, since each refusal is new coverage, and one change seldom mends a spec."""
+    document = {"workloads": "zoo:ds_cnn"}
+    for _ in range(rng.randint(1, 3)):
+        document = with_random_entry(document, rng)
+    return as_yaml(document, rng)
+
+
+def as_yaml(document, rng):
+    return yaml.safe_dump(document, default_flow_style=rng.choice((None, False)), sort_keys=False, encoding="utf-8")
+
+
+# The share of each change. The rest is left to libFuzzer.
+CHANGES = {
+    "tflite": {changed_model: 0.2},
+    "ini": {changed_text: 0.4, changed_setting: 0.4},
+    "spec": {changed_text: 0.2, changed_spec: 0.3, new_spec: 0.35},
+}
 
 
 def mutate(reader, data, most_bytes, seed):
     rng = random.Random(seed)
-    change, share = CHANGES.get(reader, (None, 0))
-    return change(data, rng)[:most_bytes] if rng.random() < share else atheris.Mutate(data, most_bytes)
+    shares = CHANGES.get(reader, {})
+    (change,) = rng.choices([*shares, None], [*shares.values(), 1 - sum(shares.values())])
+    return change(data, rng)[:most_bytes] if change else atheris.Mutate(data, most_bytes)
