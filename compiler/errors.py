@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 
 
@@ -25,3 +27,12 @@ class InvalidTargetError(InputError):
 
 class StreamError(InputError):
     """A command stream is damaged, or uses a command that we do not know."""
+
+
+@contextmanager
+def blamed_on(path: str | PathLike[str] | None) -> Iterator[None]:
+    """An InputError of the block is raised again, with `path` as its place."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(error.cause, path) from None

@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 
 class Shape(NamedTuple):
@@ -154,6 +154,9 @@ class Scale(NamedTuple):
     shift: int = 0
 
 
+_UNSCALED = Scale()
+
+
 class OperandScaling(NamedTuple):
     """How ADD and SUB bring their operands to one scale. A and B are taken after any swap."""
 
@@ -188,6 +191,11 @@ class Weights:
     bias: NDArray[np.int64]
     multipliers: NDArray[np.int64]
     shifts: NDArray[np.int64]
+
+    @staticmethod
+    def scaled_alike(values: NDArray[np.int16], scale: Scale = _UNSCALED, bias: ArrayLike = 0) -> Weights:
+        """All output channels have one scale."""
+        return Weights(values, *(np.full(len(values), column, np.int64) for column in (bias, *scale)))
 
     @cached_property
     def filters_digest(self) -> bytes:

@@ -7,7 +7,7 @@ import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from compiler.errors import InputError
+from compiler.errors import InputError, blamed_on
 from compiler.formats.tflite.compiled import is_compiled
 from compiler.formats.tflite.float_edges import without_float_edges
 from compiler.formats.tflite.importer import import_tflite
@@ -52,10 +52,8 @@ class Model:
 
     @cached_property
     def _lowered(self) -> Lowered:
-        try:
+        with blamed_on(self.path):
             return lower(self.graph, self.source)
-        except InputError as error:
-            raise InputError(error.cause, self.path) from None
 
     @cached_property
     def _operators(self) -> tuple[SourceOperator, ...]:
@@ -77,26 +75,17 @@ class Model:
 
 def load_model(data: bytes, path: str) -> Model:
     """`path` only names the file in errors."""
-    if is_tosa(data) or (path.lower().endswith(".tosa") and data[4:8] != IDENTIFIER):
-        return _load_tosa(data, path)
-    source = read_tflite(data, path)
-    try:
+    sha256 = hashlib.sha256(data).hexdigest()
+    with blamed_on(path):
+        if is_tosa(data) or (path.lower().endswith(".tosa") and data[4:8] != IDENTIFIER):
+            program = checked_program(read_tosa(data))
+            graph, source = import_tosa(program)
+            return Model(path=path, sha256=sha256, source=source, graph=graph, tosa_operators=tosa_operators(program))
+        source = read_tflite(data)
         _refuse_compiled(source)
         graph = import_tflite(source)
         _refuse_unusable(graph)
-    except InputError as error:
-        raise InputError(error.cause, path) from None
-    return Model(path=path, sha256=hashlib.sha256(data).hexdigest(), source=source, graph=graph)
-
-
-def _load_tosa(data: bytes, path: str) -> Model:
-    try:
-        program = checked_program(read_tosa(data))
-        graph, source = import_tosa(program)
-    except InputError as error:
-        raise InputError(error.cause, path) from None
-    sha256 = hashlib.sha256(data).hexdigest()
-    return Model(path=path, sha256=sha256, source=source, graph=graph, tosa_operators=tosa_operators(program))
+    return Model(path=path, sha256=sha256, source=source, graph=graph)
 
 
 def _refuse_compiled(source: TfliteModel) -> None:

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from compiler.arithmetic import ceil_div
 from compiler.formats.tflite.builtins import BUILTIN_CODES, CUSTOM
 from compiler.formats.tflite.model import ABSENT, Operator, Quantization, Subgraph, Tensor, TensorType, TfliteModel
 from compiler.formats.tflite.options import make_options
@@ -235,7 +236,7 @@ def _window(
     """The output's batch, height and width, and the options that all window operators share."""
     strides = _pair(stride)
     sizes = (
-        -(-(size if padding == "SAME" else size - span + 1) // step)
+        ceil_div(size if padding == "SAME" else size - span + 1, step)
         for size, span, step in zip(source.shape[1:3], spans, strides, strict=True)
     )
     options = {

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from compiler.errors import InputError
@@ -57,13 +55,13 @@ def _import_operator(operator: tflite.Operator, index: int, tensors: list[Tensor
     kind = f"CUSTOM:{operator.custom_code}" if operator.is_custom else operator.name
     operands = tuple(None if number == tflite.ABSENT else tensors[number] for number in operator.inputs)
     present = tuple(operand for operand in operands if operand is not None)
-    outputs = tuple(tensors[number] for number in operator.outputs if number != tflite.ABSENT)
+    outputs = tuple(tensors[number] for number in operator.outputs)
     try:
         if kind not in TRANSLATIONS:
             raise UntranslatableError("the NPU has no such operator")
         if not outputs:
             raise InputError("has no output")
-        if not all(math.prod(tensor.shape) for tensor in outputs):
+        if not all(tensor.elements for tensor in outputs):
             raise UntranslatableError("the output must not be empty")
         op, inputs = TRANSLATIONS[kind](Call(operands, outputs, operator.option_values()))
     except UntranslatableError as refusal:

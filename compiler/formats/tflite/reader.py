@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from os import PathLike
 from typing import TypeVar
 
-from compiler.errors import InputError
+from compiler.errors import InputError, blamed_on
 from compiler.formats.flatbuffer import Flatbuffer, Table, check_identifier, damaged
 from compiler.formats.tensors import check_shape
 from compiler.formats.tflite.model import (
@@ -30,11 +30,9 @@ _Item = TypeVar("_Item")
 
 def read_tflite(data: bytes, path: str | PathLike[str] | None = None) -> TfliteModel:
     """Every index of the result is in range, and every constant has the bytes that its shape asks for."""
-    try:
+    with blamed_on(path):
         check_identifier(data, IDENTIFIER, "TensorFlow Lite")
         return _read_model(Flatbuffer(bytes(data)).root())
-    except InputError as error:
-        raise InputError(error.cause, path) from None
 
 
 def _pick(items: Sequence[_Item], index: int, what: str) -> _Item:

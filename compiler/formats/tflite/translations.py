@@ -81,7 +81,7 @@ class Call:
             axis = Axis(count, self.options[f"stride_{letter}"], self.options.get(f"dilation_{letter}_factor", 1))
             if min(axis[:3]) < 1:
                 raise InputError(f"has {axis.taps} taps, stride {axis.stride} and dilation {axis.dilation}")
-            overhang = (ceil_div(size, axis.stride) - 1) * axis.stride + axis.span - size
+            overhang = axis.overhang(ceil_div(size, axis.stride), size)
             axes.append(axis._replace(pad_before=max(overhang, 0) // 2 * (self.options["padding"] is Padding.SAME)))
         return Window(axes[0], axes[1])
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from compiler.arithmetic import ceil_div
-from compiler.errors import InputError
+from compiler.errors import InputError, blamed_on
 from compiler.formats.flatbuffer import Flatbuffer, Table, check_identifier, damaged
 from compiler.formats.tensors import check_shape, unpack_int4
 from compiler.formats.tosa.model import BITS, TosaModel, TosaOperator, TosaTensor, TosaType
@@ -56,13 +56,11 @@ def is_tosa(data: bytes) -> bool:
 
 def read_tosa(data: bytes, path: str | PathLike[str] | None = None) -> TosaModel:
     """Every operand of the result is a graph input or comes from one earlier operator."""
-    try:
+    with blamed_on(path):
         check_identifier(data, IDENTIFIER, "TOSA")
         root = Flatbuffer(bytes(data)).root()
         _check_version(root.table(0))
         return _read_block(_main(_main(root.tables(1), "region").tables(1), "block"))
-    except InputError as error:
-        raise InputError(error.cause, path) from None
 
 
 def _check_version(version: Table | None) -> None:

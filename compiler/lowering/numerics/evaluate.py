@@ -15,6 +15,11 @@ from compiler.lowering.numerics.fixed_point import rescale, saturate
 _KINDS = frozenset({Kind.AVERAGE_POOL, Kind.MUL, Kind.ADD, Kind.SUB, Kind.MIN, Kind.MAX, Kind.ABS, Kind.LRELU})
 
 
+def headroom_bits(operand: DType) -> int:
+    """How far ADD and SUB shift an operand left before they rescale it, on the NPU and in the reference alike."""
+    return 15 if operand is DType.INT16 else 20
+
+
 def can_evaluate(op: Compute) -> bool:
     plain_stage = op.activation.function is Function.CLAMP or len(op.activation.table or b"") == 256
     is_known = op.kind in _KINDS and op.rounding is not Rounding.TRUNCATE and op.activation.clip_to is None
@@ -45,7 +50,7 @@ def _combine(op: Compute, values: list[IntArray], input_type: DType) -> IntArray
     match op.kind:
         case Kind.ADD | Kind.SUB:
             mode, scale, factor = op.operand_scaling
-            headroom = 15 if input_type is DType.INT16 else 20
+            headroom = headroom_bits(input_type)
             if mode:
                 terms = [value << headroom - 1 for value in values]
                 terms[mode - 1] = rescale(values[mode - 1] << headroom, Scale(scale.multiplier, scale.shift + headroom))

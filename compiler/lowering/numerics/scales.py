@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from compiler.arithmetic import IntArray
+from compiler.ir.builder import whole_range
 from compiler.ir.operators import Bounds
 from compiler.ir.passes import Activation, Scale
 from compiler.ir.tensors import Tensor
@@ -47,8 +48,8 @@ def averaging_scale(count: int) -> Scale:
 
 def activation_of(bounds: Bounds, output: Tensor) -> Activation:
     """A side without a bound needs no scale, and operators such as a resize never check theirs."""
-    element, steps = output.dtype.element, np.array(bounds, np.float32)
+    widest, steps = whole_range(output.dtype.element), np.array(bounds, np.float32)
     with np.errstate(over="ignore"):
         steps = round_away(np.divide(steps, np.float32(output.scale), out=steps, where=np.isfinite(steps)))
-    lowest, highest = np.clip(steps + output.zero_point, max(element.lowest, -32768), min(element.highest, 32767))
+    lowest, highest = np.clip(steps + output.zero_point, widest.lowest, widest.highest)
     return Activation(int(lowest), int(highest))

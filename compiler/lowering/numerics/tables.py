@@ -46,5 +46,9 @@ def sample_knots(function: RealMap, source: Quantization, target: Quantization) 
 
 
 def interpolated_table(knots: IntArray) -> bytes:
-    """A base and a slope for each segment."""
-    return np.stack([knots[:-1], np.diff(knots)], axis=1).astype("<i2").tobytes()
+    return segment_table(knots[:-1], np.diff(knots))
+
+
+def segment_table(bases: IntArray, slopes: IntArray) -> bytes:
+    """An int16 table as the NPU reads it: a base and a slope for each of 512 segments."""
+    return np.stack([bases, slopes], axis=1).astype("<i2").tobytes()

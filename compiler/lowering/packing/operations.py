@@ -73,8 +73,7 @@ def picking_weights(channels: Sequence[int], depth: int) -> Weights:
     """Of a 1x1 convolution whose output channel k is input channel `channels[k]`."""
     values = np.zeros((len(channels), 1, 1, depth), np.int16)
     values[np.arange(len(channels)), 0, 0, np.asarray(channels)] = 1
-    zeros = np.zeros(len(channels), np.int64)
-    return Weights(values, zeros, zeros + 1, zeros)
+    return Weights.scaled_alike(values)
 
 
 def is_cheap_to_pick_from(depth: int) -> bool:

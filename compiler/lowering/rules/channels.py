@@ -1,4 +1,4 @@
-"""The largest element along the channel axis, which no single operation finds."""
+"""Extrema that no single operation finds: the largest channel, and the smallest element along any axis."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from compiler.arithmetic import ceil_div
 from compiler.ir.builder import Builder
 from compiler.ir.passes import Axis, Kind, Window
 from compiler.ir.tensors import Tensor
+from compiler.lowering.packing.views import MAX_MAP_SIZE
 
 _FEW_PIXELS = 32  # with more, a pool of depth 1 is slower than the launches that halving adds
 
@@ -23,7 +24,7 @@ def channel_maximum(build: Builder, data: Tensor) -> Tensor:
     """With a last axis of size 1. Halving keeps rows and columns, so large maps can still be striped."""
     depth = data.shape[-1]
     pixels = data.elements // depth
-    if pixels > _FEW_PIXELS or not 2 < depth <= 65536:
+    if pixels > _FEW_PIXELS or not 2 < depth <= MAX_MAP_SIZE:
         return extremum_by_halving(build, data, -1, Kind.MAX)
     rows = build.reshape(data, (1, pixels, depth, 1))
     largest = build.compute_raw(Kind.MAX_POOL, [rows], data, (1, pixels, 1, 1), window=Window(x=Axis(depth)))

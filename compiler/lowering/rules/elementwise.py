@@ -15,9 +15,10 @@ from compiler.ir.graph import Node, Replacement
 from compiler.ir.passes import Activation, Kind, OperandScaling, Rounding, Scale
 from compiler.ir.primitives import Compute
 from compiler.ir.tensors import DType, Tensor
-from compiler.lowering.numerics.evaluate import evaluate
+from compiler.lowering.numerics.evaluate import evaluate, headroom_bits
 from compiler.lowering.numerics.fixed_point import rescale
 from compiler.lowering.numerics.scales import activation_of, quantize_scale
+from compiler.lowering.numerics.tables import all_values
 from compiler.lowering.rule import Limit, Rule
 from compiler.lowering.rules.limits import NARROW, all_tensors, data_tensors, of_one_type, plain, quantised, typed
 
@@ -47,7 +48,7 @@ def add_equal_scales(node: Node[ops.Add | ops.Sub]) -> Replacement | None:
     first, second = node.inputs
     if first.scale != second.scale:
         return None
-    headroom = _headroom_bits(first)
+    headroom = headroom_bits(first.dtype)
     scale = quantize_scale(2 * first.scale / (2**headroom * node.output.scale))
     spare = headroom - 15
     quick = Scale(scale.multiplier, scale.shift - spare)
@@ -68,8 +69,7 @@ def add_by_factors(node: Node[ops.Add | ops.Sub]) -> Replacement | None:
         return None
     first, second = (ratio.denominator if scale == max(scales) else ratio.numerator for scale in scales)
     multiplier, shift = quantize_scale(max(scales) / (ratio.denominator * node.output.scale))
-    element, scaling = node.input.dtype.element, OperandScaling(0, Scale(first), second)
-    values = np.arange(element.lowest, element.highest + 1)
+    values, scaling = all_values(node.input.dtype.element), OperandScaling(0, Scale(first), second)
 
     def results(settings: dict[str, Any]) -> IntArray:
         op = _native(node, **settings)[0].op
@@ -92,16 +92,12 @@ def add_rescaled(node: Node[ops.Add | ops.Sub]) -> Replacement:
 
 def _rescaling(node: Node[ops.Add | ops.Sub]) -> dict[str, Any]:
     scales = [tensor.scale for tensor in node.inputs]
-    headroom = _headroom_bits(node.input)
+    headroom = headroom_bits(node.input.dtype)
     multiplier, shift = quantize_scale(min(scales) / (2 * max(scales)))
     return {
         "operand_scaling": OperandScaling(1 if scales[0] <= scales[1] else 2, Scale(multiplier, shift - headroom)),
         "scale": quantize_scale(2 * max(scales) / (2**headroom * node.output.scale)),
     }
-
-
-def _headroom_bits(operand: Tensor) -> int:
-    return 15 if operand.dtype is DType.INT16 else 20
 
 
 def _native(node: Node[ops.Binary], **settings: Any) -> Replacement:
@@ -136,10 +132,10 @@ def square_the_difference(node: Node[ops.SquaredDifference]) -> Replacement:
     scale = quantize_scale(common**2 / (4**headroom * node.output.scale))
     if headroom:
         return build.finish(build.compute(Kind.MUL, [difference, difference], node.output, scale=scale))
-    return build.finish(narrow(build, build.wide(Kind.MUL, difference, difference), scale, node.output))
+    return build.finish(rescale_wide(build, build.wide(Kind.MUL, difference, difference), scale, node.output))
 
 
-def narrow(build: Builder, data: Tensor, scale: Scale, like: Tensor) -> Tensor:
+def rescale_wide(build: Builder, data: Tensor, scale: Scale, like: Tensor) -> Tensor:
     """Rescales 32-bit data. The NPU ignores the multiplier of such an operation, so that becomes an operand."""
     multiplier = build.constant(scale.multiplier, DType.INT32)
     return build.compute(Kind.MUL, [data, multiplier], like, scale=Scale(1, scale.shift), input_zero_points=(0, 0))
@@ -207,7 +203,8 @@ RULES = (
         operators=(ops.Prelu,),
         names=("PRELU",),
         limits=(
-            *plain(tensors=data_tensors),
+            typed(NARROW, tensors=data_tensors),
+            of_one_type(data_tensors),
             Limit("the slope must be uint8 for uint8, and otherwise int8", _bad_slope),
             quantised(),
         ),

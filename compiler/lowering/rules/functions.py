@@ -16,7 +16,7 @@ from compiler.lowering.numerics import curves
 from compiler.lowering.numerics.scales import activation_of, quantize_scale
 from compiler.lowering.numerics.tables import interpolated_table, sample_knots
 from compiler.lowering.rule import Limit, Rule
-from compiler.lowering.rules.elementwise import narrow, rectify_by_halves
+from compiler.lowering.rules.elementwise import rectify_by_halves, rescale_wide
 from compiler.lowering.rules.limits import (
     EIGHT_BIT,
     NARROW,
@@ -36,12 +36,10 @@ def requantise(node: Node[ops.Convert]) -> Replacement:
     build, data, output = Builder(node), node.input, node.output
     scale = quantize_scale(data.scale / output.scale)
     if data.dtype is DType.INT32:
-        return build.finish(narrow(build, data, scale, output))
+        return build.finish(rescale_wide(build, data, scale, output))
     if output.dtype is not DType.INT32:
         return build.finish(build.rescale(data, scale, output))
-    ones = np.ones(math.prod(data.shape[-1:]), np.int64)
-    values = ones.astype(np.int16).reshape(-1, 1, 1, 1)
-    weights = Weights(values, ones * -data.zero_point, ones * scale.multiplier, ones * scale.shift)
+    weights = Weights.scaled_alike(np.ones((math.prod(data.shape[-1:]), 1, 1, 1), np.int16), scale, -data.zero_point)
     return build.finish(build.compute_raw(Kind.DEPTHWISE, [data], output, weights=weights))
 
 

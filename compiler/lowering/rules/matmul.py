@@ -14,7 +14,7 @@ from compiler.ir.passes import Axis, Kind, Scale, Weights, Window
 from compiler.ir.tensors import Dims, DType, Tensor
 from compiler.lowering.numerics.scales import quantize_scale
 from compiler.lowering.rule import Rule
-from compiler.lowering.rules.elementwise import narrow
+from compiler.lowering.rules.elementwise import rescale_wide
 from compiler.lowering.rules.limits import NOT_EMPTY, at_most, plain
 from compiler.lowering.rules.windows import MAX_CONV_AREA
 
@@ -62,14 +62,12 @@ def constant_as_weights(node: Node[ops.BatchMatMul]) -> Replacement | None:
     """A constant matrix is the weights of a 1x1 convolution. One on the left gives the transposed product."""
     if not any(tensor.is_constant for tensor in node.inputs):
         return None
-    multiplier, shift = _scale(node)
 
     def convolve(build: Builder, left: Tensor, right: Tensor) -> Tensor:
         if not right.is_constant:
             return build.transpose(convolve(build, right, left), (1, 0))
         values = np.ascontiguousarray(right.values[:, None, None, :], np.int16) - np.int16(right.zero_point)
-        zeros = np.zeros(len(values), np.int64)
-        weights = Weights(values, zeros, zeros + multiplier, zeros + shift)
+        weights = Weights.scaled_alike(values, _scale(node))
         return build.compute(Kind.CONV, [left], node.output, (left.shape[0], len(values)), weights=weights)
 
     return _pair_by_pair(node, convolve)
@@ -95,8 +93,7 @@ def sum_products_by_window(node: Node[ops.BatchMatMul]) -> Replacement | None:
     if channels_are_better or columns < _FEWEST_LANES or not 1 < terms <= MAX_CONV_AREA:
         return None
     window, shape = Window(x=Axis(terms)), (1, rows, 1, columns)
-    zeros = np.zeros(columns, np.int64)
-    ones = Weights(np.ones((columns, 1, terms, 1), np.int16), zeros, zeros + 1, zeros)
+    ones = Weights.scaled_alike(np.ones((columns, 1, terms, 1), np.int16))
 
     def multiply(build: Builder, left: Tensor, right: Tensor) -> Tensor:
         operands = [build.reshape(left, (1, rows, terms, 1)), build.transpose(right, (1, 0))]
@@ -107,7 +104,7 @@ def sum_products_by_window(node: Node[ops.BatchMatMul]) -> Replacement | None:
         else:
             sums = build.compute(Kind.DEPTHWISE, [products], DType.INT32, shape, window=window, weights=ones)
             exact = build.wide(Kind.SUB, sums, _row_sums(build, left, right.zero_point))
-            result = narrow(build, exact, _scale(node), node.output)
+            result = rescale_wide(build, exact, _scale(node), node.output)
         return build.reshape(result, (rows, columns))
 
     return _pair_by_pair(node, multiply)
@@ -115,8 +112,7 @@ def sum_products_by_window(node: Node[ops.BatchMatMul]) -> Replacement | None:
 
 def _row_sums(build: Builder, matrix: Tensor, factor: int) -> Tensor:
     rows, terms = matrix.shape
-    zero = np.zeros(1, np.int64)
-    weights = Weights(np.full((1, 1, 1, terms), factor, np.int16), zero, zero + 1, zero)
+    weights = Weights.scaled_alike(np.full((1, 1, 1, terms), factor, np.int16))
     data = build.reshape(matrix, (1, rows, 1, terms))
     return build.compute(Kind.CONV, [data], DType.INT32, (1, rows, 1, 1), weights=weights)
 

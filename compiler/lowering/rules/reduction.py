@@ -14,6 +14,7 @@ from compiler.ir.passes import Axis, Kind, Scale, Weights, Window
 from compiler.ir.primitives import Bitcast
 from compiler.ir.tensors import Dims, DType, Tensor
 from compiler.lowering.numerics.scales import quantize_scale
+from compiler.lowering.numerics.tables import segment_table
 from compiler.lowering.packing.views import MAX_MAP_SIZE
 from compiler.lowering.rule import Limit, Rule
 from compiler.lowering.rules.channels import channel_maximum, extremum_by_halving
@@ -74,8 +75,7 @@ def sum_in_two_stages(node: Node[ops.Mean | ops.Sum]) -> Replacement | None:
     depth = 1 if _reduces_channels(node) else data.shape[-1]
     taps = next(size for size in range(MAX_CONV_AREA, 0, -1) if count % size == 0)
     shape = (node.output.elements // depth, count // taps, taps, depth)
-    zeros = np.zeros(depth, np.int64)
-    weights = Weights(np.ones((depth, 1, taps, 1), np.int16), zeros, zeros + 1, zeros)
+    weights = Weights.scaled_alike(np.ones((depth, 1, taps, 1), np.int16))
     settings = {"weights": weights, "window": Window(x=Axis(taps))}
     parts = build.compute(Kind.DEPTHWISE, [build.reshape(data, shape)], DType.INT32, (*shape[:2], 1, depth), **settings)
     parts = build.transpose(parts, (0, 2, 3, 1))
@@ -143,10 +143,9 @@ def argmax_by_keys(node: Node[ops.ArgMax | ops.ArgMin]) -> Replacement | None:
         return None
     build, top = Builder(node), (1 << _INDEX_BITS) - 1
     weight = (1 << _INDEX_BITS) * (1 if isinstance(node.op, ops.ArgMax) else -1)
-    zeros = np.zeros(count, np.int64)
-    weights = Weights(np.full((count, 1, 1, 1), weight, np.int16), top - np.arange(count), zeros + 1, zeros)
+    weights = Weights.scaled_alike(np.full((count, 1, 1, 1), weight, np.int16), bias=top - np.arange(count))
     keys = build.compute(Kind.DEPTHWISE, [node.input], DType.INT16, weights=weights, input_zero_points=(0,))
-    low_bits = np.tile(np.array([0, 1 << _INDEX_BITS], "<i2"), 512).tobytes()
+    low_bits = segment_table(np.zeros(512, np.int64), np.full(512, 1 << _INDEX_BITS))
     reversed_indices = build.look_up(_largest_key(build, keys), low_bits, DType.INT16)
     return build.finish(_as_indices(build, reversed_indices, top, node.output))
 

@@ -152,8 +152,7 @@ def _filter(
     """One kernel for all channels, with halves rounded away from zero."""
     batch, _, _, depth = data.shape
     values = np.tile(kernel.astype(np.int16)[None, :, :, None], (depth, 1, 1, 1))
-    zeros, (multiplier, shift) = np.zeros(depth, np.int64), averaging_scale(divisor)
-    settings = {"window": window, "weights": Weights(values, zeros, zeros + multiplier, zeros + shift)}
+    settings = {"window": window, "weights": Weights.scaled_alike(values, averaging_scale(divisor))}
     return build.compute_raw(
         Kind.DEPTHWISE, [data], data, (batch, *plane, depth), rounding=Rounding.NATURAL, **settings
     )

@@ -16,6 +16,7 @@ from compiler.ir.tensors import DType, Quantization, Tensor
 from compiler.lowering.numerics import fixed_point
 from compiler.lowering.numerics.scales import quantize_scale
 from compiler.lowering.numerics.tables import interpolated_table, sample_knots
+from compiler.lowering.packing.views import MAX_MAP_SIZE
 from compiler.lowering.rule import Limit, Rule
 from compiler.lowering.rules.channels import channel_maximum
 from compiler.lowering.rules.limits import NARROW, at_most, quantised, typed
@@ -63,8 +64,7 @@ def softmax_of_two(node: Node[ops.Softmax]) -> Replacement | None:
     exponentials = _exponentials(node)
     sums = fixed_point.shift_right(exponentials[:1], _SUM_BITS) + fixed_point.shift_right(exponentials, _SUM_BITS)
     behind, ahead = (_shares(own, sums, output.dtype.element) for own in (exponentials, exponentials[:1]))
-    zeros = np.zeros(2, np.int64)
-    weights = Weights(np.array([[1, -1], [-1, 1]], np.int16).reshape(2, 1, 1, 2), zeros, zeros + 1, zeros)
+    weights = Weights.scaled_alike(np.array([[1, -1], [-1, 1]], np.int16).reshape(2, 1, 1, 2))
 
     def look_up_leads(entries: IntArray, lowest_lead: int) -> Tensor:
         activation = Activation(-128, 127, Function.TABLE, entries.astype(output.dtype).tobytes())
@@ -190,7 +190,7 @@ RULES = (
             quantised(lambda node: node.inputs),
             Limit("the output must have the input's type, or be int16 for int8", _bad_types),
             Limit("beta must be positive", lambda node: None if 0 < node.op.beta < math.inf else node.op.beta),
-            at_most("the number of classes", 65536, lambda node: math.prod(node.input.shape[-1:])),
+            at_most("the number of classes", MAX_MAP_SIZE, lambda node: math.prod(node.input.shape[-1:])),
         ),
         rewrites=(softmax_of_one, softmax_of_two, softmax_of_bytes, softmax_of_words),
     ),

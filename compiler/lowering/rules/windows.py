@@ -27,7 +27,7 @@ def paddings(node: Node[Compute]) -> tuple[int, int, int, int]:
         return 0, 0, 0, 0
     factor = 1 if window.upscale is Upscale.NONE else 2
     bottom, right = (
-        max((count - 1) * axis.stride + axis.span - axis.pad_before - size * factor, 0)
+        max(axis.overhang(count, size * factor), 0)
         for axis, size, count in zip((window.y, window.x), node.input.shape[1:3], node.output.shape[1:3], strict=True)
     )
     return window.y.pad_before, bottom, window.x.pad_before, right

@@ -13,13 +13,13 @@ import numpy as np
 from compiler.formats.tosa.model import TosaTensor, TosaType
 from compiler.ir.passes import Kind, OperandScaling, Rounding, Scale
 from compiler.ir.tensors import DType, Tensor
+from compiler.lowering.numerics.evaluate import headroom_bits
 from compiler.lowering.tosa.curves import Line, domain_of
 from compiler.lowering.tosa.evaluate import apply_scale
 from compiler.lowering.tosa.nodes import RESHAPES, Node
-from compiler.lowering.tosa.translation import Stage, Translation
+from compiler.lowering.tosa.translation import DTYPES, Stage, Translation
 
 _KINDS = {"ADD": Kind.ADD, "SUB": Kind.SUB, "MUL": Kind.MUL, "MINIMUM": Kind.MIN, "MAXIMUM": Kind.MAX}
-_HEADROOM_BITS = {TosaType.INT8: 20, TosaType.INT16: 15}
 _LARGEST_FACTOR = 2**14
 
 
@@ -53,7 +53,7 @@ def add_rescaled(into: Translation, node: Node, stage: Stage) -> Tensor | None:
         shifted, rescaled = into.curves.line_of(node.inputs[1 - position]), _as_rescaled(into, node.inputs[position])
         if shifted and rescaled and shifted.root.type is rescaled[0].root.type:
             lines = [shifted, rescaled[0]] if position else [rescaled[0], shifted]
-            if shifted.slope == 1 << _HEADROOM_BITS[shifted.root.type] - 1:
+            if shifted.slope == 1 << headroom_bits(DTYPES[shifted.root.type]) - 1:
                 scaling = OperandScaling(position + 1, rescaled[1])
                 return _operation(into, node, lines, stage, scale=stage.scale, operand_scaling=scaling)
     return None
@@ -98,7 +98,7 @@ def _as_rescaled(into: Translation, tensor: TosaTensor) -> tuple[Line, Scale] | 
         scale = Scale(writer["multiplier"][0], writer["shift"][0] - before.slope.bit_length() + 1)
     else:
         return None
-    headroom = _HEADROOM_BITS[curve.root.type]
+    headroom = headroom_bits(DTYPES[curve.root.type])
     if line.root is not curve.root or not 0 <= scale.shift <= 62 - headroom:
         return None
     shifted = domain_of(line.root.type) - line.zero_point << headroom

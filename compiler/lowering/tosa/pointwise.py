@@ -7,11 +7,11 @@ from functools import partial
 
 import numpy as np
 
-from compiler.arithmetic import IntArray
 from compiler.formats.tosa.model import BITS, TosaType
 from compiler.ir.builder import Builder
 from compiler.ir.passes import Activation, Element, Function, Kind, Rounding, Scale
 from compiler.ir.tensors import DType, Tensor
+from compiler.lowering.numerics.tables import segment_table
 from compiler.lowering.rules.elementwise import rectify_by_halves
 from compiler.lowering.tosa import wide
 from compiler.lowering.tosa.curves import domain_of
@@ -76,11 +76,7 @@ def tabulate_words(into: Translation, node: Node) -> Tensor | None:
     slopes = (-((64 - _SEGMENT * (segments[:, 1:] - bases)) // steps)).max(axis=1, keepdims=True)
     if np.abs(slopes).max() > 32767 or not np.array_equal(bases + (slopes * steps + 64 >> 7), segments[:, 1:]):
         return None
-    return _interpolate(into.build, into.read(curve.root), bases.ravel(), slopes.ravel())
-
-
-def _interpolate(build: Builder, data: Tensor, bases: IntArray, slopes: IntArray) -> Tensor:
-    return build.look_up(data, np.stack([bases, slopes], axis=1).astype("<i2").tobytes(), DType.INT16)
+    return into.build.look_up(into.read(curve.root), segment_table(bases.ravel(), slopes.ravel()), DType.INT16)
 
 
 def table_of_words(into: Translation, node: Node) -> Tensor | None:
@@ -92,7 +88,8 @@ def table_of_words(into: Translation, node: Node) -> Tensor | None:
     bases, slopes = node["table"][:-1], np.clip(np.diff(node["table"]), *limits(TosaType.INT16))
     flat = np.zeros_like(bases)
     base, slope, fraction = (
-        _interpolate(build, data, *entries) for entries in ((bases, flat), (slopes, flat), (flat, flat + _SEGMENT))
+        build.look_up(data, segment_table(*entries), DType.INT16)
+        for entries in ((bases, flat), (slopes, flat), (flat, flat + _SEGMENT))
     )
     rise = build.compute(Kind.MUL, [slope, fraction], DType.INT32)
     return build.wide(Kind.ADD, wide.widen(build, base, factor=_SEGMENT), rise)

@@ -21,7 +21,7 @@ _WIDE = Signature("a b", "32,32>32")
 _ANY_WIDTH = Signature("a b", "8,8>8 16,16>16 32,32>32")
 _COMPARISON = Signature("a b", "32,32>1")
 _CONVOLUTION = Signature("input weight* bias* input_zp! weight_zp!", "8,8,32>32 8,4,32>32 16,8,48>48")
-_EXTREME = Signature("input", "8>8 16>16 32>32")
+_UNARY_ANY_WIDTH = Signature("input", "8>8 16>16 32>32")
 
 SIGNATURES = {
     "ABS": Signature("input", "32>32"),
@@ -30,7 +30,7 @@ SIGNATURES = {
     "ARITHMETIC_RIGHT_SHIFT": _ANY_WIDTH,
     "AVG_POOL2D": Signature("input input_zp! output_zp!", "8>8 16>16"),
     "BITWISE_AND": _ANY_WIDTH,
-    "BITWISE_NOT": _EXTREME,
+    "BITWISE_NOT": _UNARY_ANY_WIDTH,
     "BITWISE_OR": _ANY_WIDTH,
     "BITWISE_XOR": _ANY_WIDTH,
     "CAST": Signature("input", "1>8 1>16 1>32 8>1 8>16 8>32 16>1 16>8 16>32 32>1 32>8 32>16"),
@@ -60,8 +60,8 @@ SIGNATURES = {
     "PAD": Signature("input padding# pad_const!", _MOVED),
     "REDUCE_ALL": Signature("input", "1>1"),
     "REDUCE_ANY": Signature("input", "1>1"),
-    "REDUCE_MAX": _EXTREME,
-    "REDUCE_MIN": _EXTREME,
+    "REDUCE_MAX": _UNARY_ANY_WIDTH,
+    "REDUCE_MIN": _UNARY_ANY_WIDTH,
     "REDUCE_SUM": Signature("input", "32>32"),
     "RESCALE": Signature(
         "input multiplier# shift# input_zp! output_zp!",

@@ -48,12 +48,8 @@ def test_products_at_the_edge_of_16_bits(columns, rewrite, zero_points):
 
 
 def test_sums_that_could_overflow_are_refused():
-    assert (
-        "int16"
-        in cpu_reasons(lowered_graph(product(((), ()), (2, 3, 2), (False, False), dtype="int16", zero_points=(0, 0))))[
-            0
-        ]
-    )
+    words = product(((), ()), (2, 3, 2), (False, False), dtype="int16", zero_points=(0, 0))
+    assert "int16" in cpu_reasons(lowered_graph(words))[0]
     assert "40000" in cpu_reasons(lowered_graph(product(((), ()), (1, 40000, 1), (False, False))))[0]
 
 
