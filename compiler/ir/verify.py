@@ -75,7 +75,7 @@ def _maps(op: ops.Operator, data: Dims, output: Dims) -> bool:
         case ops.Transpose(permutation):
             return sorted(permutation) == list(range(len(data))) and tuple(data[a] for a in permutation) == output
         case ops.Take(picks):
-            inside = all(0 <= index < size for pick, size in zip(picks, data, strict=False) for index in pick)
+            inside = all(_lies_within(pick, size) for pick, size in zip(picks, data, strict=False))
             return len(picks) == len(data) and inside and math.prod(map(len, picks)) == math.prod(output)
         case ops.Pad(before):
             fits = all(0 <= pad <= total - size for pad, size, total in zip(before, data, output, strict=False))
@@ -86,11 +86,19 @@ def _maps(op: ops.Operator, data: Dims, output: Dims) -> bool:
             return images and _spreads(output, block, data)
         case ops.Resize():
             return images and data[3] == output[3]
+        case ops.ArgMax(axes) | ops.ArgMin(axes) if len(axes) != 1:
+            return False
         case ops.Reduce(axes):
             return math.prod(size for axis, size in enumerate(data) if axis not in axes) == math.prod(output)
         case ops.Fill():
             return _broadcast(data, output) == output
     return not isinstance(op, ops.Binary | ops.BatchMatMul)
+
+
+def _lies_within(pick: Sequence[int], size: int) -> bool:
+    """A range may be billions long, and its ends tell."""
+    indices = (*pick[:1], *pick[-1:]) if isinstance(pick, range) else pick
+    return all(0 <= index < size for index in indices)
 
 
 def _convolves(op: ops.Conv | ops.DepthwiseConv | ops.TransposeConv, data: Dims, weights: Dims, output: Dims) -> bool:

@@ -13,10 +13,14 @@ from compiler.ir.operators import Operator, Reshape
 from compiler.ir.primitives import Assemble, Compute, Select
 from compiler.lowering.numerics.evaluate import can_evaluate, evaluate
 
+MAX_FOLDED_ELEMENTS = 1 << 24  # a fill of a few bytes can describe gigabytes
+
 
 def fold(node: Node[Operator]) -> NDArray[Any] | None:
     """The output of a primitive whose inputs are all constant, where that is simple to tell."""
     if len(node.outputs) != 1 or not all(t.data is not None and t.data.shape == t.shape for t in node.inputs):
+        return None
+    if node.output.elements > max(MAX_FOLDED_ELEMENTS, sum(tensor.elements for tensor in set(node.inputs))):
         return None
     shape = node.output.shape
     match node.op:

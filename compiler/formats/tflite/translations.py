@@ -14,7 +14,7 @@ from compiler.errors import InputError
 from compiler.formats.tflite.option_schemas import FusedActivation, Padding
 from compiler.ir import operators as ops
 from compiler.ir.passes import Axis, Window
-from compiler.ir.tensors import Dims, Tensor
+from compiler.ir.tensors import Dims, DType, Tensor
 
 Translation: TypeAlias = tuple[ops.Operator, tuple[Tensor, ...]]  # with the operands that it keeps as inputs
 
@@ -125,7 +125,7 @@ def _unary(make: Callable[..., ops.Operator], *option_names: str, operand: int =
 
 def _shape(call: Call) -> Translation:
     """Shapes are fixed, so this one is a constant."""
-    if "int" not in call.output.dtype:
+    if call.output.dtype not in (DType.INT32, DType.INT64):
         raise InputError(f"gives a shape of type {call.output.dtype}")
     return ops.Reshape(), (Tensor.constant(call.output.name, np.array(call.operand(0).shape, call.output.dtype)),)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,9 +20,10 @@ from compiler.ir.tensors import DType, Tensor
 from compiler.lowering.numerics.scales import activation_of, quantize_scales, shorten_scales
 from compiler.lowering.packing.views import MAX_MAP_SIZE
 from compiler.lowering.rule import Limit, Rule
-from compiler.lowering.rules.limits import EIGHT_BIT, NARROW, constant, data_tensors, first, quantised, typed
+from compiler.lowering.rules.limits import EIGHT_BIT, NARROW, at_most, constant, data_tensors, first, quantised, typed
 
 _CHANNELS_PER_SLICE = 16  # the fewest input channels that keep the MAC array busy
+_MOST_PHASES = 4096  # each takes operations of its own
 
 
 def _filter_axis(node: Node[Any]) -> int:
@@ -184,6 +186,14 @@ def transpose_by_phases(node: Node[ops.TransposeConv]) -> Replacement:
     return build.finish(build.assemble(parts, node.output.shape))
 
 
+def phase_limit(window_of: Callable[[Node[Any]], Window]) -> Limit:
+    def count(node: Node[Any]) -> int:
+        window, (height, width) = window_of(node), node.output.shape[1:3]
+        return min(window.y.stride, height) * min(window.x.stride, width)
+
+    return at_most("the product of the strides", _MOST_PHASES, count)
+
+
 def _weight_scale_fault(node: Node[Any]) -> object:
     filters = node.inputs[1]
     if filters.quantization is None:
@@ -223,7 +233,7 @@ RULES = (
     Rule(
         operators=(ops.TransposeConv,),
         names=("TRANSPOSE_CONV",),
-        limits=_LIMITS,
+        limits=(*_LIMITS, phase_limit(lambda node: node.op.window)),
         rewrites=(transpose_by_upscaling, transpose_by_phases),
     ),
 )

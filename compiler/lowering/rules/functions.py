@@ -15,6 +15,7 @@ from compiler.ir.tensors import DType, Quantization, Tensor
 from compiler.lowering.numerics import curves
 from compiler.lowering.numerics.scales import activation_of, quantize_scale
 from compiler.lowering.numerics.tables import interpolated_table, sample_knots
+from compiler.lowering.packing.views import MAX_MAP_SIZE
 from compiler.lowering.rule import Limit, Rule
 from compiler.lowering.rules.elementwise import rectify_by_halves, rescale_wide
 from compiler.lowering.rules.limits import (
@@ -22,6 +23,7 @@ from compiler.lowering.rules.limits import (
     NARROW,
     USABLE_SCALE,
     all_tensors,
+    at_most,
     first,
     has_usable_scale,
     plain,
@@ -164,6 +166,11 @@ def _bad_conversion_scale(node: Node[Any]) -> object:
     return None
 
 
+def _depth_widened(node: Node[ops.Convert]) -> int:
+    widens = node.output.dtype is DType.INT32 and node.input.dtype is not DType.INT32
+    return math.prod(node.input.shape[-1:]) if widens else 0
+
+
 RULES = (
     Rule(
         operators=(ops.Convert,),
@@ -171,6 +178,7 @@ RULES = (
         limits=(
             typed((*NARROW, DType.INT32)),
             Limit(f"the data must have {USABLE_SCALE}, and int32 no zero point", _bad_conversion_scale),
+            at_most("the depth of a conversion to int32", MAX_MAP_SIZE, _depth_widened),
         ),
         rewrites=(requantise,),
     ),

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from compiler.ir.primitives import Place
 from compiler.ir.tensors import Dims, DType, Tensor
 from compiler.lowering.numerics.scales import round_away
 from compiler.lowering.packing.operations import is_cheap_to_pick_from, picking_weights
+from compiler.lowering.packing.placement import MAX_PASSES
 from compiler.lowering.packing.views import MAX_MAP_SIZE
 from compiler.lowering.rule import Limit, Rule
 from compiler.lowering.rules.limits import (
@@ -24,60 +24,32 @@ from compiler.lowering.rules.limits import (
     NOT_EMPTY,
     USABLE_SCALE,
     all_tensors,
+    at_most,
     first,
     has_usable_scale,
     of_one_type,
     typed,
 )
+from compiler.lowering.rules.runs import count_runs, find_runs
 
-_LONGEST_PERIOD = 16
 _FEW_RUNS = 3
 _FEW_PIXELS = 16  # with fewer, reading weights takes longer than copying
 
 
-@dataclass(frozen=True, slots=True)
-class Run:
-    """Positions `start, start + period, ...` hold the indices `first, first + step, ...`."""
-
-    start: int
-    period: int
-    count: int
-    first: int
-    step: int
-
-
-def find_runs(indices: Sequence[int], labels: Sequence[Hashable] | None = None) -> list[Run]:
-    """Few runs that cover all positions, with no step below 0. The positions of a run have one label."""
-    if isinstance(indices, range) and indices.step > 0 and labels is None:
-        return [Run(0, 1, len(indices), indices.start, indices.step)]
-    best: list[Run] = []
-    for period in range(1, _LONGEST_PERIOD + 1):
-        if best and len(best) <= period:
-            break
-        runs: list[Run] = []
-        for phase in range(period):
-            for position in range(phase, len(indices), period):
-                run = runs[-1] if position > phase else None
-                step = indices[position] - indices[position - period] if run else -1
-                same_label = run and (labels is None or labels[position] == labels[run.start])
-                if run and same_label and step >= 0 and (run.count == 1 or step == run.step):
-                    runs[-1] = replace(run, count=run.count + 1, step=step)
-                else:
-                    runs.append(Run(position, period, 1, indices[position], 1))
-        best = runs if not best or len(runs) < len(best) else best
-    return best
+def _can_convolve(data: Tensor, axis: int, indices: Sequence[int]) -> bool:
+    is_cheap = data.dtype in NARROW and is_cheap_to_pick_from(data.shape[-1]) and len(indices) <= MAX_MAP_SIZE
+    return axis == len(data.shape) - 1 and is_cheap and not data.is_constant
 
 
 def take(build: Builder, data: Tensor, axis: int, indices: Sequence[int]) -> Tensor:
     runs, rank = find_runs(indices), len(data.shape)
     shape = changed(data.shape, axis, len(indices))
-    is_scattered = len(runs) > _FEW_RUNS and any(run.count == 1 or run.step != 1 or run.period != 1 for run in runs)
-    can_pick = data.dtype in NARROW and is_cheap_to_pick_from(data.shape[-1]) and len(indices) <= MAX_MAP_SIZE
-    if axis == rank - 1 and is_scattered and can_pick and not data.is_constant:
+    is_scattered = len(runs) > _FEW_RUNS and any(run.length == 1 or run.step != 1 or run.period != 1 for run in runs)
+    if is_scattered and _can_convolve(data, axis, indices):
         return build.compute_raw(Kind.CONV, [data], data, shape, weights=picking_weights(indices, data.shape[-1]))
     parts = [
         (
-            build.slice(data, axis, run.first, run.count, run.step),
+            build.slice(data, axis, run.first, run.length, run.step),
             Place(changed((0,) * rank, axis, run.start), changed((1,) * rank, axis, run.period)),
         )
         for run in runs
@@ -86,7 +58,7 @@ def take(build: Builder, data: Tensor, axis: int, indices: Sequence[int]) -> Ten
 
 
 def take_by_runs(node: Node[ops.Take]) -> Replacement:
-    """Evenly spaced indices are one view, and any others are a few such views side by side.
+    """Evenly rising indices are one view, and any others are several such views side by side.
 
     Scattered channels are picked by a 1x1 convolution with weights of 0 and 1.
     """
@@ -169,6 +141,12 @@ def fill_as_view(node: Node[ops.Fill]) -> Replacement:
     return build.finish(build.broadcast(node.input, node.output.shape))
 
 
+def _most_views(node: Node[ops.Take]) -> int:
+    """Short lists are within the limit, whatever they hold."""
+    picks = [pick for axis, pick in enumerate(node.op.picks) if not _can_convolve(node.input, axis, pick)]
+    return max((count_runs(pick) for pick in picks if len(pick) > MAX_PASSES), default=0)
+
+
 def _bad_fill(node: Node[ops.Pad]) -> int | None:
     element = node.output.dtype.element
     return None if element.lowest <= node.op.value <= element.highest else node.op.value
@@ -187,7 +165,7 @@ RULES = (
     Rule(
         operators=(ops.Take,),
         names=("SLICE", "STRIDED_SLICE", "GATHER", "REVERSE_V2", "TILE", "MIRROR_PAD"),
-        limits=_WHOLE,
+        limits=(*_WHOLE, at_most("the number of views along one axis", MAX_PASSES, _most_views)),
         rewrites=(take_by_runs,),
     ),
     Rule(operators=(ops.Transpose,), names=("TRANSPOSE",), limits=_WHOLE, rewrites=(transpose_as_view,)),

@@ -20,8 +20,9 @@ from compiler.lowering.numerics.scales import averaging_scale, round_away
 from compiler.lowering.packing.views import MAX_MAP_SIZE
 from compiler.lowering.rule import Limit, Rule
 from compiler.lowering.rules.limits import NARROW, NOT_EMPTY, at_most, of_one_type, typed
-from compiler.lowering.rules.movement import Run, find_runs, take
+from compiler.lowering.rules.movement import take
 from compiler.lowering.rules.pooling import average
+from compiler.lowering.rules.runs import Run, find_runs
 
 _PIXEL = 1024  # the reference's positions have 10 fractional bits
 _BOX_FACTORS = (2, 4, 8)  # up to the largest padded average pool
@@ -172,7 +173,7 @@ def interpolate_by_phases(node: Node[ops.ResizeBilinear]) -> Replacement | None:
         data, x_axis, x_taps = _phase(build, data, 2, x, column)
         kernel = np.outer(y_taps, x_taps)
         if kernel.size > 1:
-            data = _filter(build, data, kernel, int(kernel.sum()), Window(y_axis, x_axis), (row.count, column.count))
+            data = _filter(build, data, kernel, int(kernel.sum()), Window(y_axis, x_axis), (row.length, column.length))
         parts.append((data, Place((0, row.start, column.start, 0), (1, row.period, column.period, 1))))
     return build.finish(build.assemble(parts, node.output.shape))
 
@@ -181,8 +182,8 @@ def _phase(build: Builder, data: Tensor, axis: int, samples: _Samples, run: Run)
     """The inputs of a run, the window over them, and its weights."""
     fraction = int(samples.fractions[run.start])
     if not fraction:
-        return build.slice(data, axis, run.first, run.count, run.step), Axis(), [1]
-    inputs = build.slice(data, axis, run.first, (run.count - 1) * run.step + 2)
+        return build.slice(data, axis, run.first, run.length, run.step), Axis(), [1]
+    inputs = build.slice(data, axis, run.first, (run.length - 1) * run.step + 2)
     return inputs, Axis(2, run.step), [samples.denominator - fraction, fraction]
 
 
@@ -207,11 +208,13 @@ def interpolate_by_axes(node: Node[ops.ResizeBilinear]) -> Replacement:
 def _weighted_sums(build: Builder, data: Tensor, axis: int, samples: _Samples) -> list[tuple[Tensor, Place]]:
     parts = []
     for run in samples.runs(by_fraction=False):
-        fractions = samples.fractions[run.start :: run.period][: run.count].reshape(changed((1,) * 4, axis, run.count))
+        fractions = samples.fractions[run.start :: run.period][: run.length].reshape(
+            changed((1,) * 4, axis, run.length)
+        )
         terms = [
             build.wide(
                 Kind.MUL,
-                build.slice(data, axis, run.first + tap, run.count, run.step),
+                build.slice(data, axis, run.first + tap, run.length, run.step),
                 build.constant(share, DType.INT32),
             )
             for tap, share in enumerate((samples.denominator - fractions, fractions))

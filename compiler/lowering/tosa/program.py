@@ -11,12 +11,12 @@ import numpy as np
 
 from compiler.errors import InputError
 from compiler.formats.tosa.model import BITS, TosaModel, TosaOperator, TosaTensor, TosaType
+from compiler.lowering.constants import MAX_FOLDED_ELEMENTS
 from compiler.lowering.tosa.evaluate import MOVERS, POINTWISE, evaluate
 from compiler.lowering.tosa.nodes import Node, refusal
 from compiler.lowering.tosa.shapes import check_node
 from compiler.lowering.tosa.signatures import SIGNATURES
 
-_MAX_FOLDED_ELEMENTS = 1 << 24
 _EDGE_TYPES = (TosaType.BOOL, TosaType.INT8, TosaType.INT16, TosaType.INT32)
 
 
@@ -124,8 +124,8 @@ def _parameter(node: Node, role: str, tensor: TosaTensor) -> Any:
 
 
 def _folded(node: Node) -> TosaTensor | None:
-    operands = [tensor.values.astype(np.int64) for tensor in node.inputs if tensor.values is not None]
+    operands = [tensor.values for tensor in node.inputs if tensor.values is not None]
     foldable = node.name in POINTWISE or node.name in MOVERS
-    if not foldable or len(operands) < len(node.inputs) or math.prod(node.output.shape) > _MAX_FOLDED_ELEMENTS:
+    if not foldable or len(operands) < len(node.inputs) or math.prod(node.output.shape) > MAX_FOLDED_ELEMENTS:
         return None
-    return replace(node.output, values=evaluate(node, operands))
+    return replace(node.output, values=evaluate(node, [values.astype(np.int64) for values in operands]))

@@ -8,7 +8,7 @@ import numpy as np
 
 from compiler.ir import operators as ops
 from compiler.ir.graph import Node, Replacement
-from compiler.ir.passes import Rounding, Weights
+from compiler.ir.passes import Rounding, Weights, Window
 from compiler.ir.primitives import Compute
 from compiler.ir.tensors import Quantization, Tensor
 from compiler.lowering.rule import Rule
@@ -54,4 +54,13 @@ def _restated(op: ops.Operator, stated: StatedConv) -> ops.Operator:
     )
 
 
-RULE = Rule(operators=(StatedConv,), names=(), rewrites=(cut_like_tflite,))
+def _transposed_window(node: Node[StatedConv]) -> Window:
+    return node.op.layer.window if isinstance(node.op.layer, ops.TransposeConv) else Window()
+
+
+RULE = Rule(
+    operators=(StatedConv,),
+    names=(),
+    limits=(convolution.phase_limit(_transposed_window),),
+    rewrites=(cut_like_tflite,),
+)

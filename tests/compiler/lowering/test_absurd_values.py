@@ -1,7 +1,9 @@
 """Scales and sizes that no converter writes, as fuzzing found them. Each lowers, stays on the CPU or is refused."""
 
 import itertools
+import tracemalloc
 
+import numpy as np
 import pytest
 
 from compiler.errors import InputError
@@ -72,6 +74,74 @@ def test_an_operator_without_an_output_is_refused():
     builder.append("RESIZE_NEAREST_NEIGHBOR", [data, [4, 4]], [])
     with pytest.raises(InputError, match=r"operator 0 \(RESIZE_NEAREST_NEIGHBOR\) has no output"):
         lowered_graph(builder.to_bytes(data))
+
+
+def lowered_in_little_memory(data):
+    tracemalloc.start()
+    try:
+        graph = lowered_graph(data)
+        assert tracemalloc.get_traced_memory()[1] < 16 << 20
+    finally:
+        tracemalloc.stop()
+    return graph
+
+
+@pytest.mark.parametrize("length", [32_000, 2**30])
+def test_reversing_a_long_axis_stays_on_the_cpu(length):
+    builder = ModelBuilder()
+    output = builder.operator("REVERSE_V2", [builder.input((1, length), scale=0.1), [1]])
+    assert cpu_reasons(lowered_in_little_memory(builder.to_bytes(output))) == [
+        f"the number of views along one axis must be at most 20000; here it is {length}"
+    ]
+
+
+def test_a_slice_of_an_enormous_axis_is_checked_at_its_ends():
+    def sliced(start):
+        builder = ModelBuilder()
+        operands = [builder.input((2**29,), scale=0.1), [start], [2**29 - 1]]
+        return builder.to_bytes(builder.operator("SLICE", operands, (2**29 - 1,)))
+
+    assert not cpu_reasons(lowered_graph(sliced(1)))
+    for start in (-1, 2):
+        with pytest.raises(InputError, match="cannot turn"):
+            lowered_graph(sliced(start))
+
+
+def test_an_enormous_fill_is_not_folded():
+    builder, shape = ModelBuilder(), (1, 2**11, 2**10, 16)
+    filled = builder.operator("FILL", [list(shape), builder.constant(np.int8(3), 0.1)], shape)
+    graph = lowered_in_little_memory(builder.to_bytes(builder.operator("MUL", [filled, filled])))
+    assert npu_passes(graph)[-1].ofm.shape == shape[1:]
+
+
+def test_widening_an_enormous_depth_stays_on_the_cpu():
+    builder = ModelBuilder()
+    output = builder.operator("QUANTIZE", [builder.input((2**28,), "int16", 0.1)], dtype="int32", scale=0.1)
+    [reason] = cpu_reasons(lowered_in_little_memory(builder.to_bytes(output)))
+    assert "must be at most 65536" in reason
+
+
+def test_a_transposed_convolution_of_an_enormous_stride_stays_on_the_cpu():
+    builder, shape = ModelBuilder(), (1, 4000, 4000, 1)
+    operands = [list(shape), builder.constant(np.ones((1, 1, 1, 1), np.int8), 0.1), builder.input((1,) * 4, scale=0.1)]
+    output = builder.operator("TRANSPOSE_CONV", operands, shape, stride_h=4000, stride_w=4000)
+    [reason] = cpu_reasons(lowered_graph(builder.to_bytes(output)))
+    assert "the product of the strides must be at most 4096" in reason
+
+
+@pytest.mark.parametrize(
+    ("name", "operands", "shape", "dtype", "cause"),
+    [
+        ("SHAPE", [], (3,), "int8", "gives a shape of type int8"),
+        ("ARG_MAX", [[1, 2]], (300,), "int32", "cannot turn"),
+        ("ARG_MIN", [np.zeros(0, np.int32)], (300, 2, 3), "int32", "cannot turn"),
+    ],
+)
+def test_an_operator_that_no_kernel_would_take_is_refused(name, operands, shape, dtype, cause):
+    builder = ModelBuilder()
+    output = builder.operator(name, [builder.input((300, 2, 3), scale=0.1), *operands], shape, dtype=dtype)
+    with pytest.raises(InputError, match=cause):
+        lowered_graph(builder.to_bytes(output))
 
 
 def test_an_enormous_batch_is_refused():

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from compiler.lowering.rules import movement
+from compiler.lowering.rules.runs import find_runs
 from tests.support.passes import RandomModel, npu_passes, seeded
 
 
@@ -171,6 +172,6 @@ def test_int32_moves(seed):
     ("indices", "count"), [([4, 5, 6, 7], 1), ([0, 0, 0, 1, 1, 1, 2, 2, 2, 3, 3, 3], 3), ([3, 2, 1], 3), ([7, 7], 1)]
 )
 def test_runs_are_few_and_give_the_indices_back(indices, count):
-    runs = movement.find_runs(indices)
-    found = {run.start + at * run.period: run.first + at * run.step for run in runs for at in range(run.count)}
+    runs = find_runs(indices)
+    found = {run.start + at * run.period: run.first + at * run.step for run in runs for at in range(run.length)}
     assert (len(runs), found) == (count, dict(enumerate(indices)))

@@ -164,6 +164,14 @@ REFUSALS = {
     "TILE, has an output side of more than 65536": lambda g: g.operator(
         "TILE", [g.input((2,)), g.shape(2**29)], shape=(2**30,)
     ),
+    "REVERSE, .*views along one axis must be at most 20000": lambda g: g.operator("REVERSE", [g.input((2**30,))], 0),
+    "TRANSPOSE_CONV2D, .*strides must be at most 4096": lambda g: g.operator(
+        "TRANSPOSE_CONV2D",
+        [g.input((1, 2, 2, 1)), g.constant([[[[1]]]], "INT8"), *(g.constant(0, t) for t in ("INT32", "INT8", "INT8"))],
+        *([0] * 4, [4000] * 2, False, "INT32"),
+        shape=(1, 4001, 4001, 1),
+        to="INT32",
+    ),
     "computes nothing": lambda g: g.input((2,)),
 }
 
