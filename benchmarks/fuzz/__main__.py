@@ -28,6 +28,10 @@ INPUT_CPU_SECONDS = 10
 NATIVE_HANG_SECONDS = 300  # of wall time: no Python signal handler runs inside native code
 
 
+class OutOfTime(BaseException):
+    """No handler of ours takes it for an error of the input, as one for OSError would take a TimeoutError."""
+
+
 class Campaign:
     """Goes on after a finding, and counts CPU time, which libFuzzer cannot."""
 
@@ -43,7 +47,7 @@ class Campaign:
         signal.setitimer(signal.ITIMER_PROF, INPUT_CPU_SECONDS)
         try:
             self.accepted += self.read(data)
-        except Exception as error:
+        except (Exception, OutOfTime) as error:
             self.record(error, data)
         signal.setitimer(signal.ITIMER_PROF, 0)
         if (spent := time.process_time() - self.started) >= self.cpu_seconds:
@@ -63,7 +67,7 @@ class Campaign:
 
 
 def time_out(*_):
-    raise TimeoutError(f"one input took {INPUT_CPU_SECONDS} CPU seconds")
+    raise OutOfTime(f"one input took {INPUT_CPU_SECONDS} CPU seconds")
 
 
 def instrumented_imports():

@@ -30,6 +30,7 @@ from compiler.target.text import decode_text
 from dse.analysis.decision.sizing import size_run
 from dse.engine.record import Status
 from dse.report.dry_run import print_dry_run
+from dse.search.plan import plan_search
 from dse.spec.document import compose
 from dse.spec.reader import _spec_of, spec_from_document
 from dse.spec.writer import spec_document
@@ -39,7 +40,7 @@ from tests.support.sweeps import TINY, spec_of, swept
 
 COMPILE_ONE_IN = 16  # a compilation costs as much as a hundred readings
 STREAM_HOSTS = 12
-VALUES_SWEPT = 2  # of each axis, and of the workloads
+VARIANTS_SWEPT, TRIALS = 2, 8
 STAND_IN = spec_of(steps=2)
 SPEC_PATH = str(Path(__file__).with_name("spec.yaml"))
 LEAVES_THE_FOLDER = re.compile(r"(?<![\w.])[/\\]|\.\.|~")
@@ -52,6 +53,7 @@ def read_model(data, path):
     checksum = zlib.crc32(data)
     target = hardware(*EVERY_TARGET[checksum // COMPILE_ONE_IN % len(EVERY_TARGET)])
     model.operators(target.accelerator.family)
+    model.without_float_edges().operators(target.accelerator.family)
     if checksum % COMPILE_ONE_IN == 0:
         compile_staircase(model, target, Options(steps=2)).export(0)
 
@@ -90,22 +92,19 @@ def stream(data):
         verify_compiled(file)
 
 
-def with_tiny_models(spec):
+def corners_of(spec):
+    """Both ends of each axis, with a tiny model in place of each of the first two workloads."""
     (tiny,) = STAND_IN.workloads
-    workloads = [replace(load, model=tiny.model, zoo_parameters=tiny.zoo_parameters) for load in spec.workloads]
-    return replace(spec, workloads=tuple(workloads[:VALUES_SWEPT]))
+    workloads = [replace(load, model=tiny.model, zoo_parameters=tiny.zoo_parameters) for load in spec.workloads[:2]]
+    space = {name: tuple(dict.fromkeys((values[0], values[-1]))) for name, values in spec.space.items()}
+    return replace(spec, workloads=tuple(workloads), space=space)
 
 
-def sweep_a_corner(spec):
+def sweep_briefly(spec):
     """Only our own compiler runs, since a spec can name any executable."""
-    space = {name: values[-VALUES_SWEPT:] for name, values in spec.space.items()}
-    corner = replace(
-        with_tiny_models(spec),
-        space=space | {"compiler": STAND_IN.space["compiler"]},
-        search=replace(spec.search, variants=VALUES_SWEPT, trials=min(spec.search.trials or 8, 8)),
-        steps=STAND_IN.steps,
-    )
-    with swept(corner) as run:
+    space = spec.space | {"compiler": STAND_IN.space["compiler"]}
+    search = replace(spec.search, variants=VARIANTS_SWEPT, trials=min(spec.search.trials or TRIALS, TRIALS))
+    with swept(replace(spec, space=space, search=search, steps=STAND_IN.steps)) as run:
         faults = [design.reason for design in run.designs if design.status is Status.ERROR]
         assert not faults, faults[0]
         size_run(run)
@@ -124,7 +123,7 @@ def ini(data):
         raise AssertionError(f"we cannot read what we write: {error}") from None
     if zlib.crc32(data) % COMPILE_ONE_IN == 0:
         space = {"accelerator": "ethos-u55-128", "system": system, "memory_mode": mode}
-        sweep_a_corner(spec_from_document({"workloads": TINY, "space": space}, SPEC_PATH, {"vela.ini": text}))
+        sweep_briefly(spec_from_document({"workloads": TINY, "space": space}, SPEC_PATH, {"vela.ini": text}))
 
 
 def spec(data):
@@ -132,14 +131,16 @@ def spec(data):
     if LEAVES_THE_FOLDER.search(text):
         raise InputError("a fuzzed spec may name no file outside this folder")
     read = _spec_of(compose(text, SPEC_PATH), SPEC_PATH, (), None)
+    plan_search(read)
+    corners = corners_of(read)
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-        print_dry_run(with_tiny_models(read))
+        print_dry_run(corners)
     try:
-        spec_from_document(spec_document(read), SPEC_PATH, read.config_texts)
+        spec_from_document(spec_document(replace(read, space=corners.space)), SPEC_PATH, read.config_texts)
     except InputError as error:
         raise AssertionError(f"a saved run could not be opened: {error}") from None
     if zlib.crc32(data) % COMPILE_ONE_IN == 0:
-        sweep_a_corner(read)
+        sweep_briefly(corners)
 
 
 HARNESSES = {harness.__name__: harness for harness in (tflite, tosa, stream, ini, spec)}

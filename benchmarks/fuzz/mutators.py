@@ -2,15 +2,20 @@
 
 import random
 import re
+import struct
 from dataclasses import replace
 
 import atheris
 import yaml
 
-from benchmarks.fuzz.specs import quantity, with_random_entry
+from benchmarks.fuzz.specs import COUNTS, FRACTIONS, quantity, with_random_entry
 from compiler.errors import InputError
+from compiler.formats.tflite.model import TensorType
+from compiler.formats.tflite.option_schemas import SCHEMA_OF_OPERATOR
+from compiler.formats.tflite.options import make_options
 from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tflite.writer import write_tflite
+from compiler.ir.builder import changed
 from compiler.target.settings import KEYS
 from dse.spec.axes import AXES
 from dse.spec.metrics import METRICS
@@ -19,24 +24,8 @@ from dse.spec.workloads import WORKLOAD_KEYS
 
 SCALES = (0.0, -1.0, 1e-45, 2e-20, 1e-10, 1e5, 1e10, 3e38, float("inf"), float("nan"))
 SIZES = (0, 1, 2, 3, 17, 255, 257, 4097, 65_537, 1 << 22)
-NUMBERS = (
-    "0",
-    "1",
-    "3",
-    "-1",
-    "0.5",
-    "1e-12",
-    "1e15",
-    "99999",
-    "0x10",
-    "1/3",
-    "5 ns",
-    "2 GiB",
-    "1 Hz",
-    "50%",
-    "[]",
-    "{}",
-)
+OPTION_VALUES = {"i": (*SIZES, -1, -2, 2**31 - 1, -(2**31)), "f": SCALES, "?": (False, True), "b": range(4)}
+NUMBERS = (*COUNTS, *FRACTIONS, "-1", "0x10", "5 ns", "2 GiB", "1 Hz", "50%", "[]", "{}")
 INI_KEYS = ("inherit", *(key for keys in KEYS.values() for key in keys))
 WORDS = (
     *INI_KEYS,
@@ -66,23 +55,53 @@ def changed_text(data, rng):
 
 
 def changed_model(data, rng):
-    """One tensor's scale, or one size in all tensors that share it, so that shapes may still agree."""
     try:
         model = read_tflite(data)
     except InputError:
         return data
-    tensors = list(model.main.tensors)
-    if not tensors:
+    if not (model.main.tensors and model.main.operators):
         return data
-    chosen = tensors[index := rng.randrange(len(tensors))]
-    if chosen.quantization and rng.random() < 0.5:
-        scales = (rng.choice(SCALES),) * len(chosen.quantization.scales)
-        tensors[index] = replace(chosen, quantization=replace(chosen.quantization, scales=scales))
-    elif chosen.shape:
-        old, new = rng.choice(chosen.shape), rng.choice(SIZES)
-        shapes = [tuple(new if size == old else size for size in tensor.shape) for tensor in tensors]
-        tensors = [t if t.data else replace(t, shape=shape) for t, shape in zip(tensors, shapes, strict=True)]
-    return write_tflite(replace(model, subgraphs=(replace(model.main, tensors=tuple(tensors)), *model.subgraphs[1:])))
+    change = rng.choice((with_other_scale, with_other_size, with_other_option, with_other_index))
+    return write_tflite(replace(model, subgraphs=(change(model.main, rng), *model.subgraphs[1:])))
+
+
+def with_other_scale(graph, rng):
+    tensor = graph.tensors[index := rng.randrange(len(graph.tensors))]
+    if not tensor.quantization:
+        return graph
+    quantization = replace(tensor.quantization, scales=(rng.choice(SCALES),) * len(tensor.quantization.scales))
+    return replace(graph, tensors=changed(graph.tensors, index, replace(tensor, quantization=quantization)))
+
+
+def with_other_size(graph, rng):
+    """In all tensors that share it, so that shapes may still agree."""
+    old, new = rng.choice(rng.choice(graph.tensors).shape or (1,)), rng.choice(SIZES)
+    shapes = [tuple(new if size == old else size for size in tensor.shape) for tensor in graph.tensors]
+    tensors = (t if t.data else replace(t, shape=shape) for t, shape in zip(graph.tensors, shapes, strict=True))
+    return replace(graph, tensors=tuple(tensors))
+
+
+def with_other_option(graph, rng):
+    """Such as a stride, a dilation or a slope."""
+    operator = graph.operators[index := rng.randrange(len(graph.operators))]
+    fields = SCHEMA_OF_OPERATOR[operator.name].fields if operator.name in SCHEMA_OF_OPERATOR else {}
+    pools = {name: OPTION_VALUES[f.code] for name, f in fields.items() if f.code in OPTION_VALUES and not f.is_vector}
+    if not pools:
+        return graph
+    name = rng.choice(list(pools))
+    options = make_options(operator.name, **operator.option_values() | {name: rng.choice(pools[name])})
+    return replace(graph, operators=changed(graph.operators, index, replace(operator, options=options)))
+
+
+def with_other_index(graph, rng):
+    """One number of an int32 constant, such as an axis, a padding or a bias."""
+    constants = [at for at, t in enumerate(graph.tensors) if t.type is TensorType.INT32 and len(t.data or b"") >= 4]
+    if not constants:
+        return graph
+    tensor = graph.tensors[index := rng.choice(constants)]
+    data = bytearray(tensor.data)
+    struct.pack_into("<i", data, 4 * rng.randrange(len(data) // 4), rng.choice(OPTION_VALUES["i"]))
+    return replace(graph, tensors=changed(graph.tensors, index, replace(tensor, data=bytes(data))))
 
 
 def changed_setting(data, rng):
@@ -120,7 +139,7 @@ def as_yaml(document, rng):
 
 # The share of each change. The rest is left to libFuzzer.
 CHANGES = {
-    "tflite": {changed_model: 0.2},
+    "tflite": {changed_model: 0.4},
     "ini": {changed_text: 0.4, changed_setting: 0.4},
     "spec": {changed_text: 0.2, changed_spec: 0.3, new_spec: 0.35},
 }
