@@ -96,12 +96,17 @@ class Tensor:
         return self.data
 
     @property
+    def unrepeated_values(self) -> NDArray[Any]:
+        """With size 1 along each axis that was only broadcast."""
+        return np.asarray(self.values[tuple(slice(None if stride else 1) for stride in self.values.strides)])
+
+    @property
     def uniform_value(self) -> int | None:
         """The value of an integer constant whose elements are all the same."""
         if self.data is None or self.data.dtype.kind not in "iu" or not self.data.size:
             return None
         first = self.data.flat[0]
-        return int(first) if np.all(self.data == first) else None
+        return int(first) if np.all(self.unrepeated_values == first) else None
 
     @property
     def scale(self) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -20,9 +21,10 @@ def fold(node: Node[Operator]) -> NDArray[Any] | None:
     """The output of a primitive whose inputs are all constant, where that is simple to tell."""
     if len(node.outputs) != 1 or not all(t.data is not None and t.data.shape == t.shape for t in node.inputs):
         return None
-    if node.output.elements > max(MAX_FOLDED_ELEMENTS, sum(tensor.elements for tensor in set(node.inputs))):
-        return None
     shape = node.output.shape
+    stored = math.prod(shape[-1:] if isinstance(node.op, Select) else shape)  # rows that only repeat are stored once
+    if stored > max(MAX_FOLDED_ELEMENTS, sum(tensor.unrepeated_values.size for tensor in set(node.inputs))):
+        return None
     match node.op:
         case Reshape():
             return node.input.values.reshape(shape)

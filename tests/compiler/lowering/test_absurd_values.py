@@ -108,10 +108,10 @@ def test_a_slice_of_an_enormous_axis_is_checked_at_its_ends():
 
 
 def test_an_enormous_fill_is_not_folded():
-    builder, shape = ModelBuilder(), (1, 2**11, 2**10, 16)
+    builder, shape = ModelBuilder(), (1, 2**13, 2**13, 16)
     filled = builder.operator("FILL", [list(shape), builder.constant(np.int8(3), 0.1)], shape)
     graph = lowered_in_little_memory(builder.to_bytes(builder.operator("MUL", [filled, filled])))
-    assert npu_passes(graph)[-1].ofm.shape == shape[1:]
+    assert [step.ofm.shape for step in npu_passes(graph)] == [shape[1:]]
 
 
 def test_widening_an_enormous_depth_stays_on_the_cpu():
