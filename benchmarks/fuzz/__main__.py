@@ -90,9 +90,10 @@ def main():
     warnings.simplefilter("error", RuntimeWarning)  # an overflow in NumPy is a wrong number
     signal.signal(signal.SIGPROF, time_out)
     with contextlib.nullcontext() if arguments.replay else instrumented_imports():
-        from benchmarks.fuzz.harnesses import accepts
+        from benchmarks.fuzz.harnesses import accepts, warm_up
         from benchmarks.fuzz.mutators import mutate
         from benchmarks.fuzz.seeds import SEEDS
+    warm_up()
     if arguments.replay:
         signal.setitimer(signal.ITIMER_PROF, INPUT_CPU_SECONDS)
         print("accepted" if accepts(arguments.reader, arguments.replay.read_bytes()) else "refused")

@@ -92,6 +92,15 @@ def stream(data):
         verify_compiled(file)
 
 
+def intact_stream(number):
+    return number.to_bytes(4, "little") + stream_host(number)[1].words.tobytes()
+
+
+def warm_up():
+    """A cold Numba cache must not count as an input's time."""
+    stream(intact_stream(0))
+
+
 def corners_of(spec):
     """Both ends of each axis, with a tiny model in place of each of the first two workloads."""
     (tiny,) = STAND_IN.workloads

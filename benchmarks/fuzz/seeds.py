@@ -8,7 +8,7 @@ from unittest import mock
 
 import pytest
 
-from benchmarks.fuzz.harnesses import STREAM_HOSTS, stream_host
+from benchmarks.fuzz.harnesses import STREAM_HOSTS, intact_stream, stream_host
 from compiler.errors import InputError
 from compiler.formats.tflite.builder import ModelBuilder
 from compiler.formats.tflite.model import ABSENT, TfliteModel
@@ -69,7 +69,7 @@ def tosa():
 
 
 def stream():
-    return [number.to_bytes(4, "little") + stream_host(number)[1].words.tobytes() for number in range(STREAM_HOSTS)]
+    return [intact_stream(number) for number in range(STREAM_HOSTS)]
 
 
 def shown_in_docs(language):
