@@ -20,7 +20,7 @@ from pathlib import Path
 
 import atheris
 
-from benchmarks.fuzz.comparisons import trace_plain_comparisons_only
+from benchmarks.fuzz import comparisons
 
 ROOT = Path(__file__).resolve().parents[2]
 MEMORY_CAP_BYTES = 3 << 30  # of address space, of which the imports take about a third
@@ -42,7 +42,7 @@ class Campaign:
 
     def try_input(self, data):
         if not self.inputs:
-            trace_plain_comparisons_only()
+            comparisons.trace_plain_comparisons_only()
         self.inputs += 1
         signal.setitimer(signal.ITIMER_PROF, INPUT_CPU_SECONDS)
         try:
@@ -57,7 +57,8 @@ class Campaign:
             os._exit(bool(self.findings))  # libFuzzer takes any other way out for a crash
 
     def record(self, error, data):
-        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != __file__]
+        driver = (__file__, comparisons.__file__)
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename not in driver]
         frame = [frame for frame in frames if ".venv" not in frame.filename and str(ROOT) in frame.filename][-1]
         kind = f"{type(error).__name__}-{Path(frame.filename).stem}-{frame.lineno}"
         if kind not in self.findings:
