@@ -3,6 +3,7 @@
 import contextlib
 import io
 import re
+import signal
 import zlib
 from dataclasses import replace
 from functools import cache
@@ -39,6 +40,7 @@ from tests.support.schedules import EVERY_TARGET, compiled, hardware_for
 from tests.support.sweeps import TINY, spec_of, swept
 
 COMPILE_ONE_IN = 16  # a compilation costs as much as a hundred readings
+COMPILE_SECONDS_PER_PASS = 0.005  # on top of an input's time: a large model may take long, if only in proportion
 STREAM_HOSTS = 12
 VARIANTS_SWEPT, TRIALS = 2, 8
 STAND_IN = spec_of(steps=2)
@@ -48,6 +50,11 @@ LEAVES_THE_FOLDER = re.compile(r"(?<![\w.])[/\\]|\.\.|~")
 hardware = cache(hardware_for)
 
 
+def allow_more_time(seconds):
+    left_s, _ = signal.getitimer(signal.ITIMER_PROF)
+    signal.setitimer(signal.ITIMER_PROF, left_s and left_s + seconds)
+
+
 def read_model(data, path):
     model = load_model(data, path)
     checksum = zlib.crc32(data)
@@ -55,6 +62,7 @@ def read_model(data, path):
     model.operators(target.accelerator.family)
     model.without_float_edges().operators(target.accelerator.family)
     if checksum % COMPILE_ONE_IN == 0:
+        allow_more_time(COMPILE_SECONDS_PER_PASS * len(model.lowered.graph.passes))
         compile_staircase(model, target, Options(steps=2)).export(0)
 
 

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 from compiler.ir.passes import CpuPass, NpuPass, PassGraph, Storage
-from compiler.lowering.packing.demand import storage_dependencies
+from compiler.lowering.packing.demand import has_too_many_dependencies, storage_dependencies
 
 BEAM_WIDTH = 24
 CHOICES_PER_STATE = 6  # of the passes that are ready, so that a wide graph stays linear in time
-WIDEST_GRAPH = 256  # passes that are ready at once, or that wait for an average one; each slows every move
+WIDEST_GRAPH = 256  # passes that are ready at once; each slows every move
 
 
 class _Partial(NamedTuple):
@@ -33,7 +32,7 @@ def low_peak_order(graph: PassGraph) -> list[NpuPass | CpuPass]:
     A graph that is too wide to search keeps its order.
     """
     passes = given_order(graph)
-    if _count_waits(passes) > WIDEST_GRAPH * len(passes):
+    if has_too_many_dependencies(passes, graph.persistent):
         return passes
     after = _predecessors(passes, graph.persistent)
     before: list[list[int]] = [[] for _ in passes]
@@ -70,12 +69,6 @@ def low_peak_order(graph: PassGraph) -> list[NpuPass | CpuPass]:
                     best[longer.done] = longer
         beam = sorted(best.values(), key=lambda state: (state.peak_bytes, state.live_bytes))[:BEAM_WIDTH]
     return [passes[index] for index in _path_to(beam[0])]
-
-
-def _count_waits(passes: Sequence[NpuPass | CpuPass]) -> int:
-    """The pairs of a reader and a writer of one storage."""
-    writers = Counter(storage for each in passes for storage in each.writes)
-    return sum(writers[storage] for each in passes for storage in each.reads)
 
 
 def _predecessors(passes: Sequence[NpuPass | CpuPass], persistent: Sequence[Storage]) -> list[list[int]]:

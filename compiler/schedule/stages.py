@@ -34,6 +34,8 @@ from compiler.schedule.views import is_whole, row_bytes
 WHOLE = 0  # as a stripe height
 STRIPE_ROWS = (WHOLE, 1, 2, 4, 8, 16, 32)
 LONGEST_CASCADE = 24
+# Time and memory grow with passes times that length, and more. So beyond 1,000 passes cascades get shorter, down to 4.
+MOST_STRETCHES, ALWAYS_ALLOWED_CASCADE = 24_000, 4
 MOST_STRIPES = 4096  # of one pass; the commands of more would outweigh the rows saved
 # Of all passes together. Beyond this the tallest get fewer, though never fewer than the second number.
 MOST_STRIPES_IN_ALL, ALWAYS_ALLOWED_STRIPES = 1 << 15, 256
@@ -80,10 +82,11 @@ class Stages:
 
 def candidate_stages(flow: Dataflow, *, cascading: bool, overlap: bool) -> Stages:
     finder = _Finder(flow, overlap)
+    longest = min(LONGEST_CASCADE, max(MOST_STRETCHES // len(flow.passes), ALWAYS_ALLOWED_CASCADE)) if cascading else 1
     found: list[_Stage] = []
     for first in range(len(flow.passes)):
         found.append(finder.whole(first))
-        found += finder.striped(first, LONGEST_CASCADE if cascading else 1)
+        found += finder.striped(first, longest)
     found.sort(key=lambda stage: stage.last)
 
     first, last, height, donor, heir = np.array([s[:5] for s in found], dtype=np.int64).T

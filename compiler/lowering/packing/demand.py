@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import accumulate, groupby
 
 from compiler.ir.passes import MemoryPass, NpuPass, Pass, PassGraph, Storage
 
+MOST_DEPENDENCIES = 256  # of an average pass
+
 
 def order_by_demand(graph: PassGraph) -> tuple[Pass, ...]:
     """Within each island. The given order stays unless this one has a lower peak of live bytes."""
+    if has_too_many_dependencies(graph.passes, graph.persistent):
+        return graph.passes
     passes: list[Pass] = []
     for is_island, run in groupby(graph.passes, lambda step: isinstance(step, NpuPass | MemoryPass)):
         steps = list(run)
@@ -50,6 +54,13 @@ def _depth_first(island: list[Pass], persistent: Sequence[Storage]) -> list[Pass
         else:
             done.setdefault(stack.pop())
     return [*(work[at] for at in done), *(step for step in island if not isinstance(step, NpuPass))]
+
+
+def has_too_many_dependencies(passes: Sequence[Pass], persistent: Sequence[Storage]) -> bool:
+    """To list. Each entry of a batch waits for every entry of the batch before, so they grow as its square."""
+    writers = Counter(storage for step in passes for storage in step.writes)
+    waiting = (storage for step in passes for storage in (*step.reads, *(s for s in step.writes if s in persistent)))
+    return sum(writers[storage] for storage in waiting) > MOST_DEPENDENCIES * len(passes)
 
 
 def storage_dependencies(passes: Sequence[Pass], persistent: Sequence[Storage]) -> list[set[int]]:

@@ -4,7 +4,9 @@ from itertools import permutations
 import pytest
 
 from compiler.ir.passes import CpuPass, Shape, Storage
+from compiler.lowering.packing.demand import MOST_DEPENDENCIES
 from compiler.schedule.order import WIDEST_GRAPH, given_order, low_peak_order
+from tests.support.passes import RandomModel, lowered_graph
 from tests.support.schedules import PassSketch
 
 
@@ -61,4 +63,13 @@ def test_a_graph_too_wide_to_search_keeps_its_order():
     sketch = PassSketch(4, 4, 1)
     wide = [sketch.pool(sketch.input, depth=100) for _ in range(WIDEST_GRAPH + 1)]
     graph = sketch.graph(*(sketch.pool(storage, depth=1) for storage in wide))
+    assert low_peak_order(graph) == given_order(graph)
+
+
+def test_the_dependencies_between_two_large_batches_are_never_listed(monkeypatch):
+    for module in ("compiler.schedule.order", "compiler.lowering.packing.demand"):
+        monkeypatch.setattr(f"{module}.storage_dependencies", None)
+    model = RandomModel(0)
+    batch = model.data((2 * MOST_DEPENDENCIES + 10, 3, 3, 2))
+    graph = lowered_graph(model.to_bytes(model.layer(model.layer(batch, 2, (3, 3), padding="SAME"), 2, (3, 3))))
     assert low_peak_order(graph) == given_order(graph)

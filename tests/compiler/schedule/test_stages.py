@@ -142,3 +142,14 @@ def test_many_tall_maps_share_a_bounded_number_of_stripes():
         latest = sketch.pool(latest, 3, pad=1)
     stages = stages_of(sketch.graph(latest))
     assert {STRIPE_ROWS[height] for height in stages.height} == {WHOLE, 8, 16, 32}
+
+
+@pytest.mark.parametrize(("most_stretches", "longest"), [(10_000, 12), (13 * 6, 6), (1, 4)])
+def test_a_model_of_very_many_passes_gets_shorter_cascades(monkeypatch, most_stretches, longest):
+    monkeypatch.setattr("compiler.schedule.stages.MOST_STRETCHES", most_stretches)
+    sketch = PassSketch(256, 1, 16)
+    latest = sketch.input
+    for _ in range(12):
+        latest = sketch.pool(latest, 3, pad=1)
+    stages = stages_of(sketch.graph(latest))
+    assert (stages.last - stages.first + 1).max() == longest
