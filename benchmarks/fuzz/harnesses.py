@@ -59,8 +59,7 @@ def read_model(data, path):
     model = load_model(data, path)
     checksum = zlib.crc32(data)
     target = hardware(*EVERY_TARGET[checksum // COMPILE_ONE_IN % len(EVERY_TARGET)])
-    model.operators(target.accelerator.family)
-    model.without_float_edges().operators(target.accelerator.family)
+    _ = model.operators, model.without_float_edges().operators
     if checksum % COMPILE_ONE_IN == 0:
         allow_more_time(COMPILE_SECONDS_PER_PASS * len(model.lowered.graph.passes))
         compile_staircase(model, target, Options(steps=2)).export(0)

@@ -15,7 +15,6 @@ from compiler.pipeline.footprint import footprint_of
 from compiler.pipeline.model import Model
 from compiler.pipeline.results import Footprint, SourceOperator
 from compiler.simulator.excerpts import excerpt
-from compiler.target.accelerator import Family
 from compiler.target.hardware import Region
 
 _REGION_REGISTERS = tuple(register for register in Reg if register.name.endswith("_REGION"))
@@ -32,7 +31,7 @@ def needs_of(model: TfliteModel) -> Needs:
     on_cpu = [index for index, operator in enumerate(model.main.operators) if not is_npu_operator(operator)]
     if not on_cpu:
         return Needs(footprint, ())
-    operators = zip(on_cpu, _cpu_part(model, on_cpu).operators(Family.U55), strict=True)
+    operators = zip(on_cpu, _cpu_part(model, on_cpu).operators, strict=True)
     reason = "the compiled model has it on the CPU"
     return Needs(footprint, tuple(replace(each, index=index, cpu_reason=reason) for index, each in operators))
 

@@ -23,7 +23,6 @@ from compiler.lowering.tosa.importer import import_tosa
 from compiler.lowering.tosa.program import checked_program
 from compiler.pipeline.results import SourceOperator
 from compiler.pipeline.tosa_operators import tosa_operators
-from compiler.target.accelerator import Family
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,13 +32,6 @@ class Model:
     source: TfliteModel
     graph: Graph
     tosa_operators: tuple[SourceOperator, ...] = ()  # which the graph's nodes do not match one to one
-
-    def lower(self, family: Family) -> Lowered:
-        """U55 and U65 have the same operations and limits, so both families share one result."""
-        return self._lowered
-
-    def operators(self, family: Family) -> tuple[SourceOperator, ...]:
-        return self.tosa_operators or self._operators
 
     def without_float_edges(self) -> Model:
         """With quantised inputs and outputs. Operators are numbered afresh, and the hash stays the file's."""
@@ -51,13 +43,16 @@ class Model:
         return self if source is self.source else replace(self, source=source, graph=import_tflite(source))
 
     @cached_property
-    def _lowered(self) -> Lowered:
+    def lowered(self) -> Lowered:
+        """U55 and U65 have the same operations and limits, so this holds for both."""
         with blamed_on(self.path):
             return lower(self.graph, self.source)
 
     @cached_property
-    def _operators(self) -> tuple[SourceOperator, ...]:
-        reasons = {step.source: step.reason for step in self._lowered.graph.passes if isinstance(step, CpuPass)}
+    def operators(self) -> tuple[SourceOperator, ...]:
+        if self.tosa_operators:
+            return self.tosa_operators
+        reasons = {step.source: step.reason for step in self.lowered.graph.passes if isinstance(step, CpuPass)}
         return tuple(
             SourceOperator(
                 index=node.source,

@@ -28,7 +28,6 @@ from compiler.schedule.problem import best_stages, pose_problem
 from compiler.schedule.schedule import Schedule
 from compiler.schedule.stages import Stages
 from compiler.simulator.timing.replay import replay
-from compiler.target.accelerator import Family
 from compiler.target.hardware import Hardware, MemoryMode
 
 _FILE_LIMIT_BYTES = 1 << 31  # sizes and arena offsets are signed 32-bit numbers
@@ -68,7 +67,7 @@ class _SharedWork:
     """The stages that do not depend on the hardware. They live as long as their model does."""
 
     sizes: WeightSizes = field(default_factory=WeightSizes)
-    stages: dict[tuple[Family, bool, bool, bool], tuple[Stages, Launches]] = field(default_factory=dict)
+    stages: dict[tuple[bool, bool, bool], tuple[Stages, Launches]] = field(default_factory=dict)
 
 
 _SHARED_WORK: WeakKeyDictionary[Model, _SharedWork] = WeakKeyDictionary()
@@ -76,10 +75,10 @@ _SHARED_WORK: WeakKeyDictionary[Model, _SharedWork] = WeakKeyDictionary()
 
 def compile_staircase(model: Model, hardware: Hardware, options: Options | None = None) -> Compilation:
     options, accelerator = options or Options(), hardware.accelerator
-    lowered, shared = model.lower(accelerator.family), _SHARED_WORK.setdefault(model, _SharedWork())
-    key = (accelerator.family, options.cascading, options.overlap, options.preserve_inputs)
+    lowered, shared = model.lowered, _SHARED_WORK.setdefault(model, _SharedWork())
+    key = (options.cascading, options.overlap, options.preserve_inputs)
     if key not in shared.stages:
-        stages = best_stages(lowered.graph, cascading=key[1], overlap=key[2], preserve_inputs=key[3])
+        stages = best_stages(lowered.graph, cascading=key[0], overlap=key[1], preserve_inputs=key[2])
         shared.stages[key] = stages, Launches(stages.flow)
     stages, launches = shared.stages[key]
     problem = pose_problem(stages, hardware, options, shared.sizes)
@@ -99,7 +98,7 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
     staircase = Staircase(
         mode=hardware.mode,
         steps=steps,
-        operators=model.operators(accelerator.family),
+        operators=model.operators,
         lower_bound_bytes=arena_lower_bound_bytes(lowered.graph, options.preserve_inputs),
     )
     return Compilation(staircase, schedules, programs, lowered, hardware)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from compiler.errors import InputError
+from compiler.errors import InputError, blamed_on
 from compiler.formats.tflite.compiled import npu_operators
 from compiler.formats.tflite.model import TfliteModel
 from compiler.formats.tflite.reader import read_tflite
@@ -50,10 +50,8 @@ class Simulation:
 def read_compiled(path: Path) -> CompiledFile:
     data = read_bytes(path, MAX_MODEL_BYTES)
     model = read_tflite(data, path)
-    try:
+    with blamed_on(path):
         islands = npu_operators(model)
-    except InputError as error:
-        raise InputError(error.cause, path) from None
     if not islands:
         raise InputError("has no ethos-u operator; compile it first, with `ethosu-dse compile`", path)
     return CompiledFile(path, data, model, islands[0].accelerator.name)

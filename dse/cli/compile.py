@@ -6,7 +6,7 @@ from argparse import Namespace
 from functools import partial
 from pathlib import Path
 
-from compiler.errors import InputError
+from compiler.errors import InputError, blamed_on
 from compiler.schedule.options import Allocator, Options
 from compiler.target.text import choose
 from dse.cli.parser import Parser, whole_number
@@ -111,10 +111,8 @@ def _options(given: Namespace) -> Options:
 def _budget_bytes(text: str | None) -> int | None:
     from compiler.target.units import parse_size_bytes
 
-    try:
+    with blamed_on("--arena-cache-size"):
         return None if text is None else parse_size_bytes(text, allow_zero=True)
-    except InputError as error:
-        raise InputError(error.cause, "--arena-cache-size") from None
 
 
 def _checked_alignment(alignment_bytes: int) -> int:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import platformdirs
 
-from compiler.errors import InputError
+from compiler.errors import blamed_on
 from compiler.target.units import parse_size_bytes
 from dse.engine.atomic import write_atomically
 
@@ -66,8 +66,6 @@ class DiskCache:
 
 def user_cache() -> DiskCache:
     folder = Path(os.environ.get(FOLDER_VARIABLE) or platformdirs.user_cache_path("ethosu-dse", appauthor=False))
-    try:
+    with blamed_on(SIZE_VARIABLE):
         limit_bytes = parse_size_bytes(os.environ.get(SIZE_VARIABLE) or str(DEFAULT_LIMIT_BYTES), allow_zero=True)
-    except InputError as error:
-        raise InputError(error.cause, SIZE_VARIABLE) from None
     return DiskCache(folder / "records", limit_bytes)

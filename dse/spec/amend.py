@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from compiler.errors import InputError
+from compiler.errors import InputError, blamed_on
 from compiler.target.text import choose, quoted
 from compiler.target.units import parse_frequency_hz, parse_seconds
 from dse.spec.metrics import metric_named, parse_constraint, parse_weight
@@ -31,15 +30,15 @@ class Amendments:
     technology: str | None = None
 
     def apply(self, spec: Spec) -> Spec:
-        with _blamed_on("--deadline"):
+        with blamed_on("--deadline"):
             deadlines = _by_workload(spec, self.deadlines, parse_seconds)
-        with _blamed_on("--rate"):
+        with blamed_on("--rate"):
             rates = _by_workload(spec, self.rates, parse_frequency_hz)
-        with _blamed_on("--objective"):
+        with blamed_on("--objective"):
             objectives = tuple(dict.fromkeys(map(metric_named, _split(self.objectives))))
-        with _blamed_on("--constraint"):
+        with blamed_on("--constraint"):
             constraints = _constraints(spec, self.constraints)
-        with _blamed_on("--weight"):
+        with blamed_on("--weight"):
             weights = dict(map(_weight, _split(self.weights)))
         workloads = tuple(
             replace(
@@ -55,14 +54,6 @@ class Amendments:
             weights=weights or spec.weights,
             technology=technology_file(self.technology, Files(Path())) if self.technology else spec.technology,
         )
-
-
-@contextmanager
-def _blamed_on(flag: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(error.cause, flag) from None
 
 
 def _split(texts: Sequence[str]) -> list[str]:

@@ -14,7 +14,6 @@ from compiler.lowering.rules.catalogue import RULE_OF_OPERATOR
 from compiler.pipeline.model import load_model
 from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options
-from compiler.target.accelerator import Family
 from compiler.target.resolve import resolve_target
 from tests.support.exact import assert_bit_exact
 
@@ -76,7 +75,7 @@ class RandomModel(ModelBuilder):
 
 
 def lowered_graph(data):
-    return load_model(data, "model.tflite").lower(Family.U55).graph
+    return load_model(data, "model.tflite").lowered.graph
 
 
 def npu_passes(graph):
@@ -115,7 +114,7 @@ def assert_lowers_exactly(data, *, rewrite=None, seed=0, on_cpu=0, passes=None, 
     the inputs, the accelerator and the end of the staircase.
     """
     model = load_model(data, "model.tflite")
-    graph = model.lower(Family.U55).graph
+    graph = model.lowered.graph
     assert len(cpu_reasons(graph)) == on_cpu, cpu_reasons(graph)
     assert list(pass_faults(graph)) == []
     assert rewrite is None or rewrite in rewrites_used(model.graph)

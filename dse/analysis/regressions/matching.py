@@ -9,7 +9,7 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import TypeAlias
 
-from compiler.errors import InputError
+from compiler.errors import blamed_on
 from compiler.target.text import choose
 from dse.analysis.regressions.saved_run import NO_BUDGET, SavedPoint, SavedRun
 from dse.engine.record import Status
@@ -25,10 +25,8 @@ def with_compiler(run: SavedRun, name: str | None) -> SavedRun:
     """Only the points of one value of the `compiler` axis."""
     if name is None:
         return run
-    try:
+    with blamed_on(run.folder):
         chosen = choose(name, run.compilers, "compiler")
-    except InputError as error:
-        raise InputError(error.cause, run.folder) from None
     points = [point for point in run.points if run.value_at(point, "compiler") == chosen]
     return replace(run, points=points, compilers={chosen: run.compilers[chosen]})
 

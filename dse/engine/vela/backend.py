@@ -11,7 +11,6 @@ from compiler.formats.tflite.writer import write_tflite
 from compiler.pipeline.footprint import driver_payloads, footprint_of
 from compiler.pipeline.results import Staircase, Step
 from compiler.simulator.measurement import Timing
-from compiler.target.accelerator import Family
 from compiler.target.hardware import MemoryMode
 from dse.engine.backend import Compiled, Job, ModelFile, Request
 from dse.engine.native import loaded_model
@@ -55,8 +54,8 @@ class VelaBackend:
         staircase = Staircase(
             mode=job.platform.mode,
             steps=(step,),
-            operators=placed_operators(source.operators(Family.U55), compiled.main, with_npu_work),
-            lower_bound_bytes=arena_lower_bound_bytes(source.lower(Family.U55).graph, False),
+            operators=placed_operators(source.operators, compiled.main, with_npu_work),
+            lower_bound_bytes=arena_lower_bound_bytes(source.lowered.graph, False),
         )
         return Compiled(staircase, lambda _: data)
 

@@ -7,7 +7,6 @@ from compiler.ir.passes import Axis, Scale, Shape, Window
 from compiler.ir.verify import graph_faults
 from compiler.ir.verify_passes import pass_faults
 from compiler.pipeline.model import load_model
-from compiler.target.accelerator import Family
 from tests.support.passes import RandomModel
 
 
@@ -21,7 +20,7 @@ def model():
 
 
 def test_sound_graphs_have_no_faults(model):
-    assert [*graph_faults(model.graph), *pass_faults(model.lower(Family.U55).graph)] == []
+    assert [*graph_faults(model.graph), *pass_faults(model.lowered.graph)] == []
 
 
 def test_the_graph_checker_sees_order_repeats_and_shapes(model):
@@ -51,7 +50,7 @@ BREAKAGES = {
 
 @pytest.mark.parametrize("fault", BREAKAGES)
 def test_the_pass_checker_can_fail(model, fault):
-    graph = model.lower(Family.U55).graph
+    graph = model.lowered.graph
     broken = replace(graph, passes=(graph.passes[0], *BREAKAGES[fault](*graph.passes[1:])))
     assert next(pass_faults(broken)).startswith(fault)
 
@@ -61,7 +60,7 @@ def test_dumps(model):
         "1: Mul(bounds=Bounds(lowest=-inf, highest=inf)) %2:int8[1x2x3x16](0.5, 3), %1:int8[16](0.5, 3)"
         " -> %3:int8[1x2x3x16](2, 3)"
     )
-    assert dump_passes(model.lower(Family.U55).graph).splitlines() == [
+    assert dump_passes(model.lowered.graph).splitlines() == [
         "inputs s0[4x6x16], s1[1x1x16]",
         "0: MAX_POOL s0[4x6x16]:int8(0) -> s2[2x3x16]:int8(0)"
         " window(2 by 2, dilation 1, pad 0; 2 by 2, dilation 1, pad 0) clamp(-128, 127)",

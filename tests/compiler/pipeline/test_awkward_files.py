@@ -7,7 +7,6 @@ import pytest
 from compiler.errors import InputError
 from compiler.formats.tflite.reader import read_tflite
 from compiler.pipeline.model import load_model
-from compiler.target.accelerator import Family
 from tests.support.exact import assert_bit_exact
 from tests.support.packages import operator_names, smallest_compilation
 from tests.support.shared import shared_model, shared_path
@@ -66,7 +65,7 @@ def test_it_compiles_and_is_exact(name):
 
 def test_shape_operators_leave_nothing_but_the_float_edges_on_the_cpu():
     """Compiling and simulating its 890 operators is too slow for this suite."""
-    operators = load_model(awkward(UNROLLED_LSTM), UNROLLED_LSTM).operators(Family.U55)
+    operators = load_model(awkward(UNROLLED_LSTM), UNROLLED_LSTM).operators
     assert [operator.kind for operator in operators if operator.cpu_reason] == ["QUANTIZE", "DEQUANTIZE"]
 
 
@@ -77,5 +76,5 @@ def test_custom_operators_stay_on_the_cpu_with_a_reason():
     source = read_tflite(data)
     custom = [name for name in operator_names(source) if name.startswith("Signal")]
     assert sorted(name for name in operator_names(read_tflite(compiled)) if name.startswith("Signal")) == sorted(custom)
-    reported = load_model(data, FRONT_END).operators(Family.U55)
+    reported = load_model(data, FRONT_END).operators
     assert all(each.cpu_reason for each in reported if source.main.operators[each.index].is_custom)

@@ -9,7 +9,6 @@ from compiler.formats.tflite.model import Signature
 from compiler.formats.tflite.writer import write_tflite
 from compiler.ir.verify_passes import pass_faults
 from compiler.pipeline.model import load_model
-from compiler.target.accelerator import Family
 from tests.support.damage import damaged_copies
 from tests.support.passes import RandomModel, assert_lowers_exactly
 from tests.support.random_graphs import random_model
@@ -43,7 +42,7 @@ def test_a_damaged_file_is_refused_or_lowers_soundly(seed):
     outcomes = set()
     for data in damaged_copies(random_model(seed, steps=4, max_side=6, extended=True), 150, seed):
         try:
-            graph = load_model(data, "model.tflite").lower(Family.U55).graph
+            graph = load_model(data, "model.tflite").lowered.graph
         except InputError:
             outcomes.add("refused")
         else:
@@ -56,9 +55,8 @@ def test_a_damaged_file_is_refused_or_lowers_soundly(seed):
 def test_operators_and_hash():
     data = shared_model("awkward/float_io_ad01").read_bytes()
     model = load_model(data, "model.tflite")
-    quantise, layer, *_ = model.operators(Family.U55)
+    quantise, layer, *_ = model.operators
     assert model.sha256 == hashlib.sha256(data).hexdigest()
-    assert model.lower(Family.U55) is model.lower(Family.U55)
     assert (quantise.kind, "float32" in quantise.cpu_reason) == ("QUANTIZE", True)
     assert (layer.index, layer.kind, layer.cpu_reason, layer.mac_count) == (1, "FULLY_CONNECTED", None, 640 * 128)
     assert (layer.input_elements, layer.output_elements, layer.constant_bytes) == (640, 128, 640 * 128 + 4 * 128)
@@ -73,7 +71,7 @@ def test_float_edges_go_and_signatures_follow():
     model = load_model(write_tflite(replace(m.to_model(result), signatures=(signature,))), "model.tflite")
     bare = model.without_float_edges()
     main = bare.source.main
-    assert [operator.kind for operator in bare.operators(Family.U55)] == ["CONV_2D"]
+    assert [operator.kind for operator in bare.operators] == ["CONV_2D"]
     assert bare.source.signatures == (Signature("serve", 0, (("x", *main.inputs),), (("y", *main.outputs),)),)
     assert bare.without_float_edges() is bare
     assert_lowers_exactly(write_tflite(bare.source))

@@ -20,7 +20,7 @@ def operator(kind, index=0, name="layer", **fields):
 
 
 def operators_on_the_cpu(model):
-    return [replace(source, cpu_reason="moved") for source in model.operators(SRAM_ONLY.accelerator.family)]
+    return [replace(source, cpu_reason="moved") for source in model.operators]
 
 
 def loaded(name):
