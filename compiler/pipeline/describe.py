@@ -47,6 +47,7 @@ def decisions(schedule: Schedule) -> tuple[Decision, ...]:
                 layout="NHCWB16" if bricks else "NHWC",
                 buffering=schedule.buffering[index].value,
                 placement=("cache" if in_cache else "arena") + sharing,
+                stage=stage_index,
             )
         )
     return tuple(found)

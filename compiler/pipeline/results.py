@@ -42,6 +42,7 @@ class Decision:
     layout: str  # of the output
     buffering: str  # of the weights
     placement: str  # of the output: `arena` or `cache`, and `rolling` or `overlapped` if it is
+    stage: int | None = None  # None in runs that were saved without it
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

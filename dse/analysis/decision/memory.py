@@ -105,19 +105,11 @@ def occupied_bytes_by_source(step: Step, mode: MemoryMode) -> dict[int, int]:
 
 
 def _sources_by_stage(step: Step) -> list[set[int]]:
-    """A stage names only its lowest and highest operator, and where the graph branches not all between are its own.
-
-    One inside a cascade goes to the narrowest stage that spans both it and the cascade's first operator.
-    """
-    spans = step.stage_sources
-    found = [set(span) for span in spans]
+    """A stage names only its lowest and highest operator, and where the graph branches not all between are its own."""
+    found = [set(span) for span in step.stage_sources]
     for decision in step.decisions:
-        if decision.cascade is not None:
-            low, high = sorted((decision.cascade, decision.source))
-            around = [
-                (last - first, stage) for stage, (first, last) in enumerate(spans) if first <= low <= high <= last
-            ]
-            found[min(around)[1]].add(decision.source)
+        if decision.stage is not None:
+            found[decision.stage].add(decision.source)
     return found
 
 
