@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
+
+MOST_ERRORS_LISTED = 40
 
 
 class InputError(ValueError):
@@ -36,3 +38,12 @@ def blamed_on(path: str | PathLike[str] | None) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(error.cause, path) from None
+
+
+def as_one_error(errors: Sequence[InputError]) -> InputError:
+    """One a line, by file and line."""
+    paths = {path: place for place, path in enumerate(dict.fromkeys(error.path for error in errors))}
+    first, *others = sorted({str(e): e for e in errors}.values(), key=lambda e: (paths[e.path], e.line or 0))
+    lines = [first.cause, *map(str, others)]
+    more = [f"and more; only {MOST_ERRORS_LISTED} are listed"] * (len(lines) > MOST_ERRORS_LISTED)
+    return InputError("\n".join(lines[:MOST_ERRORS_LISTED] + more), first.path, first.line)

@@ -23,7 +23,7 @@ from compiler.schedule.options import Options
 from compiler.simulator.timing.compiled import replay_compiled
 from compiler.simulator.verify import verify_compiled
 from compiler.target.catalogue import catalogue_of
-from compiler.target.ini import names_in, parse_ini
+from compiler.target.ini import names_in
 from compiler.target.ini_writer import ini_text
 from compiler.target.resolve import platform_with_notes
 from compiler.target.settings import Part
@@ -134,7 +134,7 @@ def ini(data):
     system, mode = (names[len(data) % len(names)] for names in (systems, modes))
     platform, _ = platform_with_notes("u55", catalogue.section(Part.SYSTEM, system), catalogue.section(Part.MODE, mode))
     try:
-        parse_ini(ini_text(platform, "u55", "Again"), "again.ini")
+        catalogue_of([("again.ini", ini_text(platform, "u55", "Again"))])
     except InputError as error:
         raise AssertionError(f"we cannot read what we write: {error}") from None
     if zlib.crc32(data) % COMPILE_ONE_IN == 0:

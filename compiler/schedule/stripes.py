@@ -69,7 +69,8 @@ def cascade_needs(cascade: RowGraph, stripe_rows: Sequence[int], handover: Hando
     runs = [(direction, rows) for rows in stripe_rows for direction in DIRECTIONS]
     states, leads = _run(cascade, runs, handover, np.empty((0, 3), dtype=np.int64))
     states = states.reshape(len(stripe_rows), len(DIRECTIONS), _STATE_ROWS, -1)
-    return Needs(states[:, TOP_DOWN, _STRIPES], states[:, :, _HELD].max(axis=1), leads.reshape(-1, 2, 2, 2))
+    stripes = states[:, TOP_DOWN, _STRIPES].copy()  # a view would keep all the states alive
+    return Needs(stripes, states[:, :, _HELD].max(axis=1), leads.reshape(-1, 2, 2, 2))
 
 
 def _run(

@@ -39,6 +39,13 @@ class Memory:
     max_writes: int
     longest_burst_bytes: int | None = None  # of one transaction, as the driver sets it; None for 8 beats
 
+    @property
+    def write_to_read_latency(self) -> float:
+        """The proportion that writes keep when reads are given another latency. Flash is never written."""
+        if self.kind is MemoryKind.FLASH:
+            return 0.0
+        return self.write_latency_cycles / self.read_latency_cycles if self.read_latency_cycles else 1.0
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Hardware:

@@ -34,11 +34,7 @@ class WrittenSection:
     file_defaults: Mapping[str, Any] = field(default_factory=dict)
 
 
-def _raise(error: InputError) -> None:
-    raise error
-
-
-def parse_ini(text: str, path: str, report: Reporter = _raise) -> dict[SectionKey, WrittenSection]:
+def parse_ini(text: str, path: str, report: Reporter) -> dict[SectionKey, WrittenSection]:
     lines = [re.split(r"[;#]|//", line, maxsplit=1)[0].strip() for line in text.split("\n")]
     header_lines = [number for number, line in enumerate(lines, start=1) if line[:1] == "[" and not _is_default(line)]
     if not header_lines:  # one fault is enough for a file of another kind

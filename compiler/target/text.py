@@ -10,12 +10,11 @@ from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 
-from compiler.errors import InputError
+from compiler.errors import MOST_ERRORS_LISTED, InputError, as_one_error
 
 MAX_TEXT_BYTES = 1 << 20
 _CHUNK_BYTES = 1 << 20
 _MOST_CHOICES_LISTED = 12
-_MOST_ERRORS = 40
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -89,15 +88,10 @@ class ErrorList:
 
     def add(self, error: InputError) -> None:
         """Raises when there are too many, since each nearest name costs a search."""
-        if len(self._errors) == _MOST_ERRORS:
-            raise self._as_one(f"and more; only {_MOST_ERRORS} are listed")
         self._errors.append(error)
+        if len(self._errors) > MOST_ERRORS_LISTED:
+            self.raise_any()
 
     def raise_any(self) -> None:
         if self._errors:
-            raise self._as_one()
-
-    def _as_one(self, *last_lines: str) -> InputError:
-        paths = [error.path for error in self._errors]
-        first, *others = sorted(self._errors, key=lambda error: (paths.index(error.path), error.line or 0))
-        return InputError("\n".join([first.cause, *map(str, others), *last_lines]), first.path, first.line)
+            raise as_one_error(self._errors)

@@ -6,11 +6,10 @@ import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
-from compiler.errors import InputError
+from compiler.errors import InputError, as_one_error
 from compiler.target.text import read_bytes
 from dse.engine.backend import ModelFile
 from dse.engine.native import loaded_model
-from dse.spec.document import SpecError
 from dse.spec.sweep import ZOO_PREFIX, Workload
 from dse.zoo.catalogue import build_zoo_model
 
@@ -36,5 +35,5 @@ def read_models(workloads: Iterable[Workload]) -> dict[str, ModelFile]:
         except InputError as error:
             errors.append(InputError(error.cause, error.path or workload.model))
     if errors:
-        raise SpecError(errors)
+        raise as_one_error(errors)
     return models

@@ -12,7 +12,6 @@ from dse.analysis.run import Run, open_run
 from dse.report.folder import write_folder
 from dse.search.sweep import Means, Watcher, run_sweep
 from dse.spec.amend import Amendments
-from dse.spec.document import SpecError
 from dse.spec.reader import read_spec, spec_from_document
 from dse.spec.sweep import ZOO_PREFIX, Spec
 from dse.spec.workloads import workloads_of
@@ -49,7 +48,7 @@ def _spec_of_models(sources: Sequence[str], settings: Mapping[str, Any]) -> Spec
     }
     try:
         return spec_from_document(document, _NO_FILE)
-    except SpecError as error:
+    except InputError as error:
         raise InputError(str(error).replace(f"{_NO_FILE}:1: ", "")) from None
 
 

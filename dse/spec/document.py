@@ -11,13 +11,12 @@ from typing import Any, TypeVar
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from compiler.errors import InputError
+from compiler.errors import InputError, as_one_error
 from compiler.target.text import choose, folded, quoted
 
 MAX_DEPTH = 16
 MAX_NODES = 20_000
 MAX_ALIASES = 100
-_MOST_ERRORS_SHOWN = 40
 _NULLS = ("", "~", "null", "Null", "NULL")
 _MISREAD = re.compile(
     r"""
@@ -31,15 +30,6 @@ _MISREAD = re.compile(
 )
 
 T = TypeVar("T")
-
-
-class SpecError(InputError):
-    """Every fault of a spec, one a line."""
-
-    def __init__(self, errors: list[InputError]) -> None:
-        lines = list(dict.fromkeys(str(error) for error in sorted(errors, key=lambda error: error.line or 0)))
-        more = [f"and {len(lines) - _MOST_ERRORS_SHOWN} more"] if len(lines) > _MOST_ERRORS_SHOWN else []
-        super().__init__("\n".join(lines[:_MOST_ERRORS_SHOWN] + more))
 
 
 class _BoundedLoader(yaml.BaseLoader):
@@ -146,7 +136,7 @@ class Walker:
 
     def raise_errors(self) -> None:
         if self.errors:
-            raise SpecError(self.errors)
+            raise as_one_error(self.errors)
 
     def value(self, fields: Mapping[str, Node], key: str, parse: Callable[[str], T], default: T) -> T:
         if key in fields:

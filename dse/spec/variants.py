@@ -128,9 +128,7 @@ def _retimed(memory: Memory, speed_up: float) -> Memory:
 def _adjusted(memory: Memory, values: Mapping[str, Any], clock_hz: float) -> Memory:
     if (delay := values.get(f"{memory.kind}_latency")) is not None:
         cycles = delay.in_cycles(clock_hz)
-        # Writes keep their proportion to reads, so naming a system's own latency changes nothing.
-        writes = memory.write_latency_cycles / memory.read_latency_cycles if memory.read_latency_cycles else 1
-        writes *= memory.kind is not MemoryKind.FLASH
+        writes = memory.write_to_read_latency  # so that naming a system's own latency changes nothing
         memory = replace(memory, read_latency_cycles=cycles, write_latency_cycles=tidy(cycles * writes))
     rate = values.get(f"{memory.kind}_bandwidth")
     bytes_per_cycle = rate / clock_hz if rate else memory.bytes_per_cycle

@@ -52,7 +52,7 @@ def _import_quantization(source: tflite.Quantization | None) -> Quantization | N
 
 
 def _import_operator(operator: tflite.Operator, index: int, tensors: list[Tensor]) -> Node[Operator]:
-    kind = f"CUSTOM:{operator.custom_code}" if operator.is_custom else operator.name
+    kind = operator.kind
     operands = tuple(None if number == tflite.ABSENT else tensors[number] for number in operator.inputs)
     present = tuple(operand for operand in operands if operand is not None)
     outputs = tuple(tensors[number] for number in operator.outputs)

@@ -128,6 +128,11 @@ class Operator:
     def is_custom(self) -> bool:
         return self.code == CUSTOM
 
+    @property
+    def kind(self) -> str:
+        """As reports name it."""
+        return f"CUSTOM:{self.custom_code}" if self.is_custom else self.name
+
     def option_values(self) -> dict[str, Any]:
         """All builtin options by name, with defaults filled in."""
         return option_values(self.name, self.options)

@@ -82,12 +82,11 @@ def with_values(platform: Platform, unknowns: Sequence[Unknown], values: Sequenc
 
     def fitted(memory: Memory) -> Memory:
         latency = given[memory.kind, Quantity.LATENCY]
-        write_share = memory.write_latency_cycles / memory.read_latency_cycles if memory.read_latency_cycles else 1
         return replace(
             memory,
             bytes_per_cycle=given[memory.kind, Quantity.BANDWIDTH],
             read_latency_cycles=latency,
-            write_latency_cycles=latency * write_share * (memory.kind is not MemoryKind.FLASH),
+            write_latency_cycles=latency * memory.write_to_read_latency,
         )
 
     return replace(

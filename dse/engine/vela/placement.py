@@ -19,7 +19,7 @@ def placed_operators(
     for operator in compiled.operators:
         outputs = [compiled.tensors[index] for index in operator.outputs]
         name = outputs[0].name if outputs else ""
-        kind = f"CUSTOM:{operator.custom_code}" if operator.is_custom else operator.name
+        kind = operator.kind
         candidates = [source for source in operators if source.kind == kind and source.index not in reasons]
         if candidates:
             likest = min(candidates, key=lambda source: (source.index in with_npu_work, source.name != name))
