@@ -34,8 +34,8 @@ from compiler.schedule.views import is_whole, row_bytes
 WHOLE = 0  # as a stripe height
 STRIPE_ROWS = (WHOLE, 1, 2, 4, 8, 16, 32)
 LONGEST_CASCADE = 24
-# Time and memory grow with passes times that length, and more. So beyond 1,000 passes cascades get shorter, down to 4.
-MOST_STRETCHES, ALWAYS_ALLOWED_CASCADE = 24_000, 4
+# Time and memory grow with the members of all the cascades that are tried. After so many, only short ones are.
+MOST_MEMBERS_TRIED, SHORT_CASCADE = 300_000, 4
 MOST_STRIPES = 4096  # of one pass; the commands of more would outweigh the rows saved
 # Of all passes together. Beyond this the tallest get fewer, though never fewer than the second number.
 MOST_STRIPES_IN_ALL, ALWAYS_ALLOWED_STRIPES = 1 << 15, 256
@@ -82,11 +82,11 @@ class Stages:
 
 def candidate_stages(flow: Dataflow, *, cascading: bool, overlap: bool) -> Stages:
     finder = _Finder(flow, overlap)
-    longest = min(LONGEST_CASCADE, max(MOST_STRETCHES // len(flow.passes), ALWAYS_ALLOWED_CASCADE)) if cascading else 1
     found: list[_Stage] = []
     for first in range(len(flow.passes)):
         found.append(finder.whole(first))
-        found += finder.striped(first, longest)
+        longest = LONGEST_CASCADE if finder.members_tried < MOST_MEMBERS_TRIED else SHORT_CASCADE
+        found += finder.striped(first, longest if cascading else 1)
     found.sort(key=lambda stage: stage.last)
 
     first, last, height, donor, heir = np.array([s[:5] for s in found], dtype=np.int64).T
@@ -125,6 +125,7 @@ def _most_stripes(ofm_rows: IntArray) -> int:
 class _Finder:
     def __init__(self, flow: Dataflow, overlap: bool) -> None:
         self.flow, self.overlap = flow, overlap
+        self.members_tried = 0
         self.graph = row_graph(flow)
         self.most_stripes = _most_stripes(self.graph.ofm_rows)
         self.operands, self.born, self.dies = flow.operands.tolist(), flow.born.tolist(), flow.dies.tolist()
@@ -156,6 +157,7 @@ class _Finder:
             if not heights or tallest == 1 or not self._can_extend(first, last):
                 return
             fitting = [height for height in heights if 1 < tallest / STRIPE_ROWS[height] <= self.most_stripes]
+            self.members_tried += (last - first + 1) * max(len(fitting), 1)
             for stage, loses in self._measure(first, last, fitting) if fitting else ():
                 if loses:
                     heights.remove(stage.height)

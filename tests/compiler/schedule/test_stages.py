@@ -144,12 +144,12 @@ def test_many_tall_maps_share_a_bounded_number_of_stripes():
     assert {STRIPE_ROWS[height] for height in stages.height} == {WHOLE, 8, 16, 32}
 
 
-@pytest.mark.parametrize(("most_stretches", "longest"), [(10_000, 12), (13 * 6, 6), (1, 4)])
-def test_a_model_of_very_many_passes_gets_shorter_cascades(monkeypatch, most_stretches, longest):
-    monkeypatch.setattr("compiler.schedule.stages.MOST_STRETCHES", most_stretches)
+@pytest.mark.parametrize(("most_members", "longest"), [(10**6, [12, 11]), (1, [12, 4]), (0, [4, 4])])
+def test_once_very_many_cascades_were_tried_the_rest_are_short(monkeypatch, most_members, longest):
+    monkeypatch.setattr("compiler.schedule.stages.MOST_MEMBERS_TRIED", most_members)
     sketch = PassSketch(256, 1, 16)
     latest = sketch.input
     for _ in range(12):
         latest = sketch.pool(latest, 3, pad=1)
     stages = stages_of(sketch.graph(latest))
-    assert (stages.last - stages.first + 1).max() == longest
+    assert [stages.last[stages.first == first].max() - first + 1 for first in (1, 2)] == longest
