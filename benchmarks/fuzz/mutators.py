@@ -10,10 +10,12 @@ import yaml
 
 from benchmarks.fuzz.specs import COUNTS, FRACTIONS, quantity, with_random_entry
 from compiler.errors import InputError
+from compiler.formats.tflite.builtins import BUILTIN_CODES
 from compiler.formats.tflite.model import TensorType
 from compiler.formats.tflite.option_schemas import SCHEMA_OF_OPERATOR
 from compiler.formats.tflite.options import make_options
 from compiler.formats.tflite.reader import read_tflite
+from compiler.formats.tflite.translations import TRANSLATIONS
 from compiler.formats.tflite.writer import write_tflite
 from compiler.ir.builder import changed
 from compiler.target.settings import KEYS
@@ -61,7 +63,8 @@ def changed_model(data, rng):
         return data
     if not (model.main.tensors and model.main.operators):
         return data
-    change = rng.choice((with_other_scale, with_other_size, with_other_option, with_other_index))
+    values = (with_other_scale, with_other_size, with_other_option, with_other_index)
+    change = rng.choice((*values, with_other_kind, with_other_operands))
     return write_tflite(replace(model, subgraphs=(change(model.main, rng), *model.subgraphs[1:])))
 
 
@@ -102,6 +105,22 @@ def with_other_index(graph, rng):
     data = bytearray(tensor.data)
     struct.pack_into("<i", data, 4 * rng.randrange(len(data) // 4), rng.choice(OPTION_VALUES["i"]))
     return replace(graph, tensors=changed(graph.tensors, index, replace(tensor, data=bytes(data))))
+
+
+def with_other_kind(graph, rng):
+    operator, name = graph.operators[index := rng.randrange(len(graph.operators))], rng.choice(sorted(TRANSLATIONS))
+    other = replace(operator, code=BUILTIN_CODES[name], options=make_options(name))
+    return replace(graph, operators=changed(graph.operators, index, other))
+
+
+def with_other_operands(graph, rng):
+    """One more, one fewer, or another in its place."""
+    operator = graph.operators[index := rng.randrange(len(graph.operators))]
+    side = rng.choice(("inputs", "outputs"))
+    old, spare = getattr(operator, side), (*graph.tensors, rng.choice(graph.tensors))
+    place, added = rng.randint(0, len(old)), rng.choice([(), (rng.randrange(-1, len(spare)),), (len(spare) - 1,)])
+    other = replace(operator, **{side: old[:place] + added + old[place + rng.randrange(2) :]})
+    return replace(graph, tensors=spare, operators=changed(graph.operators, index, other))
 
 
 def changed_setting(data, rng):

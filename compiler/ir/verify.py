@@ -42,6 +42,8 @@ def _shapes_agree(node: Node[ops.Operator]) -> bool:
     match node.op, inputs, outputs:
         case ops.Split(axis), [whole], _:
             return _joins(outputs, axis, whole)
+        case op, _, _ if len(outputs) != 1:
+            return isinstance(op, ops.Opaque)
         case ops.Concat(axis), _, [whole]:
             return _joins(inputs, axis, whole)
         case ops.Conv() | ops.DepthwiseConv() | ops.TransposeConv() as op, [data, weights, *biases], [output]:

@@ -1,5 +1,6 @@
 """Scales and sizes that no converter writes, as fuzzing found them. Each lowers, stays on the CPU or is refused."""
 
+import contextlib
 import itertools
 import tracemalloc
 
@@ -8,6 +9,7 @@ import pytest
 
 from compiler.errors import InputError
 from compiler.formats.tflite.builder import ModelBuilder
+from compiler.formats.tflite.translations import TRANSLATIONS
 from tests.support.passes import cpu_reasons, lowered_graph, npu_passes
 from tests.support.schedules import compiled
 
@@ -74,6 +76,16 @@ def test_an_operator_without_an_output_is_refused():
     builder.append("RESIZE_NEAREST_NEIGHBOR", [data, [4, 4]], [])
     with pytest.raises(InputError, match=r"operator 0 \(RESIZE_NEAREST_NEIGHBOR\) has no output"):
         lowered_graph(builder.to_bytes(data))
+
+
+@pytest.mark.parametrize("name", sorted(TRANSLATIONS.keys() - {"SPLIT", "SPLIT_V", "UNPACK"}))
+def test_no_second_output_is_dropped_or_crashes(name):
+    for inputs in (1, 2):
+        builder = ModelBuilder()
+        data, *outputs = (make((1, 2, 2, 1), "int8", 0.1) for make in (builder.input, builder.tensor, builder.tensor))
+        builder.append(name, [data] * inputs, outputs)
+        with contextlib.suppress(InputError):
+            assert len(cpu_reasons(lowered_graph(builder.to_bytes(*outputs)))) == 1
 
 
 def lowered_in_little_memory(data):
