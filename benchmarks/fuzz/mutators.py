@@ -1,5 +1,6 @@
 """Changes that keep a file well formed. Flipped bytes alone seldom get past a reader's first checks."""
 
+import contextlib
 import random
 import re
 import struct
@@ -57,15 +58,13 @@ def changed_text(data, rng):
 
 
 def changed_model(data, rng):
-    try:
-        model = read_tflite(data)
-    except InputError:
-        return data
-    if not (model.main.tensors and model.main.operators):
-        return data
     values = (with_other_scale, with_other_size, with_other_option, with_other_index)
     change = rng.choice((*values, with_other_kind, with_other_operands))
-    return write_tflite(replace(model, subgraphs=(change(model.main, rng), *model.subgraphs[1:])))
+    with contextlib.suppress(InputError):  # of a damaged file, or of damaged options
+        model = read_tflite(data)
+        if model.main.tensors and model.main.operators:
+            return write_tflite(replace(model, subgraphs=(change(model.main, rng), *model.subgraphs[1:])))
+    return data
 
 
 def with_other_scale(graph, rng):

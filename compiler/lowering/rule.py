@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from compiler.formats.tensors import MAX_TENSOR_BYTES
 from compiler.ir.graph import Node, Replacement
 from compiler.ir.operators import Operator
 
@@ -34,6 +35,12 @@ class Rule:
     final_limits: tuple[Limit, ...] = ()  # for a node that no rewrite matches
 
 
+_ADDRESSABLE = Limit(
+    "a tensor on the way, such as the padded input, must have less than 2 GiB",
+    lambda node: next((f"{t.size_bytes} bytes" for t in node.outputs if t.size_bytes > MAX_TENSOR_BYTES), None),
+)
+
+
 class RefusalError(Exception):
     """The NPU cannot run a node."""
 
@@ -46,6 +53,8 @@ def expand(node: Node[Operator], rules: Mapping[type[Operator], Rule]) -> Replac
     _enforce(rule.limits, node)
     for rewrite in rule.rewrites:
         if (replacement := rewrite(node)) is not None:
+            for part in replacement:
+                _enforce((_ADDRESSABLE,), part)
             return [primitive for part in replacement for primitive in expand(part, rules)]
     _enforce(rule.final_limits, node)
     return [node]

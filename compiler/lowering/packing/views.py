@@ -130,11 +130,18 @@ def frames(views: Sequence[View]) -> Iterator[list[View]]:
     """Cuts views that agree on all axes but the last into maps of a legal size, in step."""
     views = _as_a_buffer_lies(views) or _with_few_axes(views)
     *outer, height, width, _ = views[0].shape
-    for index in itertools.product(*map(range, outer)):
+    for index in _every_index(outer):
         maps = [view.indexed(index) for view in views]
         for y, x in itertools.product(range(0, height, MAX_MAP_SIZE), range(0, width, MAX_MAP_SIZE)):
             rows, columns = min(height - y, MAX_MAP_SIZE), min(width - x, MAX_MAP_SIZE)
             yield [view.cut(0, y, rows).cut(1, x, columns) for view in maps]
+
+
+def _every_index(sizes: Sequence[int]) -> Iterator[Dims]:
+    """One at a time: `itertools.product` would first list each axis, which may be billions long."""
+    strides = _dense_strides(tuple(sizes))
+    for number in range(math.prod(sizes)):
+        yield tuple(number // (stride or 1) % size for size, stride in zip(sizes, strides, strict=True))
 
 
 def merge_axes(views: Sequence[View], count: int) -> list[View]:

@@ -161,3 +161,22 @@ def test_an_enormous_batch_is_refused():
     output = builder.pool("MAX_POOL_2D", builder.input((2**24, 2, 2, 1), scale=0.1), 2)
     with pytest.raises(InputError, match="operator 0 takes the model past the limit of 20,000 NPU operations"):
         lowered_graph(builder.to_bytes(output))
+
+
+def test_a_dilation_whose_padding_no_memory_could_hold_stays_on_the_cpu():
+    builder = ModelBuilder()
+    data, weights = builder.input((1, 15, 3, 1), scale=0.1), np.ones((4, 2, 2, 1), np.int8)
+    output = builder.conv(data, weights, 0.01, scale=0.1, padding="SAME", dilation=(2**31 - 1, 65_537))
+    [reason] = cpu_reasons(lowered_in_little_memory(builder.to_bytes(output)))
+    assert "must have less than 2 GiB" in reason
+
+
+def test_an_enormous_batch_is_refused_without_being_listed():
+    builder = ModelBuilder()
+    data = builder.to_bytes(builder.pool("MAX_POOL_2D", builder.input((2**27, 2, 2, 1), scale=0.1), 2))
+    tracemalloc.start()
+    with pytest.raises(InputError, match=r"20,?000"):
+        lowered_graph(data)
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak_bytes < 64 << 20
