@@ -254,6 +254,7 @@ RULES = (
         names=("RESIZE_BILINEAR",),
         limits=(
             *_LIMITS,
+            at_most("the depth", MAX_MAP_SIZE, lambda node: node.output.shape[3]),
             Limit(
                 "uint8 and int16 must be sampled at binary fractions of a pixel, of 15 bits for both axes together",
                 _inexact_ratio,

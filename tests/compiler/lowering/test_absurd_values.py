@@ -180,3 +180,11 @@ def test_an_enormous_batch_is_refused_without_being_listed():
     peak_bytes = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak_bytes < 64 << 20
+
+
+def test_a_resize_of_millions_of_channels_makes_no_weights():
+    builder = ModelBuilder()
+    data = builder.input((1, 3, 3, 1 << 22), scale=0.1)
+    output = builder.operator("RESIZE_BILINEAR", [data, [24, 16]], (1, 24, 16, 1 << 22))
+    [reason] = cpu_reasons(lowered_in_little_memory(builder.to_bytes(output)))
+    assert "the depth must be at most 65536" in reason
