@@ -40,12 +40,7 @@ class Explanation:
 
     @cached_property
     def floor(self) -> Floor:
-        smallest = self._designs(
-            stored_engine(self.run.store, self.run.provenance),
-            self.design.variant,
-            self.design.min_sram_bytes,
-            Strategy.SIZE,
-        )
+        smallest = self._designs(self._stored, self.design.variant, self.design.min_sram_bytes, Strategy.SIZE)
         return floor_of(self.run, smallest[0])
 
     @cached_property
@@ -67,15 +62,11 @@ class Explanation:
     def _next_step(self) -> WhatIf:
         design = self.design
         if design.status is Status.DOES_NOT_FIT:
-            least = self._designs(
-                stored_engine(self.run.store, self.run.provenance), design.variant, design.min_sram_bytes, Strategy.SIZE
-            )[0]
+            least = self._designs(self._stored, design.variant, design.min_sram_bytes, Strategy.SIZE)[0]
             return WhatIf("the least SRAM that fits", least)
         steps = [other for other in self.run.designs if other.variant is design.variant]
         if design.variant.compiler.is_native:
-            steps = self._designs(
-                stored_engine(self.run.store, self.run.provenance), design.variant, None, Strategy.PERFORMANCE
-            )
+            steps = self._designs(self._stored, design.variant, None, Strategy.PERFORMANCE)
         faster = [step for step in steps if step.metrics.get("cycles", float("inf")) < design.metrics["cycles"]]
         if not faster:
             return WhatIf("more SRAM", None, "no faster schedule was found")
@@ -104,7 +95,7 @@ class Explanation:
         is_stored = any(other.values == variant.values for other in self.run.variants) and compiler.is_native
         try:
             with Store(None) as store:
-                engine = stored_engine(self.run.store, self.run.provenance) if is_stored else self._compiling(store)
+                engine = self._stored if is_stored else self._compiling(store)
                 found = self._designs(engine, variant, design.sram_budget_bytes, design.strategy)[0]
                 if found.status is Status.DOES_NOT_FIT:
                     found = self._designs(engine, variant, found.min_sram_bytes, Strategy.SIZE)[0]
@@ -115,6 +106,10 @@ class Explanation:
     def _designs(self, engine: Engine, variant: Variant, budget_bytes: int | None, strategy: Strategy) -> list[Design]:
         spec = replace(self.run.spec, space={**self.run.spec.space, "sram": (budget_bytes,), "strategy": (strategy,)})
         return dict(Evaluator(spec, self.run.models, engine).designs([variant]))[variant]
+
+    @property
+    def _stored(self) -> Engine:
+        return stored_engine(self.run.store, self.run.provenance)
 
     def _compiling(self, store: Store) -> Engine:
         compiler = self.design.variant.compiler
