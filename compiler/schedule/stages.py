@@ -137,7 +137,7 @@ class _Finder:
         self.can_roll: BoolArray = ~flow.exposed & is_read & (flow.dies > flow.born)
         self.pitch_bytes = [(row_bytes(storage, False), row_bytes(storage, True)) for storage in flow.storages]
         self.size_bytes = [storage.size_bytes for storage in flow.storages]
-        self.outputs = _outputs(flow, self.can_roll)
+        self.outputs = _outputs(flow, self.can_roll, [plain for plain, _ in self.pitch_bytes], self.size_bytes)
 
     def whole(self, index: int) -> _Stage:
         stage = _Stage(index, index, WHOLE)
@@ -228,12 +228,12 @@ class _Outputs(NamedTuple):
     size_bytes: IntArray
 
 
-def _outputs(flow: Dataflow, can_roll: BoolArray) -> _Outputs:
+def _outputs(flow: Dataflow, can_roll: BoolArray, pitch_bytes: list[int], size_bytes: list[int]) -> _Outputs:
     storage = flow.operands[:, OFM]
-    sizes = np.array([(row_bytes(s, False), s.size_bytes) for s in flow.storages], dtype=np.int64).reshape(-1, 2)
+    sizes = np.array([pitch_bytes, size_bytes], dtype=np.int64)
     is_first = flow.born[storage] == np.arange(len(storage))
     return _Outputs(
-        storage, flow.born[storage], flow.dies[storage], can_roll[storage] & is_first, *sizes[storage].T * is_first
+        storage, flow.born[storage], flow.dies[storage], can_roll[storage] & is_first, *sizes[:, storage] * is_first
     )
 
 
