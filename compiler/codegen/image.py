@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from compiler.formats.tflite.model import Metadata
 from compiler.ir.passes import Storage
 from compiler.target.hardware import Hardware
 
@@ -26,3 +27,4 @@ class ProgramImage:
     addresses: Mapping[Storage, int]
     arena_bytes: int  # region 1, persistent storage included
     cache_bytes: int  # region 2; 0 unless the SRAM is dedicated
+    metadata: tuple[Metadata, ...] = ()  # besides the arena plan

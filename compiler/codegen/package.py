@@ -47,8 +47,9 @@ def package_model(lowered: Lowered, image: ProgramImage) -> bytes:
     model = keep_tensors(replace(source, subgraphs=(main, *source.subgraphs[1:])), kept)
     plan = [[packager.offsets.get(index, UNPLANNED) for index in kept]]
     plan += [[UNPLANNED] * len(subgraph.tensors) for subgraph in source.subgraphs[1:]]
-    metadata = [entry for entry in source.metadata if entry.name != ARENA_PLAN_NAME]
-    return write_tflite(replace(model, metadata=(*metadata, arena_plan_metadata(plan))))
+    ours = {ARENA_PLAN_NAME, *(entry.name for entry in image.metadata)}
+    metadata = [entry for entry in source.metadata if entry.name not in ours]
+    return write_tflite(replace(model, metadata=(*metadata, *image.metadata, arena_plan_metadata(plan))))
 
 
 def _steps(graph: PassGraph) -> Iterator[_Step]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from compiler.codegen.image import ProgramImage
 from compiler.codegen.launches import Launches
+from compiler.codegen.layer_map import layer_map_metadata
 from compiler.codegen.package import package_model
 from compiler.codegen.streams import Program, emit_program
 from compiler.errors import InputError
@@ -52,6 +53,7 @@ class Compilation:
             addresses={flow.storages[number]: addresses[number] for number in np.flatnonzero(flow.exposed).tolist()},
             arena_bytes=schedule.arena_bytes + schedule.persistent_bytes,
             cache_bytes=schedule.cache_bytes,
+            metadata=layer_map_metadata(self.lowered, schedule, self.programs[step_index]),
         )
         return package_model(self.lowered, image)
 
