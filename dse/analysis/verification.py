@@ -22,6 +22,10 @@ class ProgramCheck(NamedTuple):
     def passed(self) -> bool:
         return self.check.passed
 
+    @property
+    def failed(self) -> bool:
+        return self.check.failed
+
 
 def verify_run(run: Run, engine: Engine) -> list[ProgramCheck]:
     """The simulator does not know the Ethos-U85, so its programs are left out."""

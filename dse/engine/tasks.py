@@ -16,6 +16,10 @@ class Check(NamedTuple):
     compared: bool  # values too, and not only legality and hazards
     finding: str
 
+    @property
+    def failed(self) -> bool:
+        return not self.passed
+
 
 def compile_record(order: tuple[Backend, Job], model: ModelFile) -> bytes:
     backend, job = order
