@@ -13,5 +13,10 @@ def layer_map_metadata(lowered: Lowered, schedule: Schedule, program: Program) -
 
 
 def layer_map_bytes(lowered: Lowered) -> int:
-    """The most that the entries add to the file, with their names and tables, for any schedule."""
+    """The most that the entries add to the file, with their names and tables, apart from the operations."""
+    return 0
+
+
+def layer_map_launch_bytes(lowered: Lowered, operation_count: int) -> int:
+    """What the operations of one schedule add to `layer_map_bytes`."""
     return 0
