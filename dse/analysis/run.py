@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,28 +13,16 @@ from compiler.pipeline.results import Staircase, Step
 from dse.analysis.design import Design, Program
 from dse.analysis.evaluation import Evaluator
 from dse.analysis.ranking import Ranked, rank_designs
+from dse.analysis.summary import Provenance, read_summary
 from dse.engine.backend import ModelFile
 from dse.engine.engine import Engine, backend_of
 from dse.engine.fingerprint import codegen_hash, compiler_hash, timing_hash
-from dse.engine.record import read_outline, read_step, step_lines
+from dse.engine.record import read_outline, read_steps
 from dse.engine.store import Store
-from dse.spec.reader import spec_from_document
 from dse.spec.sweep import Spec
-from dse.spec.variants import Variant, count_variants, variant_at
-from dse.spec.writer import spec_document
+from dse.spec.variants import Variant, count_variants
 
 VARIANTS_AT_ONCE = 512
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Provenance:
-    sampler: str  # the one that ran; never auto
-    trials: int
-    interrupted: bool
-    compiler_versions: Mapping[str, str]  # by the names on the `compiler` axis
-    compiler_hash: str
-    timing_hash: str
-    codegen_hash: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,14 +59,14 @@ class Run:
 
     def step(self, program: Program) -> Step:
         """In full, with its layers, decisions and allocations."""
-        return read_step(step_lines(self.record(program))[program.step_index])
+        return read_steps(self.record(program), [program.step_index])[0]
 
     def staircase(self, program: Program) -> Staircase:
         """The one that the program is a step of, in full."""
         record = self.record(program)
         outline = read_outline(record)
         assert outline is not None and outline.staircase is not None
-        return replace(outline.staircase, steps=tuple(map(read_step, step_lines(record))))
+        return replace(outline.staircase, steps=tuple(read_steps(record)))
 
     def record(self, program: Program) -> bytes:
         record = self.store.get(program.record_key)
@@ -95,17 +83,6 @@ class Run:
                 return compiled.export(index)
         raise InputError("the compiler has changed since this run; run the sweep again", self.store.folder)
 
-    def save(self) -> None:
-        summary = {
-            "spec": spec_document(self.spec),
-            "spec_path": self.spec.path,
-            "config_texts": list(self.spec.config_texts.items()),
-            "models": {name: model.sha256 for name, model in self.models.items()},
-            "positions": [variant.position for variant in self.variants],
-            "provenance": asdict(self.provenance),
-        }
-        self.store.save_summary(summary, self.models.values())
-
 
 def provenance_of(engine: Engine, sampler: str, trials: int, interrupted: bool) -> Provenance:
     return Provenance(
@@ -116,13 +93,13 @@ def provenance_of(engine: Engine, sampler: str, trials: int, interrupted: bool) 
         compiler_hash=compiler_hash(),
         timing_hash=timing_hash(),
         codegen_hash=codegen_hash(),
+        record_key=engine.keys.get,
     )
 
 
 def stored_engine(store: Store, provenance: Provenance) -> Engine:
     """It answers from a run's own records, and compiles nothing."""
-    versions, source_hash = provenance.compiler_versions, provenance.compiler_hash
-    return Engine(store=store, models={}, backends={}, versions=versions, executor=None, source_hash=source_hash)
+    return Engine(store=store, models={}, backends={}, versions={}, executor=None, stored_key=provenance.record_key)
 
 
 @contextmanager
@@ -134,17 +111,10 @@ def open_run(folder: Path, *, writable: bool = False, amend: Callable[[Spec], Sp
     if writable:
         Store(folder, writable=False).close()  # refuses a folder with no run, rather than starting one in it
     with Store(folder, writable=writable) as store:
-        summary = store.summary()
-        spec = spec_from_document(summary["spec"], summary["spec_path"], dict(summary["config_texts"]))
-        spec = amend(spec) if amend else spec
-        hashes = summary["models"]
-        models = {
-            load.name: ModelFile(hashes[load.name], load.model, store.model_data(hashes[load.name]))
-            for load in spec.workloads
-        }
-        provenance = Provenance(**summary["provenance"])
+        summary = read_summary(store)
+        spec = amend(summary.spec) if amend else summary.spec
+        models, variants, provenance = summary.models, summary.variants, summary.provenance
         engine = stored_engine(store, provenance)
-        variants = [variant_at(spec, tuple(position)) for position in summary["positions"]]
         found: dict[Variant, list[Design]] = {}
         for start in range(0, len(variants), VARIANTS_AT_ONCE):
             found.update(Evaluator(spec, models, engine).designs(variants[start : start + VARIANTS_AT_ONCE]))

@@ -14,7 +14,6 @@ from dse.engine.cache import DiskCache
 from dse.engine.executor import Executor, Lost, Task
 from dse.engine.fingerprint import compiler_hash, digest
 from dse.engine.native import NativeBackend
-from dse.engine.plain import without_defaults
 from dse.engine.record import Outline, Status, failure_record, read_outline
 from dse.engine.store import Store
 from dse.engine.tasks import compile_record
@@ -52,7 +51,8 @@ class Engine:
     versions: Mapping[str, str]  # of the back ends, by the compiler's name
     executor: Executor | None  # None to compile nothing
     cache: DiskCache | None = None
-    source_hash: str = field(default_factory=compiler_hash)
+    stored_key: Callable[[Order], str | None] | None = None  # of a saved run, whose keys are never made again
+    keys: dict[Order, str] = field(default_factory=dict)  # of the orders that were answered
     tally: Counter[str] = field(default_factory=Counter)  # records that were `compiled`, `cached` and `resumed`
     _answered: set[str] = field(default_factory=set)
     _operators: dict[tuple[SourceOperator, ...], tuple[SourceOperator, ...]] = field(default_factory=dict)
@@ -61,7 +61,7 @@ class Engine:
         """One for each distinct order, in no set sequence."""
         missing: dict[str, list[Order]] = {}
         for order in dict.fromkeys(orders):
-            key = digest(self.source_hash, self.versions[order.compiler.name], without_defaults(order.job))
+            key = self._key(order)
             if key not in missing and (outline := self._look_up(key)):
                 yield self._result(order, key, outline)
             else:
@@ -84,6 +84,11 @@ class Engine:
         job = order.job
         argument = (self.backends[order.compiler], job, *more)
         return Task(function, argument, self.models[job.model_sha256], job.accelerator)
+
+    def _key(self, order: Order) -> str:
+        if self.stored_key:
+            return self.stored_key(order) or ""
+        return digest(compiler_hash(), self.versions[order.compiler.name], order.job)
 
     def _look_up(self, key: str) -> Outline | None:
         outline = (record := self.store.get(key)) and read_outline(record)
@@ -113,6 +118,7 @@ class Engine:
         self._answered.add(key)
 
     def _result(self, order: Order, key: str, outline: Outline) -> Result:
+        self.keys[order] = key
         if staircase := outline.staircase:
             # Thousands of staircases name the same operators; keep one copy.
             operators = self._operators.setdefault(staircase.operators, staircase.operators)

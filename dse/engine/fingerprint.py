@@ -3,20 +3,51 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import fields, is_dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from dse.engine import plain
+from compiler.target.hardware import Memory
+from compiler.target.platform import Platform
 
 _ROOT = Path(__file__).resolve().parents[2]
 _TIMING_FOLDERS = ("compiler/simulator/timing", "compiler/isa/throughput")
+# Users' runs and baselines hold ids of systems and programs that were made from these fields, in this order.
+_FIRST_FIELDS: dict[type, tuple[str, ...]] = {
+    Platform: ("clock_hz", "sram", "external", "mode", "overhead_cycles", "ports_used"),
+    Memory: (
+        *("kind", "bytes_per_cycle", "burst_bytes", "read_latency_cycles", "write_latency_cycles"),
+        *("max_reads", "max_writes", "longest_burst_bytes"),
+    ),
+}
 
 
 def digest(*values: Any) -> str:
-    return hashlib.sha256(plain.dumps(values)).hexdigest()
+    """It stays the same when a dataclass's fields are reordered, or when it gains one that is at its default."""
+    return hashlib.sha256(_ENCODER.encode(values).encode()).hexdigest()
+
+
+def _identity(value: Any) -> Any:
+    if not is_dataclass(value):
+        return value.item()  # a NumPy scalar
+    kind: type = type(value)
+    first = [getattr(value, name) for name in _FIRST_FIELDS.get(kind, ())]
+    later = {name: item for name, default in _later_fields(kind) if (item := getattr(value, name)) != default}
+    return [*first, later] if later else first
+
+
+@cache
+def _later_fields(kind: type) -> list[tuple[str, Any]]:
+    return sorted(
+        (field.name, field.default) for field in fields(kind) if field.name not in _FIRST_FIELDS.get(kind, ())
+    )
+
+
+_ENCODER = json.JSONEncoder(default=_identity, separators=(",", ":"), check_circular=False)
 
 
 def hash_sources(root: Path, folders: Iterable[str], without: tuple[str, ...] = ()) -> str:

@@ -1,6 +1,7 @@
 """Frozen dataclasses as nested JSON lists, and back. Nothing that is read is ever run, as a pickle would be.
 
-Saved runs hold these lists. They stay readable as long as a new field comes last in its class, and has a default.
+The lists are read with the layout that they were written in, which names their fields. So fields may be reordered, and
+a new one needs only a default. A stored name that no field has is an error.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ from operator import attrgetter
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 T = TypeVar("T")
+Layout = dict[str, "Layout | None"]  # the fields in order, each with the layout of the dataclass that it holds
 _Builder = Callable[[Any], Any] | None  # None where JSON's value will do as it is
 
 
@@ -23,24 +25,30 @@ def dumps(value: Any) -> bytes:
     return json.dumps(value, default=_flatten, separators=(",", ":"), check_circular=False).encode()
 
 
-def loads(kind: type[T], line: bytes, skipped: Collection[str] = ()) -> T:
-    """The `skipped` fields are tuples, and are left empty."""
-    build = _builder(kind)  # type: ignore[arg-type]
-    assert build is not None
-    values = json.loads(line)
-    for index, field in enumerate(fields(kind) if skipped else ()):  # type: ignore[arg-type]
-        if field.name in skipped:
-            values[index] = []
-    value: T = build(values)
-    return value
+def layout_of(kind: Any) -> Layout | None:
+    """The one that `dumps` writes in. None if the type holds no dataclass."""
+    if get_origin(kind) in (types.UnionType, tuple):
+        return layout_of(_held_by(kind))
+    if not (isinstance(kind, type) and is_dataclass(kind)):
+        return None
+    hints = get_type_hints(kind)
+    return {field.name: layout_of(hints[field.name]) for field in fields(kind)}
 
 
-def without_defaults(value: Any) -> Any:
-    """For a key that a new field does not change."""
-    if not is_dataclass(value):
-        return value
-    given = ((field, getattr(value, field.name)) for field in fields(value))
-    return {field.name: without_defaults(item) for field, item in given if item != field.default}
+def reader(kind: type[T], layout: Layout, skipped: Collection[str] = ()) -> Callable[[list[Any]], T]:
+    """Gives the function that builds a dataclass from a parsed list. The `skipped` fields are tuples, left empty."""
+    hints, names = get_type_hints(kind), list(layout)
+    if unknown := [name for name in names if name not in hints]:
+        raise LookupError(f"{kind.__name__} has no field {unknown[0]}")
+    builders = [(lambda _: ()) if name in skipped else _builder(hints[name], layout[name]) for name in names]
+    nested = [(index, build) for index, build in enumerate(builders) if build]
+
+    def build_instance(values: list[Any]) -> T:
+        for index, build in nested:
+            values[index] = build(values[index])
+        return kind(**dict(zip(names, values, strict=True)))
+
+    return build_instance
 
 
 def _flatten(value: Any) -> Any:
@@ -54,28 +62,20 @@ def _field_reader(kind: type) -> Callable[[Any], Any]:
     return attrgetter(*names) if len(names) > 1 else lambda value: [getattr(value, name) for name in names]
 
 
-@cache
-def _builder(kind: Any) -> _Builder:
+def _held_by(kind: Any) -> Any:
+    """The type of a tuple's items, or of an optional value."""
+    return next(option for option in get_args(kind) if option is not type(None))
+
+
+def _builder(kind: Any, layout: Layout | None) -> _Builder:
     if get_origin(kind) is types.UnionType:
-        present = _builder(next(option for option in get_args(kind) if option is not type(None)))
+        present = _builder(_held_by(kind), layout)
         return present and (lambda value: None if value is None else present(value))
     if get_origin(kind) is tuple:
-        item = _builder(get_args(kind)[0])
+        item = _builder(_held_by(kind), layout)
         return tuple if item is None else lambda values: tuple(map(item, values))
     if isinstance(kind, type) and issubclass(kind, Enum):
         return {member.value: member for member in kind}.__getitem__
-    return _dataclass_builder(kind) if isinstance(kind, type) and is_dataclass(kind) else None
-
-
-def _dataclass_builder(kind: type) -> _Builder:
-    hints = get_type_hints(kind)
-    names = [field.name for field in fields(kind)]
-    nested = [(index, build) for index, name in enumerate(names) if (build := _builder(hints[name]))]
-
-    def build_instance(values: list[Any]) -> Any:
-        for index, build in nested:
-            if index < len(values):
-                values[index] = build(values[index])
-        return kind(**dict(zip(names, values, strict=False)))
-
-    return build_instance
+    if is_dataclass(kind) != (layout is not None):
+        raise TypeError(f"a {kind.__name__} was stored as something else")
+    return None if layout is None else reader(kind, layout)

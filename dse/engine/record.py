@@ -1,13 +1,18 @@
 """The result of a job, as it is sent, cached and stored: compressed lines of JSON.
 
-The first line is an outline, which is all that a search needs. Each further line is one step in full.
+The first line names the fields. The second is an outline, which is all that a search needs. Each further line is one
+step in full.
 """
 
 from __future__ import annotations
 
+import json
 import zlib
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cache
+from typing import Any
 
 from compiler.pipeline.results import Staircase, Step
 from dse.engine import plain
@@ -31,30 +36,43 @@ def staircase_record(staircase: Staircase) -> bytes:
     bare_steps = tuple(
         replace(step, timing=replace(step.timing, layers=()), decisions=(), allocations=()) for step in staircase.steps
     )
-    outline = Outline(Status.OK, "", replace(staircase, steps=bare_steps))
-    return zlib.compress(b"\n".join(map(plain.dumps, (outline, *staircase.steps))), level=3)
+    return _record(Outline(Status.OK, "", replace(staircase, steps=bare_steps)), *staircase.steps)
 
 
 def failure_record(status: Status, reason: str) -> bytes:
-    return zlib.compress(plain.dumps(Outline(status, reason)))
+    return _record(Outline(status, reason))
 
 
 def read_outline(record: bytes) -> Outline | None:
     """None if the record is damaged."""
     try:
-        return plain.loads(Outline, zlib.decompress(record).partition(b"\n")[0])
+        header, line = zlib.decompress(record).split(b"\n", 2)[:2]
+        return _outline_reader(header)(json.loads(line))
     except (zlib.error, ValueError, TypeError, LookupError):
         return None
 
 
-def step_lines(record: bytes) -> list[bytes]:
-    return zlib.decompress(record).split(b"\n")[1:]
+def read_steps(record: bytes, indices: Iterable[int] | None = None, *, allocations: bool = True) -> list[Step]:
+    """In full: those at `indices`, or else all. Leaving out the allocations halves the time."""
+    header, _, *lines = zlib.decompress(record).split(b"\n")
+    read = _step_reader(header, allocations)
+    return [read(json.loads(lines[index])) for index in (range(len(lines)) if indices is None else indices)]
 
 
-def read_step(line: bytes) -> Step:
-    return plain.loads(Step, line)
+def _record(*values: Outline | Step) -> bytes:
+    return zlib.compress(b"\n".join([_header(), *map(plain.dumps, values)]), level=3)
 
 
-def read_step_without_allocations(line: bytes) -> Step:
-    """They are half of the reading."""
-    return plain.loads(Step, line, skipped=("allocations",))
+@cache
+def _header() -> bytes:
+    return plain.dumps(plain.layout_of(Outline))
+
+
+@cache
+def _outline_reader(header: bytes) -> Callable[[list[Any]], Outline]:
+    return plain.reader(Outline, json.loads(header))
+
+
+@cache
+def _step_reader(header: bytes, allocations: bool) -> Callable[[list[Any]], Step]:
+    return plain.reader(Step, json.loads(header)["staircase"]["steps"], () if allocations else ("allocations",))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,11 +11,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from compiler.errors import InputError
+from dse.engine import format_1
 from dse.engine.atomic import TEMPORARY_SUFFIX
 from dse.engine.backend import ModelFile
 from dse.engine.fingerprint import compiler_hash
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 STORE_NAME = "results.sqlite"
 MANIFEST_NAME = "run.json"
 TOOL_NAME = "ethosu-dse"
@@ -26,7 +28,6 @@ _SCHEMA = (
     "CREATE TABLE IF NOT EXISTS models (sha256 TEXT PRIMARY KEY, data BLOB NOT NULL)",
     "CREATE TABLE IF NOT EXISTS summary (id INTEGER PRIMARY KEY, json TEXT NOT NULL)",
     f"PRAGMA application_id = {_APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
 )
 
 
@@ -44,6 +45,7 @@ class Store:
             self._database = sqlite3.connect(self._path, timeout=_LOCK_WAIT_S)
         try:
             self._lock(writable)
+            self.format_version: int = self._execute("PRAGMA user_version")[0][0]
         except InputError:
             self._database.close()
             raise
@@ -57,6 +59,8 @@ class Store:
             return
         for statement in ("BEGIN EXCLUSIVE", *_SCHEMA):
             self._execute(statement)
+        if not self._execute("PRAGMA user_version")[0][0]:
+            self._execute(f"PRAGMA user_version = {FORMAT_VERSION}")
         self.commit()
         for leftover in self.folder.glob(f".*{TEMPORARY_SUFFIX}") if self.folder else ():
             leftover.unlink()
@@ -72,7 +76,10 @@ class Store:
 
     def get(self, key: str) -> bytes | None:
         rows = self._execute("SELECT record FROM records WHERE key = ?", (key,))
-        return rows[0][0] if rows else None
+        if not rows:
+            return None
+        record: bytes = rows[0][0]
+        return format_1.migrated_record(record) if self.format_version == 1 else record
 
     def put(self, key: str, record: bytes) -> None:
         self._execute("REPLACE INTO records VALUES (?, ?, ?)", (key, compiler_hash(), record))
@@ -98,10 +105,23 @@ class Store:
         if not rows:
             raise InputError("this run was stopped before it wrote a report; run it again to resume", self.folder)
         summary: dict[str, Any] = json.loads(rows[0][0])
-        return summary
+        return format_1.migrated_summary(summary) if self.format_version == 1 else summary
 
-    def model_data(self, sha256: str) -> bytes:
-        return bytes(self._execute("SELECT data FROM models WHERE sha256 = ?", (sha256,))[0][0])
+    def model(self, sha256: str, path: str) -> ModelFile:
+        rows = self._execute("SELECT data FROM models WHERE sha256 = ?", (sha256,))
+        if not rows or hashlib.sha256(rows[0][0]).hexdigest() != sha256:
+            raise InputError(f"its copy of {path} is damaged; run the sweep again", self._path)
+        return ModelFile(sha256, path, rows[0][0])
+
+    @contextmanager
+    def damage_explained(self) -> Iterator[None]:
+        """For the reading of the summary."""
+        try:
+            yield
+        except InputError:
+            raise
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+            raise InputError(f"its summary is damaged ({error!r}); run the sweep again", self._path) from None
 
     def _execute(self, statement: str, values: Sequence[Any] = ()) -> list[Any]:
         with self._errors_explained():

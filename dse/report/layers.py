@@ -13,7 +13,7 @@ from compiler.target.hardware import MemoryKind
 from dse.analysis.design import CpuWork, Point
 from dse.analysis.layer_columns import LAYER_DECISIONS, LAYER_FLOWS
 from dse.analysis.run import Run
-from dse.engine.record import read_step_without_allocations, step_lines
+from dse.engine.record import read_steps
 from dse.report.cells import number_cell, text_cell, write_csv
 
 _FIRST_TRAFFIC_CELL = {kind: index * len(LAYER_FLOWS) for index, kind in enumerate(MemoryKind)}
@@ -40,11 +40,11 @@ def _rows(run: Run) -> Iterator[list[Any]]:
         by_record[point.workload.name, point.program.record_key].append(point)
     for (workload, _), points in by_record.items():
         programs = [point.program for point in points if point.program]
-        lines = step_lines(run.record(programs[0]))
+        steps = read_steps(run.record(programs[0]), (program.step_index for program in programs), allocations=False)
         assert points[0].cpu is not None
         operators = {operator.index: _operator_cells(operator, points[0].cpu) for operator in points[0].operators}
-        for program in programs:
-            for cells in _step_rows(read_step_without_allocations(lines[program.step_index]), operators):
+        for program, step in zip(programs, steps, strict=True):
+            for cells in _step_rows(step, operators):
                 yield [program.id, text_cell(workload), *cells]
 
 

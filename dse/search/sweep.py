@@ -11,6 +11,7 @@ from pathlib import Path
 from dse.analysis.design import Design
 from dse.analysis.evaluation import Evaluator
 from dse.analysis.run import Run, provenance_of
+from dse.analysis.summary import Summary, save_summary
 from dse.engine.backend import Backend
 from dse.engine.cache import user_cache
 from dse.engine.engine import Engine, backend_of
@@ -85,7 +86,8 @@ def run_sweep(
                 cache.trim()
         provenance = provenance_of(engine, plan.sampler, exploration.trials, interrupted)
         run = Run(spec=spec, models=models, designs=exploration.designs, provenance=provenance, store=store)
-        run.save()
+        summary = Summary(spec=spec, models=models, variants=run.variants, provenance=provenance)
+        save_summary(store, summary, engine.keys)
         yield run, Evaluator(spec, models, engine)
 
 

@@ -1,23 +1,25 @@
 """Run folders that a release wrote open, whole, in every later one.
 
-`stored/` has one for each format, without its report. Never write them again.
+`stored/` has some for each format, without their reports, and with what `size --json` said. Never write them again.
 """
 
+import json
 import shutil
 from pathlib import Path
 
 import pytest
 
-from dse.engine.store import FORMAT_VERSION
+from dse.analysis.run import open_run
+from dse.report.layers import write_layers
 from tests.support.cli import cli
 from tests.support.sweeps import rows_of
 
 STORED = Path(__file__).parent / "stored"
 
 
-@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+@pytest.fixture(params=sorted(STORED.glob("format-*/*")), ids=lambda path: f"{path.parent.name}-{path.name}")
 def stored(request):
-    return STORED / f"format-{request.param}"
+    return request.param
 
 
 @pytest.fixture
@@ -25,20 +27,33 @@ def copy(stored, tmp_path):
     return shutil.copytree(stored, tmp_path / "run")
 
 
-@pytest.mark.parametrize("table", ["points.csv", "designs.csv"])
-def test_reporting_again_gives_every_stored_value(stored, copy, table):
-    (copy / table).unlink()
+def assert_holds_every_value(before, after):
+    old_rows, new_rows = rows_of(before), rows_of(after)
+    assert old_rows
+    assert [{column: new[column] for column in old} for old, new in zip(old_rows, new_rows, strict=True)] == old_rows
+
+
+def test_reporting_again_gives_every_stored_value(stored, copy):
+    for table in ("points.csv", "designs.csv"):
+        (copy / table).unlink()
     assert cli("report", copy).status == 0
-    before, after = rows_of(stored / table), rows_of(copy / table)
-    assert before
-    assert [{column: new[column] for column in old} for old, new in zip(before, after, strict=True)] == before
+    with open_run(copy) as run:
+        write_layers(run, copy / "layers.csv")
+    for table in ("points.csv", "designs.csv", "layers.csv"):
+        assert_holds_every_value(stored / table, copy / table)
 
 
-def test_its_best_design_is_explained_and_sized(stored, copy):
-    best = rows_of(stored / "designs.csv")[0]
-    status, out, _ = cli("explain", copy, best["design"])
-    assert (status, f"{int(best['cycles']):,}" in out) == (0, True)
-    assert cli("size", copy).status == 0
+def test_it_keeps_its_choice_and_reading_changes_nothing(stored, copy):
+    def files():
+        return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in copy.iterdir()}, copy.stat().st_mtime_ns
+
+    before, then = files(), json.loads((stored / "size.json").read_text())["choice"]
+    now = json.loads(cli("size", copy, "--json").out)["choice"]
+    figures = ("design", "cycles", "latency_ms", "sram_bytes", "flash_bytes", "dram_bytes", "min_sram_bytes")
+    assert [now[name] for name in figures] == [then[name] for name in figures]
+    status, out, _ = cli("explain", copy)
+    assert (status, then["design"] in out) == (0, True)
+    assert files() == before
 
 
 def test_it_is_a_baseline(stored, copy):

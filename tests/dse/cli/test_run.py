@@ -69,7 +69,7 @@ def test_the_starter_runs_as_it_is(tmp_path, monkeypatch):
             parts = sum(int(point[f"{part}_bytes"]) for part in ("arena", "constant", "command"))
             assert (int(point["sram_bytes"]), point["flash_bytes"]) == (parts, "0")
     manifest = json.loads(Path("results/u55/run.json").read_text())
-    assert (manifest["format_version"], manifest["partial"], manifest["command"][1]) == (1, False, "run")
+    assert (manifest["format_version"], manifest["partial"], manifest["command"][1]) == (2, False, "run")
     assert {point["system_hash"] for point in points} == manifest["systems"].keys()
 
 

@@ -1,10 +1,7 @@
 import os
-from dataclasses import make_dataclass
 
 import pytest
 
-from compiler.pipeline.results import Staircase
-from dse.engine import plain
 from dse.engine.cache import DiskCache
 from dse.engine.fingerprint import hash_sources
 from dse.engine.native import NativeBackend
@@ -85,12 +82,4 @@ def test_a_real_staircase_survives_storage():
     with swept(spec_of(workloads="zoo:ds_cnn", space={"accelerator": "u55-64"}, steps=3)) as run:
         program = run.designs[0].programs[0]
         compiled = NativeBackend().compile(program.order.job, run.models["ds_cnn"])
-        assert run.staircase(program) == plain.loads(Staircase, plain.dumps(compiled.staircase)) == compiled.staircase
-        assert run.compiled_file(program) == compiled.export(program.step_index)
-
-
-def test_a_field_added_later_keeps_old_records_and_keys():
-    old = make_dataclass("Value", [("size", int)])
-    new = make_dataclass("Value", [("size", int), ("parts", tuple[int, ...], ())])
-    assert plain.loads(new, plain.dumps(old(1))) == new(1)
-    assert plain.without_defaults(old(1)) == plain.without_defaults(new(1)) != plain.without_defaults(new(1, (2,)))
+        assert run.staircase(program) == compiled.staircase
