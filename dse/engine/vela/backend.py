@@ -14,9 +14,10 @@ from compiler.simulator.measurement import Timing
 from compiler.target.hardware import MemoryMode
 from dse.engine.backend import Compiled, Job, ModelFile, Request
 from dse.engine.native import loaded_model
+from dse.engine.vela.identity import vela_version
 from dse.engine.vela.invocation import MODEL_STEM, invocation
 from dse.engine.vela.placement import placed_operators
-from dse.engine.vela.runner import VelaRun, run_vela, vela_version
+from dse.engine.vela.runner import VelaRun, run_vela
 
 _COMPILED_FILE = f"{MODEL_STEM}_vela.tflite"
 _MOST_REASON_CHARACTERS = 300

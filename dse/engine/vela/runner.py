@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import ctypes
-import hashlib
-import importlib.metadata
+import importlib
 import os
 import shutil
 import signal
@@ -14,12 +13,11 @@ import tempfile
 import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from compiler.errors import InputError
-from compiler.extras import install_command
 
-_VERSION_TIMEOUT_S = 60
 _PR_SET_PDEATHSIG = 1
 _IS_LINUX = sys.platform == "linux"
 
@@ -36,27 +34,6 @@ class VelaRun:
         return next(found, b"").decode(errors="replace")
 
 
-def vela_version(executable: str | None) -> str:
-    """None is the Vela installed beside us. An executable's hash tells apart two installations of one release."""
-    if executable is None:
-        try:
-            return f"vela {importlib.metadata.version('ethos-u-vela')}"
-        except importlib.metadata.PackageNotFoundError:
-            raise InputError(f"`compiler: vela` needs Vela; run {install_command('vela')}") from None
-    path = _located(executable)
-    try:
-        answer = subprocess.run(
-            [path, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=_VERSION_TIMEOUT_S, check=True
-        )
-        digest = hashlib.sha256(path.read_bytes()).hexdigest()[:8]
-    except (OSError, subprocess.SubprocessError) as error:
-        raise InputError(f"cannot be run as Vela: {error}", executable) from None
-    version = answer.stdout.decode(errors="replace").strip().rpartition("\n")[2]
-    if not version[:1].isdigit():
-        raise InputError(f"is not Vela: its --version is {version[:60]!r}", executable)
-    return f"vela {version} ({digest})"
-
-
 def run_vela(executable: str | None, arguments: Sequence[str], inputs: Mapping[str, bytes]) -> VelaRun:
     """`inputs` are files, by name. An argument that equals such a name becomes that file's path."""
     with tempfile.TemporaryDirectory(prefix="ethosu-dse-") as name:
@@ -66,25 +43,50 @@ def run_vela(executable: str | None, arguments: Sequence[str], inputs: Mapping[s
         arguments = [str(folder / argument) if argument in inputs else argument for argument in arguments]
         arguments += ["--output-dir", str(folder / "output")]
         with (folder / "log").open("wb") as log:
-            if executable is None and _IS_LINUX:
+            if executable is None and _IS_LINUX and _loaded_code_is_current():
                 status = _run_forked(arguments, log.fileno())
             else:
-                command = [str(_located(executable))] if executable else [sys.executable, "-m", "ethosu.vela"]
-                status = _run_command([*command, *arguments], log.fileno())
+                command = [str(located(executable))] if executable else [sys.executable, "-P", "-m", "ethosu.vela"]
+                status = _run_command([*command, *arguments], environment_for(executable), log.fileno())
         files = {path.name: path.read_bytes() for path in folder.glob("output/*") if path.is_file()}
         return VelaRun(status, (folder / "log").read_text(errors="replace"), files)
 
 
-def _located(executable: str) -> Path:
+def located(executable: str) -> Path:
     found = shutil.which(executable)
     if found is None:
         raise InputError("is not an executable file; give the path of a `vela` command", executable)
     return Path(found).absolute()
 
 
-def _run_command(command: Sequence[str], log: int) -> int:
-    # Another installation of Vela must import its own packages, not those on our workers' path.
+def environment_for(executable: str | None) -> dict[str, str]:
+    """The installed Vela is the one on our own path. Another installation must import its own packages."""
     environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    if executable is None:
+        environment["PYTHONPATH"] = os.pathsep.join(folder or os.curdir for folder in sys.path)
+    return environment
+
+
+def _loaded_code_is_current() -> bool:
+    """A notebook or a Dask worker may outlive an edit of the Vela that it has loaded."""
+    return all(_changed_ns(path) == changed_ns for path, changed_ns in _loaded_files().items())
+
+
+@cache
+def _loaded_files() -> dict[str, int | None]:
+    importlib.import_module("ethosu.vela.vela")
+    modules = [module for name, module in sys.modules.copy().items() if name.startswith("ethosu.")]
+    return {path: _changed_ns(path) for module in modules if (path := getattr(module, "__file__", None))}
+
+
+def _changed_ns(path: str) -> int | None:
+    try:
+        return Path(path).stat().st_ctime_ns
+    except OSError:
+        return None
+
+
+def _run_command(command: Sequence[str], environment: Mapping[str, str], log: int) -> int:
     before = _end_with_parent if _IS_LINUX else None
     return subprocess.call(
         command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment, preexec_fn=before

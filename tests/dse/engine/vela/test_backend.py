@@ -1,6 +1,5 @@
 import csv
 import hashlib
-import importlib.metadata
 import sys
 from dataclasses import replace
 
@@ -137,7 +136,6 @@ def test_float_edges_can_be_left_out():
 
 def test_an_executable_gives_what_the_installed_vela_gives(model, tmp_path):
     executable = script(tmp_path, f'exec "{sys.executable}" -m ethosu.vela "$@"')
-    assert VelaBackend(executable).version().startswith(VelaBackend(None).version() + " (")
     assert compile_with(model, job_for(U55), executable).staircase == compile_with(model, job_for(U55)).staircase
 
 
@@ -152,19 +150,3 @@ def test_an_executable_gives_what_the_installed_vela_gives(model, tmp_path):
 def test_a_failing_vela_is_reported(model, tmp_path, body, error, cause):
     with pytest.raises(error, match=cause):
         compile_with(model, job_for(U55), script(tmp_path, body))
-
-
-def test_what_is_not_vela_is_refused(tmp_path, monkeypatch):
-    with pytest.raises(InputError, match="not an executable file"):
-        VelaBackend(str(tmp_path / "missing")).version()
-    with pytest.raises(InputError, match="cannot be run as Vela"):
-        VelaBackend(script(tmp_path, "exit 2")).version()
-    with pytest.raises(InputError, match="is not Vela"):
-        VelaBackend(script(tmp_path, "echo hello")).version()
-
-    def missing(name):
-        raise importlib.metadata.PackageNotFoundError(name)
-
-    monkeypatch.setattr(importlib.metadata, "version", missing)
-    with pytest.raises(InputError, match="pip install"):
-        VelaBackend(None).version()
