@@ -6,6 +6,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from compiler.errors import InputError
 from dse.cli.parser import Parser, whole_number
 from dse.cli.status import ExitStatus
 from dse.report.json_output import json_text
@@ -49,27 +50,39 @@ def execute(given: Namespace) -> ExitStatus:
     from dse.report.regressions import for_machines
     from dse.report.regressions.comparison import comparison_sections
     from dse.report.regressions.markdown import markdown_text
-    from dse.report.regressions.output import report_file
+    from dse.report.regressions.output import JUNIT, MARKDOWN, report_file
     from dse.report.sections import print_sections
 
     if given.accept:
         _accept(given.new, given.base)
         return ExitStatus.DONE
     limits = parse_thresholds(given.threshold)
+    _check_reports(given.markdown, given.junit)
     before = _side(given.base, given.base_compiler, given.rescore)
     comparison = compare_runs(before, _side(given.new, given.new_compiler, given.rescore), limits)
     sections = comparison_sections(comparison, given.top, rescored=given.rescore)
     if given.markdown:
-        with report_file(given.markdown) as path:
+        with report_file(given.markdown, MARKDOWN) as path:
             path.write_text(markdown_text(sections), "utf-8", "backslashreplace")
     if given.junit:
-        with report_file(given.junit) as path:
+        with report_file(given.junit, JUNIT) as path:
             path.write_bytes(for_machines.junit_xml(comparison))
     if given.json:
         print(json_text(for_machines.comparison_json(comparison, rescored=given.rescore)))
     else:
         print_sections(sections)
     return ExitStatus.DONE if comparison.passed else ExitStatus.CHECK_FAILED
+
+
+def _check_reports(markdown: Path | None, junit: Path | None) -> None:
+    """Both are checked before either is written."""
+    from dse.report.regressions.output import JUNIT, MARKDOWN, check_replaceable
+
+    if markdown and junit and markdown.resolve() == junit.resolve():
+        raise InputError("is named for both --markdown and --junit", junit)
+    for path, kind in ((markdown, MARKDOWN), (junit, JUNIT)):
+        if path:
+            check_replaceable(path, kind)
 
 
 def _side(folder: Path, compiler: str | None, rescore: bool) -> SavedRun:

@@ -27,7 +27,7 @@ def execute(given: Namespace) -> ExitStatus:
     from dse.analysis.regressions.saved_run import read_saved_run
     from dse.report.console import note
     from dse.report.regressions.history import history_json, history_sections, write_history_page
-    from dse.report.regressions.output import report_file
+    from dse.report.regressions.output import HISTORY_PAGE, report_file
     from dse.report.sections import print_sections
 
     limits = parse_thresholds(given.threshold)
@@ -37,7 +37,7 @@ def execute(given: Namespace) -> ExitStatus:
         note("the runs are taken in the order given, which is not that of their dates; see --by-date")
     result = follow(dated if given.by_date else runs, limits)
     if given.html:
-        with report_file(given.html) as path:
+        with report_file(given.html, HISTORY_PAGE) as path:
             write_history_page(result, path)
     if given.json:
         print(json_text(history_json(result)))

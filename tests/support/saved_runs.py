@@ -4,6 +4,7 @@ import csv
 import functools
 import json
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 from tests.support.cli import cli
@@ -39,6 +40,16 @@ class EditableRun:
             row.update(cells)
         return self
 
+    def rename(self, name):
+        self.manifest["models"][name] = self.manifest["models"].pop("ds_cnn")
+        self.manifest["spec"]["workloads"][0]["name"] = name
+        return self.set([row for row in self.points + self.layers if row["workload"] == "ds_cnn"], workload=name)
+
+    def add(self, rows, **cells):
+        """As further designs, which differ in these cells."""
+        self.points += [row | cells | {"design": row["design"] + repr(cells)} for row in rows]
+        return self
+
     def scale(self, column, factor, rows=None):
         """As another program would: its hash changes too."""
         for row in self.where() if rows is None else rows:
@@ -47,11 +58,16 @@ class EditableRun:
         return self
 
     def write(self, folder):
+        """The manifest's counts and the layers follow the points, so that the files agree."""
         folder.mkdir(parents=True)
-        (folder / FILES[0]).write_text(json.dumps(self.manifest))
-        for name, rows in zip(FILES[1:], (self.points, self.layers), strict=True):
-            with (folder / name).open("w", newline="") as file:
-                writer = csv.DictWriter(file, rows[0])
+        counts = {"points": Counter(row["status"] for row in self.points)}
+        counts["designs"] = len({row["design"] for row in self.points})
+        (folder / FILES[0]).write_text(json.dumps(self.manifest | counts))
+        programs = {(row["workload"], row["program"]) for row in self.points if row["status"] == "ok"}
+        layers = [row for row in self.layers if (row["workload"], row["program"]) in programs]
+        for name, rows, first in zip(FILES[1:], (self.points, layers), (self.points[0], self.layers[0]), strict=True):
+            with (folder / name).open("w", newline="", encoding="utf-8") as file:
+                writer = csv.DictWriter(file, first)
                 writer.writeheader()
                 writer.writerows(rows)
         return folder

@@ -12,7 +12,8 @@ from compiler.errors import InputError
 from compiler.simulator.measurement import NO_SOURCE
 from dse.analysis.layer_columns import LAYER_DECISIONS, LAYER_FLOWS
 from dse.analysis.regressions.measures import CPU_OPS, CYCLES, FLASH, TRAFFIC
-from dse.analysis.regressions.saved_run import LAYERS_NAME, SavedRun, read_columns
+from dse.analysis.regressions.saved_run import LAYERS_NAME, SavedRun
+from dse.analysis.regressions.tables import read_columns
 
 ProgramKey: TypeAlias = tuple[str, str]  # the workload and the program
 
@@ -61,7 +62,7 @@ def read_layers(run: SavedRun, wanted: Collection[ProgramKey]) -> dict[ProgramKe
     path = run.folder / LAYERS_NAME
     columns = ("program", "workload", "source", "operator", "name", "cycles", *_DECISIONS, *_OFF_CHIP, *_COMMANDS)
     layers: dict[ProgramKey, dict[int, Layer]] = defaultdict(dict)
-    for line, cells in read_columns(path, columns) if wanted and path.exists() else ():
+    for line, cells in read_columns(path, columns) if wanted else ():
         if (key := (cells[1].removeprefix("'"), cells[0])) in wanted:
             row = dict(zip(columns, cells, strict=True))
             try:

@@ -13,12 +13,12 @@ import numpy as np
 from compiler.errors import InputError
 from dse.analysis.regressions.blame import LayerChange, blame, read_layers
 from dse.analysis.regressions.causes import Cause, Differences, differences_between
-from dse.analysis.regressions.matching import PointIndex, matching_axes
+from dse.analysis.regressions.matching import MISSING, PointIndex, matching_axes
 from dse.analysis.regressions.measures import CYCLES, DEFAULT_THRESHOLDS, MEASURES, change
+from dse.analysis.regressions.recount import counted_alike
 from dse.analysis.regressions.saved_run import WRONG, SavedPoint, SavedRun
 from dse.engine.record import Status
 
-MISSING = "missing"  # a status: the new run has no such point
 MOST_BLAMED = 200
 
 
@@ -33,6 +33,7 @@ class Regression:
 
     pairs: Sequence[Pair]
     cause: Cause | None  # None for a missing point
+    neighbours: tuple[str, ...]  # the workloads that are the cause, if any are
     worsened: tuple[int, ...]  # indices into MEASURES; none if the point was lost
     layers: tuple[LayerChange, ...] = ()
 
@@ -76,6 +77,7 @@ class Comparison:
 
 
 def compare_runs(base: SavedRun, new: SavedRun, thresholds: Sequence[float] = DEFAULT_THRESHOLDS) -> Comparison:
+    base, new = counted_alike([base, new])
     axes = matching_axes([base, new])
     index = PointIndex(new, axes)
     pairs = [
@@ -113,21 +115,23 @@ def _why_apart(base: SavedRun, new: SavedRun, axes: Sequence[str]) -> str:
 
 
 def _regressions(pairs: Sequence[Pair], thresholds: Sequence[float], differences: Differences) -> list[Regression]:
-    cases: dict[tuple[object, ...], list[Pair]] = defaultdict(list)
+    cases: dict[tuple[Cause | None, object], list[Pair]] = defaultdict(list)
     for pair in pairs:
         base, new = pair
         if new.status != base.status or (base.is_ok and new.figures != base.figures) or new.status == WRONG:
             place = (base.program, new.program) if new.is_ok else base.axes
-            cases[base.workload, place, base.status, new.status, base.figures if new.is_ok else None].append(pair)
+            cause = None if new.status == MISSING else differences.cause_of(base, new)
+            same = (base.workload, place, base.status, new.status, base.figures if new.is_ok else None)
+            cases[cause, same].append(pair)
     regressions = []
-    for members in cases.values():
+    for (cause, _), members in cases.items():
         base, new = members[0]
         changes = map(change, base.figures, new.figures) if new.is_ok else ()
         worsened = tuple(index for index, amount in enumerate(changes) if amount > thresholds[index])
         is_lost = new.status in (MISSING, WRONG, Status.ERROR) or (base.is_ok and not new.is_ok)
         if worsened or is_lost:
-            cause = None if new.status == MISSING else differences.cause_of(base, new)
-            regressions.append(Regression(pairs=members, cause=cause, worsened=worsened))
+            neighbours = differences.neighbours_to_blame(base, new) if cause is Cause.NEIGHBOUR else ()
+            regressions.append(Regression(pairs=members, cause=cause, neighbours=neighbours, worsened=worsened))
     return sorted(regressions, key=_gravity, reverse=True)
 
 
@@ -137,7 +141,9 @@ def _gravity(regression: Regression) -> tuple[bool, bool, float]:
 
 
 def _blamed(regressions: list[Regression], base: SavedRun, new: SavedRun) -> list[Regression]:
-    comparable = [index for index, case in enumerate(regressions) if case.worsened][:MOST_BLAMED]
+    """No layer is to blame for what a neighbour did."""
+    comparable = [index for index, case in enumerate(regressions) if case.worsened and not case.neighbours]
+    del comparable[MOST_BLAMED:]
     before = read_layers(base, {(regressions[i].base.workload, regressions[i].base.program) for i in comparable})
     after = read_layers(new, {(regressions[i].new.workload, regressions[i].new.program) for i in comparable})
     for index in comparable:

@@ -17,6 +17,8 @@ from dse.spec.axes import AXES, cell_of
 
 Key: TypeAlias = tuple[str, tuple[str, ...]]  # the workload, and its axes without the budget
 
+MISSING = "missing"  # a status: the later run has no such point
+
 _NEUTRAL_CELLS = {name: cell_of(axis.neutral) for name, axis in AXES.items() if axis.neutral is not None}
 _budget_of = attrgetter("budget_bytes")
 

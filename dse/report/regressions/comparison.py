@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from compiler.target.units import format_size
 from dse.analysis.regressions.blame import LayerChange
-from dse.analysis.regressions.comparison import MISSING, Comparison, Regression
+from dse.analysis.regressions.causes import Cause
+from dse.analysis.regressions.comparison import Comparison, Regression
+from dse.analysis.regressions.matching import MISSING
 from dse.analysis.regressions.measures import MEASURES
 from dse.analysis.regressions.saved_run import NO_BUDGET, WRONG, SavedPoint, SavedRun
 from dse.engine.record import Status
@@ -22,6 +24,10 @@ _LOSSES = {
     Status.INVALID: "is no longer valid",
     Status.ERROR: "fails",
 }
+RECOUNTED = (
+    "A run of format 1 counted neither the runtime's bytes nor the file's tables, so SRAM and flash are compared "
+    "without them. A stated SRAM budget must now hold them; where that moves a point, its cause is a changed input."
+)
 _MOST_INPUTS = 20
 _LONGEST_TEXT = 60
 
@@ -49,6 +55,8 @@ def comparison_notes(comparison: Comparison, *, rescored: bool) -> Iterator[str]
         yield "Cycles and traffic are from today's replay of both runs; the layers' figures are as each run saved them."
     elif comparison.differences.estimator_changed:
         yield "The estimator changed. --rescore times both runs' programs with today's."
+    if comparison.base.is_recounted or comparison.new.is_recounted:
+        yield RECOUNTED
     if any(point.estimator != "replay" for point, _ in comparison.pairs):
         yield "Ethos-U85 cycles are Vela's own estimates, which change with its version."
     if comparison.new.is_automatic:
@@ -91,11 +99,17 @@ def case_lines(case: Regression) -> list[str]:
         for index in case.worsened
     ]
     lines = ["; ".join(lines) or ": ".join(filter(None, (_LOSSES.get(new.status, new.status), new.reason[:300])))]
-    return [*lines, *[f"cause: a changed {case.cause}"] * bool(case.cause), *map(_layer_line, case.layers)]
+    if case.cause:
+        lines.append(f"cause: {cause_text(case.cause, case.neighbours)}")
+    return [*lines, *map(_layer_line, case.layers)]
+
+
+def cause_text(cause: Cause, neighbours: Sequence[str]) -> str:
+    return f"a changed {cause}" + f" in the same SRAM ({', '.join(neighbours)})" * bool(neighbours)
 
 
 def change_text(change: float | None) -> str:
-    if change is None:
+    if change is None or math.isnan(change):
         return ""
     if math.isinf(change):
         return "from 0"

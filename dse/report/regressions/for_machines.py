@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 from xml.etree import ElementTree
 
@@ -12,6 +13,8 @@ from dse.analysis.regressions.saved_run import NO_BUDGET, SavedRun
 from dse.report.console import printable
 from dse.report.json_output import finite
 from dse.report.regressions.comparison import case_lines, comparison_notes, verdict
+
+_NOT_XML = re.compile("[\\ud800-\\udfff\\ufffe\\uffff]")  # beside the control codes
 
 
 def run_json(run: SavedRun) -> dict[str, Any]:
@@ -52,6 +55,7 @@ def _regression_json(case: Regression, base: SavedRun) -> dict[str, Any]:
         "status": case.new.status,
         "reason": case.new.reason,
         "cause": case.cause,
+        "neighbours": case.neighbours,
         "worsened": {
             MEASURES[index].name: {
                 "base": round(case.base.figures[index]),
@@ -91,8 +95,12 @@ def junit_xml(comparison: Comparison) -> bytes:
     root = ElementTree.Element("testsuites", counts)
     suite = ElementTree.SubElement(root, "testsuite", counts, name="ethosu-dse compare")
     for group, name, lines in cases:
-        test = ElementTree.SubElement(suite, "testcase", classname=printable(group), name=printable(name))
+        test = ElementTree.SubElement(suite, "testcase", classname=_xml_text(group), name=_xml_text(name))
         if lines:
-            ElementTree.SubElement(test, "failure", message=printable(lines[0])).text = printable("\n".join(lines))
+            ElementTree.SubElement(test, "failure", message=_xml_text(lines[0])).text = _xml_text("\n".join(lines))
     data: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
     return data
+
+
+def _xml_text(text: str) -> str:
+    return _NOT_XML.sub("?", printable(text))

@@ -5,15 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from compiler.arithmetic import FloatArray
 from dse.analysis.regressions.history import Event, History, Kind
+from dse.analysis.regressions.matching import MISSING
 from dse.analysis.regressions.measures import CPU_OPS, MEASURES
-from dse.analysis.regressions.saved_run import SavedRun
+from dse.analysis.regressions.saved_run import WRONG, SavedRun
 from dse.report.html.page import write_page
 from dse.report.json_output import finite
-from dse.report.regressions.comparison import change_text
+from dse.report.regressions.comparison import RECOUNTED, cause_text, change_text
 from dse.report.regressions.for_machines import run_json
 from dse.report.sections import Bullets, Section, Table
 from dse.report.wording import counted
@@ -22,28 +20,29 @@ _TRENDS = MEASURES[:CPU_OPS]  # a count that is mostly zero has no ratio
 
 
 def history_sections(history: History) -> list[Section]:
-    mean = _mean_trend(history)
-    rows = [
-        (
-            _name(run, history),
-            run.commit[:10],
-            run.created[:10],
-            *(change_text(ratio - 1) for ratio in ratios[:CPU_OPS]),
-        )
-        for run, ratios in zip(history.runs, mean.tolist(), strict=True)
-    ]
     findings = [_event_line(event, history) for event in history.events]
     inputs = [
         f"{_label(run, history)}: {text}"
         for run, texts in zip(history.runs, history.inputs, strict=True)
         for text in texts
     ]
-    headers = ("run", "commit", "date", *(measure.label for measure in _TRENDS))
     return [
-        Section("Change since the first run, as a geometric mean", [Table(headers, rows, (0, 1, 2))]),
+        *(_trend_section(history, compiler) for compiler in history.means),
+        Section("Notes", [RECOUNTED] if any(run.is_recounted for run in history.runs) else []),
         Section("Inputs that changed", [Bullets(inputs)] if inputs else []),
         Section("Findings", [Bullets(findings) if findings else "No step and no drift."]),
     ]
+
+
+def _trend_section(history: History, compiler: str) -> Section:
+    """A run in which nothing could be compared has empty cells."""
+    rows = [
+        (_name(run, history), run.commit[:10], run.created[:10], *(change_text(ratio - 1) for ratio in ratios))
+        for run, ratios in zip(history.runs, history.means[compiler][:, :CPU_OPS].tolist(), strict=True)
+    ]
+    headers = ("run", "commit", "date", *(measure.label for measure in _TRENDS))
+    title = f"Change{f' with {compiler}' * bool(compiler)} since the first run, as a geometric mean"
+    return Section(title, [Table(headers, rows, (0, 1, 2))])
 
 
 def history_json(history: History) -> dict[str, Any]:
@@ -52,31 +51,34 @@ def history_json(history: History) -> dict[str, Any]:
             run_json(run) | {"changed_inputs": inputs} for run, inputs in zip(history.runs, history.inputs, strict=True)
         ],
         "trends": {
-            workload: {
+            str(series): {
                 measure.name: list(map(finite, trend[:, index].tolist())) for index, measure in enumerate(_TRENDS)
             }
-            for workload, trend in history.trends.items()
+            for series, trend in history.trends.items()
         },
-        "events": [
-            event._asdict()
-            | {
-                "measure": None if event.measure is None else MEASURES[event.measure].name,
-                "change": finite(event.change),
-            }
-            | {"folder": str(history.runs[event.run].folder), "commit": history.runs[event.run].commit or None}
-            for event in history.events
-        ],
+        "events": [_event_json(event, history.runs[event.run]) for event in history.events],
+    }
+
+
+def _event_json(event: Event, run: SavedRun) -> dict[str, Any]:
+    return {key: value for key, value in event._asdict().items() if key != "series"} | {
+        "workload": event.series.workload or None,
+        "compiler": event.series.compiler or None,
+        "measure": None if event.measure is None else MEASURES[event.measure].name,
+        "change": finite(event.change),
+        "folder": str(run.folder),
+        "commit": run.commit or None,
     }
 
 
 def write_history_page(history: History, path: Path) -> None:
     workloads = [
         {
-            "name": name,
+            "name": str(series),
             "ratios": [list(map(finite, ratios)) for ratios in trend.T.tolist()],
-            "breaks": [event.run for event in history.events if event.kind is Kind.INPUT and event.workload == name],
+            "breaks": [event.run for event in history.events if event.kind is Kind.INPUT and event.series == series],
         }
-        for name, trend in history.trends.items()
+        for series, trend in history.trends.items()
     ]
     data = {
         "names": [_name(run, history) for run in history.runs],
@@ -84,14 +86,8 @@ def write_history_page(history: History, path: Path) -> None:
         "workloads": workloads,
     }
     title, labels = f"History of {counted(len(history.runs), 'run')}", [measure.label for measure in _TRENDS]
-    write_page(path, "history.html", data, title=title, labels=labels, sections=history_sections(history))
-
-
-def _mean_trend(history: History) -> FloatArray:
-    """Chained from run to run, so that a workload which comes or goes moves nothing."""
-    steps = np.diff(np.log(np.array(list(history.trends.values()))), axis=1, prepend=0)
-    mean = np.nansum(steps, axis=0) / np.maximum((~np.isnan(steps)).sum(axis=0), 1)
-    return np.asarray(np.exp(np.cumsum(mean, axis=0)).round(9), dtype=np.float64)
+    sections, tables = history_sections(history), len(history.means)
+    write_page(path, "history.html", data, title=title, labels=labels, above=sections[tables:], below=sections[:tables])
 
 
 def _name(run: SavedRun, history: History) -> str:
@@ -105,13 +101,21 @@ def _label(run: SavedRun, history: History) -> str:
 
 def _event_line(event: Event, history: History) -> str:
     points = counted(event.points, "point")
-    start = f"{_label(history.runs[event.run], history)}: {event.workload}"
+    run = history.runs[event.run]
+    if event.kind is Kind.UNRELATED:
+        return f"{_label(run, history)}: shares no working point with the runs before it, so nothing is compared"
+    start = f"{_label(run, history)}: {event.series}"
+    if event.status == MISSING:
+        is_gone = event.series.workload not in run.model_hashes
+        return f"{start}: {'the workload is missing, with its' if is_gone else 'the run lacks'} {points}"
+    cause = f", from {cause_text(event.cause, event.neighbours)}" if event.cause else ""
     if event.kind is Kind.INPUT:
         return f"{start}: its inputs changed at {points}, and nothing is compared across that"
     if event.measure is None:
-        return f"{start}: {points} stopped fitting or working"
+        loss = "gave a wrong answer" if event.status == WRONG else "stopped fitting or working"
+        return f"{start}: {points} {loss}{cause}"
     amount = f"{change_text(event.change)} at {'the most changed of ' * (event.points > 1)}{points}"
     if event.kind is Kind.STEP:
-        return f"{start}: step in {MEASURES[event.measure].label}, {amount}, from a changed {event.cause}"
+        return f"{start}: step in {MEASURES[event.measure].label}, {amount}{cause}"
     since = _label(history.runs[event.since], history)
     return f"{start}: drift in {MEASURES[event.measure].label}, {amount} since {since}, in changes below the threshold"

@@ -28,9 +28,16 @@ def automatic(*steps):
     run = EditableRun()
     run.manifest["spec"]["space"]["sram"] = ["auto"]
     first = run.where(strategy="Performance")[0]
-    cells = ("design", "program", "program_hash", "sram_budget_bytes", "sram_bytes")
+    cells = ("design", "program_hash", "sram_budget_bytes", "sram_bytes")
     run.points = [first | dict.fromkeys(cells, sram) | {"cycles": cycles} for sram, cycles in steps]
     return run
+
+
+def write_verdicts(folder, run, first_verdict):
+    programs = list(dict.fromkeys(f"x,{row['workload']},{row['program_hash']}" for row in run.points))
+    rows = [f"{programs[0]},{first_verdict}", *(f"{program},true,true," for program in programs[1:])]
+    header = "design,workload,program_hash,passed,values_compared,finding"
+    (folder / "verify.csv").write_text("\n".join([header, *rows, ""]))
 
 
 def test_equal_runs_pass_in_any_row_order(compare):
@@ -60,8 +67,10 @@ def test_each_measure_has_its_threshold(compare, column, measure):
 
 def test_one_more_cpu_operator_is_a_regression_and_its_layer_is_named(compare):
     base, new = EditableRun(), EditableRun()
-    base.set(base.where(), cpu_ops="200")
-    new.set(new.where(), cpu_ops="201").set([row for row in new.layers if row["source"] == "3"], runs_on="cpu")
+    base.set(base.where(), cpu_ops="10", npu_ops="3")
+    new.set(new.where(), cpu_ops="11", npu_ops="2").set(
+        [row for row in new.layers if row["source"] == "3"], runs_on="cpu"
+    )
     case = cases(compare(new, "--json", "--threshold", "50", base=base))[0]
     assert [(layer["source"], layer["decisions"]) for layer in case["layers"]] == [
         (3, {"runs_on": {"base": "npu", "new": "cpu"}})
@@ -82,11 +91,18 @@ def test_a_program_that_the_simulator_rejected_comes_first_however_fast(tmp_path
     new = EditableRun().scale("cycles", 0.5)
     new.scale("cycles", 2, new.where("autoencoder"))
     folder = new.write(tmp_path / "new")
-    row = f"x,ds_cnn,{new.points[0]['program_hash']},false,true,3 outputs differ"
-    (folder / "verify.csv").write_text(f"design,workload,program_hash,passed,values_compared,finding\n{row}\n")
+    write_verdicts(folder, new, "false,true,3 outputs differ")
     first = cases(cli("compare", EditableRun().write(tmp_path / "base"), folder, "--json"))[0]
     assert (first["status"], first["reason"]) == ("wrong", "3 outputs differ")
     assert cli("compare", tmp_path / "accepted", folder, "--accept").status == 2
+
+
+def test_a_program_whose_values_were_not_compared_is_not_wrong_but_a_lost_verdict_is_refused(tmp_path):
+    folder = EditableRun().write(tmp_path / "run")
+    write_verdicts(folder, EditableRun(), ",false,no reference kernel")
+    assert cli("compare", folder, folder).status == 0
+    (folder / "verify.csv").write_text("".join((folder / "verify.csv").read_text().splitlines(True)[:-1]))
+    assert "verify.csv: lacks a program" in cli("compare", folder, folder).err
 
 
 def test_moving_steps_are_compared_at_the_budgets_of_the_baseline(compare):
@@ -126,7 +142,7 @@ def test_an_axis_that_one_run_lacks_is_at_its_default_there(compare):
     new = EditableRun()
     slow = EditableRun().scale("cycles", 2).points
     new.manifest["axis_columns"].append("cascading")
-    new.points = [row | {"cascading": "true"} for row in new.points] + [row | {"cascading": "false"} for row in slow]
+    new.set(new.points, cascading="true").add(slow, cascading="false")
     assert compare(new).status == 0
     new.points = new.points[len(slow) :]
     done = compare(new)
@@ -136,7 +152,7 @@ def test_an_axis_that_one_run_lacks_is_at_its_default_there(compare):
 
 def test_two_compilers_of_one_run_can_be_paired(tmp_path):
     run = EditableRun()
-    run.points += [row | {"compiler": "vela"} for row in EditableRun().scale("cycles", 4).points]
+    run.add(EditableRun().scale("cycles", 4).points, compiler="vela")
     run.manifest["compilers"]["vela"] = "5.2.0"
     folder = run.write(tmp_path / "run")
     done = cli("compare", folder, folder, "--base-compiler", "vela", "--new-compiler", "native", "--json")
@@ -176,23 +192,46 @@ def test_accepting_makes_a_baseline_but_never_replaces_other_files(tmp_path):
     assert cli("compare", first, second).status == 1
 
 
+def without_last_row(text):
+    return "".join(text.splitlines(keepends=True)[:-1])
+
+
 @pytest.mark.parametrize(
     ("file", "damage", "message"),
     [
         ("run.json", lambda text: text[:100], "run.json: is damaged"),
         ("run.json", lambda text: "[]", "run.json: is damaged"),
-        ("run.json", lambda text: text.replace('"format_version": 1', '"format_version": 99'), "format 99"),
+        ("run.json", lambda text: json.dumps(json.loads(text) | {"format_version": 99}), "format 99"),
+        ("run.json", lambda text: json.dumps(json.loads(text) | {"systems": {}}), "a system that run.json lacks"),
         ("points.csv", lambda text: text[:-60], "points.csv:9: has "),
+        ("points.csv", lambda text: text[:-1], "points.csv:9: is cut short"),
+        ("points.csv", without_last_row, "has 7 points, and run.json counts 8"),
+        ("points.csv", lambda text: text.splitlines(True)[0], "has 0 points, and run.json counts 8"),
+        ("points.csv", lambda text: without_last_row(text) + text.splitlines(True)[1], "holds other points"),
+        ("points.csv", lambda text: text.replace(",ok,", ",invalid,", 1), "holds other points"),
+        ("points.csv", lambda text: text.replace(",ds_cnn,", ",other,"), "holds other points"),
         ("points.csv", lambda text: text.replace(",65536,", ",64k,"), "points.csv:2: has a figure that is no number"),
         ("points.csv", lambda text: "", "points.csv:1: has no column"),
+        ("layers.csv", without_last_row, "layers of a program of"),
+        ("layers.csv", lambda text: text.splitlines(True)[0], "layers.csv: has 0 of the"),
+        ("layers.csv", lambda text: text.replace("\np", "\nq"), "holds programs that points.csv lacks"),
     ],
 )
-def test_a_damaged_run_is_named(tmp_path, file, damage, message):
-    base, new = (EditableRun().write(tmp_path / name) for name in "ab")
-    (new / file).write_text(damage((new / file).read_text()))
-    done = cli("compare", base, new)
-    assert done.status == 2
-    assert message in done.err
+def test_a_damaged_run_is_refused_by_every_command(tmp_path, file, damage, message):
+    whole, damaged = (EditableRun().write(tmp_path / name) for name in "ab")
+    (damaged / file).write_text(damage((damaged / file).read_text()))
+    for arguments in ((whole, damaged), (damaged, whole), (whole, damaged, "--accept")):
+        done = cli("compare", *arguments)
+        assert (done.status, message in done.err) == (2, True), done.err
+    assert message in cli("history", whole, damaged).err
+    assert cli("compare", whole, whole).status == 0
+
+
+def test_junit_holds_only_what_xml_allows(compare, tmp_path):
+    name = "a\uffff\ufffe\x01\x0b\U0001f600"
+    base, new = EditableRun().rename(name), EditableRun().scale("cycles", 2).rename(name)
+    assert compare(new, "--junit", tmp_path / "out.xml", base=base).status == 1
+    assert ElementTree.parse(tmp_path / "out.xml").find(".//failure/..").get("classname") == "a????\U0001f600"
 
 
 @pytest.mark.parametrize("flags", [("--threshold", "cylces=1"), ("--threshold", "-1"), ("--threshold", "much")])

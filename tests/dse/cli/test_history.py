@@ -1,5 +1,6 @@
 import json
 import random
+import re
 
 import pytest
 
@@ -75,16 +76,52 @@ def test_points_are_followed_through_a_night_without_them(tmp_path):
 
     assert set(events(nights(tmp_path, edit, 4))) == {
         ("lost", "ds_cnn", None, 0, 1),
+        ("lost", "ds_cnn", None, 0, 2),
         ("step", "ds_cnn", "cycles", 0, 3),
     }
+
+
+def test_a_lost_workload_and_a_lost_point_are_findings(tmp_path):
+    def edit(run, night):
+        if night == 1:
+            run.points = run.where("autoencoder")[1:]
+            del run.manifest["models"]["ds_cnn"]
+        run.scale("cycles", 4 if night == 2 else 1)
+
+    out = cli("history", *nights(tmp_path, edit, 3)).out
+    assert "night01 (c01): ds_cnn: the workload is missing, with its 4 points" in out
+    assert "night01 (c01): autoencoder: the run lacks 1 point" in out
+    assert re.search(r"night02 +c02 +\S+ +\+100.0%", out)  # the mean of four times and once, across the gap
+
+
+def test_a_run_that_shares_no_point_is_a_finding_and_has_no_trend(tmp_path):
+    folders = nights(tmp_path, lambda run, night: run.set(run.points, accelerator=f"ethos-u55-{32 << night}"), 2)
+    out = cli("history", *folders).out
+    assert "night01 (c01): shares no working point with the runs before it" in out
+    assert re.search(r"night01 +c01 +2026-01-02 *\n", out)
+    assert ("unrelated", None, None, 0, 1) in events(folders)
+
+
+def test_compilers_are_never_averaged_together(tmp_path):
+    def edit(run, night):
+        run.scale("cycles", 0.25**night).add(EditableRun().scale("cycles", 4**night).points, compiler="vela")
+        run.manifest["compilers"]["vela"] = "5.2.0"
+
+    folders = nights(tmp_path, edit, 2)
+    trends = json.loads(cli("history", *folders, "--json").out)["trends"]
+    assert trends["ds_cnn with native"]["cycles"] == pytest.approx([1, 0.25], abs=1e-4)
+    assert trends["ds_cnn with vela"]["cycles"] == pytest.approx([1, 4])
+    out = cli("history", *folders).out
+    assert out.index("Change with native") < out.index("-50.0%") < out.index("Change with vela") < out.index("+100.0%")
+    assert "ds_cnn with vela: step in cycles, +300.0%" in out
 
 
 def test_the_page_draws_offline_and_keeps_names_as_text(tmp_path):
     name = "<img src=x onerror=alert(1)>"
 
     def edit(run, night):
-        run.scale("cycles", 1.5 if night >= 2 else 1).set(run.where(), workload=name)
-        run.manifest["models"][name] = run.manifest["models"].pop("ds_cnn") | {"sha256": str(night >= 4)}
+        run.scale("cycles", 1.5 if night >= 2 else 1).rename(name)
+        run.manifest["models"][name]["sha256"] = str(night >= 4)
 
     assert cli("history", *nights(tmp_path, edit, 6), "--html", tmp_path / "page.html").status == 0
     with open_browser() as browser, open_page(browser, tmp_path / "page.html") as page:
