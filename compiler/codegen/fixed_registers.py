@@ -6,14 +6,16 @@ from compiler.ir.passes import Element, FeatureMap, Kind, NpuPass, Scalar, Scale
 from compiler.isa.registers import Reg
 from compiler.schedule import pass_traits as traits
 
-GLOBAL_SCALE = 1 << 8
+_GLOBAL_SCALE = 1 << 8
 _SWAP_OPERANDS = 1 << 6
 _CLIP_RANGES = {None: 0, Element.UINT8: 2, Element.INT8: 3, Element.INT16: 5}
-_GLOBALLY_SCALED = (Kind.REDUCE_SUM, Kind.MUL, Kind.ADD, Kind.SUB, Kind.ABS, Kind.LRELU)
+# A max pool scales nothing, but without the bit Linux's driver asks for scale records.
+_POOLS = (Kind.MAX_POOL, Kind.AVERAGE_POOL, Kind.REDUCE_SUM)
+_GLOBALLY_SCALED = (*_POOLS, Kind.MUL, Kind.ADD, Kind.SUB, Kind.ABS, Kind.LRELU)
 
 
 def fixed_registers(each: NpuPass) -> dict[Reg, int]:
-    """The precisions still lack their layout, and an average pool's its global-scale bit."""
+    """The precisions still lack their layout."""
     activation, ofm = each.activation, each.ofm.element
     registers = {
         Reg.IFM_PRECISION: _input_precision(each.ifm) | each.operand_scaling.mode << 8,
@@ -21,18 +23,25 @@ def fixed_registers(each: NpuPass) -> dict[Reg, int]:
         Reg.IFM_UPSCALE: each.window.upscale,
         Reg.OFM_PRECISION: ofm.signed
         | (ofm.size_bytes // 2) << 1
-        | GLOBAL_SCALE * (each.kind in _GLOBALLY_SCALED)
+        | _GLOBAL_SCALE * (each.kind in _GLOBALLY_SCALED)
         | each.rounding << 14,
         Reg.OFM_ZERO_POINT: each.ofm.zero_point & 0xFFFF,
         Reg.OFM_WIDTH_M1: each.ofm.shape.width - 1,
-        Reg.ACC_FORMAT: traits.buffer_needs(each).accumulator_bits > 32,
+        Reg.ACC_FORMAT: _asks_for_40_bits(each),
         Reg.ACTIVATION: activation.function | _CLIP_RANGES[activation.clip_to] << 12,
         Reg.ACTIVATION_MIN: activation.lowest & 0xFFFF,
         Reg.ACTIVATION_MAX: activation.highest & 0xFFFF,
     }
-    if each.weights is None and each.kind is not Kind.MAX_POOL:
+    if each.weights is None:
         registers[Reg.OFM_SCALE] = _scale(each.ofm_scale)
     return registers | (_elementwise_registers(each) if each.kind.is_elementwise else _window_registers(each))
+
+
+def _asks_for_40_bits(each: NpuPass) -> bool:
+    """An elementwise operation has no accumulators in SHRAM. Vela still asks for the wide format on 16-bit input."""
+    if each.kind.is_elementwise:
+        return each.ifm.element is Element.INT16
+    return traits.buffer_needs(each).accumulator_bits > 32
 
 
 def _window_registers(each: NpuPass) -> dict[Reg, int]:

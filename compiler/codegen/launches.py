@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from compiler.arithmetic import BoolArray, IntArray
-from compiler.codegen.fixed_registers import GLOBAL_SCALE, fixed_registers
+from compiler.codegen.fixed_registers import fixed_registers
 from compiler.codegen.operands import Operand
 from compiler.ir.passes import NpuPass
 from compiler.isa.blocks import BufferNeeds, shram_layout
@@ -79,7 +79,7 @@ def _set_extents(table: CommandTable, schedule: Schedule) -> None:
     _set(table, Reg.IFM_PAD_BOTTOM, np.maximum(overhang, 0), has_window)
     # With padding the hardware divides by the number of real elements; without, it scales the sum.
     averages = (table.actions == Action.POOL) & (table.parameters == PoolMode.AVERAGE)
-    table[Reg.OFM_PRECISION][averages & ~table.registers[:, _PADS].any(axis=1)] |= GLOBAL_SCALE
+    _set(table, Reg.OFM_SCALE, 1, averages & table.registers[:, _PADS].any(axis=1))
 
 
 @lru_cache(maxsize=4096)
@@ -97,9 +97,8 @@ def _set(table: CommandTable, register: Reg, values: IntArray | int, where: Bool
 
 
 def _set_addresses(table: CommandTable, name: str, operand: Operand) -> None:
-    """The first tile is as large as the largest map, so its size is sent only where a rolling buffer wraps."""
+    """The first tile is exactly what the operation touches, up to the row at which a rolling buffer wraps."""
     wraps = operand.rows_before_wrap < operand.rows
-    tallest, widest = operand.rows.max(), operand.width.max()
     for register, values in (
         ("REGION", operand.region),
         ("BASE0", operand.base),
@@ -109,9 +108,9 @@ def _set_addresses(table: CommandTable, name: str, operand: Operand) -> None:
         ("STRIDE_X", operand.stride_x),
         ("STRIDE_Y", operand.stride_y),
         ("STRIDE_C", operand.stride_c),
-        ("WIDTH0_M1", widest - 1),
-        ("HEIGHT0_M1", np.where(wraps, operand.rows_before_wrap, tallest) - 1),
-        ("HEIGHT1_M1", tallest - 1),
+        ("WIDTH0_M1", operand.width - 1),
+        ("HEIGHT0_M1", operand.rows_before_wrap - 1),
+        ("HEIGHT1_M1", operand.rows_before_wrap - 1),
     ):
         _set(table, Reg[f"{name}_{register}"], values, operand.present)
     table[Reg[f"{name}_PRECISION"]][operand.bricks] |= _BRICKS

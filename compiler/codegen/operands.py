@@ -59,7 +59,7 @@ def locate_operand(schedule: Schedule, operand: int) -> Operand:
         wrapped_base=row_zero,
         rows=rows,
         rows_before_wrap=np.where(rolls, np.minimum(rows, rolling_rows - slot), rows),
-        width=views.shape[:, 1],
+        width=end[:, 1] - start[:, 1],
         stride_y=stride_y,
         stride_x=np.where(bricks, brick_bytes, views.strides_bytes[:, 1]),
         stride_c=stride_c,
