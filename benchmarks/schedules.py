@@ -1,6 +1,6 @@
 """Our staircases beside Vela's schedules. Both arenas are read from the compiled files, and one replay times both.
 
-python -m benchmarks.schedules [smallest | cycles | quality | exact] [--models NAME ...] [--keep-vela DIR]
+python -m benchmarks.schedules [smallest | cycles | quality | exact | precedent] [--models NAME ...] [--keep-vela DIR]
 """
 
 import argparse
@@ -23,6 +23,7 @@ from compiler.simulator.verify import random_inputs
 from compiler.target.hardware import MemoryMode
 from compiler.target.resolve import resolve_target
 from tests.support.exact import cut_at_logits
+from tests.support.precedent import linux_refusals, unprecedented_settings
 from tests.support.schedules import EVERY_TARGET, hardware_for
 from tests.support.shared import MLPERF_TINY, SHARED
 from tests.support.vela import system_flags, vela_compile
@@ -72,6 +73,13 @@ def sram_bytes(compiled, mode):
     return max(offset + tensor.size_bytes for offset, tensor in placed if offset != UNPLANNED)
 
 
+def planned_bytes(footprint, mode):
+    """What `sram_bytes` reads from the step's file. The runtime's own bytes are left out, as they are for Vela."""
+    if mode is MemoryMode.DEDICATED_SRAM:
+        return footprint.cache_bytes
+    return footprint.arena_bytes + footprint.persistent_bytes
+
+
 def models_of(paths):
     return ((path, load_model(path.read_bytes(), str(path))) for path in paths)
 
@@ -111,7 +119,7 @@ def cycles(paths, vela):
             budgets = np.linspace(least, most, BUDGETS).astype(int).tolist()
             files = [ends[0], *(vela.compile(path, target, "Performance", b) for b in budgets[1:-1]), ends[1]]
             for budget, compiled in zip(budgets, files, strict=True):
-                fitting = [s.timing.cycles for s in steps if s.footprint.sram_bytes(hardware.mode) <= budget]
+                fitting = [s.timing.cycles for s in steps if planned_bytes(s.footprint, hardware.mode) <= budget]
                 ratio = min(fitting, default=float("inf")) / replay_compiled(compiled, hardware).cycles
                 points.append((ratio, path.stem, target[0], budget))
             print(f"{path.stem:30}{target[0]:15}" + " ".join(f"{p[0]:5.2f}" for p in points[-BUDGETS:]), flush=True)
@@ -171,8 +179,23 @@ def exact(paths, vela):
     raise SystemExit(bool(failures))
 
 
+def precedent(paths, vela):
+    """Every step of every model on three targets: Linux accepts it, and it has no setting of our own."""
+    programs = failures = 0
+    for path, model in models_of(paths):
+        for target in CURVE_TARGETS:
+            for step, program in enumerate(compile_staircase(model, resolve_target(*target).hardware).programs):
+                reasons = linux_refusals(program.streams) | unprecedented_settings(program.streams)
+                programs, failures = programs + 1, failures + bool(reasons)
+                if reasons:
+                    print(f"{path.stem}, {target[0]}, step {step}: {', '.join(sorted(reasons))}", flush=True)
+    print(f"{failures} of {programs} programs are refused by Linux's rule or have a setting with no precedent")
+    if failures:
+        raise SystemExit(1)
+
+
 def main():
-    parts = {part.__name__: part for part in (smallest, cycles, quality, exact)}
+    parts = {part.__name__: part for part in (smallest, cycles, quality, precedent, exact)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", nargs="?", choices=parts, help="default: all of them")
     parser.add_argument("--models", nargs="+", metavar="NAME", help="parts of file names in ../shared/models")

@@ -34,6 +34,11 @@ class Compute(Operator):
         return self.kind.is_elementwise or (self.kind is Kind.AVERAGE_POOL and self.window == Window())
 
     @property
+    def is_windowed_pool(self) -> bool:
+        """Any pool but the 1x1 average, which serves to copy and convert. Arm has these keep their type."""
+        return self.kind in (Kind.MAX_POOL, Kind.AVERAGE_POOL) and not self.is_per_element
+
+    @property
     def is_output_stage(self) -> bool:
         """It does nothing but change the zero point and apply its activation."""
         return self.kind is Kind.AVERAGE_POOL and self.window == Window() and self.scale == Scale()

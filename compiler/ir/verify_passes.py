@@ -87,8 +87,8 @@ def _elementwise_faults(step: NpuPass) -> Iterator[str]:
         yield "broadcasts its first operand"
     if (step.ifm2 is None) != (step.kind in (Kind.LRELU, Kind.ABS, Kind.CLZ)):
         yield "has the wrong number of operands"
-    if step.ifm2 is not None and step.ifm2.element.size_bytes != step.ifm.element.size_bytes:
-        yield "has operands of different sizes"
+    if step.ifm2 is not None and step.ifm2.element is not step.ifm.element:
+        yield "has operands of different types"
     if isinstance(step.ifm2, Scalar) and not -32768 <= step.ifm2.value <= 32767:
         yield f"has the scalar {step.ifm2.value}"
     if isinstance(step.ifm2, FeatureMap) and any(

@@ -16,6 +16,7 @@ from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options
 from compiler.target.resolve import resolve_target
 from tests.support.exact import assert_bit_exact
+from tests.support.precedent import assert_has_precedent
 
 # LOWERING_SEEDS=100 turns the suite into a longer search.
 seeded = pytest.mark.parametrize("seed", range(int(os.environ.get("LOWERING_SEEDS", "3"))))
@@ -121,5 +122,6 @@ def assert_lowers_exactly(data, *, rewrite=None, seed=0, on_cpu=0, passes=None, 
     assert passes is None or len(npu_passes(graph)) <= passes
     hardware = resolve_target(_ACCELERATORS[(seed + seed // 4) % len(_ACCELERATORS)]).hardware
     compilation = compile_staircase(model, hardware, Options(steps=2))
+    assert_has_precedent([words for program in compilation.programs for words in program.streams])
     assert_bit_exact(compilation.export(seed % len(compilation.staircase.steps)), data, seed, tolerance)
     return graph

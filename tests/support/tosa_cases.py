@@ -7,6 +7,7 @@ import numpy as np
 from compiler.ir.passes import NpuPass
 from compiler.ir.verify_passes import pass_faults
 from tests.support.packages import smallest_compilation
+from tests.support.precedent import assert_has_precedent
 from tests.support.tosa import DTYPES, assert_matches_reference, random_tosa_inputs
 
 ROUNDINGS = ("DOUBLE_ROUND", "SINGLE_ROUND")
@@ -17,6 +18,7 @@ def check(graph, *outputs, inputs=None, most=None):
     data = graph.to_bytes(*outputs)
     compilation = smallest_compilation(data)
     assert list(pass_faults(compilation.lowered.graph)) == []
+    assert_has_precedent(compilation.programs[0].streams)
     if inputs is None:
         inputs = random_tosa_inputs(data, np.random.default_rng(0), most)
     assert_matches_reference(compilation.export(0), data, inputs)

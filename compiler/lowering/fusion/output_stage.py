@@ -50,10 +50,10 @@ def _followed_by(op: Compute, stage: Compute) -> Compute | None:
     is_plain = limits.function in (Function.CLAMP, Function.TABLE) and limits.clip_to is None
     if not is_plain or op.element.size_bytes != stage.element.size_bytes:
         return None
+    if op.is_windowed_pool and stage.element is not op.element:
+        return None
     # Pools and extrema work on stored values, and how the hardware shifts their results is not established.
-    if offset and (
-        op.kind in (Kind.MAX_POOL, Kind.MIN, Kind.MAX) or (op.kind is Kind.AVERAGE_POOL and not op.is_per_element)
-    ):
+    if offset and (op.is_windowed_pool or op.kind in (Kind.MIN, Kind.MAX)):
         return None
     if offset and not stage.element.lowest <= zero_point <= stage.element.highest:
         return None

@@ -49,7 +49,10 @@ def compute_passes(op: Compute, operands: Sequence[Operand], output: View, sourc
 
 
 def copy_passes(origin: View, target: View, dtype: DType, source: int) -> Iterator[NpuPass]:
-    """A copy is a 1x1 average pool. It cares for no axis, so it takes them in whatever order is quickest."""
+    """A copy is a 1x1 average pool. It cares for no axis, so it takes them in whatever order is quickest.
+
+    Only elementwise inputs are known to take a stride of 0, so a copy that repeats is a MAX with the lowest value.
+    """
     element = Element.INT16 if dtype.size_bytes > 1 else Element.UINT8 if dtype is DType.UINT8 else Element.INT8
     if dtype.size_bytes > 2:
         origin, target = _in_copying_order(origin.in_units_of(2), target.in_units_of(2))
@@ -66,7 +69,11 @@ def copy_passes(origin: View, target: View, dtype: DType, source: int) -> Iterat
         op = replace(op, kind=Kind.CONV, weights=picking_weights(range(0, origin.shape[-1], step), origin.shape[-1]))
     elif not (origin.has_adjacent_channels and target.has_adjacent_channels) or _is_awkward(origin, target):
         origin, target = _in_copying_order(origin, target)
-    yield from compute_passes(op, [(origin, element)], target, [source])
+    operands: list[Operand] = [(origin, element)]
+    if origin.repeats:
+        op = replace(op, kind=Kind.MAX, input_zero_points=(0, 0))
+        operands.append((element.lowest, element))
+    yield from compute_passes(op, operands, target, [source])
 
 
 def picking_weights(channels: Sequence[int], depth: int) -> Weights:
@@ -82,11 +89,11 @@ def is_cheap_to_pick_from(depth: int) -> bool:
 
 def _picks_channels(origin: View, target: View) -> bool:
     """Every few channels of each pixel. The ones between them must belong to that pixel too."""
-    if origin.has_adjacent_channels or not target.has_adjacent_channels:
+    if origin.has_adjacent_channels or origin.repeats or not target.has_adjacent_channels:
         return False
     reach = origin.shape[-1] * origin.strides[-1]
     is_innermost = all(stride >= reach for stride in origin.strides[:-1] if stride)
-    return reach > 0 and is_innermost and is_cheap_to_pick_from(reach)
+    return is_innermost and is_cheap_to_pick_from(reach)
 
 
 def _is_awkward(origin: View, target: View) -> bool:

@@ -142,7 +142,7 @@ class _Packer:
             self._taken.add(self._views[tensor].buffer)
 
     def _compute(self, node: Node[Operator], op: Compute) -> None:
-        operands = [self._operand(node, at) for at in range(len(node.inputs))]
+        operands = [self._operand(node, op, at) for at in range(len(node.inputs))]
         home = self._homes.get(node.output)
         target = self._views[node.output] = home if home and home.has_adjacent_channels else new_view(node.output)
         if isinstance(data := operands[0][0], View) and (op.window != Window() or (op.weights and _is_image(data))):
@@ -150,13 +150,14 @@ class _Packer:
             target.lend_shape()
         self._steps.append(compute_passes(op, operands, target, (node.source, *node.fused_sources)))
 
-    def _operand(self, node: Node[Operator], position: int) -> Operand:
+    def _operand(self, node: Node[Operator], op: Compute, position: int) -> Operand:
         tensor, other = node.inputs[position], node.inputs[position - 1]
         other_is_full = other.elements == node.output.elements and (position == 1 or not other.is_constant)
         may_be_scalar = len(node.inputs) == 2 and other_is_full and tensor.dtype.size_bytes <= 2
         if may_be_scalar and (value := tensor.uniform_value) is not None:
             return value, tensor.dtype.element
-        if not self._view(tensor).has_adjacent_channels:
+        view = self._view(tensor)
+        if not view.has_adjacent_channels or (view.repeats and not op.kind.is_elementwise):
             dense = new_view(tensor)
             self._copy(tensor, dense, node.source)
             self._views[tensor] = dense

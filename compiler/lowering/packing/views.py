@@ -61,6 +61,11 @@ class View:
     def has_adjacent_channels(self) -> bool:
         return self.shape[-1:] in ((), (1,)) or self.strides[-1] == 1
 
+    @property
+    def repeats(self) -> bool:
+        """Some axis shows the same elements again and again."""
+        return any(size > 1 and not stride for size, stride in zip(self.shape, self.strides, strict=True))
+
     def walked(self, shape: Sequence[int], strides: Sequence[int], skip: int = 0) -> View:
         steps = tuple(stride * (size > 1) for size, stride in zip(shape, strides, strict=True))
         return View(self.buffer, self.element_bytes, self.offset + skip, tuple(shape), steps)

@@ -1,4 +1,4 @@
-"""Windows whose stride, dilation or size is beyond the hardware's."""
+"""Windows whose stride, dilation, size or types are beyond the hardware's."""
 
 from __future__ import annotations
 
@@ -6,11 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from compiler.ir.builder import Builder
+from compiler.ir.builder import Builder, whole_range
 from compiler.ir.graph import Node, Replacement
 from compiler.ir.operators import Pad
-from compiler.ir.passes import Axis, Kind, Upscale, Window
+from compiler.ir.passes import Axis, Kind, Scale, Upscale, Weights, Window
 from compiler.ir.primitives import Compute, Select
+from compiler.ir.tensors import DType
 
 MAX_STRIDE = 3
 MAX_DILATION = 2
@@ -123,4 +124,26 @@ def unfold_windows(node: Node[Compute]) -> Replacement | None:
     return build.finish(build.add(replace(op, window=Window(x=Axis(taps))), [rows], node.output, (1, count, 1, depth)))
 
 
-WINDOW_REWRITES = (drop_idle_steps, stride_by_view, dilate_with_zeros, unfold_windows)
+def keep_pool_type(node: Node[Compute]) -> Replacement | None:
+    """A pool with a window must keep its type. A sum of bytes to another type is a depthwise filter of ones if that
+    fits. Any other is pooled in 16 bits, and converted before or after.
+    """
+    op, data, shape = node.op, node.input, node.output.shape
+    if op.kind is not Kind.AVERAGE_POOL or op.is_per_element or data.dtype.element is op.element or any(paddings(node)):
+        return None
+    build, y, x = Builder(node), op.window.y, op.window.x
+    if data.dtype is DType.INT16:
+        element = data.dtype.element
+        pool = replace(op, output_zero_point=0, element=element, activation=whole_range(element))
+        sums = build.add(pool, [data], DType.INT16, shape)
+        convert = replace(op, input_zero_points=(0,), window=Window(), scale=Scale())
+        return build.finish(build.add(convert, [sums], node.output, shape))
+    if y.span <= MAX_CONV_HEIGHT and y.span * x.span <= MAX_CONV_AREA:
+        ones = Weights.scaled_alike(np.ones((shape[-1], y.taps, x.taps, 1), np.int16), op.scale)
+        summing = replace(op, kind=Kind.DEPTHWISE, weights=ones, scale=Scale())
+        return build.finish(build.add(summing, [data], node.output, shape))
+    words = build.rescale(data, Scale(), DType.INT16, input_zero_points=op.input_zero_points)
+    return build.finish(build.add(replace(op, input_zero_points=(0,)), [words], node.output, shape))
+
+
+WINDOW_REWRITES = (drop_idle_steps, keep_pool_type, stride_by_view, dilate_with_zeros, unfold_windows)

@@ -27,11 +27,14 @@ def add_by_factors(into: Translation, node: Node, stage: Stage) -> Tensor | None
     """Operands that are only multiplied by whole numbers suit the NPU's quicker mode.
 
     Its factors have 16 bits. Larger equal ones give their excess to the final shift, if no sum then rounds otherwise.
+    Arm allows no factors on the way to a 32-bit result.
     """
     lines, scale = _lines(into, node), stage.scale
     if not lines or not scale:
         return None
     factors = [line.slope for line in lines]
+    if stage.dtype is DType.INT32 and factors != [1, 1]:
+        return None
     if max(factors) > _LARGEST_FACTOR:
         quick = Scale(scale.multiplier, scale.shift - (factors[0] // _LARGEST_FACTOR).bit_length() + 1)
         if factors[0] != factors[1] or quick.shift < 0 or lines[0].root.type is not TosaType.INT8:

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from compiler.formats.tflite.builder import ModelBuilder
 from compiler.lowering.rules.matmul import constant_as_weights, sum_products_by_channel, sum_products_by_window
+from compiler.lowering.rules.windows import keep_pool_type
 from tests.support.passes import assert_lowers_exactly, cpu_reasons, lowered_graph
 
 BATCHES = st.sampled_from([((), ()), ((3,), (3,)), ((2,), ()), ((1,), (2,)), ((2, 1), (1, 3))])
@@ -58,3 +59,10 @@ def test_the_scales_are_multiplied_in_double_precision():
     model = ModelBuilder()
     operands = [model.input((600, 1), "int8", 0.0313 + 113e-5), model.input((1, 600), "int8", 0.0171)]
     assert_lowers_exactly(model.to_bytes(model.operator("BATCH_MATMUL", operands, (600, 600), scale=0.07)))
+
+
+@seeded
+def test_16_bit_products_are_pooled_in_their_own_type(seed):
+    m = RandomModel(seed, ("int8",))
+    left, right = (m.input(shape, "int8", 0.03, m.size(0, 20)) for shape in ((1, 5, 12), (1, 12, 16)))
+    m.check(m.operator("BATCH_MATMUL", [left, right], (1, 5, 16), **m.quantisation(60)), rewrite=keep_pool_type)

@@ -146,6 +146,25 @@ def test_a_mean_is_one_pass(type_name, axes):
     assert check(graph, scale_by(graph, total, type_name, 0.03, (0, zero_point(rng, type_name)))) == 1
 
 
+@pytest.mark.parametrize(
+    ("source_type", "result_type", "shape", "real", "passes"),
+    [
+        ("INT8", "INT16", (1, 7, 5, 19), 0.7, 1),
+        ("INT8", "INT16", (1, 70, 5, 19), 0.7, 2),
+        ("INT8", "INT16", (1, 60, 70, 3), 0.05, 2),
+        ("INT16", "INT8", (1, 7, 5, 19), 0.001, 2),
+        ("INT16", "INT8", (1, 7, 5, 19), 0.7, 2),
+    ],
+)
+@pytest.mark.parametrize("rounding", ROUNDINGS)
+def test_a_sum_to_another_type_is_no_pool_that_changes_type(source_type, result_type, shape, real, passes, rounding):
+    rng, graph = np.random.default_rng(0), TosaBuilder()
+    total = scale_by(graph, graph.input(shape, source_type), "INT32", 1.0, (zero_point(rng, source_type), 0))
+    total = reduced(graph, "REDUCE_SUM", reduced(graph, "REDUCE_SUM", total, 1), 2)
+    result = scale_by(graph, total, result_type, real, (0, zero_point(rng, result_type)), rounding=rounding)
+    assert check(graph, result) == passes
+
+
 @pytest.mark.parametrize("type_name", ["BOOL", "INT8", "INT16", "INT32"])
 @pytest.mark.parametrize("is_constant", [False, True])
 def test_data_movement(type_name, is_constant):

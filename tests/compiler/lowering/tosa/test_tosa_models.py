@@ -16,6 +16,7 @@ from compiler.target.resolve import resolve_target
 from tests.support.damage import damaged_copies
 from tests.support.exact import cut_at_logits
 from tests.support.packages import smallest_compilation
+from tests.support.precedent import assert_has_precedent, streams_of
 from tests.support.shared import shared_model, shared_path
 from tests.support.tosa import TosaBuilder, assert_matches_reference, random_tosa_inputs
 from tests.support.tosa_cases import check, random_constant, scale_by
@@ -41,6 +42,14 @@ def test_a_converted_model_matches_the_reference_model_at_both_ends(name):
     for target, step in ((("u55-32",), 0), (("u65-512", "Ethos_U65_High_End", "Dedicated_Sram"), -1)):
         compilation = compile_staircase(model, resolve_target(*target).hardware, Options(steps=2))
         assert_matches_reference(compilation.export(step), data, random_tosa_inputs(data, rng))
+
+
+@pytest.mark.parametrize("name", ["add_to_32", "sum_8_to_16"])
+def test_a_sum_to_a_wider_type_keeps_to_arm_s_tables(name):
+    data = shared_path(f"models/reported/{name}.tosa").read_bytes()
+    compiled = smallest_compilation(data).export(0)
+    assert_has_precedent(streams_of(compiled))
+    assert_matches_reference(compiled, data, random_tosa_inputs(data, np.random.default_rng(0)))
 
 
 def test_the_comparison_can_fail():
