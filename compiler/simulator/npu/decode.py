@@ -219,8 +219,8 @@ class Decoder:
             return Elementwise(mode), None
         broadcast = registers[Reg.IFM2_BROADCAST]
         dtype = self._element_type("IFM2")
-        if dtype.itemsize != ifm.dtype.itemsize:
-            raise _illegal(f"IFM is {ifm.dtype} and IFM2 is {dtype}; their elements must have one size")
+        if dtype != ifm.dtype:
+            raise _illegal(f"IFM is {ifm.dtype} and IFM2 is {dtype}; they must have one type")
         scalar = ifm2 = None
         if _bits(broadcast, 7, 1):
             scalar = _quantized(registers[Reg.IFM2_SCALAR], dtype) - _quantized(registers[Reg.IFM2_ZERO_POINT], dtype)

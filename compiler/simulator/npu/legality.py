@@ -23,11 +23,13 @@ _SCALED_MODES = (
     ElementwiseMode.ABS,
     ElementwiseMode.LRELU,
 )
+_BIT_MODES = (ElementwiseMode.CLZ, ElementwiseMode.SHL, ElementwiseMode.SHR)
 
 
 def operation_faults(operation: Operation, accelerator: Accelerator) -> list[Fault]:
     findings = (
         (FaultKind.ILLEGAL_OPERATION, _operand_problems(operation)),
+        (FaultKind.ILLEGAL_OPERATION, _type_problems(operation)),
         (FaultKind.ILLEGAL_OPERATION, _kernel_problems(operation)),
         (FaultKind.ILLEGAL_OPERATION, _scaling_problems(operation)),
         (FaultKind.ILLEGAL_BLOCK, _block_problems(operation, accelerator)),
@@ -53,8 +55,6 @@ def transfer_faults(transfer: Transfer, accelerator: Accelerator) -> Iterator[Fa
 
 def _operand_problems(operation: Operation) -> Iterator[str]:
     kind, ifm, ofm = operation.kind, operation.ifm, operation.ofm
-    if ifm.dtype.itemsize == 4 and kind not in (Kind.ELEMENTWISE, Kind.REDUCE_SUM):
-        yield f"a {kind.value} takes no 32-bit input"
     for operand in operation.inputs:
         if operand.dtype.itemsize == 4 and operand.zero_point:
             yield f"a 32-bit {operand.name} must have zero point 0, not {operand.zero_point}"
@@ -74,6 +74,22 @@ def _operand_problems(operation: Operation) -> Iterator[str]:
     wide = ifm.dtype.itemsize == 2 and (operation.sums_channels or kind is Kind.DEPTHWISE)
     if bits < (40 if wide else 32) and kind not in (Kind.ELEMENTWISE, Kind.MAX_POOL):
         yield f"{bits}-bit accumulators are too narrow for a {kind.value} on {ifm.dtype}"
+
+
+def _type_problems(operation: Operation) -> Iterator[str]:
+    """The pairs of IFM and OFM types that Arm allows. A 1x1 average pool converts between any."""
+    kind, kernel, ifm, ofm = operation.kind, operation.kernel, operation.ifm.dtype, operation.ofm.dtype
+    if ifm.itemsize == 4 and kind not in (Kind.ELEMENTWISE, Kind.REDUCE_SUM):
+        yield f"a {kind.value} takes no 32-bit input"
+    has_window = kernel.y.extent * kernel.x.extent > 1
+    if ifm != ofm and (kind is Kind.MAX_POOL or (kind is Kind.AVERAGE_POOL and has_window)):
+        yield f"this {kind.value} turns {ifm} into {ofm}, but must keep its type"
+    if operation.elementwise and operation.elementwise.mode in _BIT_MODES:
+        mode = ElementwiseMode(operation.elementwise.mode)
+        if ifm != "int32":
+            yield f"{mode.name} reads only int32, not {ifm}"
+        if ofm != "int32" and mode is not ElementwiseMode.SHR:
+            yield f"{mode.name} writes only int32, not {ofm}"
 
 
 def _kernel_problems(operation: Operation) -> Iterator[str]:
@@ -110,10 +126,16 @@ def _scaling_problems(operation: Operation) -> Iterator[str]:
     if elementwise.mode in _SCALED_MODES and operation.output.scale is None:
         yield f"{ElementwiseMode(elementwise.mode).name} needs the global scale bit"
     factors = (elementwise.scale_a.multiplier, elementwise.factor_b)
-    if operation.ifm.dtype.itemsize == 4 and (elementwise.scaled_operand or factors != (1, 1)):
-        yield f"32-bit operands cannot be scaled, but have mode {elementwise.scaled_operand} and factors {factors}"
+    wide = next((side for side in (operation.ifm, operation.ofm) if side.dtype.itemsize == 4), None)
+    if wide and (elementwise.scaled_operand or factors != (1, 1)):
+        found = f"mode {elementwise.scaled_operand} and factors {factors}"
+        yield f"with a 32-bit {wide.name} the operands cannot be scaled, but they have {found}"
     elif not elementwise.scaled_operand and max(factors) >> 16:
         yield f"operand factors have 16 bits, but they are {factors}"
+    # Vela's softmax leaves a multiplier on 32-bit operands, where it has no effect.
+    multiplier = operation.output.scale.multiplier if operation.output.scale else 1
+    if wide is operation.ofm and elementwise.mode in _SCALED_MODES and multiplier != 1:
+        yield f"a 32-bit OFM can only be shifted, but the multiplier of OFM_SCALE is {multiplier}"
 
 
 def _block_problems(operation: Operation, accelerator: Accelerator) -> Iterator[str]:

@@ -7,7 +7,7 @@ from compiler.isa.registers import SHRAM_REGION, PoolMode
 from tests.support.streams import ARENA_BYTES, Map, conv, dma, dma_wait, elementwise, pool, run_stream
 
 A, B, C = Map(0), Map(4096), Map(8192)
-WIDE = Map(0, dtype="int32")
+WIDE, WIDE_OFM = Map(0, dtype="int32"), Map(8192, dtype="int32")
 BRICKS = Map(4096, bricks=True)
 HUGE = (65536, 65536, 16)
 UNMOVING = {f"{name}_STRIDE_{axis}": 0 for name in ("IFM", "OFM") for axis in "XY"}
@@ -60,7 +60,17 @@ REFUSED = [
     (elementwise("ADD", WIDE, WIDE, C, IFM2_ZERO_POINT=1), "illegal_operation", "zero point 0"),
     (elementwise("ADD", WIDE, WIDE, C, OPA_SCALE=2), "illegal_operation", "cannot be scaled"),
     (elementwise("ADD", A, B, C, OPA_SCALE=1 << 16), "illegal_operation", "16 bits"),
-    (elementwise("ADD", A, Map(0, dtype="int16"), C), "illegal_operation", "one size"),
+    (elementwise("ADD", A, Map(0, dtype="int16"), C), "illegal_operation", "one type"),
+    (elementwise("MUL", A, Map(0, dtype="uint8"), C), "illegal_operation", "IFM2 is uint8"),
+    (elementwise("ADD", A, B, WIDE_OFM, OPB_SCALE=2), "illegal_operation", "32-bit OFM the operands cannot"),
+    (elementwise("SUB", A, B, WIDE_OFM, IFM_PRECISION=0x101), "illegal_operation", "mode 1"),
+    (elementwise("MUL", A, B, WIDE_OFM, OFM_SCALE=3), "illegal_operation", "only be shifted"),
+    (elementwise("CLZ", A, None, WIDE_OFM), "illegal_operation", "CLZ reads only int32"),
+    (elementwise("SHR", A, B, C), "illegal_operation", "SHR reads only int32"),
+    (elementwise("SHL", WIDE, WIDE, C), "illegal_operation", "SHL writes only int32"),
+    (pool(A, Map(4096, (3, 4, 16), "int16"), KERNEL_HEIGHT_M1=1), "illegal_operation", "int8 into int16"),
+    (pool(Map(0, dtype="int16"), Map(4096, (4, 3, 16)), KERNEL_WIDTH_M1=1), "illegal_operation", "int16 into int8"),
+    (pool(A, Map(4096, dtype="uint8"), PoolMode.MAX), "illegal_operation", "int8 into uint8"),
     (elementwise("MUL", A, B, C, output_bits=0), "illegal_operation", "global scale"),
     (dma(0, 64, 16, source_region=0x201, DMA0_SIZE0=2, DMA0_SKIP0=0), "illegal_operation", "2 dimensions"),
 ]
@@ -76,6 +86,12 @@ def test_the_unbroken_commands_pass():
     convolution, constants = conv(A, C, WEIGHTS)
     for command in (pool(A, BRICKS), pool(A, Map(ARENA_BYTES - 256)), elementwise("ADD", A, B, C), convolution):
         assert run_stream(command, constants=constants).faults == []
+
+
+def test_the_conversions_that_arm_allows_pass():
+    converting = pool(A, Map(4096, dtype="int16"))
+    for command in (converting, elementwise("ADD", A, B, WIDE_OFM), elementwise("SHR", WIDE, WIDE, C)):
+        assert run_stream(command).faults == []
 
 
 def test_a_fault_gives_the_offset_of_its_command():
