@@ -18,7 +18,7 @@ from dse.engine.vela.launcher import python_behind
 from dse.engine.vela.runner import environment_for, located
 
 _TIMEOUT_S = 120
-_UNKNOWN_CODE = "unknown code"
+UNKNOWN_CODE = "unknown code"
 
 
 def vela_version(executable: str | None) -> str:
@@ -34,7 +34,7 @@ def vela_version(executable: str | None) -> str:
             return _hashed_version(python, executable, path.resolve().parent, path.read_bytes())
         except (OSError, ValueError, subprocess.SubprocessError):
             pass  # the launcher's own answer tells whether it works at all
-    return f"vela {_stated_version(path, executable)} ({_UNKNOWN_CODE}, {secrets.token_hex(8)})"
+    return f"vela {_stated_version(path, executable)} ({UNKNOWN_CODE}, {secrets.token_hex(8)})"
 
 
 def _installed_version() -> str:

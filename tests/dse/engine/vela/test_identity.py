@@ -14,8 +14,10 @@ from pathlib import Path
 import pytest
 
 from compiler.errors import InputError
+from dse.engine.executor import Lost, Task
 from dse.engine.vela.backend import VelaBackend
 from dse.engine.vela.launcher import python_behind
+from dse.engine.vela.remote import SameVela
 from tests.support.cli import cli
 
 LAUNCHER = """# -*- coding: utf-8 -*-
@@ -94,6 +96,15 @@ def test_the_installed_vela_is_hashed_too(tmp_path, monkeypatch):
     append(tmp_path / "helper.py", "raise ValueError('half an edit')")
     with pytest.raises(InputError, match="does not start: ValueError: half an edit"):
         VelaBackend(None).version()
+
+
+def test_a_worker_with_another_vela_compiles_nothing(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(write_toy(tmp_path))
+    task = Task(lambda argument, model: "compiled", (VelaBackend(None),), None, "ethos-u55-128")
+    first, second = (SameVela().function_of(task) for _ in range(2))
+    assert first(task.argument, None) == "compiled"
+    append(tmp_path / "ethosu/regor.so", "as on another machine")
+    assert isinstance(second(task.argument, None), Lost)
 
 
 @needs_scripts
