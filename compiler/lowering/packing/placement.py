@@ -24,6 +24,7 @@ MAX_PASSES = 20_000
 class Packed:
     graph: PassGraph
     storages: dict[Tensor, Storage]  # of the tensors that the application and the CPU kernels touch
+    views: dict[Tensor, View]  # of every tensor
 
 
 def pack(graph: Graph) -> Packed:
@@ -74,7 +75,9 @@ class _Packer:
             tuple(storages[tensor] for tensor in tensors) for tensors in (graph.inputs, graph.outputs, variables)
         )
         passes = (StartupPass(writes=inputs), *work)
-        return Packed(PassGraph(passes=passes, inputs=inputs, outputs=outputs, persistent=persistent), storages)
+        return Packed(
+            PassGraph(passes=passes, inputs=inputs, outputs=outputs, persistent=persistent), storages, self._views
+        )
 
     def _place(self, node: Node[Operator]) -> None:
         match node.op:
