@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from compiler.target.hardware import MemoryMode
 from compiler.target.ini import SectionKey
-from compiler.target.settings import AREA_KEYS, STANDARD_MODES, Part, Section
+from compiler.target.settings import AREA_KEYS, SRAM_LIMIT_KEY, STANDARD_MODES, Part, Section
 from compiler.target.text import folded
 from compiler.target.units import Delay
 
@@ -77,6 +77,9 @@ _CAVEATS = {
     "the latencies and burst lengths are assumed to be those of Ethos_U65_High_End",
 }
 
+# The cache in NXP's ini; the cache in Renesas's, which is also the whole SRAM of the NPU in its device tree.
+_SRAM_LIMITS_KIB = {"NXP_iMX93_U65": 384, "Renesas_RZG3E": 244}
+
 # name, the ports of the constants, the arena and the cache, KiB of cache
 _MODES = (
     *((name, ports, None) for name, ports in STANDARD_MODES.values()),
@@ -96,6 +99,8 @@ def builtin_sections() -> dict[SectionKey, Section]:
     for name, megahertz, sram, memory, port, source in _SYSTEMS:
         settings: dict[str, Any] = {"core_clock": megahertz * 1e6, "axi0_port": "Sram", "axi1_port": memory}
         settings |= _port_settings("Sram", sram) | _port_settings(memory, port)
+        if name in _SRAM_LIMITS_KIB:
+            settings[SRAM_LIMIT_KEY] = _SRAM_LIMITS_KIB[name] * 1024
         sections[Part.SYSTEM, folded(name)] = Section(
             name=name, settings=settings, origin=source, caveat=_CAVEATS.get(name, "")
         )

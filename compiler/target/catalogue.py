@@ -11,7 +11,7 @@ from compiler.errors import InputError
 from compiler.target.builtin import builtin_sections
 from compiler.target.ini import SectionKey, WrittenSection, inherit, key_named, names_in, parse_ini
 from compiler.target.settings import Part, Section
-from compiler.target.text import ErrorList, read_text
+from compiler.target.text import ErrorList, folded, read_text
 
 # Vela looks this path up inside its own package. Its sections are built in here.
 ARM_FILE = "Arm/vela.ini"
@@ -34,6 +34,13 @@ class Catalogue:
     def section(self, part: Part, name: str) -> Section:
         sections = {**self.builtin, **self.from_files}
         return sections[key_named(part, name, sections, "system" if part is Part.SYSTEM else "memory mode")]
+
+    def stated_cache_bytes(self, system: Section, mode: Section) -> int | None:
+        """The size that the user's files give a dedicated SRAM. A vendor's file has no other place for it."""
+        stating = self.from_files.get((Part.MODE, folded(mode.name)))
+        if stating is None and (Part.SYSTEM, folded(system.name)) in self.from_files:
+            stating = self.from_files.get((Part.MODE, "dedicated_sram"))
+        return stating.settings.get("arena_cache_size") if stating else None
 
 
 def catalogue_of(files: Iterable[tuple[str, str]]) -> Catalogue:

@@ -6,7 +6,7 @@ import re
 
 from compiler.target.hardware import Memory, MemoryKind
 from compiler.target.platform import BUSES, Platform
-from compiler.target.settings import AREA_KEYS, STANDARD_MODES
+from compiler.target.settings import AREA_KEYS, SRAM_LIMIT_KEY, STANDARD_MODES
 
 _MEMORY_NAMES = {MemoryKind.SRAM: "Sram", MemoryKind.FLASH: "OffChipFlash", MemoryKind.DRAM: "Dram"}
 
@@ -17,7 +17,9 @@ def section_names(platform: Platform, family: str, name: str) -> tuple[str, str]
     return prefix + re.sub(r"\W+", "_", name, flags=re.ASCII).removeprefix(prefix), STANDARD_MODES[platform.mode][0]
 
 
-def ini_text(platform: Platform, family: str, name: str, *, whole_cycles: bool = True) -> str:
+def ini_text(
+    platform: Platform, family: str, name: str, *, whole_cycles: bool = True, sram_limit_bytes: int | None = None
+) -> str:
     """Vela reads latencies only in whole cycles."""
     system, mode = section_names(platform, family, name)
     second = _MEMORY_NAMES[platform.external.kind] if platform.external else "OffChipFlash"
@@ -28,6 +30,8 @@ def ini_text(platform: Platform, family: str, name: str, *, whole_cycles: bool =
     lines += _memory_lines(second, platform.external or platform.sram, platform.ports_used[1], family, whole_cycles)
     if platform.overhead_cycles:
         lines.append(f"inference_overhead={round(platform.overhead_cycles)}")
+    if sram_limit_bytes is not None:
+        lines.append(f"{SRAM_LIMIT_KEY}={sram_limit_bytes}")
     lines += ["", f"[Memory_Mode.{mode}]"]
     lines += [f"{key}={port}" for key, port in zip(AREA_KEYS, STANDARD_MODES[platform.mode][1], strict=True)]
     return "\n".join(lines) + "\n"

@@ -12,7 +12,7 @@ from compiler.target.catalogue import Catalogue, read_catalogue
 from compiler.target.hardware import Hardware, MemoryMode
 from compiler.target.ini import names_in
 from compiler.target.platform import BUSES, Platform, build_platform
-from compiler.target.settings import Part, Section
+from compiler.target.settings import SRAM_LIMIT_KEY, Part, Section
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -22,6 +22,8 @@ class Target:
     system: str
     memory_mode: str
     arena_cache_size: int | None  # bytes, if the memory mode gives a size
+    sram_limit_bytes: int | None  # if the system is a chip that has only so much
+    stated_cache_bytes: int | None  # if the SRAM is dedicated, and one of the user's files gives its size
     notes: tuple[str, ...]  # the defaults that were assumed, and warnings
 
     @property
@@ -31,6 +33,13 @@ class Target:
     @property
     def hardware(self) -> Hardware:
         return hardware_of(self.accelerator, self.platform)
+
+    @property
+    def most_sram_bytes(self) -> int | None:
+        """For a caller that gives no budget, and wants every program that the hardware can hold."""
+        return min(
+            (size for size in (self.sram_limit_bytes, self.stated_cache_bytes) if size is not None), default=None
+        )
 
 
 def hardware_of(accelerator: Accelerator, platform: Platform) -> Hardware:
@@ -57,12 +66,15 @@ def target_in(catalogue: Catalogue, npu: Accelerator, system: str | None, memory
         notes += unused_file_notes(catalogue, Part.SYSTEM, default_system)
     if memory_mode is None:
         notes += unused_file_notes(catalogue, Part.MODE, default_mode)
+    is_dedicated = platform.mode is MemoryMode.DEDICATED_SRAM
     return Target(
         accelerator=npu,
         platform=platform,
         system=system_section.name,
         memory_mode=mode_section.name,
         arena_cache_size=mode_section.settings.get("arena_cache_size"),
+        sram_limit_bytes=system_section.settings.get(SRAM_LIMIT_KEY),
+        stated_cache_bytes=catalogue.stated_cache_bytes(system_section, mode_section) if is_dedicated else None,
         notes=catalogue.warnings + notes,
     )
 

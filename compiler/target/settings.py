@@ -21,6 +21,7 @@ MEMORY_KINDS = {
 }
 PORT_KEYS = {"Axi0": "axi0_port", "Axi1": "axi1_port"}
 AREA_KEYS = ("const_mem_area", "arena_mem_area", "cache_mem_area")
+SRAM_LIMIT_KEY = "sram_limit"  # ours: all the SRAM that a chip gives its NPU
 # Arm's name for each mode, and the port of each area.
 STANDARD_MODES = {
     MemoryMode.SRAM_ONLY: ("Sram_Only", ("Axi0", "Axi0", "Axi0")),
@@ -87,6 +88,7 @@ KEYS: Mapping[Part, Mapping[str, Parser]] = {
         **{key: parser for memory in MEMORY_KINDS for key, parser in _memory_keys(memory).items()},
         # Ours: the time that the driver adds to each inference. Vela ignores keys that it does not know.
         "inference_overhead": parse_delay,
+        SRAM_LIMIT_KEY: parse_size_bytes,
     },
     Part.MODE: {
         **{key: partial(choose, names=PORT_KEYS, what="port") for key in AREA_KEYS},

@@ -44,7 +44,8 @@ def calibration_ini(calibration: Calibration, name: str) -> str:
     if platform.external is None:
         comments.append(f"; {_idle_port_note(calibration).capitalize()}.")
         platform = replace(platform, external=calibration.idle_memory)
-    return "\n".join([*comments, ini_text(platform, calibration.family, name)])
+    text = ini_text(platform, calibration.family, name, sram_limit_bytes=calibration.sram_limit_bytes)
+    return "\n".join([*comments, text])
 
 
 def _idle_port_note(calibration: Calibration) -> str:

@@ -8,6 +8,7 @@ from compiler.target.hardware import MemoryKind
 from compiler.target.resolve import unused_file_notes
 from compiler.target.settings import MEMORY_KINDS, Part
 from compiler.target.text import folded
+from compiler.target.units import format_size
 from dse.analysis.design import Point
 from dse.analysis.run import Run
 from dse.spec.metrics import MILLISECONDS
@@ -77,15 +78,22 @@ def _unused_overrides(spec: Spec, points: Sequence[Point]) -> Iterator[str]:
         )
 
 
+def _sram_remarks(spec: Spec, variant: Variant) -> Iterator[str]:
+    system, mode = variant.values["system"], variant.values["memory_mode"]
+    if variant.sram_limit_bytes is not None:
+        yield f"{system}, {mode}: no program uses more than its {format_size(variant.sram_limit_bytes)} of SRAM"
+    elif "arena_cache_size" in spec.catalogue.section(Part.MODE, mode).settings:
+        yield f"{mode}: the `sram` axis takes the place of its arena_cache_size"
+
+
 def setting_remarks(spec: Spec, variants: Sequence[Variant]) -> list[str]:
     """Defaults that were assumed, and settings that have no effect."""
     remarks = [*spec.catalogue.warnings, *(note for variant in variants for note in variant.notes)]
     for axis, part in (("system", Part.SYSTEM), ("memory_mode", Part.MODE)):
-        for name in dict.fromkeys(variant.values[axis] for variant in variants):
-            if spec.space[axis] == (None,):
+        if spec.space[axis] == (None,):
+            for name in dict.fromkeys(variant.values[axis] for variant in variants):
                 remarks += unused_file_notes(spec.catalogue, part, name)
-            if "arena_cache_size" in spec.catalogue.section(part, name).settings:
-                remarks.append(f"{name}: the `sram` axis takes the place of its arena_cache_size")
+    remarks += (remark for variant in variants for remark in _sram_remarks(spec, variant))
     used = {memory.kind for variant in variants if variant.platform for memory in variant.platform.memories}
     kinds = {**MEMORY_KINDS, **{kind.value: kind for kind in MemoryKind}}
     for axis in spec.space if used else ():

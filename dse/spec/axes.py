@@ -11,7 +11,7 @@ from compiler.schedule.options import Allocator
 from compiler.target import units
 from compiler.target.accelerator import ACCELERATORS
 from compiler.target.hardware import MemoryKind
-from compiler.target.settings import AREA_KEYS, KEYS, MEMORY_KINDS, PORT_KEYS, Part
+from compiler.target.settings import AREA_KEYS, KEYS, MEMORY_KINDS, PORT_KEYS, SRAM_LIMIT_KEY, Part
 from compiler.target.text import choose, folded, quoted
 from compiler.target.units import Delay
 from dse.spec.metrics import BYTES, BYTES_PER_SECOND, HERTZ, SHARE
@@ -96,6 +96,8 @@ def _ini_axes() -> Iterator[Axis]:
         resources |= {f"{memory}_clock_scale": f"{kind}_bandwidth", f"{memory}_ports_used": f"{kind}_bandwidth"}
         resources[f"{memory}_read_latency"] = f"{kind}_latency"
     for key, parse in KEYS[Part.SYSTEM].items():
+        if key == SRAM_LIMIT_KEY:  # the `sram` axis varies the size
+            continue
         unit = "_hz" if key == "core_clock" else "_bytes" if "burst" in key else ""
         takes_ranges = key not in PORT_KEYS.values() and not key.endswith("max_burst")
         yield Axis(key, parse, "as in a vela.ini", exact_text, key + unit, resources.get(key), takes_ranges)

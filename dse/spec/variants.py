@@ -12,10 +12,10 @@ from compiler.errors import InvalidTargetError
 from compiler.schedule.options import Options
 from compiler.target.accelerator import family_of, macs_of
 from compiler.target.builtin import DEFAULT_NAMES
-from compiler.target.hardware import Memory, MemoryKind
+from compiler.target.hardware import Memory, MemoryKind, MemoryMode
 from compiler.target.platform import Platform
 from compiler.target.resolve import platform_with_notes
-from compiler.target.settings import KEYS, Part, Section
+from compiler.target.settings import KEYS, SRAM_LIMIT_KEY, Part, Section
 from compiler.target.units import tidy
 from dse.spec.axes import PICK_AXES, SWITCHES
 from dse.spec.sweep import Compiler, Spec
@@ -29,6 +29,7 @@ class Variant:
     values: Mapping[str, Any]  # by axis, with the default system and memory mode filled in
     platform: Platform | None  # what the NPU gets of it; None if no such hardware exists
     why_invalid: str
+    sram_limit_bytes: int | None  # no program may need more, whatever the budget
     options: Options
     notes: tuple[str, ...]
 
@@ -53,6 +54,9 @@ class Variant:
     def estimator(self) -> str:
         """Our replay does not know the Ethos-U85."""
         return "vela" if self.family == "u85" else "replay"
+
+    def usable_sram_bytes(self, budget_bytes: int) -> int:
+        return budget_bytes if self.sram_limit_bytes is None else min(budget_bytes, self.sram_limit_bytes)
 
 
 def variant_axes(spec: Spec) -> dict[str, tuple[Any, ...]]:
@@ -94,9 +98,18 @@ def variant_of(spec: Spec, values: Mapping[str, Any], position: Position = ()) -
         values={**values, "system": system.name, "memory_mode": mode.name},
         platform=platform,
         why_invalid=why_invalid,
+        sram_limit_bytes=_sram_limit_bytes(spec, system, mode, platform),
         options=Options(steps=spec.steps, **{key: values[key] for key in ("allocator", *SWITCHES) if key in values}),
         notes=notes,
     )
+
+
+def _sram_limit_bytes(spec: Spec, system: Section, mode: Section, platform: Platform | None) -> int | None:
+    """Sizes that the spec lists take the place of a file's arena_cache_size, but never of the system's limit."""
+    limits = [system.settings.get(SRAM_LIMIT_KEY)]
+    if platform and platform.mode is MemoryMode.DEDICATED_SRAM and spec.space["sram"] == (None,):
+        limits.append(spec.catalogue.stated_cache_bytes(system, mode))
+    return min((limit for limit in limits if limit is not None), default=None)
 
 
 def _section(spec: Spec, part: Part, name: str, values: Mapping[str, Any]) -> Section:

@@ -57,6 +57,7 @@ class Calibration:
     family: str
     start_system: str
     platform: Platform
+    sram_limit_bytes: int | None  # of the system that it started from
     idle_memory: Memory | None  # behind the second port, if no measurement used it
     values: tuple[FittedValue, ...]
     residuals: tuple[Residual, ...]
@@ -99,6 +100,7 @@ def calibrate(samples: Sequence[Sample]) -> Calibration:
         family=target.accelerator.family,
         start_system=target.system,
         platform=with_values(target.platform, problem.unknowns, values),
+        sram_limit_bytes=target.sram_limit_bytes,
         idle_memory=None if target.platform.external else samples[0].second_memory,
         values=tuple(
             FittedValue(unknown=unknown, value=values[index], evidence=_evidence(problem, best, index))
