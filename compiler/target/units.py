@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 
 from compiler.errors import InputError
+from compiler.target import spellings
+from compiler.target.spellings import Spellings
 from compiler.target.text import quoted
 
 _DECIMAL = r"(?:\d+(?:_\d+)*\.?\d*|\.\d+)"
@@ -23,32 +26,9 @@ _SMALLEST = Fraction(1, 10**12)
 _FASTEST_CLOCK_HZ = 100e9
 _LONGEST_DELAY_S = 0.1
 MOST_DELAY_CYCLES = _LONGEST_DELAY_S * _FASTEST_CLOCK_HZ
-
-_Units = Mapping[str, int | Fraction]
-_PREFIXES = (("k", 1), ("m", 2), ("g", 3))
-_SIZES: _Units = {"": 1, "b": 1, "byte": 1, "bytes": 1} | {
-    prefix + suffix: 1024**power for prefix, power in _PREFIXES for suffix in ("", "b", "ib", "i")
-}
-_FREQUENCIES: _Units = {"": 1, "hz": 1, "fps": 1, "/s": 1} | {
-    prefix + suffix: 1000**power for prefix, power in _PREFIXES for suffix in ("", "hz")
-}
-_BANDWIDTHS: _Units = (
-    {"": 1, "b/s": 1}
-    | {f"{prefix}b/s": 1000**power for prefix, power in _PREFIXES}
-    | {f"{prefix}ib/s": 1024**power for prefix, power in _PREFIXES}
-    | {f"{prefix}bit/s": Fraction(1000**power, 8) for prefix, power in _PREFIXES}
-)
-_TIMES: _Units = {
-    "s": 1,
-    "sec": 1,
-    "min": 60,
-    "h": 3600,
-    "ms": Fraction(1, 10**3),
-    "us": Fraction(1, 10**6),
-    "\u03bcs": Fraction(1, 10**6),
-    "ns": Fraction(1, 10**9),
-}
-_CYCLES: _Units = {"": 1, "cycle": 1, "cycles": 1}
+_LIKE_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
+_LEAST_UNMISTAKABLE = 10_000  # nobody writes so many KiB or MHz, so a bare number from here on lacks no unit
+_NEIGHBOURLY_RATIO = 8  # a bare number this near to the other values is plainly meant as it stands
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -70,17 +50,19 @@ def tidy(value: float) -> float:
     return float(f"{value:.12g}")
 
 
-def parse_quantity(text: str, units: _Units, expected: str, *, allow_zero: bool = False) -> Fraction:
-    """`units` maps each lower-case unit to its factor. `expected` completes "... is not"."""
-    text = text.strip()
-    if re.search(r"\d[,' ]\d", text):
+def parse_quantity(text: str, kind: Spellings, expected: str, *, allow_zero: bool = False) -> Fraction:
+    """`expected` completes "... is not"."""
+    text = _plain(text)
+    if re.search(r"\d[,'\u2019 ]\d|\.\d{3}\.\d", text):
         raise InputError(f"{quoted(text)} is ambiguous; write it with no separator, or with a point for decimals")
     match = _QUANTITY.fullmatch(text) if len(text) <= _LONGEST_QUANTITY else None
-    unit = match["unit"].casefold().replace(" ", "") if match else ""
-    if match is None or unit not in units or Fraction(match["divisor"] or 1) == 0:
+    factor = _factor(text, match["unit"].replace(" ", ""), kind) if match else None
+    if match is None or factor is None or Fraction(match["divisor"] or 1) == 0:
         raise InputError(f"{quoted(text)} is not {expected}")
+    for number in filter(None, (match["decimal"], match["divisor"])):
+        _refuse_thousands_point(text, number, factor, kind)
     amount = Fraction(int(match["hex"], 16) if match["hex"] else match["decimal"]) / Fraction(match["divisor"] or 1)
-    value = amount * units[unit]
+    value = amount * factor
     if (match["sign"] == "-" and value) or (value == 0 and not allow_zero):
         raise InputError(f"{quoted(text)} must be {'zero or more' if allow_zero else 'above zero'}")
     if value > _LARGEST or 0 < value < _SMALLEST:
@@ -88,36 +70,90 @@ def parse_quantity(text: str, units: _Units, expected: str, *, allow_zero: bool 
     return value
 
 
+def _plain(text: str) -> str:
+    """With every kind of blank as a space."""
+    return re.sub(r"\s", " ", text).strip()
+
+
+def _factor(text: str, unit: str, kind: Spellings) -> int | Fraction | None:
+    if unit in kind.cased_factors:
+        return kind.cased_factors[unit]
+    for pattern, advice in kind.doubts.items():
+        if re.fullmatch(pattern, unit):
+            raise InputError(f"{quoted(text)} is ambiguous; {advice}")
+    return kind.factors.get(unit.casefold())
+
+
+def _refuse_thousands_point(text: str, number: str, factor: int | Fraction, kind: Spellings) -> None:
+    """Much of the world writes a thousand as 1.000."""
+    if not _LIKE_THOUSANDS.fullmatch(number) or Fraction(number) * 1000 * factor > kind.most_plausible:
+        return
+    # 27.375 KiB is a whole number of bytes, which is no accident.
+    is_exact_size = kind is spellings.SIZE and (Fraction(number) * factor).denominator == 1
+    if number.endswith("0") or not (kind.has_fine_values or is_exact_size):
+        decimal = number.rstrip("0").rstrip(".") if number.endswith("0") else number + "0"
+        raise InputError(
+            f"{quoted(text)} is ambiguous; write {number.replace('.', '')} if the point separates thousands,"
+            f" or {decimal} if it does not"
+        )
+
+
+def refuse_missing_units(texts: Sequence[str], parse: Callable[[str], object]) -> None:
+    """Whoever writes `32, 64, 128 KiB` means the unit for all three. `parse` must accept each of the texts."""
+    found = [(text, match) for text in texts if (match := _QUANTITY.search(_plain(text)))]
+    with_unit = [(text, match["unit"]) for text, match in found if match["unit"]]
+    if not with_unit:
+        return
+    examples = {unit: text for text, unit in with_unit}
+    sizes = [value for text, _ in with_unit if isinstance(value := parse(text), int | float) and value]
+    least, most = min(sizes, default=0) / _NEIGHBOURLY_RATIO, max(sizes, default=0) * _NEIGHBOURLY_RATIO
+    for text, match in found:
+        if match["unit"] or match["hex"] or float(match["decimal"]) >= _LEAST_UNMISTAKABLE:
+            continue
+        value = parse(text)
+        if isinstance(value, int | float) and (value < 1 or least <= value <= most):
+            continue
+        for unit, other in examples.items():
+            if _parsed_or(value, parse, f"{text} {unit}") != value:
+                raise InputError(f"{quoted(text)} is ambiguous beside {quoted(other)}; give every value its unit")
+
+
+def _parsed_or(default: object, parse: Callable[[str], object], text: str) -> object:
+    with suppress(InputError):
+        return parse(text)
+    return default
+
+
 def _whole(value: Fraction, text: str) -> int:
-    if re.fullmatch(r"\+?[1-9]\d{0,2}\.\d{3}", text.strip()):
-        raise InputError(f"{quoted(text)} is ambiguous; write a whole number with no separator")
     if value.denominator != 1:
         raise InputError(f"{quoted(text)} is not a whole number")
     return int(value)
 
 
 def parse_number(text: str, *, allow_zero: bool = False) -> float:
-    return float(parse_quantity(text, {"": 1, "%": Fraction(1, 100)}, "a number", allow_zero=allow_zero))
+    """A ratio, in which a point is always a decimal point."""
+    return float(parse_quantity(text, spellings.NUMBER, "a number", allow_zero=allow_zero))
 
 
 def parse_count(text: str, *, allow_zero: bool = False) -> int:
-    return _whole(parse_quantity(text, {"": 1}, "a whole number", allow_zero=allow_zero), text)
+    return _whole(parse_quantity(text, spellings.COUNT, "a whole number", allow_zero=allow_zero), text)
 
 
 def parse_size_bytes(text: str, *, allow_zero: bool = False) -> int:
-    """KB and MB are binary, as on datasheets. A fraction of a unit is rounded down to whole bytes."""
-    value = parse_quantity(text, _SIZES, "a size, such as 256 KiB or 262144", allow_zero=allow_zero)
+    """KB, MB and Mbit are binary, as on datasheets. A fraction of a unit is rounded down to whole bytes."""
+    value = parse_quantity(text, spellings.SIZE, "a size, such as 256 KiB or 262144", allow_zero=allow_zero)
     has_prefix = re.search(r"[kmg]", text, re.IGNORECASE) is not None
     return int(value) if has_prefix and value >= 1 else _whole(value, text)
 
 
 def parse_frequency_hz(text: str) -> float:
-    return float(parse_quantity(text, _FREQUENCIES, "a frequency, such as 500 MHz or 500e6"))
+    """How often a workload runs."""
+    return float(parse_quantity(text, spellings.RATE, "a frequency, such as 5 Hz"))
 
 
 def parse_clock_hz(text: str) -> float:
-    clock_hz = parse_frequency_hz(text)
-    if clock_hz < 10_000:
+    clock_hz = float(parse_quantity(text, spellings.CLOCK, "a frequency, such as 500 MHz or 500e6"))
+    if clock_hz < _LEAST_UNMISTAKABLE:
         raise InputError(f"{quoted(text)} is only {clock_hz:g} Hz; give the unit, as in 500 MHz")
     if clock_hz > _FASTEST_CLOCK_HZ:
         raise InputError(f"{quoted(text)} is out of range; the limit is {format_rate(_FASTEST_CLOCK_HZ, 'Hz')}")
@@ -125,25 +161,25 @@ def parse_clock_hz(text: str) -> float:
 
 
 def parse_bytes_per_second(text: str) -> float:
-    """MB/s is decimal."""
-    if re.search(r"[KMG]b(/s|ps)", text):
-        raise InputError(f"{quoted(text)} is ambiguous; write MB/s for bytes or Mbit/s for bits")
-    rate = float(parse_quantity(re.sub("Bps$", "B/s", text.strip()), _BANDWIDTHS, "a bandwidth, such as 100 MB/s"))
-    if rate < 10_000:
+    """MB/s and Mbit/s are decimal."""
+    rate = float(parse_quantity(text, spellings.BANDWIDTH, "a bandwidth, such as 100 MB/s"))
+    if rate < _LEAST_UNMISTAKABLE:
         raise InputError(f"{quoted(text)} is only {rate:g} bytes a second; give the unit, as in 100 MB/s")
     return rate
 
 
 def parse_seconds(text: str, *, allow_zero: bool = False) -> float:
-    return float(parse_quantity(text, _TIMES, "a time with its unit, such as 10 ms", allow_zero=allow_zero))
+    return float(parse_quantity(text, spellings.TIME, "a time with its unit, such as 10 ms", allow_zero=allow_zero))
 
 
 def parse_delay(text: str) -> Delay:
     """A bare number is NPU cycles."""
-    if re.search(r"[\d\s.][mun\u03bc]?s$", text.strip().casefold()):
+    match = _QUANTITY.fullmatch(_plain(text)[:_LONGEST_QUANTITY])
+    if match and match["unit"].casefold().replace(" ", "") in spellings.TIME.factors:
         delay = Delay(seconds=parse_seconds(text, allow_zero=True))
     else:
-        delay = Delay(float(parse_quantity(text, _CYCLES, "a latency, such as 64 cycles or 120 ns", allow_zero=True)))
+        expected = "a latency, such as 64 cycles or 120 ns"
+        delay = Delay(float(parse_quantity(text, spellings.CYCLES, expected, allow_zero=True)))
     if delay.in_cycles(_FASTEST_CLOCK_HZ) > MOST_DELAY_CYCLES:
         raise InputError(
             f"{quoted(text)} is out of range; the limit is {_LONGEST_DELAY_S} s, or {MOST_DELAY_CYCLES:g} cycles"

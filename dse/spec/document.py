@@ -13,6 +13,7 @@ from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from compiler.errors import InputError, as_one_error
 from compiler.target.text import choose, folded, quoted
+from compiler.target.units import refuse_missing_units
 
 MAX_DEPTH = 16
 MAX_NODES = 20_000
@@ -145,10 +146,13 @@ class Walker:
         return default
 
     def values(self, node: Node | None, key: str, parse: Callable[[str], T]) -> list[T]:
-        found = []
-        for item in self.items(node):
+        found, items = [], self.items(node)
+        for item in items:
             with self.at_item(item, key):
                 found.append(parse(text_of(item)))
+        if node is not None and len(found) == len(items) > 1:
+            with self.at(node, key):
+                refuse_missing_units([text_of(item) for item in items], parse)
         return found
 
     def items(self, node: Node | None) -> list[Node]:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import partial
 
 from compiler.errors import InputError
-from compiler.target import units
+from compiler.target import spellings, units
 from compiler.target.hardware import MemoryKind
 from compiler.target.text import choose, folded, quoted
 from dse.spec.sweep import Constraint
@@ -39,13 +38,11 @@ def _parse_share(text: str, *, least: float = 0.0) -> float:
     return share
 
 
-def _measured_in(unit: str, others: Mapping[str, int | Fraction]) -> Unit:
-    """A bare number is in `unit`. `others` gives the factor of each further spelling, in lower case."""
-    spellings = {"": 1, unit.casefold(): 1, **others}
+def _measured_in(unit: str, kind: spellings.Spellings) -> Unit:
 
     def parse(text: str) -> float:
         plain = re.sub(r"mm\^?2", "mm\u00b2", text)
-        return float(units.parse_quantity(plain, spellings, f"an amount, such as 2 {unit}", allow_zero=True))
+        return float(units.parse_quantity(plain, kind, f"an amount, such as 2 {unit}", allow_zero=True))
 
     return Unit(parse, lambda value: f"{value:.3g} {unit}" if value < 100 else f"{value:,.0f} {unit}")
 
@@ -57,9 +54,9 @@ HERTZ = Unit(units.parse_clock_hz, partial(units.format_rate, unit="Hz"))
 BYTES_PER_SECOND = Unit(units.parse_bytes_per_second, partial(units.format_rate, unit="B/s"))
 MILLISECONDS = Unit(partial(_scaled_time, 1e3), lambda ms: f"{ms:.4g} ms" if ms < 1e4 else f"{ms:.0f} ms", " ms")
 NANOSECONDS = Unit(partial(_scaled_time, 1e9), "{:.4g} ns".format, " ns")
-SQUARE_MM = _measured_in("mm\u00b2", {})
-MICROJOULES = _measured_in("\u00b5J", {"uj": 1, "nj": Fraction(1, 1000), "mj": 1000, "j": 10**6})
-MILLIWATTS = _measured_in("mW", {"uw": Fraction(1, 1000), "\u03bcw": Fraction(1, 1000), "w": 1000})
+SQUARE_MM = _measured_in("mm\u00b2", spellings.AREA)
+MICROJOULES = _measured_in("\u00b5J", spellings.ENERGY)
+MILLIWATTS = _measured_in("mW", spellings.POWER)
 LOAD = Unit(_parse_share, "{:.1%}".format)
 
 

@@ -14,7 +14,7 @@ from compiler.errors import InputError
 from compiler.target.catalogue import Catalogue
 from compiler.target.settings import Part
 from compiler.target.text import choose, folded
-from compiler.target.units import Delay, parse_count, tidy
+from compiler.target.units import Delay, parse_count, refuse_missing_units, tidy
 from dse.spec.axes import AXES, AXIS_ALIASES, DEFAULT_SPACE, Axis
 from dse.spec.document import Walker, text_of
 from dse.spec.paths import Files, checked_name
@@ -33,7 +33,8 @@ def read_space(
     for name, axis_node in walker.fields(node, "space", AXES, AXIS_ALIASES).items():
         errors_before = len(walker.errors)
         values: dict[Any, None] = {}
-        for item in walker.items(axis_node):
+        items = walker.items(axis_node)
+        for item in items:
             with walker.at_item(item, name):
                 values |= dict.fromkeys(_item_values(walker, AXES[name], item, catalogue, files))
             if len(values) > MAX_AXIS_VALUES:
@@ -41,6 +42,8 @@ def read_space(
         if len(walker.errors) == errors_before:
             with walker.at(axis_node, name):
                 space[name] = _checked(tuple(values))
+                if AXES[name].takes_ranges:
+                    refuse_missing_units([text for item in items for text in _quantities(item)], AXES[name].parse)
     return {name: space[name] for name in AXES if name in space}
 
 
@@ -53,6 +56,13 @@ def _item_values(walker: Walker, axis: Axis, item: Node, catalogue: Catalogue | 
     if axis.name in _SECTION_AXES and catalogue:
         return [catalogue.section(_SECTION_AXES[axis.name], text).name]
     return [axis.parse(text)]
+
+
+def _quantities(item: Node) -> list[str]:
+    """The text of a value, or those of a range's ends and step."""
+    if not isinstance(item, MappingNode):
+        return [text_of(item)]
+    return [text_of(value) for key, value in item.value if folded(text_of(key)) in ("from", "to", "step")]
 
 
 def _checked(values: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -97,6 +107,9 @@ def _range_values(walker: Walker, axis: Axis, node: Node) -> list[Any]:
     if first is None or last is None or not is_spaced:
         raise InputError("a range is {from, to, step}, {from, to, count} or {from, to, count, scale: log}")
     _checked(tuple(value for value in (first, last, step) if value is not None))
+    if _number(last) < _number(first):
+        refuse_missing_units(_quantities(node), axis.parse)
+        raise InputError("`to` is below `from`")
     numbers = _spread(_number(first), _number(last), None if step is None else _number(step), count, is_log)
     if isinstance(last, Delay):
         return [Delay(seconds=number) if last.seconds else Delay(number) for number in numbers]
@@ -108,8 +121,6 @@ def _number(value: float | Delay) -> float:
 
 
 def _spread(first: float, last: float, step: float | None, count: int | None, is_log: bool) -> list[float]:
-    if last < first:
-        raise InputError("`to` is below `from`")
     if step == 0 or (is_log and first == 0):
         raise InputError(f"`{'from' if is_log else 'step'}` must be above zero")
     count = math.floor(tidy((last - first) / step)) + 1 if step else count or 1

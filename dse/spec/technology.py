@@ -10,8 +10,9 @@ from typing import Any
 from yaml import MappingNode, Node
 
 from compiler.errors import InputError
+from compiler.target.spellings import COEFFICIENT
 from compiler.target.text import read_text
-from compiler.target.units import parse_number
+from compiler.target.units import parse_quantity
 from dse.spec.document import Walker, compose, text_of
 from dse.spec.paths import Files, checked_name
 
@@ -75,5 +76,9 @@ def _values(walker: Walker, node: Node) -> dict[str, Any]:
     for key, value in walker.fields(node, "technology", ("name", *COEFFICIENTS)).items():
         with walker.at(value, key):
             text = text_of(value)
-            values[key] = checked_name(text) if key == "name" else parse_number(text, allow_zero=True)
+            values[key] = checked_name(text) if key == "name" else _parse_coefficient(text)
     return values
+
+
+def _parse_coefficient(text: str) -> float:
+    return float(parse_quantity(text, COEFFICIENT, "a number", allow_zero=True))

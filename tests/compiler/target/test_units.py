@@ -7,7 +7,7 @@ from compiler.target.units import Delay
 
 @pytest.mark.parametrize(
     "text",
-    ["256 KiB", "256K", "256kb", "256 KB", "0x40000", "0X4_0000", "262_144", "262144 bytes", "0.25 MB", "262144.0"],
+    ["256 KiB", "256K", "256kB", "256 KB", "0x40000", "0X4_0000", "262_144", "262144 bytes", "0.25 MB", "262144.0"],
 )
 def test_sizes_are_binary_however_they_are_typed(text):
     assert units.parse_size_bytes(text) == 262144
