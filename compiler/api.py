@@ -9,6 +9,7 @@ from os import PathLike
 
 from compiler.errors import InputError
 from compiler.pipeline.model import load_model
+from compiler.pipeline.provision import runtime_bytes
 from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options
 from compiler.target.resolve import resolve_target
@@ -20,7 +21,8 @@ __all__ = ["CompiledStep", "InputError", "compile_steps"]
 class CompiledStep:
     """One program of a staircase."""
 
-    sram_bytes: int
+    sram_bytes: int  # the program's own
+    runtime_bytes: int  # what TensorFlow Lite Micro needs on top, in the arena's memory
     cycles: int  # of the NPU; an estimate, from a replay of the command stream
     _export: Callable[[], bytes] = field(repr=False, compare=False)
 
@@ -42,7 +44,8 @@ def compile_steps(
     compilation = compile_staircase(load_model(model, "the model"), hardware, Options())
     return tuple(
         CompiledStep(
-            sram_bytes=step.footprint.sram_bytes(hardware.mode),
+            sram_bytes=step.footprint.without_runtime().sram_bytes(hardware.mode),
+            runtime_bytes=runtime_bytes([step.footprint]),
             cycles=step.timing.cycles,
             _export=partial(compilation.export, index),
         )

@@ -14,7 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from compiler.errors import InputError
+from compiler.pipeline.provision import Parts, memory_parts
 from compiler.schedule.options import Options
+from compiler.target.hardware import MemoryKind
 from compiler.target.resolve import resolve_target
 from compiler.target.text import choose
 from dse.analysis.decision.memory import provision
@@ -58,7 +60,8 @@ class Sizing:
 @dataclass(frozen=True, kw_only=True)
 class CompiledModel:
     data: bytes = field(repr=False)  # the deployable .tflite file
-    sram_bytes: int
+    sram_bytes: int  # the program's own, which is what the budget limits; `provision_bytes` adds the runtime's
+    provision_bytes: Mapping[str, int]  # by memory: sram, flash, dram
     cycles: int  # of the NPU; an estimate
     latency_ms: float  # with the CPU's share
 
@@ -96,7 +99,7 @@ def size(
         runner_up=found[sizing.runner_up.id] if sizing.runner_up else None,
         nearest_miss=found[sizing.nearest_miss.design.id] if sizing.nearest_miss else None,
         tolerated_slowdown=sizing.tolerated_slowdown,
-        provision_bytes={kind.value: sum(parts.values()) for kind, parts in memories.items()},
+        provision_bytes=_totals(memories),
     )
 
 
@@ -120,10 +123,15 @@ def compile_model(
     program = compile_single(read_model(workloads[0]), target, chosen, arena_cache_bytes, Options())
     return CompiledModel(
         data=program.data,
-        sram_bytes=program.step.footprint.sram_bytes(target.platform.mode),
+        sram_bytes=program.step.footprint.without_runtime().sram_bytes(target.platform.mode),
+        provision_bytes=_totals(memory_parts([program.step.footprint], target.platform)),
         cycles=program.step.timing.cycles,
         latency_ms=program.latency_ms,
     )
+
+
+def _totals(memories: Mapping[MemoryKind, Parts]) -> dict[str, int]:
+    return {kind.value: sum(parts.values()) for kind, parts in memories.items()}
 
 
 def _spec_of(spec: _Path | Mapping[str, Any]) -> Spec:

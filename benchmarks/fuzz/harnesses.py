@@ -67,7 +67,7 @@ def read_model(data, path):
 
 def tflite(data):
     if is_compiled(model := read_tflite(data)):
-        needs_of(model)
+        needs_of(model, 0)
     else:
         read_model(data, "model.tflite")
 

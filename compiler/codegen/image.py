@@ -27,4 +27,6 @@ class ProgramImage:
     addresses: Mapping[Storage, int]
     arena_bytes: int  # region 1, persistent storage included
     cache_bytes: int  # region 2; 0 unless the SRAM is dedicated
+    subgraph_offsets: tuple[tuple[int, ...], ...]  # the arena plan of each subgraph but the main one
+    guards_arena: bool  # it holds bytes that must outlive the inference, this model's or another's
     metadata: tuple[Metadata, ...] = ()  # besides the arena plan

@@ -25,7 +25,7 @@ from compiler.formats.tflite.compiled import (
     arena_plan_metadata,
 )
 from compiler.formats.tflite.editing import keep_tensors, used_tensors
-from compiler.formats.tflite.model import Operator, Tensor, TensorType
+from compiler.formats.tflite.model import Operator, Tensor, TensorType, TfliteModel
 from compiler.formats.tflite.options import make_options
 from compiler.formats.tflite.writer import write_tflite
 from compiler.ir.passes import CpuPass, NpuPass, PassGraph, Storage
@@ -40,16 +40,23 @@ _WITHOUT_SCRATCH = frozenset({"DEQUANTIZE", "QUANTIZE", "RESHAPE", "CAST", "ASSI
 
 
 def package_model(lowered: Lowered, image: ProgramImage) -> bytes:
+    return write_tflite(packaged(lowered, image))
+
+
+def count_islands(graph: PassGraph) -> int:
+    return sum(not isinstance(step, CpuPass) for step in _steps(graph))
+
+
+def packaged(lowered: Lowered, image: ProgramImage) -> TfliteModel:
     source = lowered.source
     packager = _Packager(lowered, image)
     main = replace(source.main, operators=tuple(packager.operators()), tensors=tuple(packager.tensors))
     kept = sorted(used_tensors(main))
     model = keep_tensors(replace(source, subgraphs=(main, *source.subgraphs[1:])), kept)
-    plan = [[packager.offsets.get(index, UNPLANNED) for index in kept]]
-    plan += [[UNPLANNED] * len(subgraph.tensors) for subgraph in source.subgraphs[1:]]
+    plan = [tuple(packager.offsets.get(index, UNPLANNED) for index in kept), *image.subgraph_offsets]
     ours = {ARENA_PLAN_NAME, *(entry.name for entry in image.metadata)}
     metadata = [entry for entry in source.metadata if entry.name not in ours]
-    return write_tflite(replace(model, metadata=(*metadata, *image.metadata, arena_plan_metadata(plan))))
+    return replace(model, metadata=(*metadata, *image.metadata, arena_plan_metadata(plan)))
 
 
 def _steps(graph: PassGraph) -> Iterator[_Step]:
@@ -130,7 +137,7 @@ class _Packager:
 
     def _state_is_exposed(self) -> bool:
         """The runtime takes planned state for dead after the last operator that lists it or the scratch tensor."""
-        for step in reversed(self._steps if self._graph.persistent else []):
+        for step in reversed(self._steps if self._image.guards_arena else []):
             if not isinstance(step, CpuPass):
                 break
             if self._source.operators[step.source].name not in _WITHOUT_SCRATCH:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from compiler.formats.tflite.compiled import UNPLANNED, arena_plan, is_npu_operator
-from compiler.formats.tflite.model import Subgraph, TfliteModel
+from compiler.formats.tflite.micro_arena import runtime_needs
+from compiler.formats.tflite.model import TfliteModel
 from compiler.pipeline.results import Footprint
 
 _PAYLOAD, _SCRATCH, _FAST_SCRATCH = 0, 2, 3  # among the inputs of an ethos-u operator
@@ -18,9 +19,9 @@ def driver_payloads(model: TfliteModel) -> list[bytes]:
     ]
 
 
-def footprint_of(model: TfliteModel, *, has_cache: bool) -> Footprint:
+def footprint_of(model: TfliteModel, file_bytes: int, *, has_cache: bool) -> Footprint:
     """With one SRAM, Vela still lists a fast scratch tensor, which is then no cache."""
-    arena_bytes = cache_bytes = unplanned_state_bytes = 0
+    arena_bytes = cache_bytes = 0
     planned_state: dict[int, int] = {}  # bytes by offset, since Vela lists one state under several tensors
     plan = arena_plan(model) or [[UNPLANNED] * len(graph.tensors) for graph in model.subgraphs]
     for graph, offsets in zip(model.subgraphs, plan, strict=True):
@@ -33,20 +34,16 @@ def footprint_of(model: TfliteModel, *, has_cache: bool) -> Footprint:
                 arena_bytes = max(arena_bytes, offset + tensor.size_bytes)
                 if tensor.is_variable:
                     planned_state[offset] = tensor.size_bytes
-            elif tensor.is_variable:
-                unplanned_state_bytes += tensor.size_bytes
     payloads, state_bytes = driver_payloads(model), sum(planned_state.values())
     constants = {tensor.data for graph in model.subgraphs for tensor in graph.tensors if not tensor.is_variable}
+    runtime = runtime_needs(model)
     return Footprint(
         arena_bytes=arena_bytes - state_bytes,
         cache_bytes=cache_bytes,
-        persistent_bytes=state_bytes + unplanned_state_bytes + _resource_variable_bytes(model.main),
+        persistent_bytes=state_bytes + runtime.state_bytes,
         constant_bytes=sum(len(data) for data in constants - set(payloads) if data),
         command_bytes=sum(map(len, payloads)),
+        file_bytes=file_bytes,
+        runtime_bytes=runtime.bytes_beyond(arena_bytes),
+        state_is_pinned=state_bytes > 0,
     )
-
-
-def _resource_variable_bytes(graph: Subgraph) -> int:
-    """The runtime keeps these outside the plan."""
-    reads = (operator for operator in graph.operators if operator.name == "READ_VARIABLE")
-    return sum({read.inputs[0]: graph.tensors[read.outputs[0]].size_bytes for read in reads}.values())

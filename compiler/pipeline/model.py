@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,14 +13,14 @@ from compiler.formats.tflite.importer import import_tflite
 from compiler.formats.tflite.model import TfliteModel
 from compiler.formats.tflite.reader import IDENTIFIER, read_tflite
 from compiler.formats.tosa.reader import is_tosa, read_tosa
-from compiler.ir import operators as ops
-from compiler.ir.graph import Graph, Node
+from compiler.ir.graph import Graph
 from compiler.ir.passes import CpuPass
 from compiler.ir.tensors import DType
 from compiler.lowering.lower import Lowered, lower
 from compiler.lowering.tosa.importer import import_tosa
 from compiler.lowering.tosa.program import checked_program
 from compiler.pipeline.results import SourceOperator
+from compiler.pipeline.tflite_operators import operators_of_other_subgraphs, source_operator
 from compiler.pipeline.tosa_operators import tosa_operators
 
 
@@ -53,19 +52,8 @@ class Model:
         if self.tosa_operators:
             return self.tosa_operators
         reasons = {step.source: step.reason for step in self.lowered.graph.passes if isinstance(step, CpuPass)}
-        return tuple(
-            SourceOperator(
-                index=node.source,
-                kind=node.kind,
-                name=node.output.name if node.outputs else "",
-                mac_count=_mac_count(node),
-                cpu_reason=reasons.get(node.source),
-                input_elements=sum(tensor.elements for tensor in node.inputs if not tensor.is_constant),
-                constant_bytes=sum(t.size_bytes for t in node.inputs + node.parameters if t.is_constant),
-                output_elements=sum(tensor.elements for tensor in node.outputs),
-            )
-            for node in self.graph.nodes
-        )
+        main = (source_operator(node, reasons.get(node.source)) for node in self.graph.nodes)
+        return (*main, *operators_of_other_subgraphs(self.source))
 
 
 def load_model(data: bytes, path: str) -> Model:
@@ -103,19 +91,3 @@ def _refuse_unusable(graph: Graph) -> None:
             f"the model is not quantised: {cause}, and the NPU needs integer activations; convert it again with full "
             "integer quantisation, which takes a representative data set"
         )
-
-
-def _mac_count(node: Node[ops.Operator]) -> int:
-    """As the model defines them, whatever lowering makes of it."""
-    match node.op:
-        case ops.Conv() | ops.FullyConnected():
-            return node.output.elements * math.prod(node.inputs[1].shape[1:])
-        case ops.DepthwiseConv():
-            return node.output.elements * math.prod(node.inputs[1].shape[1:3])
-        case ops.TransposeConv():
-            return node.input.elements * math.prod(node.inputs[1].shape[:3])
-        case ops.BatchMatMul(transpose_left):
-            return node.output.elements * node.input.shape[-2 if transpose_left else -1]
-        case ops.Lstm():
-            return math.prod(node.input.shape[:2]) * sum(weights.elements for weights in node.inputs[1:9])
-    return 0

@@ -2,21 +2,32 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from compiler.simulator.measurement import Timing
 from compiler.target.hardware import MemoryMode
+
+FOOTPRINT_PARTS = ("arena", "cache", "persistent", "constant", "command")  # that reports show as they are
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Footprint:
     """Workloads share the arena and the cache, and add up the rest."""
 
-    arena_bytes: int  # without the persistent state
+    arena_bytes: int  # without the persistent bytes
     cache_bytes: int
-    persistent_bytes: int
+    persistent_bytes: int  # state, and inputs that are kept
     constant_bytes: int  # the CPU operators' too
     command_bytes: int
+    file_bytes: int = 0  # at least the deployable file's size; 0 if there is no such file to count
+    runtime_bytes: int = 0  # what TensorFlow Lite Micro keeps in the arena besides; 0 if no runtime is counted
+    state_is_pinned: bool = False  # its state lies amid its other tensors, so no other workload can use the arena
+
+    @property
+    def stored_bytes(self) -> int:
+        """In the memory that the NPU reads its constants from."""
+        return max(self.file_bytes, self.constant_bytes + self.command_bytes)
 
     def shared_sram_bytes(self, mode: MemoryMode) -> int:
         """The SRAM that other workloads may use between this one's inferences."""
@@ -25,10 +36,17 @@ class Footprint:
     def own_sram_bytes(self, mode: MemoryMode) -> int:
         if mode is MemoryMode.DEDICATED_SRAM:
             return 0
-        return self.persistent_bytes + (self.constant_bytes + self.command_bytes) * (mode is MemoryMode.SRAM_ONLY)
+        return self.persistent_bytes + self.runtime_bytes + self.stored_bytes * (mode is MemoryMode.SRAM_ONLY)
 
     def sram_bytes(self, mode: MemoryMode) -> int:
         return self.shared_sram_bytes(mode) + self.own_sram_bytes(mode)
+
+    def arena_cache_bytes(self, mode: MemoryMode) -> int:
+        """What Vela's arena_cache_size limits: the tensors in SRAM, and never the constants or the runtime."""
+        return self.cache_bytes if mode is MemoryMode.DEDICATED_SRAM else self.arena_bytes + self.persistent_bytes
+
+    def without_runtime(self) -> Footprint:
+        return replace(self, runtime_bytes=0)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -42,7 +60,7 @@ class Decision:
     layout: str  # of the output
     buffering: str  # of the weights
     placement: str  # of the output: `arena` or `cache`, and `rolling` or `overlapped` if it is
-    stage: int | None = None  # None in runs that were saved without it
+    stage: int
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -71,12 +89,20 @@ class Step:
     allocations: tuple[Allocation, ...]
     peak_live_bytes: int  # in the SRAM region, which no allocation of this schedule can beat
     peak_stage: int
-    stage_sources: tuple[tuple[int, int], ...] = ()  # the first and last source operator of each stage; -1 at start-up
+    stage_sources: tuple[tuple[int, int], ...] = ()  # each stage's first and last source operator; -1 at start-up
+
+    def is_same_program(self, other: Step) -> bool:
+        """The file around the commands may differ."""
+        own, others = (
+            (step.program_hash, step.footprint.arena_bytes, step.footprint.cache_bytes, step.footprint.constant_bytes)
+            for step in (self, other)
+        )
+        return own == others
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class SourceOperator:
-    index: int
+    index: int  # counted on through the subgraphs, the main one first
     kind: str  # as the model's format spells it, such as CONV_2D
     name: str
     mac_count: int
@@ -84,6 +110,7 @@ class SourceOperator:
     input_elements: int  # without constants
     output_elements: int
     constant_bytes: int = 0  # weights and other constant inputs
+    at_start_up: bool = False  # it runs once, and not in each inference
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -94,3 +121,10 @@ class Staircase:
     steps: tuple[Step, ...]
     operators: tuple[SourceOperator, ...]
     lower_bound_bytes: int  # of the arena, for any schedule that cuts by rows and channels
+
+
+class SharedArena(NamedTuple):
+    """One model's place in an arena that several use in turn."""
+
+    state_offset: int  # where its own state and kept inputs begin, after the largest model's tensors
+    size_bytes: int  # to the end of the last model's state

@@ -7,19 +7,14 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-import numpy as np
-
-from compiler.codegen.image import ProgramImage
 from compiler.codegen.launches import Launches
-from compiler.codegen.layer_map import layer_map_metadata
-from compiler.codegen.package import package_model
 from compiler.codegen.streams import Program, emit_program
 from compiler.errors import InputError
-from compiler.formats.driver_payload import HEADER_BYTES, MAX_STREAM_WORDS
-from compiler.lowering.lower import Lowered
+from compiler.formats.driver_payload import MAX_STREAM_WORDS
 from compiler.pipeline import describe
 from compiler.pipeline.model import Model
-from compiler.pipeline.results import Footprint, Staircase, Step
+from compiler.pipeline.package import Package
+from compiler.pipeline.results import SharedArena, Staircase, Step
 from compiler.schedule.build import build_schedules
 from compiler.schedule.constants import WeightSizes
 from compiler.schedule.frontier import trace_frontier
@@ -39,23 +34,17 @@ class Compilation:
     staircase: Staircase
     schedules: tuple[Schedule, ...]  # one for each step
     programs: tuple[Program, ...]
-    lowered: Lowered
-    hardware: Hardware
+    package: Package
+    launches: Launches
 
-    def export(self, step_index: int) -> bytes:
-        """The deployable model of one step."""
-        schedule = self.schedules[step_index]
-        flow, addresses = schedule.flow, schedule.placement.address.tolist()
-        image = ProgramImage(
-            hardware=self.hardware,
-            streams=self.programs[step_index].streams,
-            constants=schedule.constants.pack(),
-            addresses={flow.storages[number]: addresses[number] for number in np.flatnonzero(flow.exposed).tolist()},
-            arena_bytes=schedule.arena_bytes + schedule.persistent_bytes,
-            cache_bytes=schedule.cache_bytes,
-            metadata=layer_map_metadata(self.lowered, schedule, self.programs[step_index]),
-        )
-        return package_model(self.lowered, image)
+    def export(self, step_index: int, arena: SharedArena | None = None) -> bytes:
+        """The deployable model of one step. In a shared arena it differs only in the addresses of its state."""
+        schedule, program = self.schedules[step_index], self.programs[step_index]
+        if arena is None:
+            return self.package.file(schedule, program, schedule.arena_bytes)
+        moved = schedule.with_arena(arena.state_offset)
+        program = emit_program(moved, self.launches, self.package.hardware.accelerator)
+        return self.package.file(moved, program, schedule.arena_bytes, arena.size_bytes)
 
 
 class _Built(NamedTuple):
@@ -85,11 +74,12 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
     stages, launches = shared.stages[key]
     problem = pose_problem(stages, hardware, options, shared.sizes)
 
-    built = []
+    package, built = Package(lowered, hardware), []
     for schedule in build_schedules(problem, trace_frontier(problem)):
+        schedule = package.with_subgraphs(schedule, options.cpu_tensor_alignment_bytes)
         program = emit_program(schedule, launches, accelerator)
         if _is_deployable(schedule, program):
-            built.append(_Built(_measure(schedule, program, lowered, hardware), schedule, program))
+            built.append(_Built(_measure(schedule, program, package), schedule, program))
     if not built:
         raise InputError(
             "the model is too large: a .tflite file addresses 2 GiB, and the driver takes 16 MiB of commands",
@@ -103,7 +93,7 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
         operators=model.operators,
         lower_bound_bytes=arena_lower_bound_bytes(lowered.graph, options.preserve_inputs),
     )
-    return Compilation(staircase, schedules, programs, lowered, hardware)
+    return Compilation(staircase, schedules, programs, package, launches)
 
 
 def _is_deployable(schedule: Schedule, program: Program) -> bool:
@@ -117,25 +107,23 @@ def _is_deployable(schedule: Schedule, program: Program) -> bool:
 
 def _undominated(built: list[_Built], mode: MemoryMode) -> list[_Built]:
     """From the smallest up, each that is faster than all before it."""
+
+    def size_then_cycles(entry: _Built) -> tuple[int, int]:
+        return entry.step.footprint.without_runtime().sram_bytes(mode), entry.step.timing.cycles
+
     kept: list[_Built] = []
-    for entry in sorted(built, key=lambda entry: (entry.step.footprint.sram_bytes(mode), entry.step.timing.cycles)):
+    for entry in sorted(built, key=size_then_cycles):
         if not kept or entry.step.timing.cycles < kept[-1].step.timing.cycles:
             kept.append(entry)
     return kept
 
 
-def _measure(schedule: Schedule, program: Program, lowered: Lowered, hardware: Hardware) -> Step:
+def _measure(schedule: Schedule, program: Program, package: Package) -> Step:
     peak_live_bytes, peak_stage = describe.peak_of_live_bytes(schedule)
     return Step(
         program_hash=hashlib.sha256(b"".join(stream.tobytes() for stream in program.streams)).hexdigest()[:16],
-        footprint=Footprint(
-            arena_bytes=schedule.arena_bytes,
-            cache_bytes=schedule.cache_bytes,
-            persistent_bytes=schedule.persistent_bytes + lowered.graph.runtime_persistent_bytes,
-            constant_bytes=schedule.constants.size_bytes + lowered.cpu_constant_bytes,
-            command_bytes=sum(HEADER_BYTES + stream.nbytes for stream in program.streams),
-        ),
-        timing=replay(program.streams, hardware, program.sources),
+        footprint=package.footprint(schedule, program),
+        timing=replay(program.streams, package.hardware, program.sources),
         estimated_cycles=round(schedule.estimated_cycles),
         decisions=describe.decisions(schedule),
         allocations=describe.allocations(schedule),

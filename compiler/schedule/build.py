@@ -76,8 +76,9 @@ def _build(problem: Problem, candidate: Candidate) -> Schedule:
     sram_bytes = int(placed.occupied[:, END].max(initial=0))
     dedicated = problem.forms.sram_region is Region.CACHE
     arena_bytes, placement = placed.dram_bytes if dedicated else sram_bytes, placed.placement
-    state_start = round_up(arena_bytes, problem.options.cpu_tensor_alignment_bytes)
-    placement.address[flow.persistent] += state_start
+    if flow.persistent.any():
+        arena_bytes = round_up(arena_bytes, problem.options.cpu_tensor_alignment_bytes)
+    placement.address[flow.persistent] += arena_bytes
     state_end = int((placement.address + placement.size_bytes)[flow.persistent].max(initial=arena_bytes))
     return Schedule(
         flow=flow,

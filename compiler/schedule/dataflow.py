@@ -27,7 +27,7 @@ class Dataflow:
     born: IntArray  # the first pass that needs each storage
     dies: IntArray  # the last; beyond the last pass if it outlives the inference
     exposed: BoolArray  # seen from outside its island, so dense NHWC in the arena
-    persistent: BoolArray
+    persistent: BoolArray  # state and kept inputs: they outlive the inference, so they lie after the shared arena
 
 
 def trace_dataflow(graph: PassGraph, order: Sequence[NpuPass | CpuPass], preserve_inputs: bool) -> Dataflow:
@@ -37,7 +37,8 @@ def trace_dataflow(graph: PassGraph, order: Sequence[NpuPass | CpuPass], preserv
         for storage in (*each.reads, *each.writes):
             if storage.data is None:
                 users.setdefault(storage, []).append(index)
-    for storage in (*graph.outputs, *graph.persistent, *(graph.inputs if preserve_inputs else ())):
+    persistent = {*graph.persistent, *(graph.inputs if preserve_inputs else ())}
+    for storage in (*graph.outputs, *persistent):
         if storage in users:
             users[storage].append(len(passes))
 
@@ -58,7 +59,7 @@ def trace_dataflow(graph: PassGraph, order: Sequence[NpuPass | CpuPass], preserv
         born=born,
         dies=dies,
         exposed=(island_or_end[born] < 0) | (island_or_end[born] != island_or_end[dies]),
-        persistent=np.array([storage in graph.persistent for storage in users], dtype=bool),
+        persistent=np.array([storage in persistent for storage in users], dtype=bool),
     )
 
 

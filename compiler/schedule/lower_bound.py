@@ -8,7 +8,7 @@ from compiler.ir.passes import CpuPass, NpuPass, PassGraph, Storage
 def arena_lower_bound_bytes(graph: PassGraph, preserve_inputs: bool) -> int:
     """All inputs are whole at the start, all outputs at the end, and all that a CPU operator touches while it runs.
 
-    An NPU operation needs at least the rows under one window.
+    An NPU operation needs at least the rows under one window. State and kept inputs are no part of the arena.
     """
     kept = {*graph.inputs} if preserve_inputs else set()
 
@@ -18,7 +18,7 @@ def arena_lower_bound_bytes(graph: PassGraph, preserve_inputs: bool) -> int:
     moments = [graph.inputs, graph.outputs, *((*p.reads, *p.writes) for p in graph.passes if isinstance(p, CpuPass))]
     needs = [sum(storage.size_bytes for storage in {*whole} if counts(storage)) for whole in moments]
     needs += [_window_bytes(p) for p in graph.passes if isinstance(p, NpuPass) and counts(p.ifm.storage)]
-    return max(needs) + sum(storage.size_bytes for storage in kept)
+    return max(needs)
 
 
 def _window_bytes(each: NpuPass) -> int:

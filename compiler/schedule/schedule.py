@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from compiler.arithmetic import BoolArray, IntArray
@@ -60,3 +60,10 @@ class Schedule:
     cache_bytes: int
     persistent_bytes: int
     estimated_cycles: float
+
+    def with_arena(self, size_bytes: int) -> Schedule:
+        """The same work in a larger arena, which moves only the persistent storages. The size must be aligned."""
+        if size_bytes == self.arena_bytes:
+            return self
+        address = self.placement.address + self.flow.persistent * (size_bytes - self.arena_bytes)
+        return replace(self, placement=replace(self.placement, address=address), arena_bytes=size_bytes)

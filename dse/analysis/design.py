@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import base64
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from compiler.pipeline.results import SourceOperator, Step
+from compiler.pipeline.results import Footprint, SourceOperator, Step
 from dse.engine.engine import Order
 from dse.engine.record import Status
 from dse.spec.axes import AXES, exact_text
@@ -42,6 +42,7 @@ class Program:
     record_key: str
     step_index: int
     step: Step  # without layers, decisions and allocations; `Run.step` has them
+    footprint: Footprint  # the step's, as it counts in this design
     sram_bytes: int
     flash_bytes: int
     dram_bytes: int
@@ -55,6 +56,7 @@ class Point:
     workload: Workload
     status: Status
     reason: str = ""
+    is_alone: bool = False  # it has the whole chip to itself
     program: Program | None = None  # if the status is ok
     # The rest is known wherever the workload compiled, whether or not it fits.
     operators: tuple[SourceOperator, ...] = ()
@@ -82,6 +84,11 @@ class Design:
     @property
     def programs(self) -> list[Program]:
         return [point.program for point in self.points if point.program]
+
+
+def sharing_groups(points: Sequence[Point]) -> list[Sequence[Point]]:
+    """The points of a design, grouped by those that share the chip."""
+    return [[point] for point in points] if points[0].is_alone else [points]
 
 
 def variant_label(variant: Variant) -> str:

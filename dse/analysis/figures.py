@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+from compiler.pipeline.provision import memory_bytes
 from compiler.pipeline.results import Footprint, SourceOperator, Step
 from compiler.target.accelerator import ACCELERATORS
-from compiler.target.hardware import MemoryKind, MemoryMode
+from compiler.target.hardware import MemoryKind
 from compiler.target.platform import Platform
 from compiler.target.resolve import hardware_of
-from dse.analysis.design import CpuWork, Point, Program
+from dse.analysis.design import CpuWork, Point, Program, sharing_groups
 from dse.analysis.response import load_of, tasks_of
 from dse.engine.engine import Result
 from dse.engine.fingerprint import digest
-from dse.spec.sweep import Cpu
+from dse.spec.sweep import Cpu, Runtime, Spec
 
 
 def cpu_work(operators: Sequence[SourceOperator], cpu: Cpu, accelerator: str, platform: Platform) -> CpuWork:
@@ -24,38 +26,39 @@ def cpu_work(operators: Sequence[SourceOperator], cpu: Cpu, accelerator: str, pl
 
     # Only the memories matter, and an Ethos-U85 has the bus of a U65.
     hardware = hardware_of(ACCELERATORS.get(accelerator, ACCELERATORS["ethos-u65-256"]), platform)
-    cost = cpu_cost(on_cpu, hardware, platform.clock_hz, cpu.clock_hz, cpu.cycles)
-    ms_by_operator = {index: seconds * 1e3 for index, seconds in cost.seconds_by_operator.items()}
+    in_each_inference = [operator for operator in on_cpu if not operator.at_start_up]
+    cost = cpu_cost(in_each_inference, hardware, platform.clock_hz, cpu.clock_hz, cpu.cycles)
+    ms_by_operator = {operator.index: cost.seconds_by_operator.get(operator.index, 0) * 1e3 for operator in on_cpu}
     return CpuWork(operators=on_cpu, ms_by_operator=ms_by_operator, unknown=cost.unknown)
 
 
-def external_bytes(footprints: Sequence[Footprint], platform: Platform, kind: MemoryKind) -> int:
-    """What these workloads keep in flash, or in DRAM."""
-    if platform.memory(kind) is None:
-        return 0
-    total = sum(footprint.constant_bytes + footprint.command_bytes for footprint in footprints)
-    if platform.mode is MemoryMode.DEDICATED_SRAM:
-        total += max(footprint.arena_bytes for footprint in footprints)
-        total += sum(footprint.persistent_bytes for footprint in footprints)
-    return total
+def counted_footprint(footprint: Footprint, spec: Spec) -> Footprint:
+    """As it counts in a design of this spec."""
+    if footprint.state_is_pinned and spec.together and len(spec.workloads) > 1:
+        own_bytes = max(footprint.arena_bytes, footprint.cache_bytes) + footprint.persistent_bytes
+        footprint = replace(footprint, arena_bytes=0, persistent_bytes=own_bytes)
+    return footprint.without_runtime() if spec.runtime is Runtime.NONE else footprint
 
 
 def latency_ms_of(step: Step, platform: Platform, cpu: CpuWork) -> float:
     return (step.timing.cycles + platform.overhead_cycles) / platform.clock_hz * 1e3 + cpu.milliseconds
 
 
-def program_of(result: Result, step_index: int, platform: Platform, cpu: CpuWork) -> Program:
+def program_of(result: Result, step_index: int, spec: Spec, platform: Platform, cpu: CpuWork) -> Program:
     assert result.outline.staircase is not None
     step, job = result.outline.staircase.steps[step_index], result.order.job
+    footprint = counted_footprint(step.footprint, spec)
+    held = memory_bytes([footprint], platform)
     return Program(
         id="p" + digest(job.model_sha256, job.drop_float_edges, job.accelerator, platform, step.program_hash)[:13],
         order=result.order,
         record_key=result.key,
         step_index=step_index,
         step=step,
-        sram_bytes=step.footprint.sram_bytes(platform.mode),
-        flash_bytes=external_bytes([step.footprint], platform, MemoryKind.FLASH),
-        dram_bytes=external_bytes([step.footprint], platform, MemoryKind.DRAM),
+        footprint=footprint,
+        sram_bytes=held[MemoryKind.SRAM],
+        flash_bytes=held[MemoryKind.FLASH],
+        dram_bytes=held[MemoryKind.DRAM],
         latency_ms=latency_ms_of(step, platform, cpu),
     )
 
@@ -68,13 +71,14 @@ def external_traffic_bytes(program: Program) -> int:
 def workload_metrics(points: Sequence[Point], platform: Platform) -> dict[str, float]:
     """The metrics that depend on the picks, and not on the SRAM's size."""
     programs = [point.program for point in points if point.program]
-    footprints = [program.step.footprint for program in programs]
+    footprints = ([point.program.footprint for point in group if point.program] for group in sharing_groups(points))
+    held = [memory_bytes(group, platform) for group in footprints]
     rates = [external_traffic_bytes(program) / program.latency_ms * 1e3 for program in programs if program.latency_ms]
     return {
         "latency": sum(program.latency_ms for program in programs),
         "cycles": sum(program.step.timing.cycles for program in programs),
-        "flash": external_bytes(footprints, platform, MemoryKind.FLASH),
-        "dram": external_bytes(footprints, platform, MemoryKind.DRAM),
+        "flash": max(each[MemoryKind.FLASH] for each in held),
+        "dram": max(each[MemoryKind.DRAM] for each in held),
         "traffic": sum(map(external_traffic_bytes, programs)),
         "bandwidth": round(max(rates, default=0)),
         "load": load_of(tasks_of(points)),

@@ -45,7 +45,8 @@ def physical_metrics(technology: Technology, macs: int, sram_bytes: int, points:
     metrics = {"sram": sram_bytes, "area": area_mm2(technology, macs, sram_bytes)}
     if all(point.program for point in points):
         energies = [energy_uj(technology, point, sram_bytes) for point in points]
-        busy_uw = sum(energy * (point.workload.rate_hz or 0) for energy, point in zip(energies, points, strict=True))
+        powers_uw = [energy * (point.workload.rate_hz or 0) for energy, point in zip(energies, points, strict=True)]
+        busy_uw = max(powers_uw) if points[0].is_alone else sum(powers_uw)
         metrics["energy"] = sum(energies)
         metrics["power"] = busy_uw / 1e3 + technology.sram_leakage_mw_per_mib * sram_bytes / _MIB
     return metrics

@@ -18,6 +18,10 @@ class Need(NamedTuple):
     own_bytes: int  # these add up
     cycles: int
 
+    @property
+    def sram_bytes(self) -> int:
+        return self.shared_bytes + self.own_bytes
+
 
 class Pick(NamedTuple):
     sram_bytes: int

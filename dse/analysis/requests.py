@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from dse.analysis.assembly import Assembly, needs_of
 from dse.analysis.design import Design
+from dse.analysis.picks import Need
 from dse.engine.backend import Request
 from dse.engine.engine import Order, Result
 from dse.engine.record import Status
@@ -52,36 +53,56 @@ class Requests:
         choices = [[ends[0]] * is_balanced + [result] for ends, result in zip(self._ends, results, strict=True)]
         design = Assembly(self._spec, self._variant, choices).design(smallest.sram_budget_bytes, smallest.strategy)
         reason = f"the compiler overran the budget: it {design.reason}"
+        overran = design.status is Status.DOES_NOT_FIT and smallest.status is Status.OK
         points = tuple(
             replace(point, alone_min_sram_bytes=least.alone_min_sram_bytes)
             for point, least in zip(design.points, smallest.points, strict=True)
         )
         return replace(
             design,
-            reason=reason if design.status is Status.DOES_NOT_FIT else design.reason,
+            reason=reason if overran else design.reason,
             min_sram_bytes=smallest.min_sram_bytes,
             points=points,
         )
 
     def _orders_at(self, budget_bytes: int | None) -> list[Order]:
-        """One for each workload, or none if even the smallest schedules do not fit."""
-        least = self._smallest.staircase
-        if budget_bytes is None or not least or budget_bytes < least[0].sram_bytes:
-            return []
-        own_bytes = sum(needs_of(stairs)[0].own_bytes for end, _ in self._ends if (stairs := end.outline.staircase))
-        shared_bytes = budget_bytes - self._spec.sram_reserve_bytes - own_bytes
-        return [
-            with_request(fastest.order, Request("Performance", shared_bytes))
-            if fastest.outline.staircase and needs_of(fastest.outline.staircase)[0].shared_bytes > shared_bytes
-            else fastest.order
-            for _, fastest in self._ends
+        """One for each workload, or none if not even one group's smallest schedules fit."""
+        fitting = [
+            group
+            for group in self._smallest.groups
+            if budget_bytes is not None and group.staircase[0].sram_bytes <= budget_bytes
         ]
+        if budget_bytes is None or not fitting:
+            return []
+        orders = [smallest.order for smallest, _ in self._ends]
+        for group in fitting:
+            own_bytes = sum(self._need(self._ends[workload][0]).own_bytes for workload in group.workloads)
+            shared_bytes = budget_bytes - self._spec.sram_reserve_bytes - own_bytes
+            for workload in group.workloads:
+                orders[workload] = self._order_within(workload, shared_bytes)
+        return orders
+
+    def _order_within(self, workload: int, shared_bytes: int) -> Order:
+        smallest, fastest = self._ends[workload]
+        if fastest.outline.staircase is None:
+            return fastest.order
+        least, most = self._need(smallest), self._need(fastest)
+        if not least.shared_bytes and most.own_bytes > least.own_bytes:
+            return smallest.order  # its arena is its own, and the budget was shared out with its smallest
+        if most.shared_bytes > shared_bytes:
+            return with_request(fastest.order, Request("Performance", shared_bytes))
+        return fastest.order
+
+    def _need(self, result: Result) -> Need:
+        assert result.outline.staircase is not None
+        return needs_of(result.outline.staircase, self._spec)[0]
 
     def _auto_budgets(self) -> Sequence[int | None]:
-        """There is no staircase to follow, so they are spread evenly between its ends."""
-        both = Assembly(self._spec, self._variant, self._ends).staircase
-        if not both or not self._smallest.staircase:
-            return [None]
-        least, most = self._smallest.staircase[0].sram_bytes, both[-1].sram_bytes
-        between = (least + (most - least) * index // (_AUTO_BUDGETS - 1) for index in range(1, _AUTO_BUDGETS - 1))
-        return sorted({least, most, *(max(least, size - size % _BUDGET_GRAIN_BYTES) for size in between)})
+        """There is no staircase to follow, so they are spread evenly between each group's ends."""
+        budgets, both = set(), Assembly(self._spec, self._variant, self._ends)
+        largest = {group.workloads: group.staircase[-1] for group in both.groups}
+        for workloads, (smallest, *_) in self._smallest.groups:
+            least, most = smallest.sram_bytes, largest.get(workloads, smallest).sram_bytes
+            between = (least + (most - least) * index // (_AUTO_BUDGETS - 1) for index in range(1, _AUTO_BUDGETS - 1))
+            budgets |= {least, most, *(max(least, size - size % _BUDGET_GRAIN_BYTES) for size in between)}
+        return sorted(budgets) or [None]

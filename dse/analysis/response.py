@@ -22,6 +22,7 @@ class Task(NamedTuple):
     duration_ms: float
     period_ms: float
     deadline_ms: float
+    is_alone: bool = False  # it has an NPU to itself
 
 
 def deadline_ms_of(workload: Workload) -> float:
@@ -36,7 +37,7 @@ def _period_ms(workload: Workload) -> float:
 def tasks_of(points: Sequence[Point]) -> tuple[Task, ...]:
     """An inference holds the shared arena, and so the NPU, through its CPU operators too."""
     return tuple(
-        Task(point.program.latency_ms, _period_ms(point.workload), deadline_ms_of(point.workload))
+        Task(point.program.latency_ms, _period_ms(point.workload), deadline_ms_of(point.workload), point.is_alone)
         for point in points
         if point.program
     )
@@ -44,12 +45,15 @@ def tasks_of(points: Sequence[Point]) -> tuple[Task, ...]:
 
 def load_of(tasks: Sequence[Task]) -> float:
     """The share of the time that the NPU is taken, in the long run."""
-    return sum(task.duration_ms / task.period_ms for task in tasks)
+    loads = [task.duration_ms / task.period_ms for task in tasks]
+    return max(loads) if tasks and tasks[0].is_alone else sum(loads)
 
 
 @lru_cache(maxsize=4096)
 def worst_responses_ms(tasks: tuple[Task, ...]) -> tuple[float, ...]:
     """From a request to its result; infinite if requests pile up. Of equal deadlines, the first listed goes first."""
+    if tasks and tasks[0].is_alone:
+        return tuple(_worst_response_ms(task, (), 0.0) for task in tasks)
     order = sorted(range(len(tasks)), key=lambda index: tasks[index].deadline_ms)
     responses = [0.0] * len(tasks)
     for place, index in enumerate(order):

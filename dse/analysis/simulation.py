@@ -64,7 +64,7 @@ def simulate_file(compiled: CompiledFile, original_path: Path | None, target: Ta
         if not is_tosa(original):
             read_tflite(original, original_path)  # so that a damaged file is named rightly
     try:
-        needs = needs_of(compiled.model)
+        needs = needs_of(compiled.model, len(compiled.data))
         _check_target(compiled, needs, target)
         verdict = verify_compiled(compiled.data, original, seed)
         runs = all(fault.kind is FaultKind.BLOCK_DEPENDENCY for fault in verdict.faults)

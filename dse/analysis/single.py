@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from compiler.pipeline.results import Footprint, Staircase, Step
+from compiler.pipeline.results import Staircase, Step
 from compiler.schedule.options import Options
-from compiler.target.hardware import MemoryMode
 from compiler.target.resolve import Target
 from dse.analysis.design import CpuWork
 from dse.analysis.figures import cpu_work, latency_ms_of
@@ -40,14 +39,9 @@ class SingleProgram:
         return latency_ms_of(self.step, self.target.platform, self.cpu)
 
 
-def arena_cache_bytes(footprint: Footprint, mode: MemoryMode) -> int:
-    """What Vela's arena_cache_size limits. Unlike a sweep's `sram`, it never includes constants or commands."""
-    return footprint.sram_bytes(MemoryMode.SHARED_SRAM if mode is MemoryMode.SRAM_ONLY else mode)
-
-
 def pick_step(staircase: Staircase, budget_bytes: int | None, strategy: Strategy) -> int:
     """The budget is an arena_cache_size. Raises DoesNotFitError."""
-    needs = [Need(arena_cache_bytes(step.footprint, staircase.mode), 0, step.timing.cycles) for step in staircase.steps]
+    needs = [Need(step.footprint.arena_cache_bytes(staircase.mode), 0, step.timing.cycles) for step in staircase.steps]
     picks = joint_staircase([needs])
     limit_bytes = picks[-1].sram_bytes if budget_bytes is None else budget_bytes
     if (pick := pick_within(picks, limit_bytes, strategy)) is None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from compiler.pipeline.results import Staircase
+from compiler.pipeline.results import SharedArena, Staircase
 from compiler.schedule.options import Options
 from compiler.target.accelerator import ACCELERATORS, family_of
 from compiler.target.hardware import Hardware
@@ -54,6 +54,8 @@ class Job:
 class Compiled:
     staircase: Staircase  # of one step, for a job with a request
     export: Callable[[int], bytes]  # the deployable file of a step
+    movable_state_bytes: tuple[int, ...] = ()  # of each step, if the back end can place it in a shared arena
+    export_into: Callable[[int, SharedArena], bytes] | None = None
 
 
 class Backend(Protocol):

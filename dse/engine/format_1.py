@@ -116,4 +116,4 @@ def migrated_summary(summary: Mapping[str, Any]) -> dict[str, Any]:
 
 def migrated_spec(document: Mapping[str, Any]) -> dict[str, Any]:
     """Each key that came later gets the value under which the run keeps its own figures and its own choice."""
-    return {**document}
+    return {**document, "runtime": "none"}

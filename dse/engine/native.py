@@ -32,4 +32,5 @@ class NativeBackend:
         from compiler.pipeline.staircase import compile_staircase
 
         compilation = compile_staircase(loaded_model(model, job.drop_float_edges), job.hardware, job.options)
-        return Compiled(compilation.staircase, compilation.export)
+        state_bytes = tuple(schedule.persistent_bytes for schedule in compilation.schedules)
+        return Compiled(compilation.staircase, compilation.export, state_bytes, compilation.export)

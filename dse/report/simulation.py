@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import Any
 
+from compiler.pipeline.provision import memory_bytes, runtime_bytes
+from compiler.pipeline.results import FOOTPRINT_PARTS
 from compiler.simulator.timing.accuracy import ACCURACY_NOTE
 from compiler.target.hardware import MemoryKind
 from compiler.target.units import format_size
-from dse.analysis.figures import external_bytes
 from dse.analysis.simulation import Simulation
 from dse.report.console import printable
 from dse.report.wording import counted
@@ -26,14 +27,13 @@ def simulation_fields(simulation: Simulation) -> dict[str, Any]:
         "reason": "" if verdict.passed else str((*verdict.faults, *verdict.mismatches)[0]),
         "cycles": simulation.timing and simulation.timing.cycles,
         "latency_ms": simulation.latency_ms,
-        "sram_bytes": footprint.sram_bytes(target.platform.mode),
-        "flash_bytes": external_bytes([footprint], target.platform, MemoryKind.FLASH),
-        "dram_bytes": external_bytes([footprint], target.platform, MemoryKind.DRAM),
+        **{f"{kind}_bytes": size for kind, size in memory_bytes([footprint], target.platform).items()},
         **_traffic_fields(simulation),
         "cpu_ops": len(simulation.needs.cpu_operators),
         "cpu_ms": simulation.cpu.seconds * 1e3,
         "latency_is_lower_bound": bool(simulation.cpu.unknown),
-        **asdict(footprint),
+        **{f"{part}_bytes": getattr(footprint, f"{part}_bytes") for part in FOOTPRINT_PARTS},
+        "runtime_bytes": runtime_bytes([footprint]),
         "values_compared": verdict.compared,
         "not_compared": verdict.not_compared,
         "faults": [asdict(fault) for fault in verdict.faults],

@@ -9,6 +9,8 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from compiler.pipeline.provision import runtime_bytes
+from compiler.pipeline.results import FOOTPRINT_PARTS
 from compiler.target.hardware import MemoryKind
 from dse.analysis.design import Design, Point
 from dse.analysis.response import tasks_of, worst_responses_ms
@@ -27,6 +29,7 @@ _POINT_FIGURES = (
     *("sram_read_bytes", "sram_write_bytes", "flash_read_bytes", "dram_read_bytes", "dram_write_bytes"),
     *("mac_count", "mac_utilisation", "npu_ops", "cpu_ops", "cpu_ms", "latency_is_lower_bound"),
     *("alone_min_sram_bytes", "arena_bytes", "cache_bytes", "persistent_bytes", "constant_bytes", "command_bytes"),
+    "runtime_bytes",
     *(f"{kind}_{which}_bytes_per_s" for kind in MemoryKind for which in ("average", "peak")),
     *("estimator", "program", "program_hash", "system_hash"),
 )
@@ -108,7 +111,7 @@ def point_figures(design: Design, point: Point) -> dict[str, Any]:
             "latency_is_lower_bound": flag_cell(point.cpu.is_lower_bound),
         }
     if (program := point.program) is not None:
-        cycles, footprint = program.step.timing.cycles, program.step.footprint
+        cycles, footprint = program.step.timing.cycles, program.footprint
         figures |= _traffic_figures(point, variant) | {
             "cycles": cycles,
             "latency_ms": number_cell(program.latency_ms),
@@ -118,10 +121,11 @@ def point_figures(design: Design, point: Point) -> dict[str, Any]:
             "mac_utilisation": number_cell(
                 round(figures["mac_count"] / (cycles * variant.macs), 6) if cycles else None
             ),
+            "runtime_bytes": runtime_bytes([footprint]),
             "program": program.id,
             "program_hash": program.step.program_hash,
         }
-        for part in ("arena", "cache", "persistent", "constant", "command"):
+        for part in FOOTPRINT_PARTS:
             figures[f"{part}_bytes"] = getattr(footprint, f"{part}_bytes")
     return figures
 

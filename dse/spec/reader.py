@@ -20,14 +20,14 @@ from dse.spec.document import Walker, compose, nodes_of, text_of
 from dse.spec.metrics import metric_named, parse_constraint, parse_weight
 from dse.spec.paths import Files, checked_name
 from dse.spec.space import read_space
-from dse.spec.sweep import Constraint, Cpu, Sampler, Search, Spec, Workload
+from dse.spec.sweep import Constraint, Cpu, Runtime, Sampler, Search, Spec, Workload
 from dse.spec.technology import read_technology
 from dse.spec.variants import resources_of, variant_axes, variant_of
 from dse.spec.workloads import WORKLOAD_KEYS, read_workloads, workloads_of
 
 SPEC_KEYS = (
     *("name", "workloads", "config", "sram_reserve", "space", "objectives", "constraints", "search"),
-    *("cpu", "steps", "compile_timeout", "weights", "technology"),
+    *("cpu", "steps", "compile_timeout", "weights", "technology", "together", "runtime"),
 )
 SEARCH_KEYS = ("sampler", "trials", "variants", "time", "seed")
 CPU_KEYS = ("clock", "cycles", "allow_fallback", "keep_float_edges")
@@ -72,6 +72,8 @@ def _spec_of(root: Node, path: str, models: Sequence[str], saved_configs: Mappin
         search=_read_search(walker, fields.get("search")),
         cpu=_read_cpu(walker, fields.get("cpu")),
         sram_reserve_bytes=walker.value(fields, "sram_reserve", partial(units.parse_size_bytes, allow_zero=True), 0),
+        together=walker.value(fields, "together", parse_switch, True),
+        runtime=walker.value(fields, "runtime", _parse_runtime, Runtime.TFLM),
         steps=walker.value(fields, "steps", _parse_steps, Options().steps),
         compile_timeout_s=walker.value(fields, "compile_timeout", units.parse_seconds, DEFAULT_COMPILE_TIMEOUT_S),
     )
@@ -124,6 +126,13 @@ def _parse_steps(text: str) -> int:
     if not 2 <= steps <= MAX_STEPS:
         raise InputError(f"{steps} should be from 2 to {MAX_STEPS}")
     return steps
+
+
+def _parse_runtime(text: str) -> Runtime:
+    runtime = Runtime(choose(text, Runtime, "runtime"))
+    if runtime is Runtime.EXECUTORCH:
+        raise InputError("ExecuTorch's bytes follow from a .pte file, which cannot be a workload; use tflm or none")
+    return runtime
 
 
 def _read_constraints(walker: Walker, node: Node | None) -> list[Constraint]:

@@ -12,7 +12,7 @@ from compiler.target.settings import Part
 from dse.spec.axes import ACCELERATOR_NAMES, AXES, AXIS_ALIASES, SWITCHES, Axis
 from dse.spec.metrics import METRICS
 from dse.spec.reader import MAX_STEPS
-from dse.spec.sweep import ZOO_PREFIX, Sampler, Strategy
+from dse.spec.sweep import ZOO_PREFIX, Runtime, Sampler, Strategy
 from dse.spec.technology import COEFFICIENTS
 from dse.spec.workloads import ZOO_PARAMETERS
 from dse.zoo.catalogue import ZOO
@@ -31,7 +31,9 @@ def schema_text() -> str:
         name=_said(_TEXT, "Results go to results/NAME. Default: this file's stem."),
         workloads=_said(_one_or_more(_workload()), "The models, which share one NPU and one SRAM."),
         config=_said(_one_or_more(_TEXT), "More vela.ini files."),
-        sram_reserve=_said(_QUANTITY, "SRAM kept from the models: runtime, stack, CPU kernels' scratch."),
+        sram_reserve=_said(_QUANTITY, "SRAM kept for the application: its stack and its buffers."),
+        together=_said(_SWITCH, "If false, each workload has the whole chip to itself."),
+        runtime=_said({"enum": [Runtime.TFLM, Runtime.NONE]}, "Whose own bytes count in the budgets. Default: tflm."),
         space=_mapping(**{name: _axis(AXES[AXIS_ALIASES.get(name, name)]) for name in (*AXES, *AXIS_ALIASES)}),
         objectives=_said(_one_or_more({"enum": list(METRICS)}), "What the Pareto front trades."),
         constraints=_mapping(**{name: _said(_one_or_more(_QUANTITY), each.meaning) for name, each in METRICS.items()}),

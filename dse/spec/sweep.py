@@ -26,6 +26,14 @@ class Strategy(StrEnum):
     BALANCED = "Balanced"
 
 
+class Runtime(StrEnum):
+    """Whose own bytes count in the budgets."""
+
+    TFLM = "tflm"
+    EXECUTORCH = "executorch"
+    NONE = "none"
+
+
 class Sampler(StrEnum):
     AUTO = "auto"
     GRID = "grid"
@@ -100,5 +108,7 @@ class Spec:
     search: Search
     cpu: Cpu
     sram_reserve_bytes: int
+    together: bool  # False gives each workload the whole chip to itself
+    runtime: Runtime
     steps: int
     compile_timeout_s: float

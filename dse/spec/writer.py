@@ -21,6 +21,8 @@ def spec_document(spec: Spec) -> dict[str, Any]:
         "workloads": [_workload(workload) for workload in spec.workloads],
         "config": list(spec.config_texts),
         "sram_reserve": spec.sram_reserve_bytes,
+        "together": spec.together,
+        "runtime": spec.runtime.value,
         "space": {
             name: [_value(value) for value in values]
             for name, values in spec.space.items()

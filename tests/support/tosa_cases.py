@@ -17,12 +17,12 @@ def check(graph, *outputs, inputs=None, most=None):
     """Returns the number of NPU passes, which shows what was fused."""
     data = graph.to_bytes(*outputs)
     compilation = smallest_compilation(data)
-    assert list(pass_faults(compilation.lowered.graph)) == []
+    assert list(pass_faults(compilation.package.lowered.graph)) == []
     assert_has_precedent(compilation.programs[0].streams)
     if inputs is None:
         inputs = random_tosa_inputs(data, np.random.default_rng(0), most)
     assert_matches_reference(compilation.export(0), data, inputs)
-    return sum(isinstance(step, NpuPass) for step in compilation.lowered.graph.passes)
+    return sum(isinstance(step, NpuPass) for step in compilation.package.lowered.graph.passes)
 
 
 def scale_by(graph, source, to, real, zero_points=(0, 0), **settings):

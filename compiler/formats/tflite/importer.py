@@ -26,6 +26,12 @@ def import_tflite(model: tflite.TfliteModel) -> Graph:
     return graph
 
 
+def import_operators(subgraph: tflite.Subgraph, first_index: int) -> list[Node[Operator]]:
+    """To be counted and not compiled, so their shapes need not agree."""
+    tensors = [_import_tensor(tensor, index) for index, tensor in enumerate(subgraph.tensors)]
+    return [_import_operator(each, index, tensors) for index, each in enumerate(subgraph.operators, first_index)]
+
+
 def _import_tensor(tensor: tflite.Tensor, index: int) -> Tensor:
     dtype, data = _import_type(tensor.type), None
     if tensor.data is not None and not tensor.is_variable:

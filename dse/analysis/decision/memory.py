@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from compiler.pipeline.provision import Parts, memory_parts
 from compiler.pipeline.results import Allocation, Step
 from compiler.target.hardware import MemoryKind, MemoryMode, Region
 
 if TYPE_CHECKING:  # `compile` has no run, and should not wait for these
     from dse.analysis.design import Design, Point
     from dse.analysis.run import Run
-
-Parts = dict[str, int]  # bytes, by what they hold
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -38,29 +37,29 @@ def mode_of(design: Design) -> MemoryMode:
 
 def provision(run: Run, design: Design) -> dict[MemoryKind, Parts]:
     """Of a design that runs. Each memory's parts add up to what it must hold."""
+    from dse.analysis.design import sharing_groups
+
     platform, mode = design.variant.platform, mode_of(design)
     assert platform is not None
-    footprints = [program.step.footprint for program in design.programs]
-    _, step = _hungriest(run, design)
+    groups = [
+        (group, memory_parts([point.program.footprint for point in group if point.program], platform))
+        for group in sharing_groups(design.points)
+    ]
+
+    def fullest(kind: MemoryKind) -> tuple[Sequence[Point], dict[MemoryKind, Parts]]:
+        return max(groups, key=lambda entry: sum(entry[1][kind].values()))
+
+    memories = {kind: fullest(kind)[1][kind] for kind in groups[0][1]}
+    _, step = _hungriest(run, fullest(MemoryKind.SRAM)[0], mode)
+    sram = memories[MemoryKind.SRAM]
     staging_bytes = _staging_bytes(step, mode)
-    shared = {"activations": step.footprint.shared_sram_bytes(mode) - staging_bytes, "staging": staging_bytes}
-    state = {"state": sum(footprint.persistent_bytes for footprint in footprints)}
-    constants = {
-        "constants": sum(footprint.constant_bytes for footprint in footprints),
-        "commands": sum(footprint.command_bytes for footprint in footprints),
-    }
-    reserve = {"reserve": run.spec.sram_reserve_bytes}
-    if platform.external is None:
-        return {MemoryKind.SRAM: shared | state | constants | reserve}
-    if mode is MemoryMode.SHARED_SRAM:
-        return {MemoryKind.SRAM: shared | state | reserve, platform.external.kind: constants}
-    arena = {"activations": max(footprint.arena_bytes for footprint in footprints)}
-    return {MemoryKind.SRAM: shared | reserve, platform.external.kind: arena | state | constants}
+    shared = {"activations": sram.pop("activations") - staging_bytes, "staging": staging_bytes}
+    return memories | {MemoryKind.SRAM: shared | sram | {"reserve": run.spec.sram_reserve_bytes}}
 
 
 def floor_of(run: Run, smallest: Design) -> Floor:
     mode = mode_of(smallest)
-    point, step = _hungriest(run, smallest)
+    point, step = _hungriest(run, smallest.points, mode)
     assert smallest.min_sram_bytes is not None
     bounds = (run.staircase(program).lower_bound_bytes for program in smallest.programs)
     return Floor(
@@ -75,10 +74,10 @@ def floor_of(run: Run, smallest: Design) -> Floor:
     )
 
 
-def _hungriest(run: Run, design: Design) -> tuple[Point, Step]:
-    sizes = [program.step.footprint.shared_sram_bytes(mode_of(design)) for program in design.programs]
-    index = sizes.index(max(sizes))
-    return design.points[index], run.step(design.programs[index])
+def _hungriest(run: Run, points: Sequence[Point], mode: MemoryMode) -> tuple[Point, Step]:
+    programs = [(point, point.program) for point in points if point.program]
+    point, program = max(programs, key=lambda pair: pair[1].footprint.shared_sram_bytes(mode))
+    return point, run.step(program)
 
 
 def shared_buffers(step: Step, mode: MemoryMode) -> list[Allocation]:
@@ -108,8 +107,7 @@ def _sources_by_stage(step: Step) -> list[set[int]]:
     """A stage names only its lowest and highest operator, and where the graph branches not all between are its own."""
     found = [set(span) for span in step.stage_sources]
     for decision in step.decisions:
-        if decision.stage is not None:
-            found[decision.stage].add(decision.source)
+        found[decision.stage].add(decision.source)
     return found
 
 

@@ -38,7 +38,7 @@ class VelaBackend:
         run = self._run(job, write_tflite(source.source) if is_edited else model.data)
         data = run.files[_COMPILED_FILE]
         compiled = read_tflite(data)
-        footprint = footprint_of(compiled, has_cache=job.platform.mode is MemoryMode.DEDICATED_SRAM)
+        footprint = footprint_of(compiled, len(data), has_cache=job.platform.mode is MemoryMode.DEDICATED_SRAM)
         timing = _timing(job, run, footprint.command_bytes)
         # Vela tells neither its choices nor its buffers in a form that every release keeps.
         step = Step(
@@ -55,7 +55,7 @@ class VelaBackend:
         staircase = Staircase(
             mode=job.platform.mode,
             steps=(step,),
-            operators=placed_operators(source.operators, compiled.main, with_npu_work),
+            operators=placed_operators(source.operators, compiled, with_npu_work),
             lower_bound_bytes=arena_lower_bound_bytes(source.lowered.graph, False),
         )
         return Compiled(staircase, lambda _: data)

@@ -5,19 +5,20 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from compiler.formats.tflite.model import Subgraph
+from compiler.formats.tflite.model import TfliteModel
 from compiler.pipeline.results import SourceOperator
 
 CPU_REASON = "Vela leaves it on the CPU"
 
 
 def placed_operators(
-    operators: Sequence[SourceOperator], compiled: Subgraph, with_npu_work: Collection[int]
+    operators: Sequence[SourceOperator], compiled: TfliteModel, with_npu_work: Collection[int]
 ) -> tuple[SourceOperator, ...]:
     """Each CPU operator of the compiled file is taken for the source operator of its kind that is most like it."""
     reasons: dict[int, str] = {}
-    for operator in compiled.operators:
-        outputs = [compiled.tensors[index] for index in operator.outputs]
+    remaining = [(graph, operator) for graph in compiled.subgraphs for operator in graph.operators]
+    for graph, operator in remaining:
+        outputs = [graph.tensors[index] for index in operator.outputs]
         name = outputs[0].name if outputs else ""
         kind = operator.kind
         candidates = [source for source in operators if source.kind == kind and source.index not in reasons]

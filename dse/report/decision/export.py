@@ -9,12 +9,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from compiler.errors import InputError
 from compiler.formats.tosa.reader import is_tosa
 from compiler.target.ini_writer import ini_text
 from dse.analysis.decision.export import Artifact
 from dse.analysis.design import Design
+from dse.analysis.requirements import misses
 from dse.analysis.run import Run
 from dse.engine.atomic import write_atomically
 from dse.engine.vela.invocation import invocation
@@ -44,13 +46,27 @@ def write_export(run: Run, design: Design, artifacts: Sequence[Artifact], out: P
         "command": shlex.join(command),
         "compiler_hash": run.provenance.compiler_hash,
         "compiler_version": run.provenance.compiler_versions[design.variant.compiler.name],
+        "meets_requirements": not misses(design, run.spec),
         "models": models,
     }
     folder = _free_folder(out, f"{design.variant.accelerator}-{design.id}", files)
-    (folder / "source").mkdir(parents=True, exist_ok=True)
-    for name, data in {**files, MANIFEST_NAME: (json_text(manifest) + "\n").encode()}.items():
-        write_atomically(folder / name, data)
+    manifest_data = (json_text(manifest) + "\n").encode()
+    if folder.exists():
+        write_atomically(folder / MANIFEST_NAME, manifest_data)
+    else:
+        _write_folder(folder, {**files, MANIFEST_NAME: manifest_data})
     return folder
+
+
+def _write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
+    """It appears whole or not at all."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder.parent, prefix=".export.") as scratch:
+        draft = Path(scratch) / folder.name
+        for name, data in files.items():
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            (draft / name).write_bytes(data)
+        draft.rename(folder)
 
 
 def _ini_files(design: Design) -> dict[str, bytes]:
@@ -105,6 +121,8 @@ def _model_document(artifact: Artifact, file: str, source: str, own_ini: str) ->
         "source_path": artifact.source.path,
         "source_sha256": artifact.source.sha256,
         "sram_bytes": program.sram_bytes,
+        "shares_arena": artifact.shares_arena,
+        "state_offset": artifact.state_offset,
         "cycles": program.step.timing.cycles,
         "values_compared": artifact.check.compared,
         "check": artifact.check.finding,

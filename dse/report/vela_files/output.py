@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
+from compiler.pipeline.provision import memory_parts
 from compiler.simulator.timing.accuracy import ACCURACY_NOTE
-from compiler.target.hardware import MemoryKind, MemoryMode
+from compiler.target.hardware import MemoryKind
 from dse.analysis.single import SingleProgram
 from dse.engine.atomic import replacing, write_atomically
 from dse.report.cells import write_csv
@@ -50,16 +51,8 @@ def summary_lines(program: SingleProgram, *, cpu_operators: bool, per_layer: boo
 
 
 def _memory_lines(program: SingleProgram) -> Iterator[str]:
-    footprint, platform = program.step.footprint, program.target.platform
-    tensors = {"arena": footprint.arena_bytes, "state": footprint.persistent_bytes}
-    constants = {"constants": footprint.constant_bytes, "commands": footprint.command_bytes}
-    in_sram, outside = {
-        MemoryMode.SRAM_ONLY: (tensors | constants, {}),
-        MemoryMode.SHARED_SRAM: (tensors, constants),
-        MemoryMode.DEDICATED_SRAM: ({"cache": footprint.cache_bytes}, tensors | constants),
-    }[platform.mode]
-    in_flash = platform.memory(MemoryKind.FLASH) is not None
-    for name, parts in (("SRAM", in_sram), ("Flash" if in_flash else "DRAM", outside)):
-        if parts:
-            listed = ", ".join(f"{part} {size:,}" for part, size in parts.items() if size)
-            yield f"{name:10} {sum(parts.values()):,} bytes" + (f": {listed}" if listed else "")
+    for kind, parts in memory_parts([program.step.footprint], program.target.platform).items():
+        names = {"activations": "cache" if kind is MemoryKind.SRAM and program.step.footprint.cache_bytes else "arena"}
+        listed = ", ".join(f"{names.get(part, part)} {size:,}" for part, size in parts.items() if size)
+        name = "Flash" if kind is MemoryKind.FLASH else kind.upper()
+        yield f"{name:10} {sum(parts.values()):,} bytes" + (f": {listed}" if listed else "")

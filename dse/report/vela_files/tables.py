@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
+from compiler.pipeline.provision import memory_bytes
 from compiler.simulator.measurement import LayerTiming, Limiter, Traffic
 from compiler.target.hardware import MemoryKind, MemoryMode
 from compiler.target.platform import Platform
 from dse.analysis.decision.memory import occupied_bytes_by_source
-from dse.analysis.figures import external_bytes
-from dse.analysis.single import SingleProgram, arena_cache_bytes
+from dse.analysis.single import SingleProgram
 from dse.report.cells import text_cell
 
 # We do not tell the two kinds of flash apart, so on-chip flash is always unused.
@@ -89,7 +90,7 @@ def per_layer_rows(program: SingleProgram) -> Iterator[list[Any]]:
 def _staging_bytes_by_source(program: SingleProgram) -> dict[int, int]:
     """Of what --arena-cache-size limits, which includes a model's state unless that is in DRAM."""
     step, mode = program.step, program.target.platform.mode
-    state_bytes = arena_cache_bytes(step.footprint, mode) - step.footprint.shared_sram_bytes(mode)
+    state_bytes = step.footprint.arena_cache_bytes(mode) - step.footprint.shared_sram_bytes(mode)
     return {source: state_bytes + size_bytes for source, size_bytes in occupied_bytes_by_source(step, mode).items()}
 
 
@@ -101,10 +102,9 @@ def _traffic_columns(traffic: Sequence[Traffic]) -> Iterator[tuple[str, int]]:
 
 
 def _used_bytes(program: SingleProgram, kind: MemoryKind | None) -> int:
-    footprint, platform = program.step.footprint, program.target.platform
-    if kind is MemoryKind.SRAM:
-        return footprint.sram_bytes(platform.mode)
-    return external_bytes([footprint], platform, kind) if kind else 0
+    """As Vela counts: without the runtime, the file's tables, or the flash that the chip boots from."""
+    footprint = replace(program.step.footprint, runtime_bytes=0, file_bytes=0)
+    return memory_bytes([footprint], program.target.platform)[kind] if kind else 0
 
 
 def _rate(platform: Platform, kind: MemoryKind | None) -> float:

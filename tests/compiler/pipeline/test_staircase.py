@@ -37,7 +37,7 @@ def test_every_step_of_a_random_graph_is_exact_and_measured_on_its_own_file(seed
     staircase = compilation.staircase
     for step, file in zip(staircase.steps, exported(compilation), strict=True):
         assert_bit_exact(file, data)
-        assert replay_compiled(file, compilation.hardware).cycles == step.timing.cycles
+        assert replay_compiled(file, compilation.package.hardware).cycles == step.timing.cycles
         assert step.footprint.shared_sram_bytes(staircase.mode) >= step.peak_live_bytes
         for operator in npu_operators(read_tflite(file)):
             assert operator.scratch_bytes <= step.footprint.arena_bytes + step.footprint.persistent_bytes
@@ -164,4 +164,4 @@ def test_no_transfer_is_started_while_the_channel_may_be_full(resnet, accelerato
     for action, parameter in zip(table.actions, table.parameters, strict=True):
         pending = min(pending, parameter) if action == Action.DMA_WAIT else pending + (action == Action.DMA_START)
         most = max(most, pending)
-    assert most == compilation.hardware.accelerator.transfers_in_flight
+    assert most == compilation.package.hardware.accelerator.transfers_in_flight

@@ -13,7 +13,7 @@ import yaml
 from compiler.formats.tflite.builder import ModelBuilder
 from compiler.formats.tflite.compiled import is_compiled
 from compiler.formats.tflite.reader import read_tflite
-from dse.analysis.run import Run
+from compiler.pipeline.staircase import Compilation
 from dse.engine.native import NativeBackend
 from dse.spec.reader import read_spec
 from tests.support.cli import cli
@@ -154,7 +154,7 @@ def test_a_model_that_does_not_fit_is_explained_by_its_tensors(tmp_path):
     least = missed["min_sram_bytes"]
     assert missed["reason"] == f"needs {least} bytes of SRAM and has 1048576: {least - 1048576} too few"
     floor = answer("explain", run)["floor"]
-    assert 640 * 640 * 4 == floor["lower_bound_bytes"] <= floor["peak_live_bytes"] <= floor["arena_bytes"] == least
+    assert 640 * 640 * 4 == floor["lower_bound_bytes"] <= floor["peak_live_bytes"] <= floor["arena_bytes"] < least
     assert sum(tensor["size_bytes"] for tensor in floor["tensors"]) >= floor["peak_live_bytes"]
     said = words(cli("explain", run))
     assert f"{floor['tensors'][0]['name']} {floor['tensors'][0]['size_bytes']:,}" in said
@@ -165,7 +165,8 @@ def test_a_model_that_does_not_fit_is_explained_by_its_tensors(tmp_path):
 def test_a_models_state_is_provisioned_apart_from_the_tensors_that_set_the_floor(tmp_path):
     run = run_of(tmp_path, shared_model("dtln_int8").read_bytes(), space={"accelerator": "u55-128"}, steps=2)
     found = answer("explain", run)
-    assert found["provision"]["sram"]["state_bytes"] == found["min_sram_bytes"] - found["floor"]["arena_bytes"] > 0
+    parts = found["provision"]["sram"]
+    assert parts["state_bytes"] == found["min_sram_bytes"] - found["floor"]["arena_bytes"] - parts["runtime_bytes"] > 0
     ends = [tensor["address"] + tensor["size_bytes"] for tensor in found["floor"]["tensors"]]
     assert 0 < max(ends) <= found["floor"]["arena_bytes"]
 
@@ -234,7 +235,7 @@ def test_a_wrong_program_is_not_exported(tmp_path, monkeypatch):
     space = {"accelerator": "u55-128", "sram": "64 KiB"}
     right, other = (run_of(tmp_path / str(seed), chain(side=8, seed=seed), space=space) for seed in (0, 1))
     wrong = exported(other, design_of(other, "u55-128", 65536), tmp_path / "other")[0] / "chain_vela.tflite"
-    monkeypatch.setattr(Run, "compiled_file", lambda *_: wrong.read_bytes())
+    monkeypatch.setattr(Compilation, "export", lambda *_: wrong.read_bytes())
     finished = cli("export", right, "--out", tmp_path / "out")
     assert finished.status == 1 and "values differ" in words(finished)
     assert not (tmp_path / "out").exists()

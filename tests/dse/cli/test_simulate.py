@@ -39,7 +39,7 @@ def test_json_has_the_names_of_the_points(compiled):
     fields = json.loads(cli("simulate", compiled, "--json", *SHARED_SRAM).out)
     assert (fields["status"], fields["values_compared"], fields["cpu_ops"], fields["dram_bytes"]) == ("ok", False, 0, 0)
     assert fields["latency_ms"] == pytest.approx(fields["cycles"] / 500e3)
-    assert 0.95 < fields["flash_bytes"] / compiled.stat().st_size < 1
+    assert fields["flash_bytes"] == compiled.stat().st_size
     assert fields["flash_read_bytes"] == pytest.approx(fields["flash_bytes"], rel=0.05)
     assert 640 <= fields["sram_bytes"] < 2048
 

@@ -11,6 +11,7 @@ import yaml
 from compiler.formats.tflite.reader import read_tflite
 from compiler.pipeline.footprint import footprint_of
 from compiler.target.hardware import MemoryMode
+from dse.analysis.decision.export import artifacts_of
 from dse.engine.native import loaded_model
 from dse.spec.reader import spec_from_document
 from tests.support.random_graphs import random_model
@@ -37,12 +38,12 @@ def random_sweep(seed, folder):
 def sram_of_exported_files(run, design):
     """From the files that would be deployed, and not from what the compiler says of them."""
     mode = design.variant.platform.mode
-    files = [read_tflite(run.compiled_file(program), "net") for program in design.programs]
-    prints = [footprint_of(file, has_cache=mode is MemoryMode.DEDICATED_SRAM) for file in files]
+    files = [artifact.data for artifact in artifacts_of(run, design)]
+    prints = [footprint_of(read_tflite(file), len(file), has_cache=mode is MemoryMode.DEDICATED_SRAM) for file in files]
     if mode is MemoryMode.DEDICATED_SRAM:
         return max(each.cache_bytes for each in prints)
-    own = sum(each.persistent_bytes for each in prints)
-    own += sum(each.constant_bytes + each.command_bytes for each in prints) * (mode is MemoryMode.SRAM_ONLY)
+    own = sum(each.persistent_bytes + each.runtime_bytes for each in prints)
+    own += sum(map(len, files)) * (mode is MemoryMode.SRAM_ONLY)
     return max(each.arena_bytes for each in prints) + own
 
 
