@@ -20,23 +20,34 @@ def add_arguments(parser: Parser) -> None:
         metavar="DIR",
         help="Each design gets its own folder in here. Default: output.",
     )
+    parser.add_switch("--force", help="Export the design even if it misses its requirements.")
 
 
 def execute(given: Namespace) -> ExitStatus:
     from dse.analysis.decision.export import artifacts_of
     from dse.analysis.decision.sizing import design_meant
+    from dse.analysis.requirements import misses
     from dse.analysis.run import open_run
+    from dse.engine.record import Status
     from dse.report.decision.export import MANIFEST_NAME, export_sections, write_export
     from dse.report.sections import print_sections
 
     with open_run(given.folder) as run:
         design = design_meant(run, given.design)
+        missed = "; ".join(miss.reason for miss in misses(design, run.spec)) if design.status is Status.OK else ""
+        if missed and not given.force:
+            note(f"design {design.id} misses its requirements: {missed}", "error")
+            note("nothing was written; --force exports it all the same", "error")
+            return ExitStatus.CHECK_FAILED
+        if missed:
+            note(f"design {design.id} misses its requirements: {missed}", "warning")
         artifacts = artifacts_of(run, design)
         print_sections(export_sections(run, design, artifacts))
-        if not all(artifact.check.passed for artifact in artifacts):
+        if any(artifact.check.failed for artifact in artifacts):
             note("a program failed its check in the simulator, so nothing was written", "error")
             return ExitStatus.CHECK_FAILED
         command = ["ethosu-dse", "export", str(given.folder), design.id, "--out", str(given.out)]
+        command += ["--force"] * bool(missed)
         written = write_export(run, design, artifacts, given.out, command)
     print(printable(f"Wrote {written}\n{MANIFEST_NAME} there has the command that compiles each model again."))
     return ExitStatus.DONE
