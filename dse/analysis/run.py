@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,11 +14,12 @@ from dse.analysis.design import Design, Program
 from dse.analysis.evaluation import Evaluator
 from dse.analysis.ranking import Ranked, rank_designs
 from dse.analysis.summary import Provenance, read_summary
+from dse.engine import journal
 from dse.engine.backend import ModelFile
 from dse.engine.engine import Engine, backend_of
 from dse.engine.fingerprint import codegen_hash, compiler_hash, timing_hash
 from dse.engine.record import read_outline, read_steps
-from dse.engine.store import Store
+from dse.engine.store import Store, published_store
 from dse.spec.sweep import Spec
 from dse.spec.variants import Variant, count_variants
 
@@ -108,9 +109,8 @@ def open_run(folder: Path, *, writable: bool = False, amend: Callable[[Spec], Sp
 
     `amend` may change whatever no compilation depends on, such as deadlines or the technology.
     """
-    if writable:
-        Store(folder, writable=False).close()  # refuses a folder with no run, rather than starting one in it
-    with Store(folder, writable=writable) as store:
+    published_store(folder)  # before the lock, which would make the folder
+    with journal.locked(folder) if writable else nullcontext(), Store(folder, writable=False) as store:
         summary = read_summary(store)
         spec = amend(summary.spec) if amend else summary.spec
         models, variants, provenance = summary.models, summary.variants, summary.provenance

@@ -63,6 +63,7 @@ def save_summary(store: Store, summary: Summary, keys: Mapping[Order, str]) -> N
                 "position": variant.position,
                 "platform": json.loads(plain.dumps(variant.platform)),
                 "why_invalid": variant.why_invalid,
+                "sram_limit_bytes": variant.sram_limit_bytes,
                 "records": {name: answers[order] for name, order in _orders(spec, variant, summary.models)},
             }
             for variant in summary.variants
@@ -83,11 +84,17 @@ def read_summary(store: Store) -> Summary:
         axes = list(variant_axes(spec))
         variants = [variant_at(spec, tuple(position.get(axis, 0) for axis in axes)) for position in positions]
         if store.format_version == 1:
+            variants = [replace(variant, sram_limit_bytes=None) for variant in variants]  # no system had one then
             return Summary(spec=spec, models=models, variants=variants, provenance=_with_format_1_keys(provenance))
         read_platform = plain.reader(Platform, document["platform_layout"])
         for index, entry in enumerate(document["variants"]):
             platform = entry["platform"] and read_platform(entry["platform"])
-            variants[index] = replace(variants[index], platform=platform, why_invalid=entry["why_invalid"])
+            variants[index] = replace(
+                variants[index],
+                platform=platform,
+                why_invalid=entry["why_invalid"],
+                sram_limit_bytes=entry["sram_limit_bytes"],
+            )
             for name, order in _orders(spec, variants[index], models):
                 for answer in entry["records"][name]:
                     request = answer["request"]

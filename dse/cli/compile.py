@@ -123,7 +123,10 @@ def _checked_alignment(alignment_bytes: int) -> int:
 
 def _write_operator_report() -> ExitStatus:
     from compiler.lowering.manual import operator_manual
+    from dse.engine.atomic import require_ours, write_atomically
 
-    Path("SUPPORTED_OPS.md").write_text(operator_manual(), encoding="utf-8")
+    path = Path("SUPPORTED_OPS.md")
+    require_ours(path, b"compiler.lowering.manual", b"--supported-ops-report")  # the second is in Vela's
+    write_atomically(path, operator_manual().encode())
     print("Wrote SUPPORTED_OPS.md")
     return ExitStatus.DONE

@@ -16,7 +16,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 def execute(given: Namespace) -> ExitStatus:
-    from dse.spec.starter import write_starter
+    from dse.report.starter import write_starter
 
     path = write_starter(given.folder)
     print(f"Wrote {path}. Run it with: ethosu-dse run {path}")

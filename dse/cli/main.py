@@ -18,6 +18,7 @@ from importlib import import_module
 from compiler.errors import InputError
 from dse.cli.parser import Parser
 from dse.cli.status import ExitStatus
+from dse.cli.streams import outliving_readers
 from dse.cli.version import PROGRAM, print_version
 from dse.report.console import note
 
@@ -72,6 +73,11 @@ def _dispatch(arguments: Sequence[str]) -> ExitStatus:
 
 def run_command(arguments: Sequence[str]) -> int:
     """The exit status."""
+    with outliving_readers():
+        return _status_of(arguments)
+
+
+def _status_of(arguments: Sequence[str]) -> int:
     try:
         status = _dispatch(arguments)
         sys.stdout.flush()
@@ -84,9 +90,6 @@ def run_command(arguments: Sequence[str]) -> int:
         for line in str(error).splitlines():
             note(line, "error")
         return ExitStatus.BAD_INPUT
-    except BrokenPipeError:  # the reader has seen enough, as `head` does; Python must not flush again at exit
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return ExitStatus.CHECK_FAILED
     except OSError as error:
         note(f"{error.filename}: {error.strerror}" if error.filename else str(error), "error")
         return ExitStatus.BAD_INPUT

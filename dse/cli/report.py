@@ -23,11 +23,16 @@ def add_arguments(parser: Parser) -> None:
 
 def execute(given: Namespace) -> ExitStatus:
     from dse.analysis.run import open_run
-    from dse.report.redraw import redraw
+    from dse.report.redraw import redraw, redraw_elsewhere
     from dse.report.terminal import print_summary
 
     amendments = amendments_of(given, given.objective)
-    with open_run(given.folder, writable=given.out is None, amend=amendments.apply) as run:
-        redraw(run, given.folder, given.out or given.folder, given.command_line)
-        print_summary(run, given.out or given.folder)
+    folder, out = given.folder, given.out or given.folder
+    in_place = out == folder or (out.exists() and folder.exists() and out.samefile(folder))
+    with open_run(folder, writable=in_place, amend=amendments.apply) as run:
+        if in_place:
+            redraw(run, folder, given.command_line)
+        else:
+            redraw_elsewhere(run, folder, out, given.command_line)
+        print_summary(run, out)
     return ExitStatus.DONE

@@ -75,7 +75,7 @@ def _sweep(spec: Spec, given: Namespace) -> ExitStatus:
 
             checks = verify_run(result, evaluator.engine)
             report_checks(checks, folder)
-            status = max(status, ExitStatus.DONE if all(check.passed for check in checks) else ExitStatus.CHECK_FAILED)
+            status = max(status, ExitStatus.CHECK_FAILED if any(check.failed for check in checks) else status)
     return status
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,12 +12,13 @@ import platformdirs
 
 from compiler.errors import blamed_on
 from compiler.target.units import parse_size_bytes
-from dse.engine.atomic import write_atomically
+from dse.engine.atomic import TEMPORARY_SUFFIX, write_atomically
 
 FOLDER_VARIABLE = "ETHOSU_DSE_CACHE_DIR"
 SIZE_VARIABLE = "ETHOSU_DSE_CACHE_SIZE"
 DEFAULT_LIMIT_BYTES = 1 << 30
 _SUFFIX = ".record"
+_OURS = re.compile(rf"[0-9a-f]+{re.escape(_SUFFIX)}|\..*{re.escape(TEMPORARY_SUFFIX)}")
 
 
 @dataclass(slots=True)
@@ -51,7 +53,7 @@ class DiskCache:
             return
         self._untrimmed_bytes = 0
         entries = []
-        for path in self.folder.glob(f"*{_SUFFIX}*"):
+        for path in (path for path in self.folder.glob("*") if _OURS.fullmatch(path.name)):
             with suppress(OSError):
                 status = path.stat()
                 entries.append((status.st_mtime_ns, status.st_size, path))

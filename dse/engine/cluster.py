@@ -11,6 +11,7 @@ import pickle
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from compiler.errors import InputError
@@ -19,6 +20,7 @@ from dse.engine.backend import ModelFile
 from dse.engine.executor import Lost, Task
 from dse.engine.fingerprint import compiler_hash
 from dse.engine.pool import ProcessPool
+from dse.engine.vela.remote import SameVela
 
 _CONNECT_TIMEOUT_S = 10
 _SAME_VERSION = "install the same ethosu-dse on every machine"
@@ -59,23 +61,30 @@ class DaskExecutor:
         self._address = address
         self._timeout_s = timeout_s
         self._models: dict[str, Any] = {}
+        self._same_vela = SameVela()
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
         try:
             self._client = distributed.Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"no Dask scheduler answers there: {error}", address) from None
-        for worker, found in self._client.run(_version_there, on_error="return").items():
-            if found != compiler_hash():
-                self.close()
-                raise InputError(f"worker {worker} runs another version ({found}); {_SAME_VERSION}", address)
+        try:
+            with self._loss_explained():
+                versions = self._client.run(_version_there, on_error="return")
+            for worker, found in versions.items():
+                if found != compiler_hash():
+                    raise InputError(f"worker {worker} runs another version ({found}); {_SAME_VERSION}", address)
+        except InputError:
+            self.close()
+            raise
 
     def run(self, tasks: Sequence[Task]) -> Iterator[tuple[int, Any]]:
         import distributed
 
-        indices = {self._submit(task): index for index, task in enumerate(tasks)}
-        # A future that is dropped is cancelled, so closing this iterator abandons the rest.
-        for future in distributed.as_completed(indices, loop=self._client.loop):
-            yield indices.pop(future), self._result(future)
+        with self._loss_explained():
+            indices = {self._submit(task): index for index, task in enumerate(tasks)}
+            # A future that is dropped is cancelled, so closing this iterator abandons the rest.
+            for future in distributed.as_completed(indices, loop=self._client.loop):
+                yield indices.pop(future), self._result(future)
 
     def close(self) -> None:
         self._client.close()
@@ -84,7 +93,7 @@ class DaskExecutor:
         if task.model.sha256 not in self._models:
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # that the graph is large
                 self._models[task.model.sha256] = self._client.submit(_held, task.model, pure=False)
-        pickled = pickle.dumps((task.function, task.argument, task.accelerator))
+        pickled = pickle.dumps((self._same_vela.function_of(task), task.argument, task.accelerator))
         model = self._models[task.model.sha256]
         return self._client.submit(_perform, compiler_hash(), pickled, model, self._timeout_s, pure=False)
 
@@ -97,6 +106,17 @@ class DaskExecutor:
             return Lost("several Dask workers died while they held it")
         except (_OtherVersionError, ImportError, AttributeError) as error:
             raise InputError(f"a worker runs another version ({error}); {_SAME_VERSION}", self._address) from None
-        except (distributed.CancelledError, OSError) as error:
-            cause = f"lost the scheduler ({error}); what was finished is saved, so run the same command again"
+
+    @contextmanager
+    def _loss_explained(self) -> Iterator[None]:
+        """A client without a scheduler raises errors of many classes, some of them a bare Exception."""
+        import distributed
+
+        try:
+            yield
+        except (Exception, distributed.CancelledError) as error:
+            is_lost = isinstance(error, distributed.CancelledError | OSError) or self._client.status != "running"
+            if isinstance(error, InputError) or not is_lost:
+                raise
+            cause = "lost the scheduler; what was finished is saved, so run the same command again"
             raise InputError(cause, self._address) from None

@@ -43,6 +43,11 @@ def backend_of(compiler: Compiler) -> Backend:
     return VelaBackend(compiler.executable)
 
 
+def maker_of(version: str) -> str:
+    """Stands for all the code behind a record: ours, and a back end of that version."""
+    return f"{compiler_hash()} {version}"
+
+
 @dataclass(slots=True, kw_only=True)
 class Engine:
     store: Store
@@ -62,7 +67,7 @@ class Engine:
         missing: dict[str, list[Order]] = {}
         for order in dict.fromkeys(orders):
             key = self._key(order)
-            if key not in missing and (outline := self._look_up(key)):
+            if key not in missing and (outline := self._look_up(order, key)):
                 yield self._result(order, key, outline)
             else:
                 missing.setdefault(key, []).append(order)
@@ -75,7 +80,7 @@ class Engine:
             return
         keys = list(missing)
         for index, record in self.executor.run([self.task(compile_record, same[0]) for same in missing.values()]):
-            outline = self._save(keys[index], record)
+            outline = self._save(missing[keys[index]][0], keys[index], record)
             for order in missing[keys[index]]:
                 yield self._result(order, keys[index], outline)
 
@@ -88,27 +93,30 @@ class Engine:
     def _key(self, order: Order) -> str:
         if self.stored_key:
             return self.stored_key(order) or ""
-        return digest(compiler_hash(), self.versions[order.compiler.name], order.job)
+        return digest(self._maker(order), order.job)
 
-    def _look_up(self, key: str) -> Outline | None:
+    def _maker(self, order: Order) -> str:
+        return maker_of(self.versions[order.compiler.name])
+
+    def _look_up(self, order: Order, key: str) -> Outline | None:
         outline = (record := self.store.get(key)) and read_outline(record)
         # A failure may have been the machine's, so a later run tries again.
         if outline and (outline.status is Status.OK or key in self._answered or self.executor is None):
             self._count(key, "resumed")
             return outline
         if self.cache and (record := self.cache.get(key)) and (outline := read_outline(record)):
-            self.store.put(key, record)
+            self.store.put(key, record, self._maker(order))
             self._count(key, "cached")
             return outline
         return None
 
-    def _save(self, key: str, result: bytes | Lost) -> Outline:
+    def _save(self, order: Order, key: str, result: bytes | Lost) -> Outline:
         record = failure_record(Status.ERROR, result.reason) if isinstance(result, Lost) else result
         outline = read_outline(record)
         assert outline is not None
         if self.cache and outline.status is Status.OK:
             self.cache.put(key, record)
-        self.store.put(key, record)
+        self.store.put(key, record, self._maker(order))
         self.store.commit()
         self._count(key, "compiled")
         return outline

@@ -10,6 +10,7 @@ from typing import Any
 
 from dse.engine.backend import Job
 from dse.engine.plain import Layout
+from dse.spec.format_1 import respelt_ini
 
 
 def _layout(names: str, **nested: Layout) -> Layout:
@@ -107,7 +108,8 @@ def migrated_summary(summary: Mapping[str, Any]) -> dict[str, Any]:
     """Format 1 stored neither its systems nor its keys, so the variants hold only their positions."""
     further_axes = [name for name in summary["spec"]["space"] if name not in (*_FIRST_AXES, *_PICK_AXES)]
     return {
-        **{key: summary[key] for key in ("spec_path", "config_texts", "models", "provenance")},
+        **{key: summary[key] for key in ("spec_path", "models", "provenance")},
+        "config_texts": [(path, respelt_ini(text)) for path, text in summary["config_texts"]],
         "spec": migrated_spec(summary["spec"]),
         "axes": [*_FIRST_AXES, *further_axes],
         "variants": [{"position": position} for position in summary["positions"]],

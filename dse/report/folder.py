@@ -1,43 +1,58 @@
-"""Writes a run's files."""
+"""Writes a run's files. They replace the folder's all at once, and a different run that was there is kept."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+from dse.analysis.regressions.programs import drop_other_programs, kept_programs
 from dse.analysis.regressions.saved_run import CHECKS_NAME, LAYERS_NAME, POINTS_NAME
 from dse.analysis.run import Run
-from dse.engine.atomic import replacing
-from dse.engine.store import MANIFEST_NAME
+from dse.engine.atomic import errors_naming
+from dse.engine.store import MANIFEST_NAME, STORE_NAME
 from dse.report.abridged import abridged
+from dse.report.console import note
+from dse.report.earlier import identity_of, keep_earlier
 from dse.report.html.run_page import REPORT_NAME, write_report
 from dse.report.layers import write_layers
 from dse.report.manifest import write_manifest
 from dse.report.tables import DESIGNS_NAME, write_designs, write_points
 
 STUDY_NAME = "optuna.log"
+_TABLE_NAMES = (POINTS_NAME, DESIGNS_NAME, LAYERS_NAME)
+_RUN_NAMES = (MANIFEST_NAME, STORE_NAME, *_TABLE_NAMES, REPORT_NAME, CHECKS_NAME, STUDY_NAME)
 
 
 def write_folder(run: Run, folder: Path, command: Sequence[str], *, study: bool = False) -> Run:
     """Gives the run as it was written. After a Ctrl-C, in the sweep or in this call, that is brief and partial."""
     if not run.provenance.interrupted:
-        try:
-            _write_files(run, folder, command, study)
-            return run
-        except KeyboardInterrupt:
-            run = replace(run, provenance=replace(run.provenance, interrupted=True))
+        with run.store.staging() as stage:
+            try:
+                identity = _write_results(run, stage, folder, command, study)
+            except KeyboardInterrupt:
+                run = replace(run, provenance=replace(run.provenance, interrupted=True))
+            else:
+                _publish(run, stage, folder, command, identity)
+                return run
     run = abridged(run)
-    _write_files(run, folder, command, study=False)
+    with run.store.staging() as stage:
+        _publish(run, stage, folder, command, _write_results(run, stage, folder, command, study=False))
     return run
 
 
-def _write_files(run: Run, folder: Path, command: Sequence[str], study: bool) -> None:
-    """No file is replaced until all are written, so a full disk leaves the last report whole."""
+def write_staged(writers: Mapping[str, Callable[[Path], None]], stage: Path, folder: Path) -> None:
+    """An error names the file that was meant, in `folder`."""
+    for name, write in writers.items():
+        with errors_naming(folder / name, stage / name):
+            write(stage / name)
+
+
+def _write_results(run: Run, stage: Path, folder: Path, command: Sequence[str], study: bool) -> dict[str, Any]:
+    """Gives the run's identity."""
     writers: dict[str, Callable[[Path], None]] = {
-        MANIFEST_NAME: partial(write_manifest, run, command),  # the first here is the last to be replaced
         POINTS_NAME: partial(write_points, run),
         DESIGNS_NAME: partial(write_designs, run),
         LAYERS_NAME: partial(write_layers, run),
@@ -47,8 +62,25 @@ def _write_files(run: Run, folder: Path, command: Sequence[str], study: bool) ->
         from dse.report.study import write_study
 
         writers[STUDY_NAME] = partial(write_study, run)
-    with ExitStack() as files:
-        for name, write in writers.items():
-            write(files.enter_context(replacing(folder / name)))
-        for name in {STUDY_NAME, CHECKS_NAME} - writers.keys():
-            (folder / name).unlink(missing_ok=True)  # an earlier sweep's
+    write_staged(writers, stage, folder)
+    return identity_of(run, (stage / name for name in _TABLE_NAMES))
+
+
+def _publish(run: Run, stage: Path, folder: Path, command: Sequence[str], identity: Mapping[str, Any]) -> None:
+    before = run.store.published_identity()
+    same_results, same_programs = (
+        key in identity and before.get(key) == identity[key] for key in ("results", "programs")
+    )
+    is_resumed = before.get("partial") and before.get("question") == identity["question"]
+    still_holds = {CHECKS_NAME: same_programs, STUDY_NAME: same_results}
+    outdated = [name for name, holds in still_holds.items() if not holds and (folder / name).exists()]
+    files = [folder / name for name in _RUN_NAMES if (folder / name).is_file()]
+    earlier = None
+    if files and (outdated or not (same_results or is_resumed)):
+        earlier = keep_earlier(folder, [*files, *kept_programs(folder)])
+        why = "was checked with another compiler" if same_results else "differs"
+        note(f"the earlier run in {folder} {why}, and is kept in {earlier}")
+    write_staged({MANIFEST_NAME: partial(write_manifest, run, command, earlier)}, stage, folder)
+    run.store.publish(identity, removed=[name for name in outdated if not (stage / name).exists()])
+    if earlier:
+        drop_other_programs(run, folder)

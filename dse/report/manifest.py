@@ -23,8 +23,10 @@ from dse.spec.variants import count_variants
 from dse.spec.writer import spec_document
 
 
-def write_manifest(run: Run, command: Sequence[str], path: Path) -> None:
-    path.write_text(json.dumps(manifest_of(run, command), indent=1) + "\n", encoding="utf-8", newline="")
+def write_manifest(run: Run, command: Sequence[str], earlier: Path | None, path: Path) -> None:
+    """`earlier` is where the run that this one replaces was kept."""
+    manifest = manifest_of(run, command) | {"earlier_run": earlier and earlier.name}
+    path.write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8", newline="")
 
 
 def manifest_of(run: Run, command: Sequence[str]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from dse.analysis.run import Run, provenance_of
 from dse.analysis.summary import Summary, save_summary
 from dse.engine.backend import Backend
 from dse.engine.cache import user_cache
-from dse.engine.engine import Engine, backend_of
+from dse.engine.engine import Engine, backend_of, maker_of
 from dse.engine.executor import Executor, InlineExecutor
 from dse.engine.models import read_models
 from dse.engine.pool import ProcessPool, available_cores
@@ -59,7 +59,7 @@ def run_sweep(
 ) -> Iterator[tuple[Run, Evaluator]]:
     """The folder stays locked, and the workers stay up, until the block ends. With no folder, nothing is saved.
 
-    Ctrl-C ends the search early and still gives a Run. The Evaluator answers for designs outside the space.
+    Ctrl-C ends the search early and still gives a Run. The folder's own run stays until `write_folder` replaces it.
     """
     watcher = watcher or Watcher()
     plan = plan_search(spec)
@@ -68,6 +68,7 @@ def run_sweep(
     versions = {compiler.name: backend.version() for compiler, backend in backends.items()}
     cache = user_cache() if means.use_cache else None
     with closing(_executor(spec, means)) as executor, Store(folder) as store:
+        store.resume({maker_of(version) for version in versions.values()})
         by_hash = {model.sha256: model for model in models.values()}
         engine = Engine(
             store=store, models=by_hash, backends=backends, versions=versions, executor=executor, cache=cache

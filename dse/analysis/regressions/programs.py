@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import io
+import re
 import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,14 +16,12 @@ from typing import Any
 import numpy as np
 
 from compiler.errors import InputError
-from compiler.simulator.timing.compiled import command_streams
-from compiler.simulator.timing.replay import replay
 from compiler.target.accelerator import accelerator_named
 from compiler.target.hardware import Hardware, Memory, MemoryKind, MemoryMode
 from dse.analysis.regressions.measures import CYCLES, TRAFFIC
 from dse.analysis.regressions.saved_run import SavedPoint, SavedRun
 from dse.analysis.run import Run
-from dse.engine.atomic import write_atomically
+from dse.engine.atomic import TEMPORARY_SUFFIX, write_atomically
 from dse.engine.backend import Backend, Job, ModelFile
 from dse.engine.engine import Engine, Order
 from dse.engine.executor import Lost
@@ -40,6 +40,8 @@ def keep_programs(run: Run, engine: Engine, folder: Path) -> None:
         if design.variant.estimator == "replay"
     }
     (folder / PROGRAMS_NAME).mkdir(exist_ok=True)
+    for leftover in (folder / PROGRAMS_NAME).glob(f".*{TEMPORARY_SUFFIX}"):
+        leftover.unlink()
     wanted: dict[Order, list[str]] = defaultdict(list)
     for program_hash, order in orders.items():
         if not _path_of(folder, program_hash).exists():
@@ -52,7 +54,26 @@ def keep_programs(run: Run, engine: Engine, folder: Path) -> None:
             write_atomically(_path_of(folder, program_hash), data)
 
 
+def kept_programs(folder: Path) -> list[Path]:
+    """Without any other file that lies among them."""
+    return sorted(path for path in (folder / PROGRAMS_NAME).glob("*.npz") if re.fullmatch("[0-9a-f]{16}", path.stem))
+
+
+def drop_other_programs(run: Run, folder: Path) -> None:
+    """Removes those that only an earlier run used."""
+    if not (paths := kept_programs(folder)):
+        return
+    used = {program.step.program_hash for design in run.designs for program in design.programs}
+    for path in paths:
+        if path.stem not in used:
+            path.unlink()
+    with suppress(OSError):
+        (folder / PROGRAMS_NAME).rmdir()
+
+
 def _pack_programs(order: tuple[Backend, Job, tuple[str, ...]], model: ModelFile) -> dict[str, bytes]:
+    from compiler.simulator.timing.compiled import command_streams
+
     backend, job, hashes = order
     compiled = backend.compile(job, model)
     packed = {}
@@ -83,6 +104,8 @@ def rescored(run: SavedRun) -> SavedRun:
 
 
 def _figures_today(run: SavedRun, point: SavedPoint) -> tuple[float, ...]:
+    from compiler.simulator.timing.replay import replay  # slow to import, and every run imports this module
+
     path = _path_of(run.folder, point.program_hash)
     if not path.is_file():
         if run.timing_hash == timing_hash():

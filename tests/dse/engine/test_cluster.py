@@ -66,6 +66,20 @@ def test_workers_of_another_version_are_refused(loopback, tmp_path, monkeypatch)
     assert not (tmp_path / "run").exists()
 
 
+def test_a_lost_scheduler_is_an_error_both_during_a_batch_and_before_the_next():
+    with distributed.LocalCluster(
+        n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0", protocol="tcp"
+    ) as own:
+        tasks = [Task(max, 0, ModelFile("0", "model", b""), "ethos-u55-64")]
+        stopper = threading.Thread(target=lambda: (wait_until(lambda: own.scheduler.tasks), own.close()))
+        with closing(cluster.DaskExecutor(own.scheduler_address, 60)) as executor:
+            stopper.start()
+            for _ in range(2):
+                with pytest.raises(InputError, match="lost the scheduler"):
+                    list(executor.run(tasks))
+        stopper.join()
+
+
 def test_without_dask_the_message_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(InputError, match='pip install "distributed'):

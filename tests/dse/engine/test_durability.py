@@ -119,8 +119,11 @@ def test_a_changed_spec_reuses_what_applies_and_mixes_in_nothing(tmp_path):
 
 
 def test_two_runs_cannot_write_one_folder(tmp_path):
-    with Store(tmp_path / "run"), start_run(tmp_path, 0) as second:
-        _, err = second.communicate()
+    with Store(tmp_path / "run"):
+        with pytest.raises(InputError, match="another run"):  # which must not cost the first its lock
+            Store(tmp_path / "run")
+        with start_run(tmp_path, 0) as second:
+            _, err = second.communicate()
     assert (second.returncode, "another run is using this folder" in err) == (2, True)
 
 
@@ -130,7 +133,7 @@ def make_foreign_store(folder):
 
 
 def make_newer_store(folder):
-    Store(folder).close()
+    sweep_points(spec_of(), folder, MadeUp())
     with closing(sqlite3.connect(folder / "results.sqlite")) as database:
         database.execute("PRAGMA user_version = 3")
 
@@ -141,6 +144,7 @@ def make_newer_store(folder):
         (lambda folder: (folder / "points.csv").write_text("mine"), "not a run's"),
         (lambda folder: (folder / "run.json").write_text('{"format_version": 1}'), "not a run's"),
         (lambda folder: (folder / "run.json").write_text('{"format_version": 3, "tool": "ethosu-dse"}'), "format 3"),
+        (lambda folder: (folder / "run.json").write_text('{"format_version": 1, "tool": "ethosu-dse"}'), "baseline"),
         (make_foreign_store, "not written by ethosu-dse"),
         (make_newer_store, "format 3"),
     ],
@@ -159,28 +163,43 @@ def test_a_full_disk_leaves_the_last_report_whole(tmp_path, monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     sweep_points(spec_of(space=SPACE), tmp_path, MadeUp())
-    before = {path: path.read_bytes() for path in tmp_path.iterdir() if path.suffix != ".sqlite"}
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     monkeypatch.setattr(report_folder, "write_layers", write_half)
     with pytest.raises(OSError, match=r"layers\.csv"):
         sweep_points(spec_of(), tmp_path, MadeUp())
-    assert {path: path.read_bytes() for path in tmp_path.iterdir() if path.suffix != ".sqlite"} == before
+    assert {path: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()} == before
 
 
 def test_a_full_store_keeps_what_was_saved(tmp_path):
     with Store(tmp_path) as store:
-        store.put("saved", b"record")
+        store.put("saved", b"record", "maker")
         store.commit()
         store._execute("PRAGMA max_page_count = 1")
         with pytest.raises(InputError, match="full; what was saved is kept"):
-            store.put("large", bytes(100_000))
+            store.put("large", bytes(100_000), "maker")
     with Store(tmp_path) as store:
         assert (store.get("saved"), store.get("large")) == (b"record", None)
 
 
-def test_a_damaged_record_is_compiled_again(tmp_path, undisturbed):
-    sweep_points(spec_of(space=SPACE), tmp_path, MadeUp())
-    with closing(sqlite3.connect(tmp_path / "results.sqlite")) as database, database:
-        database.execute("UPDATE records SET record = substr(record, 1, 50) WHERE rowid = 1")
-    with pytest.raises(InputError, match="damaged"), open_run(tmp_path):
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "UPDATE records SET record = substr(record, 1, 50) WHERE rowid = 1",
+        "UPDATE records SET record = 'text' WHERE rowid = 1",
+        "UPDATE summary SET json = substr(json, 1, 50)",
+        "UPDATE summary SET json = '{}'",
+        "UPDATE models SET data = CAST(substr(data, 1, 99) || x'ff' || substr(data, 101) AS BLOB)",
+        "DELETE FROM models",
+        "DROP TABLE records",
+    ],
+)
+def test_damage_is_refused_and_a_rerun_mends_it(tmp_path, undisturbed, damage):
+    folder = tmp_path / "run"
+    sweep_points(spec_of(space=SPACE), folder, MadeUp())
+    with closing(sqlite3.connect(folder / "results.sqlite")) as database, database:
+        database.execute(damage)
+    with pytest.raises(InputError, match="damaged"), open_run(folder):
         pass
-    assert sweep_points(spec_of(space=SPACE), tmp_path, MadeUp()) == undisturbed
+    assert sweep_points(spec_of(space=SPACE), folder, MadeUp()) == undisturbed
+    with open_run(folder) as run:
+        assert run.is_exhaustive
