@@ -11,6 +11,8 @@ workloads:
   - zoo:mobilenet_v1
   - {model: zoo:mobilenet_v2, width: 0.35, input_size: 96}
 
+together: false   # each model has the whole chip, so that none moves another's pick
+
 space:
   accelerator: [ethos-u55-32, ethos-u55-64, ethos-u55-128, ethos-u55-256, ethos-u65-256, ethos-u65-512]
   memory_mode: [Shared_Sram, Sram_Only, Dedicated_Sram]   # a U55's default system has no DRAM: those points are invalid

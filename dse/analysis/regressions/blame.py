@@ -14,6 +14,7 @@ from dse.analysis.layer_columns import LAYER_DECISIONS, LAYER_FLOWS
 from dse.analysis.regressions.measures import CPU_OPS, CYCLES, FLASH, TRAFFIC
 from dse.analysis.regressions.saved_run import LAYERS_NAME, SavedRun
 from dse.analysis.regressions.tables import read_columns
+from dse.engine.journal import current_file
 
 ProgramKey: TypeAlias = tuple[str, str]  # the workload and the program
 
@@ -59,7 +60,7 @@ class LayerChange:
 
 
 def read_layers(run: SavedRun, wanted: Collection[ProgramKey]) -> dict[ProgramKey, dict[int, Layer]]:
-    path = run.folder / LAYERS_NAME
+    path = current_file(run.folder, LAYERS_NAME)
     columns = ("program", "workload", "source", "operator", "name", "cycles", *_DECISIONS, *_OFF_CHIP, *_COMMANDS)
     layers: dict[ProgramKey, dict[int, Layer]] = defaultdict(dict)
     for line, cells in read_columns(path, columns) if wanted else ():

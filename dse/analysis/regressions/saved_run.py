@@ -16,6 +16,7 @@ from compiler.target.hardware import MemoryKind, MemoryMode
 from compiler.target.text import read_bytes
 from dse.analysis.regressions.measures import MEASURES
 from dse.analysis.regressions.tables import read_columns
+from dse.engine.journal import current_file
 from dse.engine.record import Status
 from dse.engine.store import FORMAT_VERSION, MANIFEST_NAME, TOOL_NAME
 
@@ -119,7 +120,7 @@ class SavedRun:
 def read_saved_run(folder: Path) -> SavedRun:
     """Also takes the path of one of the run's files."""
     folder = folder.parent if folder.is_file() and folder.name in (POINTS_NAME, MANIFEST_NAME) else folder
-    path = folder / MANIFEST_NAME
+    path = current_file(folder, MANIFEST_NAME)
     if not path.is_file():
         raise InputError(f"holds no {MANIFEST_NAME}; give a folder that `ethosu-dse run` wrote", folder)
     data = read_bytes(path, _MOST_MANIFEST_BYTES)
@@ -140,9 +141,9 @@ def _saved_run(folder: Path, manifest: Mapping[str, Any]) -> SavedRun:
     unnamed_runtime = "none" if version == 1 else "that of the model's format"
     settings |= {"together": spec.get("together", True), "runtime": spec.get("runtime") or unnamed_runtime}
     systems = {key: dict(system) for key, system in manifest["systems"].items()}
-    points, operators = _read_points(folder / POINTS_NAME, axes, systems)
-    _check_points(folder / POINTS_NAME, points, manifest)
-    _check_layers(folder / LAYERS_NAME, operators)
+    points, operators = _read_points(current_file(folder, POINTS_NAME), axes, systems)
+    _check_points(current_file(folder, POINTS_NAME), points, manifest)
+    _check_layers(current_file(folder, LAYERS_NAME), operators)
     return SavedRun(
         folder=folder,
         created=str(manifest["created"]),
@@ -158,7 +159,7 @@ def _saved_run(folder: Path, manifest: Mapping[str, Any]) -> SavedRun:
         systems=systems,
         settings=settings,
         axes=axes,
-        points=_with_verdicts(folder / CHECKS_NAME, points),
+        points=_with_verdicts(current_file(folder, CHECKS_NAME), points),
     )
 
 
