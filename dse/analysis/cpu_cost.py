@@ -11,6 +11,7 @@ from compiler.isa.throughput.ports import dma_cycles
 from compiler.pipeline.results import SourceOperator
 from compiler.target.hardware import Hardware, Region
 from compiler.target.text import folded
+from dse.analysis.estimate_errors import CPU_ASSUMED, CPU_PROFILED, CPU_UNKNOWN, GIVEN, Allowance
 
 FLOOR_CYCLES = 1000  # what the interpreter spends on a reshape, and so on any operator
 _KERNEL_CODE_BYTES = 4096  # assumed; it lies with the constants, as the NPU's commands do
@@ -23,24 +24,26 @@ class _Rate(NamedTuple):
     per_mac: float = 0.0
     per_input: float = 0.0
     per_output: float = 0.0
+    is_profiled: bool = False  # from a published profile of this kind of operator, and not assumed
 
 
 _KINDS_BY_RATE = {
-    _Rate(per_mac=1.06, per_output=4): "CONV_2D",
-    _Rate(per_mac=2.86, per_output=4): "DEPTHWISE_CONV_2D",
-    _Rate(fixed=2400, per_mac=0.76, per_output=4): "FULLY_CONNECTED",
+    _Rate(per_mac=1.06, per_output=4, is_profiled=True): "CONV_2D",
+    _Rate(per_mac=2.86, per_output=4, is_profiled=True): "DEPTHWISE_CONV_2D",
+    _Rate(fixed=2400, per_mac=0.76, per_output=4, is_profiled=True): "FULLY_CONNECTED",
     _Rate(fixed=2400, per_mac=0.76, per_output=170): """
         SVDF LSTM RNN UNIDIRECTIONAL_SEQUENCE_LSTM UNIDIRECTIONAL_SEQUENCE_RNN BIDIRECTIONAL_SEQUENCE_LSTM
         BIDIRECTIONAL_SEQUENCE_RNN""",
     _Rate(per_mac=2.86, per_output=78): "TRANSPOSE_CONV BATCH_MATMUL CONV_3D CONV_3D_TRANSPOSE",
-    _Rate(per_input=2.1, per_output=20): "AVERAGE_POOL_2D MAX_POOL_2D",
-    _Rate(fixed=3500, per_input=170): "SOFTMAX LOG_SOFTMAX",
-    _Rate(per_input=170): """
+    _Rate(per_input=2.1, per_output=20, is_profiled=True): "AVERAGE_POOL_2D MAX_POOL_2D",
+    _Rate(fixed=3500, per_input=170, is_profiled=True): "SOFTMAX LOG_SOFTMAX",
+    _Rate(per_input=170, is_profiled=True): """
         MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_PROD REDUCE_ANY REDUCE_ALL CUMSUM L2_NORMALIZATION L2_POOL_2D
         LOCAL_RESPONSE_NORMALIZATION TOPK_V2""",
     _Rate(per_input=20): "ARG_MAX ARG_MIN",
-    _Rate(per_output=170): "LOGISTIC TANH EXP LOG SQRT RSQRT SIN COS POW ELU GELU ATAN2 COMPLEX_ABS RESIZE_BILINEAR",
-    _Rate(per_output=78): """
+    _Rate(per_output=170, is_profiled=True): """
+        LOGISTIC TANH EXP LOG SQRT RSQRT SIN COS POW ELU GELU ATAN2 COMPLEX_ABS RESIZE_BILINEAR""",
+    _Rate(per_output=78, is_profiled=True): """
         ADD ADD_N SUB MUL DIV FLOOR_DIV FLOOR_MOD MAXIMUM MINIMUM SQUARED_DIFFERENCE SQUARE ABS NEG SIGN FLOOR CEIL
         ROUND RELU RELU6 RELU_N1_TO_1 RELU_0_TO_1 LEAKY_RELU PRELU HARD_SWISH EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER
         GREATER_EQUAL LOGICAL_AND LOGICAL_OR LOGICAL_NOT SELECT SELECT_V2 BITWISE_XOR RIGHT_SHIFT FAKE_QUANT""",
@@ -73,14 +76,12 @@ def cpu_cost(
     overrides: Mapping[str, int] | None = None,
 ) -> CpuCost:
     """`overrides` gives all of an operator's CPU cycles, by its name or else by its kind."""
-    overrides = overrides or {}
-    by_kind = {folded(key): cycles for key, cycles in overrides.items()}
     cpu_clock_hz = cpu_clock_hz or npu_clock_hz
     seconds, unknown = {}, []
     for operator in operators:
         if operator.cpu_reason is None:
             continue
-        given = overrides.get(operator.name, by_kind.get(folded(operator.kind)))
+        given = _given_cycles(operator, overrides or {})
         if given is not None:
             seconds[operator.index] = given / cpu_clock_hz
             continue
@@ -89,6 +90,20 @@ def cpu_cost(
         compute_cycles = _compute_cycles(operator, _RATES.get(operator.kind, _Rate()))
         seconds[operator.index] = compute_cycles / cpu_clock_hz + _memory_cycles(operator, hardware) / npu_clock_hz
     return CpuCost(seconds_by_operator=seconds, unknown=tuple(unknown))
+
+
+def allowance_for(operator: SourceOperator, overrides: Mapping[str, int]) -> Allowance:
+    """How far to trust the time that `cpu_cost` gives it."""
+    if _given_cycles(operator, overrides) is not None:
+        return GIVEN
+    if operator.kind not in _RATES:
+        return CPU_UNKNOWN
+    return CPU_PROFILED if _RATES[operator.kind].is_profiled else CPU_ASSUMED
+
+
+def _given_cycles(operator: SourceOperator, overrides: Mapping[str, int]) -> int | None:
+    by_kind = {folded(key): cycles for key, cycles in overrides.items()}
+    return overrides.get(operator.name, by_kind.get(folded(operator.kind)))
 
 
 def _compute_cycles(operator: SourceOperator, rate: _Rate) -> float:

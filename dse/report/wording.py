@@ -6,11 +6,13 @@ from compiler.simulator.timing.accuracy import ACCURACY_NOTE
 from compiler.target.hardware import MemoryKind
 from compiler.target.platform import Platform
 from compiler.target.units import format_rate
+from dse.analysis.estimate_errors import VELA_U85_ERROR
 
 MEMORY_NAMES = {MemoryKind.SRAM: "SRAM", MemoryKind.FLASH: "flash", MemoryKind.DRAM: "DRAM"}
 ACCURACY_NOTES = {  # by estimator
     "replay": ACCURACY_NOTE,
-    "vela": "Ethos-U85 cycles are Vela's estimates, whose error we have not measured.",
+    "vela": f"Ethos-U85 cycles are Vela's estimates: typically {VELA_U85_ERROR.median_percent:g}% off published"
+    f" measurements (worst {VELA_U85_ERROR.worst_percent:g}%).",
 }
 
 

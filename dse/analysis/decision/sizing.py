@@ -8,10 +8,15 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from compiler.errors import InputError
-from compiler.simulator.timing.accuracy import SILICON_ERROR
 from compiler.target.accelerator import macs_of
 from dse.analysis.decision.order import RESOURCES, cheapest_first, has_effect, without_repeats
-from dse.analysis.decision.verdicts import first_to_pass, passes_if_slower, tolerated_slowdown
+from dse.analysis.decision.verdicts import (
+    TimingVerdict,
+    first_to_pass,
+    misses_at_worst,
+    timing_verdict,
+    tolerated_slowdown,
+)
 from dse.analysis.design import Design
 from dse.analysis.ranking import Ranked, costs_of
 from dse.analysis.requirements import misses
@@ -22,7 +27,6 @@ from dse.spec.metrics import METRICS
 from dse.spec.sweep import Spec
 from dse.spec.variants import Position, Variant, variant_axes
 
-WORST_MEASURED_ERROR = SILICON_ERROR.worst_percent / 100
 _MOST_UNORDERED_NEIGHBOURS = 3  # on an axis such as `system`, where any other value is a neighbour
 
 
@@ -39,8 +43,9 @@ class Sizing:
     cheaper_neighbours: Sequence[Ranked] = ()
     variations: Sequence[Ranked] = ()  # the choice, with one axis moved a step
     leanest: Mapping[str, Design] = field(default_factory=dict)  # what passes with less of a resource than the choice
+    timing_verdict: TimingVerdict | None = None  # on the choice
     tolerated_slowdown: float | None = None
-    safer: Design | None = None  # the cheapest that stands our worst measured error, if the choice does not
+    safer: Design | None = None  # the cheapest that is safe, if the choice is not
     rival: Rival | None = None  # the cheaper design that is nearest to passing; with no choice, any design
     nearest_miss: Ranked | None = None  # only if there is no choice
 
@@ -60,9 +65,8 @@ def size_run(run: Run) -> Sizing:
         return Sizing(distinct=distinct, nearest_miss=nearest, rival=rival)
     choice = passing[0]
     cheaper = by_cost[: next(index for index, ranked in enumerate(by_cost) if ranked.rank)]
-    slowdown = tolerated_slowdown(choice, spec)
-    is_fragile = slowdown is not None and slowdown < WORST_MEASURED_ERROR
-    safe = (design for design in passing if passes_if_slower(design, spec, 1 + WORST_MEASURED_ERROR))
+    verdict = timing_verdict(choice, spec)
+    safe = (design for design in passing if not misses_at_worst(design, spec))
     is_cheaper = {ranked.design for ranked in cheaper}
     return Sizing(
         distinct=distinct,
@@ -71,8 +75,9 @@ def size_run(run: Run) -> Sizing:
         cheaper_neighbours=list(_cheaper_neighbours(choice, cheaper, spec)),
         variations=list(_variations(choice, run)),
         leanest=_leanest(passing, spec),
-        tolerated_slowdown=slowdown,
-        safer=next(safe, None) if is_fragile else None,
+        timing_verdict=verdict,
+        tolerated_slowdown=tolerated_slowdown(choice, spec),
+        safer=None if verdict is TimingVerdict.SAFE else next(safe, None),
         rival=_rival([ranked for ranked in distinct if ranked.design in is_cheaper], spec),
     )
 

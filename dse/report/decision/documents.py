@@ -12,10 +12,12 @@ from dse.analysis.decision.memory import provision
 from dse.analysis.decision.sizing import Sizing
 from dse.analysis.decision.verdicts import tightest, verdicts_of
 from dse.analysis.design import Design, Point
+from dse.analysis.estimate_errors import VELA_U85_ERROR
 from dse.analysis.requirements import misses
 from dse.analysis.run import Run
 from dse.engine.record import Status
 from dse.report.decision.sizing import technology_note
+from dse.report.decision.timing import parts_document
 from dse.report.json_output import Document, finite
 from dse.report.remarks import remarks_on
 from dse.spec.axes import AXES, cell_of
@@ -89,11 +91,17 @@ def sizing_document(run: Run, sizing: Sizing) -> Document:
         "cheaper_neighbours": [full(ranked.design) for ranked in sizing.cheaper_neighbours],
         "nearest_miss": full(sizing.nearest_miss.design) if sizing.nearest_miss else None,
         "timing_error": {
+            "verdict": sizing.timing_verdict,
             "tolerated_slowdown": sizing.tolerated_slowdown,
             "flipping_speed_up": rival.speed_up if rival else None,
             "flips_to": rival.design.id if rival else None,
             "safer_design": sizing.safer and sizing.safer.id,
-            "measured": {"simulator": FVP_ERROR._asdict(), "silicon": SILICON_ERROR._asdict()},
+            "workloads": parts_document(sizing.choice, run.spec) if sizing.choice else [],
+            "measured": {
+                "simulator": FVP_ERROR._asdict(),
+                "silicon": SILICON_ERROR._asdict(),
+                "vela_u85": VELA_U85_ERROR._asdict(),
+            },
         },
         "notes": [technology_note(run.spec.technology), *remarks_on(run)],
     }

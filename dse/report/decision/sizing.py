@@ -8,10 +8,9 @@ from collections import Counter
 from collections.abc import Iterator
 from decimal import ROUND_CEILING, Context
 
-from compiler.simulator.timing.accuracy import SILICON_ERROR
 from compiler.target.hardware import MemoryMode
 from dse.analysis.decision.memory import mode_of, provision
-from dse.analysis.decision.sizing import WORST_MEASURED_ERROR, Sizing
+from dse.analysis.decision.sizing import Sizing
 from dse.analysis.decision.verdicts import tightest, verdicts_of
 from dse.analysis.design import Design
 from dse.analysis.run import Run
@@ -32,6 +31,7 @@ from dse.report.decision.phrases import (
     varied_axes,
     verdict_table,
 )
+from dse.report.decision.timing import timing_blocks, verdict_sentence
 from dse.report.remarks import remarks_on
 from dse.report.sections import Block, Bullets, Section, Table, filled_table, print_sections
 from dse.report.wording import ACCURACY_NOTES, MEMORY_NAMES, counted, describe_platform
@@ -64,7 +64,7 @@ def sizing_sections(run: Run, sizing: Sizing) -> list[Section]:
         Section(f"Choose {described(design, spec)}", list(_summary(run, sizing, design))),
         results,
         Section("Memory to provision", list(provision_blocks(run, design))),
-        Section("Would the choice survive a timing error?", [Bullets(list(_robustness(spec, sizing, design)))]),
+        Section("How sure the times are", list(timing_blocks(sizing, design, spec))),
         Section("Why not cheaper", [Bullets(neighbours)] if neighbours else ["The space has no cheaper neighbour."]),
         Section("Alternatives that pass", list(_alternatives(sizing, spec))),
         assumptions,
@@ -79,12 +79,13 @@ def _summary(run: Run, sizing: Sizing, choice: Design) -> Iterator[Block]:
     if tight := tightest(verdicts_of(choice, spec)):
         assert tight.deadline_ms is not None and tight.margin is not None
         yield (
-            f"Its margin is {percent(tight.margin)}: {tight.name} responds in {response_text(tight)} at worst,"
-            f" against {MILLISECONDS.show(tight.deadline_ms)}."
+            f"Its margin is {percent(tight.margin)} as estimated: {tight.name}'s longest response is"
+            f" {response_text(tight)}, against {MILLISECONDS.show(tight.deadline_ms)}."
         )
     elif not spec.constraints:
         yield "No deadline, rate or constraint was given, so any design that fits passes. Try --deadline 10ms."
-    yield from _cpu_cautions(choice, spec)
+    if tight or spec.constraints:
+        yield verdict_sentence(sizing, choice, spec)
     if other := sizing.runner_up:
         growth = other.metrics["area"] / choice.metrics["area"] - 1 if choice.metrics["area"] else 0
         area = f"{percent(abs(growth))} {'more' if growth > 0 else 'less'}" if growth else "the same"
@@ -136,37 +137,9 @@ def provision_blocks(run: Run, design: Design) -> Iterator[Block]:
     yield f"Not counted: {runtime}application code and buffers; each model file's own tables."
 
 
-def _robustness(spec: Spec, sizing: Sizing, choice: Design) -> Iterator[str]:
-    slowdown = sizing.tolerated_slowdown
-    if slowdown is None:
-        yield "Yes: it would pass even if inferences took a thousand times as long."
-        return
-    yield f"It fails if inferences take over {percent(slowdown)} longer than estimated, or grow that much."
-    if rival := sizing.rival:
-        yield f"If they take {percent(rival.speed_up)} less, the cheaper {named(rival.design, spec)} passes."
-    yield ACCURACY_NOTES[choice.variant.estimator]
-    if choice.variant.estimator != "replay":
-        return
-    if slowdown >= WORST_MEASURED_ERROR:
-        yield "So the choice survives the worst error that we have measured."
-    else:
-        typical = slowdown * 100 >= SILICON_ERROR.median_percent
-        verdict = "survives a typical error, but not the worst" if typical else "may not survive even a typical error"
-        safer = named(sizing.safer, spec) if sizing.safer else "none in this space"
-        yield f"So the choice {verdict}. The cheapest that survives the worst is {safer}."
-
-
-def _cpu_cautions(choice: Design, spec: Spec) -> Iterator[str]:
-    for each in verdicts_of(choice, spec):
-        if (cpu := each.point.cpu) and cpu.operators:
-            rough = f"a rough estimate, and {percent(cpu.milliseconds / each.alone_ms)} of its time"
-            unknown = "the cost of one is unknown, so the verdict is NOT assured"
-            yield f"The verdict rests on {each.name}'s CPU operators: {unknown if cpu.is_lower_bound else rough}."
-
-
 def _alternatives(sizing: Sizing, spec: Spec) -> Iterator[Block]:
     roles: dict[Design, list[str]] = {}
-    candidates = {"runner-up": sizing.runner_up, "survives the worst error": sizing.safer}
+    candidates = {"runner-up": sizing.runner_up, "safe": sizing.safer}
     for metric, design in sizing.leanest.items():
         candidates[f"{'most' if METRICS[metric].maximise else 'least'} {spelt(metric)}"] = design
     for role, candidate in candidates.items():

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from dse.analysis.decision.explanation import Explanation
 from dse.analysis.decision.sizing import Sizing, size_run
+from dse.analysis.decision.verdicts import TimingVerdict
 from dse.analysis.run import Run
 from dse.engine.record import Status
 from dse.report.decision.explanation import cpu_blocks, floor_blocks
@@ -35,7 +36,7 @@ def write_report(run: Run, commands: Sequence[Sequence[str]], path: Path) -> Non
         {"designs": design_columns(run, sizing, shown), "leaders": leaders_of(run, sizing)} if has_charts else {},
         title=f"Ethos-U sizing: {spec.name}" + " (PARTIAL)" * run.provenance.interrupted,
         scope=f"{counted(len(run.designs), 'design')} for {workloads}. Every time, area and energy is an estimate.",
-        has_choice=sizing.choice is not None,
+        is_safe=sizing.timing_verdict is TimingVerdict.SAFE,
         has_charts=has_charts,
         decision=sizing_sections(run, sizing),
         sensitivity=sensitivity_table(sizing, spec),

@@ -187,7 +187,7 @@ def test_cpu_work_is_listed_counted_and_flagged(tmp_path, position):
     (on_cpu,) = (layer for layer in found["layers"] if layer["cpu_reason"])
     assert found["latency_ms"] == pytest.approx(found["cycles"] / 5e5 + on_cpu["cpu_ms"]) and on_cpu["cpu_ms"] > 0
     assert on_cpu["cpu_reason"] in words(cli("explain", run))
-    assert "The verdict rests on chain's CPU operators" in words(cli("size", run, "--deadline", "1s"))
+    assert "chain CPU, " in words(cli("size", run, "--deadline", "10ms"))
 
 
 def exported(run, design, out):

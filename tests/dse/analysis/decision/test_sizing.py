@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from dse.analysis.decision.order import without_repeats
-from dse.analysis.decision.sizing import WORST_MEASURED_ERROR, size_run
+from dse.analysis.decision.sizing import size_run
 from dse.analysis.run import open_run
 from dse.spec.amend import Amendments
 from tests.support.sweeps import TINY, MadeUp, rows_of, spec_of, swept
@@ -80,7 +80,7 @@ def test_the_choice_flips_exactly_at_the_stated_timing_errors(folder, deadline_m
     assert sizing.choice.id in cheapest(slowest * 0.999) & cheapest(fastest * 1.001)
     assert sizing.choice.id not in cheapest(slowest * 1.001) | cheapest(fastest * 0.999)
     assert sizing.rival.design.id in cheapest(fastest * 0.9999)
-    assert (sizing.safer or sizing.choice).id in cheapest(1 + WORST_MEASURED_ERROR)
+    assert (sizing.safer or sizing.choice).id in cheapest(1 / (1 - 0.281))
 
 
 def test_the_runner_up_saves_something_and_the_neighbours_are_cheaper(folder):
