@@ -55,6 +55,8 @@ class Sizing:
     nearest_miss: Design | None  # only if no design passes
     tolerated_slowdown: float | None  # 0.2 if it still passes with every time 20% longer; None if time does not matter
     provision_bytes: Mapping[str, int]  # by memory: sram, flash, dram
+    timing_verdict: str | None = None  # on the design: safe, at_risk or unknown
+    safer_design: Design | None = None  # the cheapest that is safe, if the design is not
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,7 +93,7 @@ def size(
         raise InputError("give one run, or one spec, or only models")
     with opened as result:
         sizing = size_run(result)
-        wanted = (sizing.choice, sizing.runner_up, sizing.subject)
+        wanted = (sizing.choice, sizing.runner_up, sizing.subject, sizing.safer)
         found = {ranked.design.id: _design(result, ranked) for ranked in sizing.distinct if ranked.design in wanted}
         memories = provision(result, sizing.choice) if sizing.choice else {}
     return Sizing(
@@ -100,6 +102,8 @@ def size(
         nearest_miss=found[sizing.nearest_miss.design.id] if sizing.nearest_miss else None,
         tolerated_slowdown=sizing.tolerated_slowdown,
         provision_bytes=_totals(memories),
+        timing_verdict=sizing.timing_verdict.value if sizing.timing_verdict else None,
+        safer_design=found[sizing.safer.id] if sizing.safer else None,
     )
 
 

@@ -18,10 +18,10 @@ class Allowance(NamedTuple):
 
 # The largest factor by which each estimate has been off, in either direction. The replay's worst was too low, and a
 # time that is estimated 28% too low is 39% longer than its estimate. Vela's worst was too high.
-NPU_BY_ESTIMATOR = {
-    "replay": Allowance("npu_replay", 1 / (1 - SILICON_ERROR.worst_percent / 100)),
-    "vela": Allowance("npu_vela_estimate", 1 + VELA_U85_ERROR.worst_percent / 100),
-}
+NPU_REPLAY = Allowance("npu_replay", 1 / (1 - SILICON_ERROR.worst_percent / 100))
+NPU_VELA = Allowance("npu_vela_estimate", 1 + VELA_U85_ERROR.worst_percent / 100)
+# On the RZ/G3E, whose vendor gives no latencies, the replay has been 51% too low.
+NPU_ASSUMED_MEMORY = Allowance("npu_replay_assumed_memory", 1 / (1 - 0.51))
 CPU_PROFILED = Allowance("cpu_profiled_rate", 2.0)
 CPU_ASSUMED = Allowance("cpu_assumed_rate", 4.0)
 CPU_UNKNOWN = Allowance("cpu_unknown", float("inf"))

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial
 
-from dse.analysis.decision.uncertainty import TimeParts, longest_ms, slowed_ms, time_parts
+from dse.analysis.decision.uncertainty import TimeParts, longest_ms, npu_allowance, slowed_ms, time_parts
 from dse.analysis.design import Design, Point
-from dse.analysis.estimate_errors import CPU_UNKNOWN, NPU_BY_ESTIMATOR
+from dse.analysis.estimate_errors import CPU_UNKNOWN
 from dse.analysis.physical import energy_uj, physical_metrics
 from dse.analysis.requirements import Miss, misses
 from dse.analysis.response import load_of, tasks_of, worst_responses_ms
@@ -87,7 +87,7 @@ def misses_at_worst(design: Design, spec: Spec) -> list[Miss]:
 
 
 def _misses_at_worst(design: Design, spec: Spec, parts: Sequence[TimeParts]) -> list[Miss]:
-    cycle_factor = NPU_BY_ESTIMATOR[design.variant.estimator].factor
+    cycle_factor = npu_allowance(design, spec).factor
     return misses(_retimed(design, spec, [longest_ms(each) for each in parts], cycle_factor), spec)
 
 

@@ -36,7 +36,7 @@ from dse.report.remarks import remarks_on
 from dse.report.sections import Block, Bullets, Section, Table, filled_table, print_sections
 from dse.report.wording import ACCURACY_NOTES, MEMORY_NAMES, counted, describe_platform
 from dse.spec.metrics import BYTES, LOAD, METRICS, MILLISECONDS, Unit
-from dse.spec.sweep import Spec
+from dse.spec.sweep import Runtime, Spec
 from dse.spec.technology import COEFFICIENTS, Technology, default_technology
 
 
@@ -133,8 +133,8 @@ def provision_blocks(run: Run, design: Design) -> Iterator[Block]:
         yield f"That leaves {exact_size(spare)} of the design's SRAM unused."
     else:
         yield "That is all of the design's SRAM, with no room for a model to grow."
-    runtime = "" if run.spec.sram_reserve_bytes else "the runtime, its stack and scratch (set sram_reserve); "
-    yield f"Not counted: {runtime}application code and buffers; each model file's own tables."
+    runtime = "the runtime's own bytes, and " * (run.spec.runtime is Runtime.NONE)
+    yield f"Not counted: {runtime}your application's code, stack and buffers; sram_reserve keeps SRAM for them."
 
 
 def _alternatives(sizing: Sizing, spec: Spec) -> Iterator[Block]:

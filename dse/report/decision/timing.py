@@ -9,7 +9,15 @@ from dse.analysis.decision.sizing import Sizing
 from dse.analysis.decision.uncertainty import longest_ms, time_parts
 from dse.analysis.decision.verdicts import TimingVerdict, misses_at_worst
 from dse.analysis.design import Design
-from dse.analysis.estimate_errors import CPU_ASSUMED, CPU_PROFILED, CPU_UNKNOWN, GIVEN, NPU_BY_ESTIMATOR
+from dse.analysis.estimate_errors import (
+    CPU_ASSUMED,
+    CPU_PROFILED,
+    CPU_UNKNOWN,
+    GIVEN,
+    NPU_ASSUMED_MEMORY,
+    NPU_REPLAY,
+    NPU_VELA,
+)
 from dse.report.decision.phrases import named, percent
 from dse.report.json_output import Document, finite
 from dse.report.sections import Block, Bullets, Table
@@ -18,8 +26,9 @@ from dse.spec.metrics import MILLISECONDS
 from dse.spec.sweep import Spec
 
 _PART_NAMES = {
-    NPU_BY_ESTIMATOR["replay"]: "NPU, our replay",
-    NPU_BY_ESTIMATOR["vela"]: "NPU, Vela's estimate",
+    NPU_REPLAY: "NPU, our replay",
+    NPU_ASSUMED_MEMORY: "NPU, on assumed latencies",
+    NPU_VELA: "NPU, Vela's estimate",
     CPU_PROFILED: "CPU, profiled rates",
     CPU_ASSUMED: "CPU, assumed rates",
     CPU_UNKNOWN: "CPU, unknown cost",

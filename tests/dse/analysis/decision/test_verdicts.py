@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+from dse import api
 from dse.analysis.decision.sizing import size_run
 from dse.analysis.estimate_errors import VELA_U85_ERROR
 from dse.analysis.run import open_run
@@ -25,12 +26,12 @@ def sweep_of(folder, model, deadline, **document):
 
 @pytest.fixture(scope="module")
 def svdf(tmp_path_factory):
-    return sweep_of(tmp_path_factory.mktemp("svdf"), "reported/keyword_scrambled_svdf_int8", "2.5 ms")
+    return sweep_of(tmp_path_factory.mktemp("svdf"), "keyword_scrambled_svdf_int8", "2.5 ms")
 
 
 @pytest.fixture(scope="module")
 def custom(tmp_path_factory):
-    return sweep_of(tmp_path_factory.mktemp("custom"), "reported/signal_custom_ops_audio_preprocessor", "1 h")
+    return sweep_of(tmp_path_factory.mktemp("custom"), "awkward/signal_custom_ops_audio_preprocessor", "1 h")
 
 
 def answer(folder, *flags):
@@ -54,6 +55,8 @@ def test_a_choice_that_rests_on_a_guess_for_the_cpu_is_not_safe(svdf):
     npu_ms = workload["latency_ms"] - workload["cpu_ms"]
     assert timing["workloads"][0]["longest_ms"] == pytest.approx(npu_ms / (1 - 0.281) + 4 * workload["cpu_ms"])
     assert timing["safer_design"] == answer(svdf, "--constraint", "clock>=1GHz")["design"] != found["design"]
+    sizing = api.size(svdf)
+    assert (sizing.timing_verdict, sizing.safer_design.id) == ("at_risk", timing["safer_design"])
     for text in (words(svdf), (svdf / "report.html").read_text(encoding="utf-8")):
         assert text.count("NOT assured") == 1 and "It is safe" not in text and "survives" not in text
 
@@ -96,9 +99,18 @@ def test_an_unknown_cost_matters_only_until_it_is_given_and_only_to_times(custom
     assert answer(custom, "--deadline", "none", "--constraint", "macs<=128")["timing_error"]["verdict"] == "safe"
 
 
-@pytest.mark.parametrize(("accelerator", "factor"), [("u55-128", 1 / (1 - 0.281)), ("u85-128", 5.54)])
-def test_each_estimator_has_its_own_error(accelerator, factor):
-    space = {"accelerator": accelerator, "compiler": "vela", "sram": "1 MiB"}
+@pytest.mark.parametrize(
+    ("accelerator", "system", "factor"),
+    [("u55-128", "Himax_WE2", 1 / 0.719), ("u55-256", "Renesas_RZG3E", 1 / 0.49), ("u85-256", "Alif_U85_MRAM", 5.54)],
+)
+def test_each_estimate_of_the_npu_has_its_own_error(accelerator, system, factor):
+    space = {
+        "accelerator": accelerator,
+        "system": system,
+        "memory_mode": "Shared_Sram",
+        "compiler": "vela",
+        "sram": "64 KiB",
+    }
     with swept(spec_of(workloads=[TINY], space=space), backend=MadeUp()) as run:
         for by, verdict in ((0.99, "at_risk"), (1.01, "safe")):
             limit = Constraint("latency", "<=", run.designs[0].metrics["latency"] * factor * by)
