@@ -40,8 +40,12 @@ def compile_steps(
     config: Iterable[str | PathLike[str]] = (),
 ) -> tuple[CompiledStep, ...]:
     """The programs of a `.tflite` or `.tosa` file, from the smallest to the fastest. Raises `InputError`."""
-    hardware = resolve_target(accelerator, system, memory_mode, config).hardware
+    target = resolve_target(accelerator, system, memory_mode, config)
+    hardware, limit_bytes = target.hardware, target.most_sram_bytes
     compilation = compile_staircase(load_model(model, "the model"), hardware, Options())
+    sizes = [step.footprint.sram_bytes(hardware.mode) for step in compilation.staircase.steps]
+    if limit_bytes is not None and min(sizes) > limit_bytes:
+        raise InputError(f"needs {min(sizes)} bytes of SRAM, and {target.system} has {limit_bytes}")
     return tuple(
         CompiledStep(
             sram_bytes=step.footprint.without_runtime().sram_bytes(hardware.mode),
@@ -50,4 +54,5 @@ def compile_steps(
             _export=partial(compilation.export, index),
         )
         for index, step in enumerate(compilation.staircase.steps)
+        if limit_bytes is None or sizes[index] <= limit_bytes
     )

@@ -72,8 +72,9 @@ class Assembly:
         return sorted({pick.sram_bytes: pick for group in self.groups for pick in group.staircase}.values())
 
     def design(self, budget_bytes: int | None, strategy: Strategy) -> Design:
+        usable_bytes = None if budget_bytes is None else self._variant.usable_sram_bytes(budget_bytes)
         picks = tuple(
-            None if budget_bytes is None else pick_within(group.staircase, budget_bytes, strategy)
+            None if usable_bytes is None else pick_within(group.staircase, usable_bytes, strategy)
             for group in self.groups
         )
         least_bytes = max((group.staircase[0].sram_bytes for group in self.groups), default=None)
@@ -83,9 +84,9 @@ class Assembly:
             worst = min(self._failed, key=lambda point: point.status is not Status.ERROR)
             status, reason = worst.status, self._variant.why_invalid or f"{worst.workload.name}: {worst.reason}"
         elif None in picks:
-            assert least_bytes is not None and budget_bytes is not None
+            assert least_bytes is not None and usable_bytes is not None
             status = Status.DOES_NOT_FIT
-            reason = shortfall(least_bytes, budget_bytes)
+            reason = shortfall(least_bytes, usable_bytes)
         if budget_bytes is not None:
             metrics = {**metrics, **physical_metrics(self._spec.technology, self._variant.macs, budget_bytes, points)}
         return Design(
@@ -102,7 +103,9 @@ class Assembly:
 
     def _joint_staircase(self, workloads: Sequence[int]) -> list[Pick]:
         picks = joint_staircase([self._needs[workload] for workload in workloads])
-        return [pick._replace(sram_bytes=pick.sram_bytes + self._spec.sram_reserve_bytes) for pick in picks]
+        picks = [pick._replace(sram_bytes=pick.sram_bytes + self._spec.sram_reserve_bytes) for pick in picks]
+        held = [pick for pick in picks if self._variant.usable_sram_bytes(pick.sram_bytes) == pick.sram_bytes]
+        return held or picks[:1]  # the smallest stays even if the chip cannot hold it, to tell what is needed
 
     def _point(self, workload: Workload, results: Sequence[Result]) -> Point:
         if self._variant.platform is None:

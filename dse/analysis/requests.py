@@ -67,6 +67,7 @@ class Requests:
 
     def _orders_at(self, budget_bytes: int | None) -> list[Order]:
         """One for each workload, or none if not even one group's smallest schedules fit."""
+        budget_bytes = budget_bytes and self._variant.usable_sram_bytes(budget_bytes)
         fitting = [
             group
             for group in self._smallest.groups
@@ -99,10 +100,12 @@ class Requests:
 
     def _auto_budgets(self) -> Sequence[int | None]:
         """There is no staircase to follow, so they are spread evenly between each group's ends."""
-        budgets, both = set(), Assembly(self._spec, self._variant, self._ends)
+        budgets, both = set(), Assembly(self._spec, replace(self._variant, sram_limit_bytes=None), self._ends)
         largest = {group.workloads: group.staircase[-1] for group in both.groups}
         for workloads, (smallest, *_) in self._smallest.groups:
-            least, most = smallest.sram_bytes, largest.get(workloads, smallest).sram_bytes
+            least = smallest.sram_bytes
+            most = largest.get(workloads, smallest).sram_bytes
+            most = min(most, max(least, self._variant.usable_sram_bytes(most)))
             between = (least + (most - least) * index // (_AUTO_BUDGETS - 1) for index in range(1, _AUTO_BUDGETS - 1))
             budgets |= {least, most, *(max(least, size - size % _BUDGET_GRAIN_BYTES) for size in between)}
         return sorted(budgets) or [None]

@@ -39,14 +39,20 @@ class SingleProgram:
         return latency_ms_of(self.step, self.target.platform, self.cpu)
 
 
-def pick_step(staircase: Staircase, budget_bytes: int | None, strategy: Strategy) -> int:
-    """The budget is an arena_cache_size. Raises DoesNotFitError."""
+def pick_step(
+    staircase: Staircase, budget_bytes: int | None, strategy: Strategy, sram_limit_bytes: int | None = None
+) -> int:
+    """The budget is an arena_cache_size, and the limit is on all that lies in SRAM. Raises DoesNotFitError."""
+    sizes = [step.footprint.sram_bytes(staircase.mode) for step in staircase.steps]
+    held = [index for index, size in enumerate(sizes) if sram_limit_bytes is None or size <= sram_limit_bytes]
+    if sram_limit_bytes is not None and not held:
+        raise DoesNotFitError(min(sizes), sram_limit_bytes)
     needs = [Need(step.footprint.arena_cache_bytes(staircase.mode), 0, step.timing.cycles) for step in staircase.steps]
-    picks = joint_staircase([needs])
+    picks = joint_staircase([[needs[index] for index in held]])
     limit_bytes = picks[-1].sram_bytes if budget_bytes is None else budget_bytes
     if (pick := pick_within(picks, limit_bytes, strategy)) is None:
         raise DoesNotFitError(picks[0].sram_bytes, limit_bytes)
-    return pick.steps[0]
+    return held[pick.steps[0]]
 
 
 def compile_single(
@@ -68,7 +74,7 @@ def compile_single(
     )
     compiled = NativeBackend().compile(job, model)
     budget_bytes = target.arena_cache_size if budget_bytes is None else budget_bytes
-    index = pick_step(compiled.staircase, budget_bytes, strategy)
+    index = pick_step(compiled.staircase, budget_bytes, strategy, target.sram_limit_bytes)
     return SingleProgram(
         target=target,
         budget_bytes=budget_bytes,
