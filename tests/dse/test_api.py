@@ -9,7 +9,7 @@ from dse import api
 from dse.zoo.catalogue import build_zoo_model
 from tests.support.sweeps import TINY, rows_of
 
-SPEC = {"workloads": [TINY], "space": {"accelerator": ["u55-32", "u55-256"], "sram": [16, "64 KiB"]}}
+SPEC = {"workloads": [TINY], "space": {"accelerator": ["u55-32", "u55-256"], "sram": ["16 B", "64 KiB"]}}
 
 
 def test_the_public_names_are_still_there():
