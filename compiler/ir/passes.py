@@ -284,4 +284,3 @@ class PassGraph:
     inputs: tuple[Storage, ...]
     outputs: tuple[Storage, ...]
     persistent: tuple[Storage, ...] = ()  # state: keeps its bytes, in the arena, from one inference to the next
-    runtime_persistent_bytes: int = 0  # state that the runtime places itself, such as resource variables

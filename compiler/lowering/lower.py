@@ -49,21 +49,21 @@ def lower(graph: Graph, source: TfliteModel) -> Lowered:
     primitives = graph
     for stage in STAGES:
         primitives = stage(primitives)
-    primitives, cpu_state_bytes = _without_cpu_state(primitives)
+    primitives = _without_cpu_state(primitives)
     packed = pack(primitives)
     passes = order_islands(_with_every_source(widen_thin_maps(packed.graph.passes), graph))
     on_cpu = [step.source for step in passes if isinstance(step, CpuPass)]
     passes = order_by_demand(replace(packed.graph, passes=passes))
     return Lowered(
-        graph=replace(packed.graph, passes=passes, runtime_persistent_bytes=cpu_state_bytes + _resource_bytes(source)),
+        graph=replace(packed.graph, passes=passes),
         source=source,
         placements={tensor.index: storage for tensor, storage in packed.storages.items() if tensor.index is not None},
         cpu_constant_bytes=_cpu_constant_bytes(source, on_cpu),
     )
 
 
-def _without_cpu_state(graph: Graph) -> tuple[Graph, int]:
-    """Variables that only CPU kernels touch are the runtime's to place. Gives their bytes too."""
+def _without_cpu_state(graph: Graph) -> Graph:
+    """Variables that only CPU kernels touch are the runtime's to place."""
     on_cpu = [node for node in graph.nodes if isinstance(node.op, OnCpu)]
     state = {tensor for node in on_cpu for tensor in node.inputs if tensor.is_variable}
     state -= {tensor for node in graph.nodes if not isinstance(node.op, OnCpu) for tensor in node.inputs}
@@ -71,7 +71,7 @@ def _without_cpu_state(graph: Graph) -> tuple[Graph, int]:
     editor = Editor(graph)
     for node in on_cpu:
         editor.replace(node, replace(node, inputs=tuple(tensor for tensor in node.inputs if tensor not in state)))
-    return editor.graph(), sum(tensor.size_bytes for tensor in state)
+    return editor.graph()
 
 
 def _with_every_source(passes: tuple[Pass, ...], graph: Graph) -> tuple[Pass, ...]:
@@ -88,16 +88,3 @@ def _cpu_constant_bytes(source: TfliteModel, on_cpu: list[int]) -> int:
     tensors = [main.tensors[index] for at in on_cpu for index in main.operators[at].inputs if index != ABSENT]
     tensors += [tensor for subgraph in source.subgraphs[1:] for tensor in subgraph.tensors]
     return sum(map(len, {tensor.data for tensor in tensors if tensor.data is not None}))
-
-
-def _resource_bytes(source: TfliteModel) -> int:
-    """The runtime gives each resource variable a buffer the size of what is assigned to it."""
-    sizes: dict[object, int] = {}
-    for subgraph in source.subgraphs:
-        handles = (operator for operator in subgraph.operators if operator.name == "VAR_HANDLE")
-        names = {index: tuple(operator.option_values().values()) for operator in handles for index in operator.outputs}
-        for operator in subgraph.operators:
-            if operator.name == "ASSIGN_VARIABLE" and len(operator.inputs) == 2 and operator.inputs[0] in names:
-                name = names[operator.inputs[0]]
-                sizes[name] = max(sizes.get(name, 0), subgraph.tensors[operator.inputs[1]].size_bytes)
-    return sum(sizes.values())

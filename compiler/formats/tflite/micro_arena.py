@@ -24,17 +24,24 @@ _OPERATOR_BYTES = 32
 _EDGE_BYTES = 64  # a full record, for each input and output of the model
 _SCRATCH_HANDLE_BYTES = 4
 _RESOURCE_BYTES = 24
-_PLANNING_BYTES = 256  # only while the arena is planned, and then so many for each tensor and scratch buffer:
-_PLANNING_BUFFER_BYTES = 76
+# While the arena is planned, it also holds a list of all tensors and scratch buffers, and one of those to be placed.
+_PLANNING_BYTES = 256
+_LISTED_BYTES, _PLACED_BYTES = 24, 52
 
 # An operator's parsed options and its kernel's own record.
-_KERNEL_BYTES = 112
+_KERNEL_BYTES = 144  # enough for any that is not listed
 _KINDS_BY_KERNEL_BYTES = {
-    0: "CAST SHAPE",
+    0: "ASSIGN_VARIABLE READ_VARIABLE",
+    16: "ARG_MAX ARG_MIN CAST GATHER PACK SHAPE SLICE SPLIT SPLIT_V TRANSPOSE UNPACK",
+    48: "CALL_ONCE DEQUANTIZE IF LOGISTIC QUANTIZE RESHAPE SQUEEZE TANH VAR_HANDLE WHILE",
+    80: "CONCATENATION FULLY_CONNECTED MUL SOFTMAX SVDF",
+    272: "ELU",
+    384: "BATCH_MATMUL",
+    720: "UNIDIRECTIONAL_SEQUENCE_LSTM",
 }
 _KERNEL_BYTES_BY_KIND = {kind: size for size, kinds in _KINDS_BY_KERNEL_BYTES.items() for kind in kinds.split()}
 _NPU_KERNEL_BYTES = 16
-_WITH_FILTERS = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED")
+_WITH_FILTERS = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")
 _REDUCTIONS = ("MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_ALL", "REDUCE_ANY", "REDUCE_PROD")
 _SOFTMAX_TABLES_BYTES = 2 * 1040
 _DETECTION = "TFLite_Detection_PostProcess"
@@ -68,6 +75,8 @@ def runtime_needs(model: TfliteModel) -> RuntimeNeeds:
     calls = [_Call.of(graph, operator) for graph in model.subgraphs for operator in graph.operators]
     scratch = [list(_scratch_sizes(call)) for call in calls]
     tensors, buffers = sum(len(graph.tensors) for graph in model.subgraphs), sum(map(len, scratch))
+    placed = sum(tensor.data is None for graph in model.subgraphs for tensor in graph.tensors) + buffers
+    lists_bytes = _LISTED_BYTES * (tensors + buffers) + _PLACED_BYTES * placed
     structure_bytes = (
         _INTERPRETER_BYTES
         + _SUBGRAPH_BYTES * len(model.subgraphs)
@@ -83,8 +92,7 @@ def runtime_needs(model: TfliteModel) -> RuntimeNeeds:
         structure_bytes=structure_bytes,
         scratch_bytes=max(map(_aligned, scratch), default=0)
         + _aligned(tensor.size_bytes for tensor in unplanned if not tensor.is_variable),
-        planning_bytes=_PLANNING_BYTES
-        + max(_PLANNING_BUFFER_BYTES * (tensors + buffers), max(map(_preparing_bytes, calls), default=0)),
+        planning_bytes=_PLANNING_BYTES + max([lists_bytes, *map(_preparing_bytes, calls)]),
     )
 
 
@@ -124,10 +132,14 @@ def _kernel_sizes(call: _Call) -> Iterator[int]:
         yield _KERNEL_BYTES_BY_KIND.get(operator.name, _KERNEL_BYTES)
     if operator.name in _WITH_FILTERS:
         yield from [4 * _last_side(outputs)] * 2  # a multiplier and a shift for each channel
+    elif operator.name == "FULLY_CONNECTED":
+        yield from [4 * len(each.quantization.scales) for each in inputs[1:2] if each.quantization] * 2
     elif operator.name == "SOFTMAX" and any(tensor.type is TensorType.INT16 for tensor in inputs):
         yield _SOFTMAX_TABLES_BYTES
     elif operator.name == "BATCH_MATMUL":
-        yield from (tensor.size_bytes for tensor in inputs)  # transposed copies
+        options = operator.option_values()
+        is_transposed = (options["adj_x"], not options["adj_y"])  # into a copy
+        yield from (tensor.size_bytes * copied for tensor, copied in zip(inputs, is_transposed, strict=False))
     elif operator.name == "VAR_HANDLE":
         yield _RESOURCE_BYTES
 

@@ -7,6 +7,8 @@ import sys
 import numpy as np
 import pytest
 
+from compiler.formats.tflite.micro_arena import runtime_needs
+from compiler.formats.tflite.reader import read_tflite
 from compiler.ir.dump import dump_passes
 from compiler.ir.passes import CpuPass, MemoryPass
 from compiler.ir.verify_passes import pass_faults
@@ -124,13 +126,13 @@ def test_state_and_constants_of_cpu_operators_are_counted():
     model = load_model(shared_model("keyword_scrambled_svdf_int8").read_bytes(), "svdf")
     lowered, tensors = model.lowered, model.source.main.tensors
     svdfs = [operator for operator in model.source.main.operators if operator.name == "SVDF"]
-    assert lowered.graph.runtime_persistent_bytes == sum(tensors[op.inputs[4]].size_bytes for op in svdfs)
+    assert runtime_needs(model.source).state_bytes == sum(tensors[op.inputs[4]].size_bytes for op in svdfs)
     assert lowered.cpu_constant_bytes == sum(map(len, {tensors[at].data for op in svdfs for at in op.inputs[1:4]}))
 
 
 def test_resource_variables_are_counted():
-    graph = lowered_graph(shared_model("awkward/resource_variables_okay_nabu").read_bytes())
-    assert graph.runtime_persistent_bytes == 2 * 40 + 4 * 32 + (10 + 14 + 22 + 5) * 64
+    model = read_tflite(shared_model("awkward/resource_variables_okay_nabu").read_bytes())
+    assert runtime_needs(model).state_bytes == 2 * 40 + 4 * 32 + (10 + 14 + 22 + 5) * 64
 
 
 @pytest.mark.parametrize("name", [*MLPERF_TINY, "fastestdet_shufflenet_v2_int8", "gtcrn_micro_int8"])
