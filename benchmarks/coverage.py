@@ -24,7 +24,7 @@ from compiler.formats.tflite.reader import read_tflite
 from compiler.pipeline.model import load_model
 from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options
-from compiler.simulator.kernels import NoReferenceError
+from compiler.simulator.faults import NoReferenceError
 from compiler.simulator.reference import run_reference_sequence
 from compiler.simulator.runtime import CompiledModel
 from compiler.simulator.verify import random_inputs

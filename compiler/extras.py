@@ -6,7 +6,6 @@ import sys
 
 # As in pyproject.toml.
 EXTRAS = {
-    "verify": ("tflite-micro", "ai-edge-litert>=2.4"),
     "dask": ("distributed>=2025.1",),
     "vela": ("ethos-u-vela==5.2.0",),
 }

@@ -12,15 +12,16 @@ PROJECT = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text
 def test_the_command_installs_what_the_extra_would_and_never_names_the_project():
     declared = PROJECT["optional-dependencies"]
     assert {extra: list(packages) for extra, packages in EXTRAS.items()} == {
-        extra: packages for extra, packages in declared.items() if extra not in ("dev", "fuzz")
+        extra: packages for extra, packages in declared.items() if packages and extra not in ("dev", "fuzz")
     }
     assert install_command("vela").endswith(f' -m pip install "{declared["vela"][0]}"')
 
 
-def test_without_the_reference_kernels_simulate_gives_the_command(tmp_path, monkeypatch):
-    (tmp_path / "net.tflite").write_bytes(build_zoo_model("autoencoder", {"width": 0.1, "input_size": 8}))
+def test_values_are_compared_without_any_extra(tmp_path, monkeypatch):
+    (tmp_path / "net.tflite").write_bytes(build_zoo_model("ds_cnn", {"width": 0.25}))
     assert cli("compile", tmp_path / "net.tflite", "--output-dir", tmp_path, "--steps", 2).status == 0
-    for module in ("tflite_micro.python.tflite_micro.runtime", "ai_edge_litert.interpreter"):
+    for module in ("tflite_micro", "tflite_micro.python.tflite_micro.runtime"):
         monkeypatch.setitem(sys.modules, module, None)
     status, out, _ = cli("simulate", tmp_path / "net_vela.tflite", "--against", tmp_path / "net.tflite")
-    assert (status, "not compared" in out, out.count(install_command("verify"))) == (0, True, 1)
+    assert status == 0 and "Every layer that the program writes" in out
+    assert any(package.startswith("ai-edge-litert") for package in PROJECT["dependencies"])

@@ -18,6 +18,7 @@ from compiler.lowering.fusion.rectifiers import recognise_rectifiers
 from compiler.lowering.fusion.tables import merge_into_tables
 from compiler.lowering.packing.demand import order_by_demand
 from compiler.lowering.packing.islands import order_islands
+from compiler.lowering.packing.layers import Layer, written_layers
 from compiler.lowering.packing.placement import pack
 from compiler.lowering.packing.thin_maps import widen_thin_maps
 from compiler.lowering.selection import select_primitives
@@ -37,12 +38,13 @@ STAGES = (
 )
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, weakref_slot=True, eq=False, kw_only=True)
 class Lowered:
     graph: PassGraph
     source: TfliteModel
     placements: Mapping[int, Storage]  # by tensor index: inputs, outputs, variables and operands of CPU operators
     cpu_constant_bytes: int
+    layers: tuple[Layer, ...]
 
 
 def lower(graph: Graph, source: TfliteModel) -> Lowered:
@@ -59,6 +61,7 @@ def lower(graph: Graph, source: TfliteModel) -> Lowered:
         source=source,
         placements={tensor.index: storage for tensor, storage in packed.storages.items() if tensor.index is not None},
         cpu_constant_bytes=_cpu_constant_bytes(source, on_cpu),
+        layers=tuple(written_layers(primitives, packed)),
     )
 
 

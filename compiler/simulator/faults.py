@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
+from compiler.errors import InputError
+
 
 class FaultKind(StrEnum):
     UNSET_REGISTER = "unset_register"
@@ -22,6 +24,7 @@ class FaultKind(StrEnum):
     BLOCK_DEPENDENCY = "block_dependency"
     UNDEFINED_RESULT = "undefined_result"
     ARENA_PLAN = "arena_plan"
+    LAYER_MAP = "layer_map"
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +39,10 @@ class Fault:
         if self.offset_bytes is not None:
             place.append(f"command at byte {self.offset_bytes}")
         return f"{', '.join(place) or 'model'}: {self.kind}: {self.message}"
+
+
+class NoReferenceError(InputError):
+    """The reference kernels cannot run this model."""
 
 
 class CommandError(Exception):

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import zlib
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -11,10 +11,11 @@ import numpy as np
 
 from compiler.errors import InputError
 from compiler.formats.tflite.model import ABSENT, Operator, Tensor, TensorType, TfliteModel
-from compiler.formats.tflite.writer import write_tflite
 from compiler.simulator.excerpts import excerpt
-from compiler.simulator.kernels import NoReferenceError, Tensors, run_on_litert, run_on_micro
-from compiler.simulator.memory import Array
+from compiler.simulator.faults import NoReferenceError
+from compiler.simulator.kernels.catalogue import run_own_kernel
+from compiler.simulator.kernels.litert import run_on_litert
+from compiler.simulator.memory import Array, Tensors
 
 Place: TypeAlias = tuple[int, int]  # a subgraph, and the index of a tensor or an operator in it
 
@@ -46,7 +47,9 @@ class Interpreter:
 
     def __init__(self, model: TfliteModel) -> None:
         self.model = model
-        self.gap: str | None = None  # why an operator could not be run, after which the values mean nothing
+        self.gap: str | None = None  # why an operator could not be run, after which the outputs are not the model's
+        self.is_lost = False  # the values are not even fit to compare
+        self.trace: dict[int, Array] = {}  # the main subgraph's results in the last inference, in order, until lost
         self._values: dict[Place, Array] = {}
         self._handles: dict[Place, tuple[object, ...]] = {}
         self._resources: dict[tuple[object, ...], Array] = {}
@@ -55,6 +58,7 @@ class Interpreter:
         self._nested_calls = 0
 
     def run(self, inputs: Tensors) -> list[Array]:
+        self.trace = {}
         return self._call(0, checked_inputs(self.model, inputs), "the caller")
 
     def _tensor(self, place: Place) -> Tensor:
@@ -73,6 +77,9 @@ class Interpreter:
     def _write(self, place: Place, values: Array) -> None:
         self._values[place] = values
 
+    def _is_whole(self, place: Place) -> bool:
+        return True
+
     def _call(self, number: int, inputs: Tensors, caller: str) -> list[Array]:
         if not 0 <= number < len(self.model.subgraphs) or len(inputs) != len(self.model.subgraphs[number].inputs):
             raise InputError(f"{caller} calls subgraph {number}, which is missing or has other inputs")
@@ -85,6 +92,9 @@ class Interpreter:
         self._nested_calls += 1
         for step, operator in enumerate(subgraph.operators):
             self._run_operator((number, step), operator)
+            if number == 0 and not self.is_lost:
+                whole = [index for index in operator.outputs if self._is_whole((0, index))]
+                self.trace |= {index: self._values[0, index] for index in whole}
             for index in set(operator.inputs) - {ABSENT, *subgraph.outputs}:
                 if last_reader[index] == step and not subgraph.tensors[index].is_variable:
                     self._values.pop((number, index), None)
@@ -120,7 +130,7 @@ class Interpreter:
             return outputs
         handle = self._handles.get((number, operator.inputs[0]))
         if handle is None:
-            self.gap = self.gap or f"{title} is handed its variable by another subgraph"
+            self.gap, self.is_lost = self.gap or f"{title} is handed its variable by another subgraph", True
         elif operator.name == "ASSIGN_VARIABLE":
             self._resources[handle] = self._read((number, operator.inputs[1]), title)
         elif handle in self._resources:
@@ -154,34 +164,50 @@ class Interpreter:
         raise InputError(f"{title} is still looping after {_MOST_ITERATIONS} turns")
 
     def _run_kernel(self, place: Place, operator: Operator, operands: dict[int, Array], title: str) -> list[Array]:
-        subgraph = self.model.subgraphs[place[0]]
-        if self.gap is None:
-            private = operator.name.endswith(_OWNS_ITS_VARIABLES)
-            fed = {i: values for i, values in operands.items() if not (private and subgraph.tensors[i].is_variable)}
-            # Each run starts a fresh kernel, so one with state is taken through its earlier inputs again.
-            history = self._histories[place] if private else []
-            history.append(list(fed.values()))
-            alone = excerpt(subgraph, [operator], list(fed), operator.outputs)
-            tensors = list(alone.tensors)
-            for index, values in zip(alone.inputs, fed.values(), strict=True):
-                tensors[index] = replace(tensors[index], shape=values.shape, shape_signature=(), is_variable=False)
+        outputs = [self._tensor((place[0], index)) for index in operator.outputs]
+        if not self.is_lost:
             try:
-                return _run_alone(TfliteModel((replace(alone, tensors=tuple(tensors)),)), history)
+                return self._kernel_results(place, operator, operands)
             except NoReferenceError as error:
-                self.gap = f"no reference kernel runs {title}: {error}"
-        return [initial_value(subgraph.tensors[index]) for index in operator.outputs]
+                self.gap = self.gap or f"no reference kernel runs {title}" + f": {error}" * (not operator.is_custom)
+            if operator.is_custom:
+                return _stand_ins(outputs, list(operands.values()))
+            self.is_lost = True
+        return [initial_value(tensor) for tensor in outputs]
+
+    def _kernel_results(self, place: Place, operator: Operator, operands: dict[int, Array]) -> list[Array]:
+        subgraph = self.model.subgraphs[place[0]]
+        if written := run_own_kernel(subgraph, operator, operands):
+            result = written.pop(operator.outputs[0])
+            for index, state in written.items():
+                self._write((place[0], index), state)
+            return [result]
+        if operator.name == "TRANSPOSE_CONV" and operator.outputs and operands.keys() & operator.inputs[:1]:
+            # Micro takes the output's shape from the file, and ignores the operand that states it.
+            operands = operands | {operator.inputs[0]: np.array(subgraph.tensors[operator.outputs[0]].shape, np.int32)}
+        private = operator.name.endswith(_OWNS_ITS_VARIABLES)
+        fed = {i: values for i, values in operands.items() if not (private and subgraph.tensors[i].is_variable)}
+        # Each run starts a fresh kernel, so one with state is taken through its earlier inputs again.
+        history = self._histories[place] if private else []
+        history.append(list(fed.values()))
+        alone = excerpt(subgraph, [operator], list(fed), operator.outputs)
+        tensors = list(alone.tensors)
+        for index, values in zip(alone.inputs, fed.values(), strict=True):
+            tensors[index] = replace(tensors[index], shape=values.shape, shape_signature=(), is_variable=False)
+        results = run_on_litert(TfliteModel((replace(alone, tensors=tuple(tensors)),)), history)
+        if [values.nbytes for values in results] != [tensors[index].size_bytes for index in alone.outputs]:
+            raise NoReferenceError("its result does not have the shape that the file states")
+        return results
 
 
 def operator_label(place: Place) -> str:
     return f"{place[1]} of subgraph {place[0]}" if place[0] else str(place[1])
 
 
-def _run_alone(model: TfliteModel, history: Sequence[Tensors]) -> list[Array]:
-    data = write_tflite(model)
-    try:
-        return run_on_micro(data, model, history)[-1]
-    except NoReferenceError as refusal:
-        try:
-            return run_on_litert(data, model, history)[-1]
-        except NoReferenceError as second_refusal:
-            raise NoReferenceError("; ".join(dict.fromkeys(map(str, (refusal, second_refusal))))) from None
+def _stand_ins(outputs: list[Tensor], operands: Tensors) -> list[Array]:
+    """Results for a custom operator that depend on its operands alone.
+
+    It is on the CPU in the original and in the compiled model, so the layers after it can still be compared.
+    """
+    generator = np.random.default_rng([zlib.crc32(values.tobytes()) for values in operands])
+    return [np.asarray(generator.integers(1, 128, tensor.shape), tensor.type.dtype or np.int32) for tensor in outputs]

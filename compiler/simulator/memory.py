@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 from compiler.arithmetic import round_up
 
 Array: TypeAlias = NDArray[Any]
+Tensors: TypeAlias = Sequence[Array]
 
 _UNSIGNED = {size: np.dtype(f"<u{size}") for size in (1, 2, 4)}
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from compiler.formats.tflite.reader import read_tflite
-from compiler.simulator.interpreter import Interpreter, checked_inputs
-from compiler.simulator.kernels import NoReferenceError, Tensors, run_on_micro
-from compiler.simulator.memory import Array
+from compiler.simulator.faults import NoReferenceError
+from compiler.simulator.interpreter import Interpreter
+from compiler.simulator.memory import Array, Tensors
 
 
 def run_reference(original: bytes, inputs: Tensors) -> list[Array]:
@@ -15,15 +15,8 @@ def run_reference(original: bytes, inputs: Tensors) -> list[Array]:
 
 
 def run_reference_sequence(original: bytes, inferences: Sequence[Tensors]) -> list[list[Array]]:
-    """The outputs of each inference, with the model's state carried along. Raises `NoReferenceError`.
-
-    The two sets of kernels round differently, so LiteRT runs only the operators that TensorFlow Lite Micro lacks.
-    """
-    model = read_tflite(original)
-    try:
-        return run_on_micro(original, model, [checked_inputs(model, inputs) for inputs in inferences])
-    except NoReferenceError:
-        interpreter = Interpreter(model)
+    """The outputs of each inference, with the model's state carried along. Raises `NoReferenceError`."""
+    interpreter = Interpreter(read_tflite(original))
     results = [interpreter.run(inputs) for inputs in inferences]
     if interpreter.gap:
         raise NoReferenceError(interpreter.gap)

@@ -12,13 +12,12 @@ from compiler.formats.tflite.model import ABSENT, Operator
 from compiler.formats.tflite.reader import read_tflite
 from compiler.isa.commands import decode_commands
 from compiler.simulator.arena import lay_out
-from compiler.simulator.faults import Fault, FaultKind, SimulationError
+from compiler.simulator.faults import Fault, FaultKind, NoReferenceError, SimulationError
 from compiler.simulator.interpreter import Interpreter, Place, initial_value, operator_label
-from compiler.simulator.kernels import NoReferenceError, Tensors
-from compiler.simulator.memory import Array, ByteState, Memory
+from compiler.simulator.memory import Array, ByteState, Memory, Tensors
 from compiler.simulator.npu.filters import FilterCache
 from compiler.simulator.npu.legality import ALIGNMENT_BYTES
-from compiler.simulator.npu.machine import Npu
+from compiler.simulator.npu.machine import Npu, Observer
 
 _WORKS_IN_PLACE = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "IF", "WHILE")
 
@@ -37,6 +36,7 @@ class CompiledModel(Interpreter):
 
     def __init__(self, compiled: bytes) -> None:
         super().__init__(read_tflite(compiled))
+        self.observers: list[Observer] = []  # see each NPU operation of the main subgraph
         self._compiled = compiled
         self._islands = {(each.subgraph, each.index): each for each in npu_operators(self.model)}
         self._layout = lay_out(self.model, list(self._islands.values()))
@@ -58,6 +58,9 @@ class CompiledModel(Interpreter):
         if self._faults:
             raise SimulationError(self._faults)
         return outputs
+
+    def _is_whole(self, place: Place) -> bool:
+        return place not in self._holes
 
     def _forget_last_inference(self) -> None:
         """Other models may use the arena between inferences: only the variables survive."""
@@ -131,7 +134,8 @@ class CompiledModel(Interpreter):
         for index in island.inputs:
             self._kept_values((number, index), f"operator {label} (ethos-u)")
         regions = {region: self._layout.tensors[number, index] for region, index in enumerate(island.regions)}
-        npu = Npu(island.accelerator, self._memory, regions, self._layout.shram, self._filters)
+        observers = () if number else self.observers
+        npu = Npu(island.accelerator, self._memory, regions, self._layout.shram, self._filters, observers)
         faults = self._driver_faults(island) + npu.run(decode_commands(island.words))
         if not npu.reached_stop:
             raise SimulationError([*self._faults, *(replace(fault, operator=label) for fault in faults)])

@@ -2,108 +2,55 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from compiler.errors import InputError
-from compiler.formats.tflite.compiled import is_compiled
-from compiler.formats.tflite.model import Subgraph, Tensor, TfliteModel
+from compiler.formats.tflite.layer_map import read_layer_map, structure_digest
+from compiler.formats.tflite.model import Subgraph, TfliteModel
 from compiler.formats.tflite.reader import read_tflite
-from compiler.formats.tflite.writer import write_tflite
 from compiler.formats.tosa.reader import is_tosa
-from compiler.simulator.excerpts import cut_model
-from compiler.simulator.faults import Fault, SimulationError
-from compiler.simulator.kernels import NoReferenceError, Tensors
-from compiler.simulator.memory import Array
-from compiler.simulator.reference import run_reference_sequence
+from compiler.simulator.comparison.counterpart import counterpart, shared_tensors
+from compiler.simulator.comparison.inputs import random_inputs, unsaturated_inputs, varied_inputs
+from compiler.simulator.comparison.layers import LayerMapError, LayerRecorder
+from compiler.simulator.comparison.logits import LogitRecorder, logit_tensors
+from compiler.simulator.comparison.verdict import Mismatch, Scope, Verdict
+from compiler.simulator.faults import Fault, FaultKind, SimulationError
+from compiler.simulator.interpreter import Interpreter
+from compiler.simulator.memory import Array, Tensors
 from compiler.simulator.runtime import CompiledModel
 
+__all__ = ["random_inputs", "verify_compiled"]
+
 _STATEFUL_INFERENCES = 3
-_NO_TOSA_KERNELS = "the reference kernels cannot run a TOSA model"
+_FEWEST_INPUTS, _MOST_INPUTS = 2, 8
+_BUDGET_BYTES = 1 << 23  # of the model's tensors over all inputs, which is what the time grows with
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Mismatch:
-    output: str
-    inference: int
-    differing: int
-    elements: int
-    largest_error: float  # in the output's own steps
-    first_index: tuple[int, ...]
-
-    def __str__(self) -> str:
-        return (
-            f"output {self.output!r}, inference {self.inference}: {self.differing} of {self.elements} values differ, "
-            f"by up to {self.largest_error:g}; the first is at {list(self.first_index)}"
-        )
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Verdict:
-    faults: tuple[Fault, ...] = ()
-    mismatches: tuple[Mismatch, ...] = ()
-    not_compared: str | None = None  # why the values were not compared
-
-    @property
-    def compared(self) -> bool:
-        return self.not_compared is None
-
-    @property
-    def passed(self) -> bool:
-        """Nothing was found. See `compared` for how much that says."""
-        return not self.faults and not self.mismatches
-
-    def __str__(self) -> str:
-        lines = [*map(str, self.faults + self.mismatches)]
-        if not self.faults:
-            lines.append("The commands are legal and free of hazards.")
-        if not self.compared:
-            lines.append(f"Values were not compared: {self.not_compared}.")
-        elif not self.mismatches:
-            lines.append("The outputs equal the reference kernels' bit for bit.")
-        return "\n".join(lines)
-
-
-def verify_compiled(compiled: bytes, original: bytes | None = None, seed: int = 0) -> Verdict:
-    """Runs both on the same random inputs: once, or three times in a row if the model has state."""
-    simulated = CompiledModel(compiled)
-    excuse = "no original model was given" if original is None else _NO_TOSA_KERNELS if is_tosa(original) else None
-    reference = None if original is None or excuse else _counterpart(original, simulated.model.main)
-    generator = np.random.default_rng(seed)
-    count = _STATEFUL_INFERENCES if _has_state(simulated.model) else 1
-    inferences = [random_inputs(simulated.model, generator) for _ in range(count)]
+def verify_compiled(
+    compiled: bytes, original: bytes | None = None, seed: int = 0, input_count: int | None = None
+) -> Verdict:
+    """Runs both on the same inputs, one after another. By default a small model gets more of them than a large one."""
+    simulated, generator = CompiledModel(compiled), np.random.default_rng(seed)
+    fewest = _STATEFUL_INFERENCES if _has_state(simulated.model) else 1
     try:
-        results = [simulated.run(inputs) for inputs in inferences]
+        if original is not None and not is_tosa(original):
+            comparison = _Comparison(simulated, read_tflite(original))
+            count = max(fewest, input_count or _affordable_inputs(comparison.source.main))
+            return comparison.verdict(generator, count)
+        for _ in range(fewest):
+            simulated.run(random_inputs(simulated.model, generator))
     except SimulationError as error:
         return Verdict(faults=error.faults, not_compared="the program has faults")
-    if reference is None or simulated.gap:
-        return Verdict(not_compared=excuse or simulated.gap)
-    try:
-        expected = run_reference_sequence(reference, inferences)
-    except NoReferenceError as error:
-        return Verdict(not_compared=str(error))
-    return Verdict(mismatches=tuple(_mismatches(simulated.model.main, results, expected)))
+    except LayerMapError as error:
+        return Verdict(faults=(Fault(FaultKind.LAYER_MAP, error.cause),), not_compared="the program has faults")
+    excuse = "no original model was given" if original is None else "the reference kernels cannot run a TOSA model"
+    return Verdict(not_compared=excuse)
 
 
-def random_inputs(model: TfliteModel, generator: np.random.Generator) -> list[Array]:
-    return [_random_values(model.main.tensors[index], generator) for index in model.main.inputs]
-
-
-def _random_values(tensor: Tensor, generator: np.random.Generator) -> Array:
-    dtype = tensor.type.dtype
-    if dtype is None:
-        raise InputError(f"input {tensor.name!r} is of type {tensor.type.name}, which cannot be simulated")
-    if dtype.kind not in "iub":
-        return np.asarray(generator.normal(size=tensor.shape), dtype=dtype)
-    if dtype.kind == "b" or dtype.itemsize > 2:
-        # Wide integers are counts or indices, or else would overflow.
-        highest = 1 if dtype.kind == "b" else 1000
-        lowest = -highest if dtype.kind == "i" else 0
-    else:
-        lowest, highest = np.iinfo(dtype).min, np.iinfo(dtype).max
-    return np.asarray(generator.integers(lowest, highest, tensor.shape, endpoint=True), dtype=dtype)
+def _affordable_inputs(source: Subgraph) -> int:
+    size_bytes = sum(tensor.size_bytes for tensor in source.tensors if tensor.data is None)
+    return min(max(_BUDGET_BYTES // max(size_bytes, 1), _FEWEST_INPUTS), _MOST_INPUTS)
 
 
 def _has_state(model: TfliteModel) -> bool:
@@ -111,52 +58,72 @@ def _has_state(model: TfliteModel) -> bool:
     return variables or any(operator.name == "VAR_HANDLE" for operator in model.main.operators)
 
 
-def _counterpart(original: bytes, compiled: Subgraph) -> bytes:
-    """The original, cut to the compiled model's inputs and outputs where it goes further, as with float edges."""
-    model = read_tflite(original)
-    if is_compiled(model):
-        raise InputError("the original is itself compiled for an Ethos-U; give the model that it was made from")
-    inputs = _same_tensors(compiled, compiled.inputs, model.main, model.main.inputs)
-    outputs = _same_tensors(compiled, compiled.outputs, model.main, model.main.outputs)
-    if (inputs, outputs) == (model.main.inputs, model.main.outputs):
-        return original
-    return write_tflite(cut_model(model, inputs, outputs))
+class _Comparison:
+    def __init__(self, simulated: CompiledModel, original: TfliteModel) -> None:
+        mapped = read_layer_map(simulated.model)
+        digest = mapped[0].source_digest if mapped else None
+        self.source = counterpart(original, simulated.model.main, digest)
+        self._mapped = mapped if structure_digest(self.source.main) == digest else None
+        self._simulated, self._reference = simulated, Interpreter(self.source)
+        self._shared = shared_tensors(simulated.model.main, self.source.main)
+
+    def verdict(self, generator: np.random.Generator, count: int) -> Verdict:
+        """Stops at the first input that shows a difference."""
+        choose = varied_inputs if self._mapped else unsaturated_inputs
+        scope = Scope()
+        for inference, inputs in enumerate(choose(self.source, generator, count)):
+            actual, expected = self._simulate(inputs), self._expected(inputs)
+            if self._simulated.is_lost and not self._reference.is_lost:
+                break
+            expected = {index: values for index, values in expected.items() if index in actual}
+            logits = logit_tensors(self.source.main)
+            scope = Scope(
+                inputs=inference + 1,
+                layers=len(expected),
+                is_every_layer=self._mapped is not None,
+                has_logits=all(index in expected for index in logits) if logits else None,
+            )
+            if mismatches := tuple(_mismatches(self.source.main, inference, actual, expected)):
+                return Verdict(mismatches=mismatches, scope=scope)
+        return Verdict(not_compared=self._reference.gap or self._simulated.gap, scope=scope)
+
+    def _simulate(self, inputs: Tensors) -> dict[int, Array]:
+        """All that can be seen of the compiled model's results, by tensor of the source."""
+        main = self.source.main
+        recorder = LayerRecorder(*self._mapped, main) if self._mapped else LogitRecorder(main)
+        self._simulated.observers = [recorder]
+        outputs = self._simulated.run(inputs)
+        visible = {self._shared[at]: values for at, values in self._simulated.trace.items() if at in self._shared}
+        return recorder.layers() | visible | dict(zip(main.outputs, outputs, strict=True))
+
+    def _expected(self, inputs: Tensors) -> dict[int, Array]:
+        """In the order of the source's operators, as far as the reference gets."""
+        outputs = dict(zip(self.source.main.outputs, self._reference.run(inputs), strict=True))
+        return self._reference.trace | ({} if self._reference.is_lost else outputs)
 
 
-def _same_tensors(
-    compiled: Subgraph, wanted: Sequence[int], original: Subgraph, ends: Sequence[int]
-) -> tuple[int, ...]:
-    """By name if that is unambiguous, and otherwise by position."""
-    found = []
-    for position, index in enumerate(wanted):
-        tensor = compiled.tensors[index]
-        alike = [
-            candidate
-            for candidate, other in enumerate(original.tensors)
-            if (other.type, other.size_bytes) == (tensor.type, tensor.size_bytes)
-        ]
-        named = [candidate for candidate in alike if original.tensors[candidate].name == tensor.name]
-        if len(named) == 1:
-            found.append(named[0])
-        elif len(wanted) == len(ends) and ends[position] in alike:
-            found.append(ends[position])
-        else:
-            description = f"{tensor.name!r}, {tensor.type.name.lower()}{list(tensor.shape)}"
-            raise InputError(f"the two models do not belong together: the original has no tensor like {description}")
-    return tuple(found)
-
-
-def _mismatches(main: Subgraph, results: Sequence[Tensors], expected: Sequence[Tensors]) -> Iterator[Mismatch]:
-    for inference, pair in enumerate(zip(results, expected, strict=True)):
-        for index, actual, wanted in zip(main.outputs, *pair, strict=True):
-            wanted = wanted.reshape(actual.shape)
-            wrong = (actual != wanted) & ~(np.isnan(actual) & np.isnan(wanted))
-            if wrong.any():
-                yield Mismatch(
-                    output=main.tensors[index].name,
-                    inference=inference,
-                    differing=int(wrong.sum()),
-                    elements=actual.size,
-                    largest_error=float(np.abs(actual[wrong].astype(np.float64) - wanted[wrong]).max()),
-                    first_index=tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape))),
-                )
+def _mismatches(
+    source: Subgraph, inference: int, actual: Mapping[int, Array], expected: Mapping[int, Array]
+) -> Iterator[Mismatch]:
+    """The first layer that differs, and each output that does. The layers between only follow from the first."""
+    writers = {index: number for number, operator in enumerate(source.operators) for index in operator.outputs}
+    is_first = True
+    for index, wanted in expected.items():
+        values = actual[index]
+        if not (is_first or index in source.outputs) or source.tensors[index].type.dtype is None:
+            continue
+        wanted = wanted.reshape(values.shape)
+        wrong = (values != wanted) & ~(np.isnan(values) & np.isnan(wanted))
+        if wrong.any():
+            yield Mismatch(
+                output=source.tensors[index].name,
+                operator=writers.get(index),
+                kind=source.operators[writers[index]].kind if index in writers else "",
+                is_first=is_first,
+                inference=inference,
+                differing=int(wrong.sum()),
+                elements=values.size,
+                largest_error=float(np.abs(values[wrong].astype(np.float64) - wanted[wrong]).max()),
+                first_index=tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape))),
+            )
+            is_first = False

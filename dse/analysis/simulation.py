@@ -11,10 +11,11 @@ from compiler.formats.tflite.model import TfliteModel
 from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tosa.reader import is_tosa
 from compiler.pipeline.compiled import Needs, needs_of
+from compiler.simulator.comparison.verdict import Verdict
 from compiler.simulator.faults import FaultKind
 from compiler.simulator.measurement import Timing
 from compiler.simulator.timing.compiled import replay_compiled
-from compiler.simulator.verify import Verdict, verify_compiled
+from compiler.simulator.verify import verify_compiled
 from compiler.target.hardware import MemoryMode
 from compiler.target.resolve import Target
 from compiler.target.text import read_bytes

@@ -11,6 +11,8 @@ from dse.engine.engine import Engine, Order
 from dse.engine.executor import Lost
 from dse.engine.tasks import Check, verify_programs
 
+_UNKNOWN_NPU = Check(True, False, "Not checked: the simulator does not know the Ethos-U85.")
+
 
 class ProgramCheck(NamedTuple):
     design: Design  # the first that uses the program
@@ -19,20 +21,15 @@ class ProgramCheck(NamedTuple):
     check: Check
 
     @property
-    def passed(self) -> bool:
-        return self.check.passed
-
-    @property
     def failed(self) -> bool:
         return self.check.failed
 
 
 def verify_run(run: Run, engine: Engine) -> list[ProgramCheck]:
-    """The simulator does not know the Ethos-U85, so its programs are left out."""
     assert engine.executor is not None
-    seen = set()
+    seen, unchecked = set(), []
     wanted: dict[Order, list[tuple[Design, str, str]]] = defaultdict(list)
-    for design in (design for design in run.designs if design.variant.family != "u85"):
+    for design in run.designs:
         for point in design.points:
             if program := point.program:
                 step, order = program.step, program.order
@@ -43,8 +40,12 @@ def verify_run(run: Run, engine: Engine) -> list[ProgramCheck]:
                     step.program_hash,
                     step.footprint,
                 )
-                if identity not in seen:
-                    seen.add(identity)
+                if identity in seen:
+                    continue
+                seen.add(identity)
+                if design.variant.family == "u85":
+                    unchecked.append(ProgramCheck(design, point.workload.name, step.program_hash, _UNKNOWN_NPU))
+                else:
                     wanted[order].append((design, point.workload.name, step.program_hash))
     tasks = [engine.task(verify_programs, order, tuple(use[2] for use in uses)) for order, uses in wanted.items()]
     results = dict(engine.executor.run(tasks))
@@ -53,4 +54,4 @@ def verify_run(run: Run, engine: Engine) -> list[ProgramCheck]:
         result = results[index]
         found = [Check(False, False, result.reason)] * len(uses) if isinstance(result, Lost) else result
         checks += [ProgramCheck(*use, check) for use, check in zip(uses, found, strict=True)]
-    return checks
+    return checks + unchecked

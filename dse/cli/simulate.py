@@ -29,4 +29,4 @@ def execute(given: Namespace) -> ExitStatus:
     target = target_of(given, file.accelerator)
     simulation = simulate_file(file, given.against, target, given.seed)
     print(json_text(simulation_fields(simulation)) if given.json else simulation_text(simulation))
-    return ExitStatus.DONE if simulation.verdict.passed else ExitStatus.CHECK_FAILED
+    return ExitStatus.CHECK_FAILED if simulation.verdict.failed else ExitStatus.DONE

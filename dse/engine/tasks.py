@@ -12,13 +12,18 @@ from dse.engine.record import Status, failure_record, staircase_record
 
 
 class Check(NamedTuple):
-    passed: bool
+    is_clean: bool  # no fault and no mismatch was found
     compared: bool  # values too, and not only legality and hazards
     finding: str
 
     @property
     def failed(self) -> bool:
-        return not self.passed
+        return not self.is_clean
+
+    @property
+    def passed(self) -> bool | None:
+        """None if nothing was found, but the values were not compared."""
+        return False if self.failed else self.compared or None
 
 
 def compile_record(order: tuple[Backend, Job], model: ModelFile) -> bytes:
@@ -47,7 +52,7 @@ def check_program(compiled: bytes, source: ModelFile) -> Check:
     from compiler.simulator.verify import verify_compiled
 
     verdict = verify_compiled(compiled, source.data)
-    return Check(verdict.passed, verdict.compared, " ".join(str(verdict).splitlines()))
+    return Check(not verdict.failed, verdict.compared, " ".join(str(verdict).splitlines()))
 
 
 def describe_fault(error: Exception) -> str:

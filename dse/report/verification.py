@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,22 +13,26 @@ from dse.report.cells import flag_cell, text_cell, write_csv
 from dse.report.console import open_console, printable
 from dse.report.wording import counted
 
-_MOST_FAILURES_SHOWN = 5
+_COLUMNS = ("design", "workload", "program_hash", "passed", "values_compared", "finding")
+_MOST_FINDINGS_SHOWN = 5
 
 
 def report_checks(checks: Sequence[ProgramCheck], folder: Path) -> None:
-    rows = (
-        [design.id, text_cell(workload), program_hash, flag_cell(passed), flag_cell(compared), text_cell(finding)]
-        for design, workload, program_hash, (passed, compared, finding) in checks
-    )
     with replacing(folder / CHECKS_NAME) as path:
-        write_csv(path, ("design", "workload", "program_hash", "passed", "values_compared", "finding"), rows)
-    failed = [check for check in checks if not check.passed]
-    unproven = [check for check in checks if check.passed and not check.check.compared]
-    exact = len(checks) - len(failed) - len(unproven)
+        write_csv(path, _COLUMNS, map(_row, checks))
+    failed = [each for each in checks if each.failed]
+    unproven = Counter(each.check.finding for each in checks if each.check.passed is None)
+    exact = sum(each.check.passed is True for each in checks)
+    counts = f"{exact:,} bit-exact, {len(failed):,} failed" + f", {unproven.total():,} not compared" * bool(unproven)
     console = open_console()
-    console.print(f"Simulated {counted(len(checks), 'distinct program')}: {exact:,} bit-exact, {len(failed):,} failed.")
-    if unproven:
-        console.print(printable(f"For the other {len(unproven):,}: {unproven[0].check.finding}"))
-    for design, workload, _, check in failed[:_MOST_FAILURES_SHOWN]:
+    console.print(f"Checked {counted(len(checks), 'distinct program')}: {counts}.")
+    for finding, count in unproven.most_common(_MOST_FINDINGS_SHOWN):
+        console.print(printable(f"  {counted(count, 'program')}: {finding[:300]}"))
+    for design, workload, _, check in failed[:_MOST_FINDINGS_SHOWN]:
         console.print(printable(f"  {workload} in {design.id}: {check.finding[:300]}"))
+
+
+def _row(each: ProgramCheck) -> list[str]:
+    check = each.check
+    flags = ["" if check.passed is None else flag_cell(check.passed), flag_cell(check.compared)]
+    return [each.design.id, text_cell(each.workload), each.program_hash, *flags, text_cell(check.finding)]

@@ -1,22 +1,30 @@
 """Is a compiled model right? Legal, free of hazards, and bit for bit with the reference kernels."""
 
-import importlib.util
+import numpy as np
 
 from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tflite.writer import write_tflite
 from compiler.simulator.excerpts import cut_model
-from compiler.simulator.verify import verify_compiled
-from tests.support.shared import skip_or_fail
+from compiler.simulator.verify import random_inputs, verify_compiled
+from tests.support.micro import HAS_MICRO, assert_reference_equals_micro
 
 
 def assert_bit_exact(compiled, original, seed=0, tolerance=0):
     """`tolerance` is for the operators that the hardware cannot do exactly, in steps of the output."""
-    verdict = verify_compiled(compiled, original, seed)
+    verdict = verify_compiled(compiled, original, seed, input_count=1)
     assert not verdict.faults, str(verdict)
-    if not importlib.util.find_spec("tflite_micro"):
-        skip_or_fail("needs tflite-micro")
     assert verdict.compared, str(verdict)
     assert all(mismatch.largest_error <= tolerance for mismatch in verdict.mismatches), str(verdict)
+    if HAS_MICRO:  # so that every model of the suite also tests the reference
+        inputs = random_inputs(read_tflite(original), np.random.default_rng(seed))
+        assert_reference_equals_micro(original, [inputs], must_run=False)
+
+
+def assert_exact_but_for_custom_operators(compiled, original):
+    """No reference kernel runs those, so the outputs are not compared. Every other layer is."""
+    verdict = verify_compiled(compiled, original, input_count=1)
+    assert verdict.passed is None and "no reference kernel runs" in verdict.not_compared, str(verdict)
+    assert verdict.scope.is_every_layer and verdict.scope.layers > 1
 
 
 def cut_at_logits(original):

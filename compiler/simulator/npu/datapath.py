@@ -20,7 +20,8 @@ _BAND_WINDOW_ELEMENTS = 1 << 22
 _BELOW_EVERY_ELEMENT = -(1 << 30)
 
 
-def execute(operation: Operation, memory: Memory, filters: Array | None) -> None:
+def execute(operation: Operation, memory: Memory, filters: Array | None) -> tuple[Array, Array]:
+    """Writes the OFM. Gives the values of the IFM and of the OFM."""
     inputs = [feature_map.load(memory) for feature_map in operation.inputs]
     records = read_scale_records(operation, memory) if operation.scale_records else None
     height, width, depth = operation.ofm.shape
@@ -37,6 +38,7 @@ def execute(operation: Operation, memory: Memory, filters: Array | None) -> None
             values = _pool(operation, inputs[0], rows, records)
         result[top : top + band] = finish(values, operation, memory)
     operation.ofm.store(memory, result)
+    return inputs[0], result
 
 
 def _operands(operation: Operation, inputs: list[Array], rows: Span) -> list[IntArray]:

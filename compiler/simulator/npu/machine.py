@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import prod
+from typing import TypeAlias
 
 import numpy as np
 
 from compiler.isa.commands import DecodedStream
 from compiler.isa.registers import LAUNCHES, Action, Reg
 from compiler.simulator.faults import CommandError, Fault, FaultKind
-from compiler.simulator.memory import ByteState, Memory, RegionView, Window, linear_access
+from compiler.simulator.memory import Array, ByteState, Memory, RegionView, Window, linear_access
 from compiler.simulator.npu.datapath import execute
 from compiler.simulator.npu.decode import TABLE_AREA_BYTES, Decoder, Registers
 from compiler.simulator.npu.filters import FilterCache
 from compiler.simulator.npu.hazards import Pipeline, Traffic
 from compiler.simulator.npu.legality import operation_faults, transfer_faults
+from compiler.simulator.npu.operations import Operation
 from compiler.target.accelerator import ACCELERATORS, Accelerator
 from compiler.target.hardware import Region
 
 SHRAM_BYTES = 1024 * max(accelerator.shram_banks for accelerator in ACCELERATORS.values())
 MOST_FAULTS = 20  # one mistake in a layer repeats in each of its stripes
+
+Observer: TypeAlias = Callable[[Operation, Array, Array], None]  # is shown an operation with its IFM and its OFM
 
 _MOST_ELEMENTS = 1 << 30
 _REGISTERS = tuple(Reg)
@@ -37,6 +41,7 @@ class Npu:
         regions: Mapping[int, Window],
         shram: Window,
         filters: FilterCache,
+        observers: Sequence[Observer] = (),
     ) -> None:
         views = {number: RegionView(f"region {number}", window) for number, window in regions.items()}
         shram_view = RegionView("SHRAM", shram.part(0, 1024 * accelerator.shram_banks))
@@ -44,6 +49,7 @@ class Npu:
         self._accelerator = accelerator
         self._memory = memory
         self._filters = filters
+        self._observers = observers
         self._decoder = Decoder(accelerator, views, shram_view, Registers())
         self._pipeline = Pipeline(accelerator, memory)
         self._table_area = linear_access("working buffers", shram_view, accelerator.lut_address, TABLE_AREA_BYTES)
@@ -105,7 +111,9 @@ class Npu:
                 story = ByteState(self._memory.states[address]).story
                 yield Fault(FaultKind.UNWRITTEN_READ, f"{read.place(address)}, read as {read.name}, {story}")
         filters = self._filters.filters(operation, self._accelerator, self._memory) if operation.weights else None
-        execute(operation, self._memory, filters)
+        ifm, ofm = execute(operation, self._memory, filters)
+        for observer in self._observers:
+            observer(operation, ifm, ofm)
         if destroys_table:
             self._memory.set_state(self._table_area.boxes, ByteState.DESTROYED_TABLE)
 

@@ -15,7 +15,7 @@ def _sigmoid_knots() -> IntArray:
     return np.append(np.rint(left + (middle - (left + right) / 2) / 2), 65535).astype(np.int64)
 
 
-_KNOTS = _sigmoid_knots()
+SIGMOID_KNOTS = _sigmoid_knots()
 
 
 def finish(values: IntArray, operation: Operation, memory: Memory) -> Array:
@@ -48,6 +48,6 @@ def _swing(values: IntArray, step_bits: int, shift: int) -> IntArray:
     """How far the logistic function is from its middle, by interpolation between knots."""
     magnitude = np.abs(values)
     knot = np.minimum(magnitude >> step_bits, 254)
-    between = (magnitude & ((1 << step_bits) - 1)) * (_KNOTS[knot + 1] - _KNOTS[knot])
-    swing = (((_KNOTS[knot] - 32768) << step_bits) + between + (1 << (shift - 1))) >> shift
+    between = (magnitude & ((1 << step_bits) - 1)) * (SIGMOID_KNOTS[knot + 1] - SIGMOID_KNOTS[knot])
+    swing = (((SIGMOID_KNOTS[knot] - 32768) << step_bits) + between + (1 << (shift - 1))) >> shift
     return np.sign(values) * np.where(magnitude >> step_bits >= 255, (32767 << step_bits) >> shift, swing)

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from tflite_micro.python.tflite_micro.runtime import Interpreter
 
 from compiler.formats.tflite.builder import ModelBuilder
 from compiler.formats.tflite.builtins import BUILTIN_CODES
@@ -18,6 +17,7 @@ from compiler.formats.tflite.compiled import (
     npu_operators,
 )
 from compiler.formats.tflite.editing import used_tensors
+from compiler.formats.tflite.layer_map import LAYER_MAP_NAME
 from compiler.formats.tflite.model import Metadata, Operator, Signature, Tensor, TensorType
 from compiler.formats.tflite.options import make_options
 from compiler.formats.tflite.reader import read_tflite
@@ -25,6 +25,7 @@ from compiler.formats.tflite.writer import write_tflite
 from compiler.simulator.reference import run_reference
 from compiler.simulator.verify import random_inputs
 from tests.support.exact import assert_bit_exact
+from tests.support.micro import micro_runtime
 from tests.support.packages import operator_names, smallest_compilation
 from tests.support.shared import shared_model
 
@@ -108,7 +109,7 @@ def test_cpu_operators_signatures_and_metadata_survive():
     assert [spelt_out(model.main, each) for each in model.main.operators[1:]] == [
         spelt_out(source.main, each) for each in operators[1:]
     ]
-    assert [entry.name for entry in model.metadata] == ["note", ARENA_PLAN_NAME]
+    assert [entry.name for entry in model.metadata] == ["note", LAYER_MAP_NAME, ARENA_PLAN_NAME]
     assert (model.metadata[0].data, model.description) == (b"kept", "as converted")
     (first,), (last,) = model.main.inputs, model.main.outputs
     assert model.signatures == (Signature("serve", 0, (("image", first),), (("result", last),)),)
@@ -162,7 +163,7 @@ def test_micro_runs_a_package_without_islands_as_it_runs_the_source():
     assert not npu_operators(model)
     for condition in (False, True):
         inputs = [random_inputs(source, np.random.default_rng(0))[0], np.array([condition])]
-        interpreter = Interpreter.from_bytes(write_tflite(model), arena_size=1 << 20)
+        interpreter = micro_runtime().Interpreter.from_bytes(write_tflite(model), arena_size=1 << 20)
         for index, values in enumerate(inputs):
             interpreter.set_input(values, index)
         interpreter.invoke()
@@ -188,7 +189,7 @@ def planned_by_micro(model, capfd):
         subgraphs=(replace(model.main, tensors=tensors, operators=operators), *model.subgraphs[1:]),
         metadata=(arena_plan_metadata([[*plan, UNPLANNED, UNPLANNED], *others]),),
     )
-    interpreter = Interpreter.from_bytes(write_tflite(stand_in), arena_size=1 << 22)
+    interpreter = micro_runtime().Interpreter.from_bytes(write_tflite(stand_in), arena_size=1 << 22)
     interpreter.invoke()
     interpreter.print_allocations()
     return int(re.findall(r"Arena allocation head (\d+)", "".join(capfd.readouterr()))[-1])

@@ -104,7 +104,7 @@ import sys
 from compiler.api import compile_steps
 from compiler.simulator.verify import verify_compiled
 from dse.zoo.catalogue import build_zoo_model
-assert verify_compiled(compile_steps(build_zoo_model("ds_cnn", {}), "ethos-u55-128")[-1].to_tflite()).passed
+assert not verify_compiled(compile_steps(build_zoo_model("ds_cnn", {}), "ethos-u55-128")[-1].to_tflite()).failed
 print("numba" in sys.modules)
 """
     outputs = [subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True) for _ in range(2)]

@@ -8,6 +8,7 @@ from compiler.schedule.options import Options
 from compiler.simulator.reference import run_reference
 from compiler.simulator.runtime import run_compiled
 from compiler.target.resolve import resolve_target
+from tests.support.micro import run_on_micro
 from tests.support.passes import RandomModel, rewrites_used, seeded
 
 SHAPE = (1, 9, 11, 31)  # enough to meet all 256 values
@@ -121,7 +122,7 @@ def test_real_function_of_words(seed, name):
 
 @seeded
 def test_negation(seed):
-    """LiteRT's kernel ignores the quantisation, so the reference here is arithmetic."""
+    """Neither Micro nor LiteRT negates the real value, so plain arithmetic is the oracle."""
     m = RandomModel(seed, ("int16", "int8"))
     data = m.data(SHAPE)
     output = m.operator("NEG", [data], **m.quantisation())
@@ -129,19 +130,21 @@ def test_negation(seed):
     compiled = compile_staircase(model, resolve_target("ethos-u55-128").hardware, Options(steps=1)).export(0)
     exact = (data.zero_point - values.astype(int)) * data.scale / output.scale + output.zero_point
     assert np.abs(run_compiled(compiled, [values])[0] - np.clip(exact, limits.min, limits.max)).max() <= 0.75
+    m.check(output)
     assert (functions.negate_words in rewrites_used(model.graph)) == (m.dtype == np.int16)
 
 
 @pytest.mark.parametrize("name", ["LOGISTIC", "TANH"])
-def test_squashing_of_a_huge_scale_differs_only_where_the_reference_overflows(name):
+def test_squashing_of_a_huge_scale_differs_only_where_micro_overflows(name):
     m = RandomModel(1)
     data = m.to_bytes(m.operator(name, [m.input((256, 256), "int16", 16.93)], scale=2**-15))
     values = np.arange(-32768, 32768, dtype="int16").reshape(256, 256)
     hardware = resolve_target("ethos-u55-128").hardware
     (ours,) = run_compiled(compile_staircase(load_model(data, ""), hardware, Options(steps=1)).export(0), [values])
-    (reference,) = run_reference(data, [values])
-    assert np.abs(values[ours != reference] * 16.93).min() > 174_762
     assert np.all(np.diff(ours.ravel().astype(int)) >= 0)
+    assert np.array_equal(ours, run_reference(data, [values])[0])
+    [[wrapped]] = run_on_micro(data, [[values]])
+    assert np.abs(values[ours != wrapped] * 16.93).min() > 174_762
 
 
 def test_softmax_of_one_class():

@@ -7,7 +7,7 @@ import pytest
 from compiler.errors import InputError
 from compiler.formats.tflite.reader import read_tflite
 from compiler.pipeline.model import load_model
-from tests.support.exact import assert_bit_exact
+from tests.support.exact import assert_bit_exact, assert_exact_but_for_custom_operators
 from tests.support.packages import operator_names, smallest_compilation
 from tests.support.shared import shared_model, shared_path
 
@@ -60,7 +60,8 @@ def test_it_is_refused_with_cause_and_cure(name):
 def test_it_compiles_and_is_exact(name):
     compiled = smallest_compilation(awkward(name)).export(0)
     assert Counter(operator_names(read_tflite(compiled))) == COMPILED[name]
-    assert_bit_exact(compiled, awkward(name))
+    check = assert_exact_but_for_custom_operators if name.startswith("custom_") else assert_bit_exact
+    check(compiled, awkward(name))
 
 
 def test_shape_operators_leave_nothing_but_the_float_edges_on_the_cpu():
@@ -72,7 +73,7 @@ def test_shape_operators_leave_nothing_but_the_float_edges_on_the_cpu():
 def test_custom_operators_stay_on_the_cpu_with_a_reason():
     data = awkward(FRONT_END)
     compiled = smallest_compilation(data).export(0)
-    assert_bit_exact(compiled, data)
+    assert_exact_but_for_custom_operators(compiled, data)
     source = read_tflite(data)
     custom = [name for name in operator_names(source) if name.startswith("Signal")]
     assert sorted(name for name in operator_names(read_tflite(compiled)) if name.startswith("Signal")) == sorted(custom)

@@ -1,7 +1,5 @@
 """Whole models: the arena plan, CPU operators, state, and what is said when there is nothing to compare with."""
 
-import os
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -17,11 +15,9 @@ from compiler.isa.registers import Reg
 from compiler.pipeline.model import load_model
 from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options
-from compiler.simulator import kernels
 from compiler.simulator.excerpts import cut_model
-from compiler.simulator.faults import SimulationError
+from compiler.simulator.faults import NoReferenceError, SimulationError
 from compiler.simulator.interpreter import Interpreter
-from compiler.simulator.kernels import NoReferenceError
 from compiler.simulator.reference import run_reference, run_reference_sequence
 from compiler.simulator.runtime import CompiledModel, run_compiled
 from compiler.simulator.verify import random_inputs, verify_compiled
@@ -134,26 +130,11 @@ def test_a_model_is_compared_with_the_matching_part_of_its_original():
     assert_bit_exact(vela_compile(write_tflite(inner)), original)
 
 
-def test_without_the_reference_kernels_only_the_rules_are_checked(monkeypatch):
-    compiled = vela_compile(two_islands())
-    for module in ("tflite_micro.python.tflite_micro.runtime", "ai_edge_litert.interpreter"):
-        monkeypatch.setitem(sys.modules, module, None)
-    verdict = verify_compiled(compiled, two_islands())
-    assert verdict.passed and not verdict.compared
-    assert "Values were not compared" in str(verdict) and "`verify`" in str(verdict)
-
-
 def test_an_unknown_custom_operator_is_named():
     original = two_islands("MYSTERY")
     assert "MYSTERY" in verify_compiled(vela_compile(original), original).not_compared
     with pytest.raises(NoReferenceError, match="MYSTERY"):
         run_reference(original, [INPUT])
-
-
-def test_litert_takes_over_when_micro_aborts(monkeypatch):
-    expected = run_reference(two_islands(), [INPUT])
-    monkeypatch.setattr(kernels, "_micro", lambda *_: os.abort())
-    assert np.array_equal(run_reference(two_islands(), [INPUT]), expected)
 
 
 def test_bad_input_is_refused():
@@ -184,7 +165,7 @@ def test_a_tensor_may_be_completed_by_a_later_island():
 def test_a_tosa_original_is_checked_but_not_compared():
     original = shared_path("models/tosa/ad01_int8.tosa").read_bytes()
     verdict = verify_compiled(compiled_by_us(original), original)
-    assert verdict.passed and "TOSA" in verdict.not_compared
+    assert verdict.passed is None and "TOSA" in verdict.not_compared
 
 
 @pytest.mark.parametrize("name", ["READ_VARIABLE", "WHILE", "IF"])

@@ -99,7 +99,7 @@ def test_a_shifted_address_is_rejected(compiled, original):
     for row in launches(first_table(compiled)):
         table = first_table(compiled)
         table[Reg.IFM_BASE0][row] += 16
-        assert not verify_compiled(with_first_table(compiled, table), original).passed
+        assert verify_compiled(with_first_table(compiled, table), original).failed
 
 
 def test_an_illegal_block_is_rejected(compiled):

@@ -1,0 +1,41 @@
+"""Which tensors of the source model the NPU writes out, and where."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from compiler.ir.graph import Graph
+from compiler.ir.operators import Reshape
+from compiler.ir.passes import NpuPass, Storage
+from compiler.ir.primitives import Select
+from compiler.ir.tensors import Dims, Tensor
+from compiler.lowering.packing.placement import Packed
+from compiler.lowering.packing.views import View
+
+
+@dataclass(frozen=True, slots=True)
+class Layer:
+    """Offset and strides count the tensor's elements."""
+
+    tensor: int  # its index in the model file
+    storage: Storage
+    offset: int
+    strides: Dims  # empty for a dense one
+
+
+def written_layers(graph: Graph, packed: Packed) -> Iterator[Layer]:
+    """A tensor that is only another view of a layer is left out, and so is one that was fused away."""
+    written = {step.ofm.storage for step in packed.graph.passes if isinstance(step, NpuPass)}
+    written -= set(packed.graph.persistent)
+    covered: set[Tensor] = set()
+    for node in graph.nodes:
+        for tensor in node.outputs:
+            view = packed.views[tensor]
+            is_alias = isinstance(node.op, Reshape | Select) and packed.views[node.input].buffer is view.buffer
+            if is_alias and node.input in covered:
+                covered.add(tensor)
+            elif tensor.index is not None and view.buffer.storage in written:
+                covered.add(tensor)
+                is_dense = view.strides == View.dense(view.buffer, view.shape).strides
+                yield Layer(tensor.index, view.buffer.storage, view.offset, () if is_dense else view.strides)

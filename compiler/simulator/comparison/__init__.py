@@ -1,0 +1,1 @@
+"""What is compared with the reference kernels, and on which inputs."""

@@ -1,0 +1,80 @@
+"""What a check found, and how much it looked at."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from compiler.simulator.faults import Fault
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Mismatch:
+    output: str  # the name of the tensor
+    operator: int | None  # of the original, which writes it
+    kind: str
+    is_first: bool  # no layer before it differs
+    inference: int
+    differing: int
+    elements: int
+    largest_error: float  # in the tensor's own steps
+    first_index: tuple[int, ...]
+
+    def __str__(self) -> str:
+        writer = "" if self.operator is None else f" of operator {self.operator} ({self.kind})"
+        return (
+            f"{'the first to differ is ' * self.is_first}output {self.output!r}{writer}, inference {self.inference}: "
+            f"{self.differing} of {self.elements} values differ, by up to {self.largest_error:g}; "
+            f"the first is at {list(self.first_index)}"
+        )
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Scope:
+    """What was compared."""
+
+    inputs: int = 0
+    layers: int = 0  # with the outputs
+    is_every_layer: bool = False  # that the program writes
+    has_logits: bool | None = None  # None without a softmax
+
+    def __str__(self) -> str:
+        if self.is_every_layer:
+            return f"Every layer that the program writes ({self.layers}) equals"
+        logits = {None: "", True: " and the logits", False: ", but not the logits, which were not found"}
+        tensors = f"{self.layers} tensor{'s' * (self.layers != 1)}"
+        return f"What the file shows ({tensors}: the outputs{logits[self.has_logits]}) equals"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Verdict:
+    faults: tuple[Fault, ...] = ()
+    mismatches: tuple[Mismatch, ...] = ()
+    not_compared: str | None = None  # why the values were not compared
+    scope: Scope = Scope()
+
+    @property
+    def compared(self) -> bool:
+        return self.not_compared is None
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.faults or self.mismatches)
+
+    @property
+    def passed(self) -> bool | None:
+        """None if nothing was found, but the values were not compared."""
+        return False if self.failed else self.compared or None
+
+    def __str__(self) -> str:
+        lines = [*map(str, self.faults + self.mismatches)]
+        if not self.faults:
+            lines.append("The commands are legal and free of hazards.")
+        if not self.compared and self.scope.layers:
+            lines.append(f"The outputs were not compared: {self.not_compared}.")
+            lines.append("No difference was found in the layers that could be compared.")
+        elif not self.compared:
+            lines.append(f"Values were not compared: {self.not_compared}.")
+        elif not self.mismatches:
+            inputs = f"{self.scope.inputs} input{'s' * (self.scope.inputs != 1)}"
+            lines.append(f"{self.scope} the reference kernels' bit for bit, on {inputs}.")
+        return "\n".join(lines)

@@ -1,0 +1,56 @@
+"""Which operators have a kernel of ours."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from compiler.formats.tflite.model import ABSENT, Operator, Subgraph
+from compiler.simulator.faults import NoReferenceError
+from compiler.simulator.kernels import functions, layers, recurrent
+from compiler.simulator.kernels.call import Call, Kernel, Operand
+from compiler.simulator.memory import Array
+
+KERNELS: Mapping[str, Kernel] = {
+    "ADD": functions.saturating(np.add),
+    "BROADCAST_TO": functions.broadcast,
+    "CONV_2D": layers.convolution,
+    "DEPTHWISE_CONV_2D": layers.depthwise_convolution,
+    "FULLY_CONNECTED": layers.fully_connected,
+    "LOGISTIC": functions.logistic,
+    "MUL": functions.saturating(np.multiply),
+    "NEG": functions.negation,
+    "RELU6": functions.relu6,
+    "RESHAPE": functions.same_values,
+    "SOFTMAX": functions.softmax,
+    "SQUARED_DIFFERENCE": functions.squared_difference,
+    "SUB": functions.saturating(np.subtract),
+    "SVDF": recurrent.svdf,
+    "TANH": functions.tanh,
+    "UNIDIRECTIONAL_SEQUENCE_LSTM": recurrent.lstm,
+}
+
+
+def run_own_kernel(subgraph: Subgraph, operator: Operator, computed: Mapping[int, Array]) -> dict[int, Array] | None:
+    """The new values of the operator's output and variables, by tensor. None if the operator is left to LiteRT."""
+    if operator.name not in KERNELS or len(operator.outputs) != 1:
+        return None
+    tensors, output = subgraph.tensors, subgraph.tensors[operator.outputs[0]]
+    if output.type.dtype is None:
+        return None
+    try:
+        inputs = [
+            None if at == ABSENT else Operand(tensors[at], computed[at] if at in computed else tensors[at].array())
+            for at in operator.inputs
+        ]
+        call = Call(inputs, Operand(output, np.empty(output.shape, output.type.dtype)), operator.option_values())
+        with np.errstate(all="ignore"):
+            result = KERNELS[operator.name](call)
+        if result is None:
+            return None
+        written = {operator.inputs[position]: values for position, values in call.new_state.items()}
+        written[operator.outputs[0]] = result
+        return {index: values.reshape(tensors[index].shape) for index, values in written.items()}
+    except (ArithmeticError, IndexError, ValueError) as error:
+        raise NoReferenceError(f"its operands do not fit together ({error})") from None

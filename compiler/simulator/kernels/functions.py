@@ -1,0 +1,141 @@
+"""Operators without weights, in the cases where LiteRT's result is not the one that the compiler promises."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from compiler.arithmetic import FloatArray, IntArray
+from compiler.formats.tflite.model import TensorType
+from compiler.simulator.kernels.call import SIGNED_TYPES, Call, Kernel
+from compiler.simulator.kernels.fixed_point import nearest, times
+from compiler.simulator.memory import Array
+from compiler.simulator.npu.output_stage import SIGMOID_KNOTS
+
+
+def same_values(call: Call) -> Array | None:
+    return call[0].values if call[0].type is call.output.type else None
+
+
+def broadcast(call: Call) -> Array:
+    return np.broadcast_to(call[0].values, call.output.values.shape)
+
+
+def relu6(call: Call) -> Array | None:
+    """Micro clamps the stored values, whatever the output's quantisation."""
+    data = call[0]
+    if data.type not in SIGNED_TYPES:
+        return None
+    return np.asarray(np.clip(data.values.astype(np.int64), data.zero_point, data.quantised(6)), data.values.dtype)
+
+
+def saturating(operation: Callable[[IntArray, IntArray], IntArray]) -> Kernel:
+    """For int32, which is not rescaled. An overflow is undefined in Micro; here it saturates."""
+
+    def kernel(call: Call) -> Array | None:
+        if call.output.type is not TensorType.INT32 or call.activation or len(call.output.scales):
+            return None
+        return call.output.stored(operation(call[0].values.astype(np.int64), call[1].values.astype(np.int64)))
+
+    return kernel
+
+
+def squared_difference(call: Call) -> Array | None:
+    if call[0].type is not TensorType.INT16:
+        return None
+    common_scale = 2 * max(call[0].scale, call[1].scale)
+    first, second = (times(each.centred, each.scale / common_scale) for each in (call[0], call[1]))
+    return call.output.stored(times((first - second) ** 2, common_scale**2 / call.output.scale))
+
+
+def logistic(call: Call) -> Array | None:
+    return call.output.stored(logistic_q15(_steps(call, (-12,)))) if call[0].type is TensorType.INT16 else None
+
+
+def tanh(call: Call) -> Array | None:
+    return call.output.stored(tanh_q15(_steps(call, (-12, -11)))) if call[0].type is TensorType.INT16 else None
+
+
+def _steps(call: Call, exact_powers: tuple[int, ...]) -> IntArray:
+    """The input in steps of 1 / (3 * 4096). Micro's 32-bit product overflows at huge scales; this one does not."""
+    power = math.log2(call[0].scale)
+    if round(power) in exact_powers and abs(power - round(power)) < 1e-3:
+        return call[0].centred * (3 << round(power) + 12)
+    factor, places = call[0].scale * 4096 * 3, 0
+    while factor <= 32767 / 2 and places <= 30:
+        factor, places = 2 * factor, places + 1
+    return (call[0].centred * int(min(factor, 2**31)) + (1 << places >> 1)) >> places
+
+
+def logistic_q15(steps: IntArray) -> IntArray:
+    level = _between_knots(np.abs(steps), 9, beyond=0x7FFF << 10)
+    return np.where(steps >= 0, level + 512, 2**25 - level + 511) >> 10
+
+
+def tanh_q15(steps: IntArray) -> IntArray:
+    level = _between_knots(np.abs(steps), 8, beyond=0xFFFF << 8) - 2**23
+    return np.where(steps >= 0, level + 128, 127 - level) >> 8
+
+
+def _between_knots(distance: IntArray, bits: int, beyond: int) -> IntArray:
+    knot, rest = np.divmod(distance, 1 << bits)
+    left, right = SIGMOID_KNOTS.take(knot, mode="clip"), SIGMOID_KNOTS.take(knot + 1, mode="clip")
+    return np.where(knot < 255, (left << bits) + rest * (right - left), beyond)
+
+
+def softmax(call: Call) -> Array | None:
+    """On int16, Micro's two tables span one step less than LiteRT's."""
+    if call[0].type is not TensorType.INT16:
+        return None
+    logits = call[0].centred
+    below = times(logits - logits.max(axis=-1, keepdims=True), call[0].scale * call.options["beta"] / (10 / 65535))
+    powers = _looked_up(below + 32767, _table(np.exp, 10, 32767))
+    total = powers.sum(axis=-1, keepdims=True)
+    bits = np.frexp(total)[1].astype(np.int64)
+    fraction = ((total << (31 - bits)) + 2**13) >> 14
+    reciprocal = _looked_up(fraction - 3 * 2**15, _table(_one_over_one_plus, 1, -32768))
+    return call.output.stored((powers * reciprocal + (1 << (bits - 2))) >> (bits - 1))
+
+
+def _one_over_one_plus(reals: FloatArray) -> FloatArray:
+    return 1 / (1 + reals).astype(np.float32).astype(np.float64)
+
+
+@cache
+def _table(function: Callable[[FloatArray], FloatArray], span: int, zero_point: int) -> IntArray:
+    """513 knots for results from -1 to 1, with every step in single precision as in Micro."""
+    single = np.float32
+    input_scale, output_scale = single(span) / single(65535), single(2) / single(65535)
+    first, last = input_scale * single(-32768 - zero_point), input_scale * single(32767 - zero_point)
+    gain = single(65536) / (output_scale * single(32767) - output_scale * single(-32768))
+    step = (last - first) / single(512)
+
+    def scaled(real: np.float32) -> np.float32:
+        return single(function(np.asarray(real, np.float64))) * gain
+
+    knots = []
+    for number in range(512):
+        start = first + single(number) * step
+        knot = nearest(scaled(start))
+        chord = nearest((scaled(first + single(number + 1) * step) + single(knot)) / single(2))
+        knots.append(knot - nearest((chord - nearest(scaled(start + step / single(2)))) / 2))
+    return np.clip([*knots, nearest(scaled(last))], -32768, 32767).astype(np.int64)
+
+
+def _looked_up(values: IntArray, knots: IntArray) -> IntArray:
+    knot, rest = np.divmod(np.clip(values, -32768, 32767) + 32768, 128)
+    return np.asarray(knots[knot] + (((knots[knot + 1] - knots[knot]) * rest + 64) >> 7))
+
+
+def negation(call: Call) -> Array | None:
+    """Micro has no quantised kernel, and LiteRT's ignores the quantisation. This negates the real value."""
+    data = call[0]
+    if data.type not in (*SIGNED_TYPES, TensorType.UINT8) or not len(data.scales):
+        return None
+    if data.type is TensorType.INT16:
+        return call.output.stored(times(-data.centred, data.scale / call.output.scale))
+    reals = np.float32(data.scale) * -data.centred.astype(np.float32)
+    return call.output.stored(nearest(reals * (np.float32(1) / np.float32(call.output.scale))).astype(np.int64))
