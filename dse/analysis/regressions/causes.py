@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -70,7 +71,9 @@ class Differences:
         if not (self.new.is_recounted and base.is_ok) or self.base.is_recounted or self.new.is_automatic:
             return False
         if new.status == Status.DOES_NOT_FIT:
-            return True
+            alone_bytes = new.figures[MIN_SRAM] + self.new.settings["sram_reserve"]
+            least_bytes = new.least_budget_bytes if self.new.is_shared else alone_bytes
+            return math.isnan(least_bytes) or least_bytes <= new.budget_bytes
         return new.is_ok and 0 < base.figures[SRAM] - room_bytes(self.new, new) <= new.uncounted_bytes
 
 

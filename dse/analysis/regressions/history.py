@@ -95,7 +95,7 @@ class _Follower:
                 if point := index.find(key, budget):
                     by_last_run[track.last_run].append((key, budget, point))
                 else:
-                    self._lose(track, run, MISSING)
+                    self._lose(track, track.event(Kind.LOST, run), MISSING)
         if run and not by_last_run:
             self.events.append(Event(Kind.UNRELATED, Series("", ""), run - 1, run, len(self.runs[run].points)))
         inputs: list[str] = []
@@ -121,7 +121,7 @@ class _Follower:
     def _extend(self, key: Key, budget: int, point: SavedPoint, run: int, differences: Differences) -> None:
         track = self.tracks[key][budget]
         if not point.is_ok:
-            self._lose(track, run, point.status, differences.cause_of(track.last, point))
+            self._lose(track, _explained(track.event(Kind.LOST, run), track.last, point, differences), point.status)
         elif differences.changes_input(track.last, point):
             self.close(self.tracks[key].pop(budget))
             self.events.append(track.event(Kind.INPUT, run))
@@ -131,20 +131,18 @@ class _Follower:
                 self._follow_figures(track, point, run, differences)
             track.last, track.last_run, track.loss = point, run, None
 
-    def _lose(self, track: _Track, run: int, status: str, cause: Cause | None = None) -> None:
+    def _lose(self, track: _Track, event: Event, status: str) -> None:
         if track.loss != status:
-            self.events.append(track.event(Kind.LOST, run)._replace(cause=cause, status=status))
+            self.events.append(event._replace(status=status))
         track.loss = status
 
     def _follow_figures(self, track: _Track, point: SavedPoint, run: int, differences: Differences) -> None:
-        cause = differences.cause_of(track.last, point)
-        neighbours = differences.neighbours_to_blame(track.last, point) if cause is Cause.NEIGHBOUR else ()
+        step = _explained(track.event(Kind.STEP, run), track.last, point, differences)
         for measure, amount in enumerate(map(change, track.last.figures, point.figures)):
             if -1 < amount < math.inf:
                 self.logs[track.series][run, measure, 0] += math.log1p(amount)
             if abs(amount) > self.thresholds[measure]:
-                step = track.event(Kind.STEP, run)
-                self.events.append(step._replace(measure=measure, change=amount, cause=cause, neighbours=neighbours))
+                self.events.append(step._replace(measure=measure, change=amount))
             elif amount and -1 < amount < math.inf:
                 growth, since, _ = track.creep.pop(measure, (0.0, track.last_run, run))
                 if (growth := growth + math.log1p(amount)) > 0:
@@ -154,6 +152,12 @@ class _Follower:
         for measure, (growth, since, run) in track.creep.items():
             if (amount := math.expm1(growth)) > self.thresholds[measure]:
                 self.events.append(Event(Kind.DRIFT, track.series, since, run, 1, measure, amount))
+
+
+def _explained(event: Event, before: SavedPoint, after: SavedPoint, differences: Differences) -> Event:
+    cause = differences.cause_of(before, after)
+    neighbours = differences.neighbours_to_blame(before, after) if cause is Cause.NEIGHBOUR else ()
+    return event._replace(cause=cause, neighbours=neighbours)
 
 
 def follow(runs: Sequence[SavedRun], thresholds: Sequence[float] = DEFAULT_THRESHOLDS) -> History:

@@ -6,7 +6,8 @@ a run, the others are counted in the same way.
 
 from __future__ import annotations
 
-from collections import Counter
+import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -15,45 +16,42 @@ from dse.analysis.regressions.saved_run import SavedPoint, SavedRun
 
 
 def counted_alike(runs: Sequence[SavedRun]) -> list[SavedRun]:
-    are_bare = list(map(_counts_bare_programs, runs))
-    if not any(are_bare):
+    if all(run.format_version > 1 for run in runs):
         return list(runs)
-    return [run if is_bare else _recounted(run) for run, is_bare in zip(runs, are_bare, strict=True)]
-
-
-def _counts_bare_programs(run: SavedRun) -> bool:
-    """Told from the figures, since `report` writes a format 1 run out again in today's format with its own figures."""
-    working = [point for point in run.points if point.is_ok]
-    is_bare = all(point.figures[FLASH] <= point.parts.bare_flash_bytes for point in working)
-    return bool(working) and is_bare and run.settings["runtime"] == "none"
+    return [run if run.format_version == 1 else _recounted(run) for run in runs]
 
 
 def _recounted(run: SavedRun) -> SavedRun:
-    left_out: Counter[str] = Counter()
-    for point in run.points:
-        if point.is_ok:
-            left_out[point.design] += _extra_sram_bytes(point)
-    points = [
-        _recounted_point(point, left_out[point.design] if run.is_shared else _extra_sram_bytes(point), run.is_automatic)
-        if point.is_ok
-        else point
+    # A point that does not fit has no program, so it borrows from one that does. NaN if there is none.
+    known = {(point.workload, point.system_hash): _extra_sram_bytes(point) for point in run.points if point.is_ok}
+    extras = [
+        _extra_sram_bytes(point) if point.is_ok else known.get((point.workload, point.system_hash), math.nan)
         for point in run.points
+    ]
+    of_design: dict[str, float] = defaultdict(float)
+    for point, extra_bytes in zip(run.points, extras, strict=True):
+        of_design[point.design] += extra_bytes if point.has_compiled else 0
+    points = [
+        _recounted_point(
+            point, extra_bytes, of_design[point.design] if run.is_shared else extra_bytes, run.is_automatic
+        )
+        for point, extra_bytes in zip(run.points, extras, strict=True)
     ]
     return replace(run, points=points, is_recounted=True)
 
 
-def _extra_sram_bytes(point: SavedPoint) -> int:
-    return round(point.figures[SRAM] - point.parts.bare_sram_bytes)
+def _extra_sram_bytes(point: SavedPoint) -> float:
+    return point.figures[SRAM] - point.parts.bare_sram_bytes
 
 
-def _recounted_point(point: SavedPoint, left_out_bytes: int, is_automatic: bool) -> SavedPoint:
-    """An automatic budget is a step, so it shrinks with what is left out. A stated one still has to hold that."""
+def _recounted_point(point: SavedPoint, own_bytes: float, design_bytes: float, is_automatic: bool) -> SavedPoint:
+    """An automatic budget is a step, so it shrinks by what is left out. A stated one still has to hold that."""
     figures = list(point.figures)
-    figures[MIN_SRAM] -= _extra_sram_bytes(point)
+    figures[MIN_SRAM] -= own_bytes
     figures[SRAM], figures[FLASH] = point.parts.bare_sram_bytes, point.parts.bare_flash_bytes
-    return point._replace(
-        figures=tuple(figures),
-        budget_bytes=point.budget_bytes - left_out_bytes * is_automatic,
-        least_budget_bytes=point.least_budget_bytes - left_out_bytes,
-        uncounted_bytes=0 if is_automatic else left_out_bytes,
-    )
+    point = point._replace(figures=tuple(figures), least_budget_bytes=point.least_budget_bytes - design_bytes)
+    if math.isnan(design_bytes):
+        return point
+    if is_automatic:
+        return point._replace(budget_bytes=point.budget_bytes - round(design_bytes))
+    return point._replace(uncounted_bytes=round(design_bytes))

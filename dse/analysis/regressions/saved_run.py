@@ -31,6 +31,7 @@ _FIGURE_COLUMNS = tuple(column for measure in MEASURES for column in measure.col
 _PART_COLUMNS = ("arena_bytes", "cache_bytes", "persistent_bytes", "constant_bytes", "command_bytes")
 _CHECK_COLUMNS = ("workload", "program_hash", "passed", "finding")
 _SETTINGS = ("sram_reserve", "steps")
+_UNSAID_IN_FORMAT_1 = {"together": True, "runtime": "none"}
 _REMEDY = "restore it, or run the sweep again"
 
 
@@ -70,6 +71,7 @@ class SavedPoint(NamedTuple):
 @dataclass(frozen=True, kw_only=True, eq=False)
 class SavedRun:
     folder: Path
+    format_version: int
     created: str
     commit: str
     is_partial: bool  # it was interrupted
@@ -138,14 +140,14 @@ def _saved_run(folder: Path, manifest: Mapping[str, Any]) -> SavedRun:
     spec = manifest["spec"]
     axes = tuple(column for column in manifest["axis_columns"] if column != BUDGET_COLUMN)
     settings = {key: spec[key] for key in _SETTINGS} | {"keep_float_edges": spec["cpu"]["keep_float_edges"]}
-    unnamed_runtime = "none" if version == 1 else "that of the model's format"
-    settings |= {"together": spec.get("together", True), "runtime": spec.get("runtime") or unnamed_runtime}
+    settings |= {key: spec[key] if version > 1 else meant for key, meant in _UNSAID_IN_FORMAT_1.items()}
     systems = {key: dict(system) for key, system in manifest["systems"].items()}
     points, operators = _read_points(current_file(folder, POINTS_NAME), axes, systems)
     _check_points(current_file(folder, POINTS_NAME), points, manifest)
     _check_layers(current_file(folder, LAYERS_NAME), operators)
     return SavedRun(
         folder=folder,
+        format_version=version,
         created=str(manifest["created"]),
         commit=str(manifest["commit"] or ""),
         is_partial=bool(manifest["partial"]),

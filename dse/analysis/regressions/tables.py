@@ -24,8 +24,9 @@ def read_columns(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, tupl
                 if len(cells) != len(header):
                     raise InputError(f"has {len(cells)} cells, and its header {len(header)}", path, reader.line_num)
                 yield reader.line_num, pick(cells)
-            file.buffer.seek(-1, os.SEEK_END)
-            if file.buffer.read() not in (b"\n", b"\r"):
+        with path.open("rb") as data:
+            data.seek(-1, os.SEEK_END)
+            if data.read() not in (b"\n", b"\r"):
                 raise InputError("is cut short within its last row", path, reader.line_num)
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", path) from None

@@ -71,6 +71,13 @@ def test_a_budget_that_the_runtime_overfills_is_a_changed_input(tmp_path):
     assert {(case["status"], case["cause"]) for case in cases} == {("does_not_fit", "input"), ("ok", "input")}
 
 
+def test_the_runtime_does_not_excuse_a_program_that_outgrew_its_budget(tmp_path):
+    base = as_format_1(sweep(tmp_path / "base", "Shared_Sram", "[14 KiB, 1 MiB]", "runtime: none"))
+    new = sweep(tmp_path / "new", "Shared_Sram", "[14 KiB, 1 MiB], cascading: false, overlap: false")
+    cases = json.loads(cli("compare", base, new, "--json").out)["regressions"]
+    assert {case["cause"] for case in cases if case["status"] == "does_not_fit"} == {"program"}
+
+
 def test_between_runs_of_today_the_runtime_is_a_setting(tmp_path):
     base, new = (sweep(tmp_path / name, "Shared_Sram", "1 MiB", f"runtime: {name}") for name in ("none", "tflm"))
     result = json.loads(cli("compare", base, new, "--json").out)

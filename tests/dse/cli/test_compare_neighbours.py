@@ -48,6 +48,7 @@ def test_a_neighbour_that_is_swapped_added_or_removed_is_the_cause(sweep, before
 
 def test_a_neighbour_that_leaves_no_room_is_the_cause(sweep):
     base, new = (sweep(workloads, "sram: 16 KiB", "runtime: none") for workloads in (SMALL, LARGE))
+    assert "or working, from a changed neighbour in the same SRAM (other)" in cli("history", base, new).out
     assert causes(base, with_another_compiler(new)) == {("neighbour", "other")}
 
 
