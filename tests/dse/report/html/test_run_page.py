@@ -36,7 +36,7 @@ def folder(tmp_path_factory):
     (folder / "model.tflite").write_bytes(write_tflite(replace(model, subgraphs=(main,))))
     workloads = [{"model": str(folder / "model.tflite"), "name": SCRIPT, "deadline": "0.3 ms"}, TINY | {"name": "=1+1"}]
     space = {"accelerator": ["u55-32", "u55-128"], "flash_bandwidth": [f"{rate:g}" for rate in FLASH_RATES]}
-    with swept(spec_of(name=MARKUP, workloads=workloads, space=space, steps=8), folder / "run"):
+    with swept(spec_of(name=MARKUP, workloads=workloads, space=space, steps=8, runtime="none"), folder / "run"):
         return folder / "run"
 
 
