@@ -41,7 +41,8 @@ $(BIN)/python:
 	touch $@ .venv/.installed
 
 # The TOSA reference model pins versions that clash with ours, so it gets an environment of its own.
+# Where it has no wheel, its tests are skipped; with CI=true they fail.
 .venv-tosa/.installed:
 	$(PYTHON) -m venv .venv-tosa
-	.venv-tosa/bin/python -m pip install --quiet --disable-pip-version-check tosa-tools==2026.11.0
-	touch $@
+	.venv-tosa/bin/python -m pip install --quiet --disable-pip-version-check --only-binary tosa-tools \
+		tosa-tools==2026.11.0 && touch $@ || rm -rf .venv-tosa

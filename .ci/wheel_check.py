@@ -7,6 +7,7 @@ wheel, and PATH holds no compiler. `--from-git` installs the last commit by its 
 """
 
 import argparse
+import csv
 import os
 import shutil
 import subprocess
@@ -18,6 +19,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGES = ("compiler", "dse")
 MAIN_JOB = ("init", "run sweeps/u55.yaml", "size results/u55", "explain results/u55", "export results/u55")
+SMALL_SPEC = "workloads: zoo:ds_cnn\nspace: {accelerator: u55-128, sram: 256 KiB}\n"
 
 
 def run(*command, **options):
@@ -64,10 +66,14 @@ def run_main_job(scripts, scratch):
     environment = {key: value for key, value in os.environ.items() if not key.startswith(("PYTHON", "NUMBA", "XDG"))}
     environment |= {"PATH": str(scripts), "HOME": str(scratch / "home"), "ETHOSU_DSE_CACHE_DIR": str(scratch / "cache")}
     options = {"cwd": work, "env": environment, "stdout": subprocess.DEVNULL}
-    for command in MAIN_JOB:
+    (work / "verified.yaml").write_text(SMALL_SPEC, encoding="utf-8")
+    for command in (*MAIN_JOB, "run verified.yaml --verify"):
         run(*without_roots_rights(), scripts / "ethosu-dse", *command.split(), **options)
     if not (work / "results/u55/report.html").stat().st_size:
         sys.exit("the report is empty")
+    with (work / "results/verified/verify.csv").open(encoding="utf-8") as file:
+        if {row["passed"] for row in csv.DictReader(file)} != {"true"}:
+            sys.exit("the installation did not compare the values of every program")
 
 
 def main():

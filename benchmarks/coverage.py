@@ -3,7 +3,7 @@
 python -m benchmarks.coverage [--models NAME ...] [--keep-vela DIR] [--no-values]
 
 Each model is compiled for three accelerators. Both ends of each staircase run in our simulator against the reference
-kernels, and so does the model cut at its logits. Time and memory are those of the costliest whole staircase.
+kernels, layer by layer. Time and memory are those of the costliest whole staircase.
 """
 
 import argparse
@@ -24,19 +24,15 @@ from compiler.formats.tflite.reader import read_tflite
 from compiler.pipeline.model import load_model
 from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options
-from compiler.simulator.faults import NoReferenceError
-from compiler.simulator.reference import run_reference_sequence
-from compiler.simulator.runtime import CompiledModel
-from compiler.simulator.verify import random_inputs
+from compiler.simulator.runtime import run_compiled
+from compiler.simulator.verify import verify_compiled
 from compiler.target.resolve import resolve_target
-from tests.support.exact import cut_at_logits
 from tests.support.shared import SHARED
 from tests.support.tosa import random_tosa_inputs, reference_outputs
 from tests.support.vela import VelaError
 
 MODELS = SHARED / "models"
 ACCELERATORS = ("ethos-u55-32", "ethos-u55-256", "ethos-u65-512")
-INFERENCES_WITH_STATE = 3
 
 
 @dataclass(frozen=True)
@@ -70,53 +66,23 @@ def compile_alone(data, name):
         return pool.submit(compile_everywhere, data, name, Options()).result()
 
 
-class Oracle:
-    """Random inputs for a model, and the reference's outputs for them."""
-
-    def __init__(self, data, is_tosa):
-        rng = np.random.default_rng(0)
-        if is_tosa:
-            self.inferences = [random_tosa_inputs(data, rng)]
-            self.expected = [reference_outputs(data, self.inferences[0])]
-        else:
-            model = read_tflite(data)
-            has_state = len(model.subgraphs) > 1 or any(tensor.is_variable for tensor in model.main.tensors)
-            self.inferences = [random_inputs(model, rng) for _ in range(INFERENCES_WITH_STATE if has_state else 1)]
-            for inputs in self.inferences:
-                _give_true_shapes(model, inputs)
-            self.expected = [[each.tobytes() for each in row] for row in run_reference_sequence(data, self.inferences)]
-
-    def largest_error(self, program):
-        """The simulator raises if the program is illegal or has a hazard."""
-        simulated, largest = CompiledModel(program), 0
-        for inputs, expected in zip(self.inferences, self.expected, strict=True):
-            for actual, wanted in zip(simulated.run(inputs), expected, strict=True):
-                difference = actual.ravel().astype(float) - np.frombuffer(wanted, actual.dtype)
-                largest = max(largest, np.abs(difference).max())
-        return largest
-
-
-def _give_true_shapes(model, inputs):
-    """Some models take a transposed convolution's output shape as an input."""
-    for operator in model.main.operators:
-        if operator.name == "TRANSPOSE_CONV" and operator.inputs[0] in model.main.inputs:
-            inputs[model.main.inputs.index(operator.inputs[0])][:] = model.main.tensors[operator.outputs[0]].shape
-
-
-def values_of(path, data, programs, vela_program):
-    """Vela's program is simulated only where ours is off."""
-    is_tosa = path.suffix == ".tosa"
+def tosa_values(data, programs):
+    inputs = random_tosa_inputs(data, np.random.default_rng(0))
     try:
-        oracle = Oracle(data, is_tosa)
-    except (NoReferenceError, pytest.skip.Exception) as error:
+        expected = reference_outputs(data, inputs)
+    except pytest.skip.Exception as error:
         return f"not compared: {error}"
-    error = max(map(oracle.largest_error, programs))
-    if not is_tosa and (cut := cut_at_logits(data)) is not data:
-        cut_programs = compile_everywhere(cut, path.name, Options(steps=2)).programs
-        error = max(error, *map(Oracle(cut, is_tosa).largest_error, cut_programs))
-    if not error:
-        return "exact"
-    return f"off by {error:g}" + (f"; Vela by {oracle.largest_error(vela_program):g}" if vela_program else "")
+    results = ([values.tobytes() for values in run_compiled(program, inputs)] for program in programs)
+    return "exact" if all(outputs == list(expected) for outputs in results) else "differs"
+
+
+def values_of(path, data, programs):
+    if path.suffix == ".tosa":
+        return tosa_values(data, programs)
+    verdicts = [verify_compiled(program, data, seed, input_count=1) for seed, program in enumerate(programs)]
+    if failed := [verdict for verdict in verdicts if verdict.failed]:
+        return str(failed[0]).splitlines()[0]
+    return next((f"not compared: {each.not_compared}" for each in verdicts if not each.compared), "exact")
 
 
 def cpu_operators(program):
@@ -148,7 +114,7 @@ def measure(path, vela, with_values):
         return None
     compiled, vela_program = compile_alone(data, path.name), vela_program_of(path, vela)
     ours, theirs = max(map(cpu_operators, compiled.programs)), vela_program and cpu_operators(vela_program)
-    values = values_of(path, data, compiled.programs, vela_program) if with_values else "not compared"
+    values = values_of(path, data, compiled.programs) if with_values else "not compared"
     figures = (
         f"{ours:>4} {'refuses' if theirs is None else theirs:>7} {compiled.cpu_seconds:>7.1f} {compiled.peak_mib:>5.0f}"
     )

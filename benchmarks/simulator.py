@@ -17,7 +17,6 @@ from compiler.isa.commands import decode_commands
 from compiler.isa.registers import LAUNCHES
 from compiler.simulator.runtime import CompiledModel
 from compiler.simulator.verify import random_inputs, verify_compiled
-from tests.support.exact import cut_at_logits
 from tests.support.shared import SHARED
 from tests.support.vela import VelaError, vela_compile
 
@@ -44,10 +43,8 @@ def freshly_compiled(pattern, accelerators, flags):
     for path in sorted((SHARED / "models").rglob(f"{pattern}.tflite")):
         try:
             original = path.read_bytes()
-            variants = {"": original} | ({" logits": cut} if (cut := cut_at_logits(original)) != original else {})
             for accelerator in accelerators:
-                for suffix, model in variants.items():
-                    yield f"{path.stem}{suffix} {accelerator}", vela_compile(model, accelerator, *flags), model
+                yield f"{path.stem} {accelerator}", vela_compile(original, accelerator, *flags), original
         except (InputError, VelaError):
             print(f"{path.stem}: not compiled")
 
@@ -59,7 +56,7 @@ def report(name, compiled, original):
     if not operations or compiled == original:
         return "nothing for the NPU"
     try:
-        verdict = verify_compiled(compiled, original)
+        verdict = verify_compiled(compiled, original, input_count=1)
     except InputError as error:
         print(f"{name}: {error}")
         return "refused"
@@ -68,8 +65,9 @@ def report(name, compiled, original):
         return "faults"
     started = time.process_time()
     model.run(random_inputs(model.model, np.random.default_rng(0)))
-    outcome = "not compared" if not verdict.compared else "exact" if verdict.passed else "mismatch"
-    detail = verdict.not_compared or next(iter(verdict.mismatches), "")
+    outcome = "mismatch" if verdict.failed else "exact" if verdict.passed else "not compared"
+    logits = {None: "", True: "with the logits", False: "without the logits"}[verdict.scope.has_logits]
+    detail = next(iter(verdict.mismatches), verdict.not_compared or logits)
     print(f"{name:62} {operations:6} operations {time.process_time() - started:6.2f} s  {outcome} {detail}", flush=True)
     return outcome
 

@@ -132,10 +132,19 @@ def _looked_up(values: IntArray, knots: IntArray) -> IntArray:
 
 def negation(call: Call) -> Array | None:
     """Micro has no quantised kernel, and LiteRT's ignores the quantisation. This negates the real value."""
-    data = call[0]
-    if data.type not in (*SIGNED_TYPES, TensorType.UINT8) or not len(data.scales):
-        return None
-    if data.type is TensorType.INT16:
-        return call.output.stored(times(-data.centred, data.scale / call.output.scale))
-    reals = np.float32(data.scale) * -data.centred.astype(np.float32)
-    return call.output.stored(nearest(reals * (np.float32(1) / np.float32(call.output.scale))).astype(np.int64))
+    if call[0].type is TensorType.INT16 and len(call[0].scales):
+        return call.output.stored(times(-call[0].centred, call[0].scale / call.output.scale))
+    return rounded(np.negative)(call)
+
+
+def rounded(function: Callable[[FloatArray], FloatArray]) -> Kernel:
+    """For 8 bits where neither runtime has a kernel: the real function, between conversions in single precision."""
+
+    def kernel(call: Call) -> Array | None:
+        if call[0].type not in (TensorType.INT8, TensorType.UINT8) or not len(call[0].scales):
+            return None
+        reals = np.float32(call[0].scale) * call[0].centred.astype(np.float32)
+        steps = function(reals.astype(np.float64)).astype(np.float32) * (np.float32(1) / np.float32(call.output.scale))
+        return call.output.stored(nearest(np.clip(steps, -512, 512)).astype(np.int64))
+
+    return kernel

@@ -12,7 +12,9 @@ from compiler.simulator.comparison.inputs import varied_inputs
 from compiler.simulator.faults import NoReferenceError
 from compiler.simulator.kernels import catalogue, litert
 from compiler.simulator.reference import run_reference
+from compiler.simulator.verify import verify_compiled
 from tests.support.micro import assert_reference_equals_micro
+from tests.support.packages import smallest_compilation
 from tests.support.shared import shared_model
 
 EVERY_INT16 = np.arange(-32768, 32768, dtype=np.int16).reshape(256, 256)
@@ -68,6 +70,15 @@ def test_functions_of_every_int16_equal_micro(name, scale):
     output = model.operator(name, [model.input(EVERY_INT16.shape, "int16", scale)], scale=2**-15, **options)
     shuffled = np.random.default_rng(0).permutation(EVERY_INT16.ravel()).reshape(EVERY_INT16.shape)
     assert_reference_equals_micro(model.to_bytes(output), [[EVERY_INT16], [shuffled]])
+
+
+@pytest.mark.parametrize("name", ["CEIL", "COS", "FLOOR", "NEG", "ROUND", "SIN", "SQUARE"])
+def test_a_function_that_neither_runtime_has_on_8_bits_is_the_rounded_real_one(name):
+    model, values = ModelBuilder(), np.arange(-128, 128, dtype=np.int8)
+    data = model.to_bytes(model.operator(name, [model.input((256,), "int8", 0.017, 5)], scale=0.031, zero_point=-9))
+    reals = getattr(np, name.lower().replace("neg", "negative"))((values.astype(int) - 5) * 0.017)
+    assert np.abs(run_reference(data, [values])[0] - np.clip(reals / 0.031 - 9, -128, 127)).max() < 0.501
+    assert verify_compiled(smallest_compilation(data).export(0), data).passed
 
 
 def test_operands_that_do_not_fit_are_named():
