@@ -73,13 +73,6 @@ def sram_bytes(compiled, mode):
     return max(offset + tensor.size_bytes for offset, tensor in placed if offset != UNPLANNED)
 
 
-def planned_bytes(footprint, mode):
-    """What `sram_bytes` reads from the step's file. The runtime's own bytes are left out, as they are for Vela."""
-    if mode is MemoryMode.DEDICATED_SRAM:
-        return footprint.cache_bytes
-    return footprint.arena_bytes + footprint.persistent_bytes
-
-
 def models_of(paths):
     return ((path, load_model(path.read_bytes(), str(path))) for path in paths)
 
@@ -119,7 +112,7 @@ def cycles(paths, vela):
             budgets = np.linspace(least, most, BUDGETS).astype(int).tolist()
             files = [ends[0], *(vela.compile(path, target, "Performance", b) for b in budgets[1:-1]), ends[1]]
             for budget, compiled in zip(budgets, files, strict=True):
-                fitting = [s.timing.cycles for s in steps if planned_bytes(s.footprint, hardware.mode) <= budget]
+                fitting = [s.timing.cycles for s in steps if s.footprint.arena_cache_bytes(hardware.mode) <= budget]
                 ratio = min(fitting, default=float("inf")) / replay_compiled(compiled, hardware).cycles
                 points.append((ratio, path.stem, target[0], budget))
             print(f"{path.stem:30}{target[0]:15}" + " ".join(f"{p[0]:5.2f}" for p in points[-BUDGETS:]), flush=True)
