@@ -16,7 +16,9 @@ def changed_neighbours(
     """Those that came, went, have other inputs, or need other SRAM."""
     if not (base.settings["together"] and new.settings["together"]):
         return ()
-    before, after = ({p.workload: p for p in run.neighbours_of(point)} for run, point in ((base, old), (new, young)))
+    before, after = base.neighbours_of(old), new.neighbours_of(young)
+    if not (before or after):
+        return ()
     # A neighbour may have moved only to make way for this workload, unless this one's programs are as they were.
     kept_programs = new.has_program(old) and base.has_program(young)
 
@@ -45,7 +47,7 @@ def room_bytes(run: SavedRun, point: SavedPoint) -> float:
     """The most SRAM that the pick could have given to this workload."""
     is_smallest = run.value_at(point, "strategy") == Strategy.SIZE
     total_bytes = point.least_budget_bytes if is_smallest else point.budget_bytes - point.uncounted_bytes
-    others = [other for other in run.neighbours_of(point) if other.is_ok and run.is_shared]
+    others = [other for other in run.neighbours_of(point).values() if other.is_ok and run.is_shared]
     taken_bytes = sum(other.figures[SRAM] - other.parts.shared_sram_bytes for other in others)
     return total_bytes - int(run.settings["sram_reserve"]) - taken_bytes
 

@@ -93,8 +93,9 @@ class SavedRun:
         """Whether several workloads share each design's SRAM."""
         return self.settings["together"] and len(self.model_hashes) > 1
 
-    def neighbours_of(self, point: SavedPoint) -> list[SavedPoint]:
-        return [other for other in self._by_design[point.design] if other.workload != point.workload]
+    def neighbours_of(self, point: SavedPoint) -> dict[str, SavedPoint]:
+        """The other points of its design, by workload."""
+        return {other.workload: other for other in self._by_design[point.design] if other.workload != point.workload}
 
     def has_program(self, point: SavedPoint) -> bool:
         """Whether this workload runs the same command stream at any point of this run."""
