@@ -16,7 +16,7 @@ from dse.analysis.ranking import Ranked, rank_designs
 from dse.analysis.summary import Provenance, read_summary
 from dse.engine import journal
 from dse.engine.backend import ModelFile
-from dse.engine.engine import Engine, backend_of
+from dse.engine.engine import Engine
 from dse.engine.fingerprint import codegen_hash, compiler_hash, timing_hash
 from dse.engine.record import read_outline, read_steps
 from dse.engine.store import Store, published_store
@@ -73,16 +73,6 @@ class Run:
         record = self.store.get(program.record_key)
         assert record is not None
         return record
-
-    def compiled_file(self, program: Program) -> bytes:
-        """Compiles it again, and refuses if the compiler no longer gives the program that was measured."""
-        job = program.order.job
-        model = next(model for model in self.models.values() if model.sha256 == job.model_sha256)
-        compiled = backend_of(program.order.compiler).compile(job, model)
-        for index, step in enumerate(compiled.staircase.steps):
-            if (step.program_hash, step.footprint) == (program.step.program_hash, program.step.footprint):
-                return compiled.export(index)
-        raise InputError("the compiler has changed since this run; run the sweep again", self.store.folder)
 
 
 def provenance_of(engine: Engine, sampler: str, trials: int, interrupted: bool) -> Provenance:

@@ -33,6 +33,8 @@ def current_file(folder: Path, name: str) -> Path:
 def locked(folder: Path) -> Iterator[None]:
     """Makes the folder, and keeps other writers out of it. The system frees the lock if we are killed."""
     path = folder / WORK_NAME / "lock"
+    if any(entry.is_symlink() for entry in (path.parent, *path.parent.glob("*"))):
+        raise InputError("holds a link, through which other files could be lost; delete it", path.parent)
     descriptor = _acquire(path, folder)
     try:
         _move_into_place(folder)
@@ -93,8 +95,6 @@ def _acquire(path: Path, folder: Path) -> int:
         try:
             descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
         except FileNotFoundError:
-            if path.is_symlink():
-                raise
             continue  # the last holder has just tidied up
         try:
             _lock(descriptor)

@@ -8,12 +8,14 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 import sqlite3
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import quote
 
 from compiler.errors import InputError
 from dse.engine import format_1, journal
@@ -61,17 +63,19 @@ class Store:
                 path = _unfinished(folder) / STORE_NAME
             else:
                 path = published_store(folder)
-            self._connect(path)
+            self._connect(path, create=writable)
             held.callback(lambda: self._database.close())
             for statement in _SCHEMA if writable else ("PRAGMA query_only = ON",):
                 self._execute(statement)
             self.format_version: int = self._execute("PRAGMA user_version")[0][0]
             self._held = held.pop_all()
 
-    def _connect(self, path: Path | None) -> None:
+    def _connect(self, path: Path | None, *, create: bool) -> None:
         self._path = ":memory:" if path is None else str(path)
+        # Not `ro`, in which SQLite could not undo a write that a run of format 1 was killed in.
+        address = f"file:{quote(os.fsencode(self._path), safe='')}?mode={'rwc' if create else 'rw'}"
         with self._errors_explained():
-            self._database = sqlite3.connect(self._path, timeout=_LOCK_WAIT_S)
+            self._database = sqlite3.connect(address, timeout=_LOCK_WAIT_S, uri=True)
 
     def __enter__(self) -> Self:
         return self
@@ -152,7 +156,7 @@ class Store:
         # SQLite would apply a journal that an earlier release left to whichever database has that name.
         (self.folder / f"{STORE_NAME}-journal").unlink(missing_ok=True)
         journal.commit(_unfinished(self.folder), self.folder, removed)
-        self._connect(self.folder / STORE_NAME)
+        self._connect(self.folder / STORE_NAME, create=False)
         self._execute("PRAGMA query_only = ON")
 
     @contextmanager

@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 from dse import api
+from dse.analysis.run import open_run
 from dse.engine.native import NativeBackend
 from tests.support.cli import cli
 from tests.support.sweeps import TINY, rows_of
@@ -108,6 +109,19 @@ def test_a_rerun_keeps_a_folder_of_format_1_as_it_was():
     api.run("t.yaml", out=RUN)
     [earlier] = earlier_runs()
     assert files_in(earlier) | {Path("size.json"): (RUN / "size.json").read_bytes()} == files_in(stored)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows replaces no open file")
+def test_a_reader_keeps_its_run_while_another_replaces_it():
+    with open_run(RUN) as opened:
+        program = opened.designs[0].programs[0]
+        assert run("--model", "zoo:autoencoder").status == 0
+        assert opened.step(program).program_hash == program.step.program_hash
+
+
+@pytest.mark.parametrize("name", ["a b#c%20d", "\u00e9&mode=ro", ":memory:"][: 3 if os.name == "posix" else 2])
+def test_any_folder_name_will_do(name):
+    assert run("--out", name).status == cli("size", name).status == 0
 
 
 def test_a_run_in_the_current_folder_writes_nothing_outside_it(finished, monkeypatch):

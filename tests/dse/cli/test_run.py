@@ -66,8 +66,9 @@ def test_the_starter_runs_as_it_is(tmp_path, monkeypatch):
         assert all(totals[point["program"], column] == int(point[column]) for column in ("cycles", "flash_read_bytes"))
         assert 0 < float(point["mac_utilisation"]) <= 1
         if point["memory_mode"] == "Sram_Only":
-            parts = sum(int(point[f"{part}_bytes"]) for part in ("arena", "constant", "command"))
-            assert (int(point["sram_bytes"]), point["flash_bytes"]) == (parts, "0")
+            parts = sum(int(point[f"{part}_bytes"]) for part in ("arena", "runtime", "flash"))
+            assert int(point["sram_bytes"]) == parts
+            assert int(point["flash_bytes"]) > int(point["constant_bytes"]) + int(point["command_bytes"])
     manifest = json.loads(Path("results/u55/run.json").read_text())
     assert (manifest["format_version"], manifest["partial"], manifest["command"][1]) == (2, False, "run")
     assert {point["system_hash"] for point in points} == manifest["systems"].keys()

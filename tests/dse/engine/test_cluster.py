@@ -66,7 +66,8 @@ def test_workers_of_another_version_are_refused(loopback, tmp_path, monkeypatch)
     assert not (tmp_path / "run").exists()
 
 
-def test_a_lost_scheduler_is_an_error_both_during_a_batch_and_before_the_next():
+def test_a_lost_scheduler_is_an_error_both_during_a_batch_and_before_the_next(monkeypatch):
+    monkeypatch.setattr(cluster, "_CONNECT_TIMEOUT_S", 4)  # for which the client also tries to reconnect
     with distributed.LocalCluster(
         n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0", protocol="tcp"
     ) as own:
