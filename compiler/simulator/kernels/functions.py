@@ -122,7 +122,7 @@ def _table(function: Callable[[FloatArray], FloatArray], span: int, zero_point: 
         knot = nearest(scaled(start))
         chord = nearest((scaled(first + single(number + 1) * step) + single(knot)) / single(2))
         knots.append(knot - nearest((chord - nearest(scaled(start + step / single(2)))) / 2))
-    return np.clip([*knots, nearest(scaled(last))], -32768, 32767).astype(np.int64)
+    return np.asarray(np.clip([*knots, nearest(scaled(last))], -32768, 32767), np.int64)
 
 
 def _looked_up(values: IntArray, knots: IntArray) -> IntArray:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import pickle
-import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,10 +21,10 @@ def _outputs(data: bytes, inputs: Sequence[int], outputs: Sequence[int], inferen
 
 
 def _serve() -> None:
-    with os.fdopen(os.dup(1), "wb") as answers:
+    with os.fdopen(os.dup(1), "wb") as answers, os.fdopen(0, "rb") as requests:
         os.dup2(2, 1)  # what a kernel prints must not get among the answers
-        while sys.stdin.buffer.peek(1):
-            request = pickle.load(sys.stdin.buffer)
+        while requests.peek(1):
+            request = pickle.load(requests)
             answer: list[Any] | str
             try:
                 answer = _outputs(*request)
