@@ -37,7 +37,7 @@ _RULES: dict[str, tuple[_Rule, ...]] = {
     "GATHER": (movement.gather,),
     "LOGICAL_LEFT_SHIFT": (_TABLE, pointwise.normalise, pointwise.in_32_bits),
     "MAX_POOL2D": (layers.max_pool,),
-    "MUL": (_TABLE, rescale.produce, pointwise.in_32_bits),
+    "MUL": (_TABLE, rescale.produce, pointwise.overflowing_product, pointwise.in_32_bits),
     "NEGATE": (pointwise.negate,),
     "REDUCE_SUM": (reductions.sum_in_32_bits,),
     "RESCALE": (

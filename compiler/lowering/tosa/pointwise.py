@@ -17,6 +17,7 @@ from compiler.lowering.tosa import wide
 from compiler.lowering.tosa.curves import domain_of
 from compiler.lowering.tosa.evaluate import apply_scale, clamp_limits
 from compiler.lowering.tosa.nodes import Node, limits
+from compiler.lowering.tosa.ranges import normalises
 from compiler.lowering.tosa.translation import Translation
 
 _SEGMENT = 128  # inputs for each entry of a 16-bit table
@@ -116,14 +117,17 @@ def cast(into: Translation, node: Node) -> Tensor:
 
 def normalise(into: Translation, node: Node) -> Tensor | None:
     """A left shift by one less than the number of leading zeros loses no bit, and so is one operation."""
-    data, amount = node.inputs
-    less = into.analysis.writers.get(amount)
-    if less is None or less.name != "SUB" or not np.all(less.inputs[1].values == 1):
+    if not normalises(node, into.analysis.writers):
         return None
-    zeros = into.analysis.writers.get(less.inputs[0])
-    if zeros is None or zeros.name != "CLZ" or zeros.inputs[0] is not data:
+    return into.build.wide(Kind.SHL, *map(into.read, node.inputs))
+
+
+def overflowing_product(into: Translation, node: Node) -> Tensor | None:
+    """Without a shift, TOSA keeps the low 32 bits of a product, where the NPU saturates."""
+    first, second = map(into.analysis.ranges.of, node.inputs)
+    if node["shift"] or first.times(second).fits(TosaType.INT32):
         return None
-    return into.build.wide(Kind.SHL, into.read(data), into.read(amount))
+    return wide.multiply_wrapping(into.build, *map(into.read, node.inputs))
 
 
 def in_own_width(into: Translation, node: Node) -> Tensor:

@@ -18,6 +18,7 @@ from compiler.ir.tensors import DType, Quantization, Tensor
 from compiler.lowering.rule import RefusalError
 from compiler.lowering.tosa.curves import Curves
 from compiler.lowering.tosa.nodes import Node
+from compiler.lowering.tosa.ranges import Ranges
 
 DTYPES = {
     TosaType.BOOL: DType.INT8,
@@ -58,6 +59,7 @@ class Analysis:
     def __init__(self, nodes: Sequence[Node], outputs: Sequence[TosaTensor]) -> None:
         self.curves = Curves(nodes)
         self.writers = {node.output: node for node in nodes}
+        self.ranges = Ranges(self.writers, self.curves)
         self.tensors: dict[TosaTensor, Tensor] = {}
         self.readers: dict[TosaTensor, list[Node]] = defaultdict(list)
         for node in nodes:

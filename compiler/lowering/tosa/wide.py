@@ -93,6 +93,26 @@ def wrap(build: Builder, data: Tensor, bits: int) -> Tensor:
     return build.wide(Kind.SUB, build.wide(Kind.SUB, data, half), half)
 
 
+def multiply_wrapping(build: Builder, first: Tensor, second: Tensor) -> Tensor:
+    """The low 32 bits, by long multiplication in 16-bit digits, in which no step overflows."""
+    (first_high, first_low), (second_high, second_low) = _digits(build, first), _digits(build, second)
+    low = build.wide(Kind.MUL, first_low, second_low)
+    carry = shift_flooring(build, low, 16)
+    crossed = build.wide(Kind.MUL, first_high, second_low), build.wide(Kind.MUL, first_low, second_high)
+    high = wrap(build, build.wide(Kind.ADD, wrap(build, build.wide(Kind.ADD, *crossed), 16), carry), 16)
+    rest = build.wide(Kind.SUB, low, build.wide(Kind.MUL, carry, 1 << 16))
+    return build.wide(Kind.ADD, build.wide(Kind.MUL, high, 1 << 16), rest)
+
+
+def _digits(build: Builder, data: Tensor) -> tuple[Tensor, Tensor]:
+    """The high and the low one, both signed."""
+    if data.is_constant:
+        values = np.asarray(data.values, np.int64)
+        high = values + (1 << 15) >> 16
+        return build.constant(high, DType.INT32), build.constant(values - (high << 16), DType.INT32)
+    return shift_rounding(build, data, 16), wrap(build, data, 16)
+
+
 def exceeds(build: Builder, first: Tensor, second: Tensor, or_equal: bool = False) -> Tensor:
     """An 8-bit 1 or 0: the difference, clamped."""
     flag = Activation(0, 1)

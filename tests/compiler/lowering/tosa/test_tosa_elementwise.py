@@ -3,9 +3,7 @@
 import numpy as np
 import pytest
 
-from compiler.simulator.runtime import run_compiled
-from tests.support.packages import smallest_compilation
-from tests.support.tosa import DTYPES, TosaBuilder, reference_outputs
+from tests.support.tosa import DTYPES, TosaBuilder
 from tests.support.tosa_cases import ROUNDINGS, check, every_pair, every_value, random_constant, scale_by
 
 WIDTHS = {"INT8": 8, "INT16": 16, "INT32": 32}
@@ -146,7 +144,7 @@ def test_product_and_negation_in_each_width(type_name):
     first, second = graph.input(SHAPE, type_name), graph.input(SHAPE, type_name)
     zero_points = [graph.constant(value * (type_name == "INT8"), type_name) for value in (-20, 31)]
     outputs = [binary(graph, "MUL", first, second, to="INT32"), graph.operator("NEGATE", [first, *zero_points])]
-    assert check(graph, *outputs, most=40000) == 2
+    assert check(graph, *outputs, most=40000) == (31 if type_name == "INT32" else 2)
 
 
 def test_comparisons_and_logic():
@@ -199,13 +197,22 @@ def test_a_shift_that_only_normalises_needs_no_guard(spare_bits, is_one_pass):
     assert (passes == 3) == is_one_pass
 
 
-def test_a_32_bit_product_that_overflows_saturates_where_tosa_wraps():
-    """The one known difference from the reference model."""
+def test_a_32_bit_product_that_overflows_keeps_its_low_bits():
+    edges = [0, 1, -1, 32767, 32768, -32768, -32769, 46341, 65535, 65536, 2**31 - 32768, 2**31 - 1, -(2**31)]
+    values = np.array([*edges, *np.random.default_rng(0).integers(-(2**31), 2**31, 19)], np.int32)
+    rows, columns = values.reshape(1, 1, -1, 1), values.reshape(1, 1, 1, -1)
     graph = TosaBuilder()
-    source = graph.input((2,), "INT32")
-    data, inputs = graph.to_bytes(binary(graph, "MUL", source, source)), [np.array([46340, 65536], np.int32)]
-    assert run_compiled(smallest_compilation(data).export(0), inputs)[0].tolist() == [46340**2, 2**31 - 1]
-    assert np.frombuffer(reference_outputs(data, inputs)[0], np.int32).tolist() == [46340**2, 0]
+    first, second = graph.input(rows.shape, "INT32"), graph.input(columns.shape, "INT32")
+    constants = [graph.constant(each, "INT32") for each in (columns, np.full((1, 1, 1, 1), 77777))]
+    check(graph, *(binary(graph, "MUL", first, other) for other in (second, *constants)), inputs=[rows, columns])
+
+
+@pytest.mark.parametrize(("factor", "overflows"), [(64.0, False), (256.0, True)])
+def test_only_a_product_that_can_overflow_takes_more_passes(factor, overflows):
+    graph = TosaBuilder()
+    first, second = (scale_by(graph, graph.input(PAIRS), "INT32", factor) for _ in range(2))
+    total = binary(graph, "ADD", first, second)
+    assert (check(graph, binary(graph, "MUL", total, total), inputs=every_pair()) > 4) == overflows
 
 
 def test_a_function_of_one_byte_is_one_table_whatever_it_is_made_of():
