@@ -111,6 +111,7 @@ class SourceOperator:
     output_elements: int
     constant_bytes: int = 0  # weights and other constant inputs
     at_start_up: bool = False  # it runs once, and not in each inference
+    is_8_bit: bool = True  # False if it computes on wider integers or on floats
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -24,6 +24,7 @@ def source_operator(node: Node[ops.Operator], cpu_reason: str | None) -> SourceO
         input_elements=sum(tensor.elements for tensor in node.inputs if not tensor.is_constant),
         constant_bytes=sum(tensor.size_bytes for tensor in node.inputs + node.parameters if tensor.is_constant),
         output_elements=sum(tensor.elements for tensor in node.outputs),
+        is_8_bit=all(tensor.dtype.size_bytes == 1 for tensor in (*node.inputs[:1], *node.outputs[:1])),
     )
 
 

@@ -98,7 +98,8 @@ def allowance_for(operator: SourceOperator, overrides: Mapping[str, int]) -> All
         return GIVEN
     if operator.kind not in _RATES:
         return CPU_UNKNOWN
-    return CPU_PROFILED if _RATES[operator.kind].is_profiled else CPU_ASSUMED
+    # Only 8-bit kernels were profiled.
+    return CPU_PROFILED if _RATES[operator.kind].is_profiled and operator.is_8_bit else CPU_ASSUMED
 
 
 def _given_cycles(operator: SourceOperator, overrides: Mapping[str, int]) -> int | None:

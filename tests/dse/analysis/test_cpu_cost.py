@@ -7,7 +7,8 @@ from compiler.pipeline.model import load_model
 from compiler.pipeline.results import SourceOperator
 from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options
-from dse.analysis.cpu_cost import _RATES, FLOOR_CYCLES, cpu_cost
+from dse.analysis.cpu_cost import _RATES, FLOOR_CYCLES, allowance_for, cpu_cost
+from dse.analysis.estimate_errors import CPU_ASSUMED, CPU_PROFILED
 from tests.support.shared import shared_model
 from tests.support.timing import FLASH, hardware
 
@@ -62,3 +63,9 @@ def test_no_layer_gains_by_leaving_even_the_smallest_npu(name, external):
     cycles = cpu_cost(operators_on_the_cpu(model), target, 1.0).seconds_by_operator
     gains = {layer.source: layer.cycles - cycles[layer.source] for layer in fastest.timing.layers if layer.source >= 0}
     assert {source: gain for source, gain in gains.items() if gain > 0} == {}
+
+
+@pytest.mark.parametrize(("name", "allowance"), [("kws_dscnn_int8", CPU_PROFILED), ("ds_cnn_s_int16x8", CPU_ASSUMED)])
+def test_only_8_bit_kernels_count_as_profiled(name, allowance):
+    convolutions = [each for each in operators_on_the_cpu(loaded(name)) if each.kind == "CONV_2D"]
+    assert {allowance_for(each, {}) for each in convolutions} == {allowance}
