@@ -46,6 +46,8 @@ class Design:
     reason: str  # why it is
     columns: Mapping[str, Any]  # its axes and figures, named as in designs.csv
     response_ms: Mapping[str, float]  # the worst, by workload; empty if the design does not run
+    # By workload: the budget with which `compile_model` gives its program. The SRAM holds the runtime's bytes too.
+    arena_cache_bytes: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -156,4 +158,9 @@ def _design(result: Run, ranked: Ranked) -> Design:
         reason=ranked.reason,
         columns={**metric_values(design), **axis_values(design), "min_sram_bytes": design.min_sram_bytes},
         response_ms={verdict.name: verdict.response_ms for verdict in verdicts_of(design, result.spec)},
+        arena_cache_bytes={
+            point.workload.name: point.program.step.footprint.arena_cache_bytes(platform.mode)
+            for point in design.points
+            if point.program and (platform := design.variant.platform)
+        },
     )

@@ -18,7 +18,7 @@ def test_the_public_names_are_still_there():
         "run": "spec out jobs",
         "size": "sources deadline out jobs",
         "compile_model": "model accelerator system memory_mode config strategy arena_cache_bytes",
-        "Design": "id rank reason columns response_ms",
+        "Design": "id rank reason columns response_ms arena_cache_bytes",
         "Sizing": "design runner_up nearest_miss tolerated_slowdown provision_bytes",
         "CompiledModel": "data sram_bytes cycles latency_ms",
         "DoesNotFitError": "needed_bytes available_bytes",
@@ -87,3 +87,10 @@ def test_values_may_be_given_as_a_notebook_has_them(tmp_path):
 def test_bad_input_raises_input_error(call):
     with pytest.raises(api.InputError):
         call()
+
+
+def test_a_design_s_arena_budget_compiles_to_what_fits_its_sram():
+    for design in api.run({"workloads": ["zoo:autoencoder"], "space": {"accelerator": "u55-32"}}):
+        (budget_bytes,) = design.arena_cache_bytes.values()
+        compiled = api.compile_model("zoo:autoencoder", "u55-32", arena_cache_bytes=budget_bytes)
+        assert budget_bytes < compiled.provision_bytes["sram"] == design.columns["sram_budget_bytes"]
