@@ -8,13 +8,15 @@ from os import PathLike
 from pathlib import Path
 
 from compiler.errors import InputError
-from compiler.target.builtin import builtin_sections
+from compiler.target.builtin import DEFAULT_NAMES, builtin_sections
 from compiler.target.ini import SectionKey, WrittenSection, inherit, key_named, names_in, parse_ini
 from compiler.target.settings import Part, Section
 from compiler.target.text import ErrorList, folded, read_text
 
 # Vela looks this path up inside its own package. Its sections are built in here.
 ARM_FILE = "Arm/vela.ini"
+# Vela's word for the accelerator's own default system or mode, whatever else the files define.
+INTERNAL_DEFAULT = "internal-default"
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +36,22 @@ class Catalogue:
     def section(self, part: Part, name: str) -> Section:
         sections = {**self.builtin, **self.from_files}
         return sections[key_named(part, name, sections, "system" if part is Part.SYSTEM else "memory mode")]
+
+    def chosen(self, part: Part, name: str | None, family: str) -> Section:
+        """With no name, the user's files come before the family's default."""
+        default_system, default_mode = DEFAULT_NAMES[family]
+        default = self.section(part, default_system if part is Part.SYSTEM else default_mode)
+        if name:
+            return default if name == INTERNAL_DEFAULT else self.section(part, name)
+        own = names_in(self.from_files.items(), part)
+        if len(own) == 1:
+            return self.section(part, own[0])
+        # A mode is a way to use a chip, and the default suits any. A wrong system is another chip.
+        if own and default.name not in own and part is Part.SYSTEM:
+            raise InputError(
+                f"the config defines {len(own)} systems; name one, with --system-config or `system`: {', '.join(own)}"
+            )
+        return default
 
     def stated_cache_bytes(self, system: Section, mode: Section) -> int | None:
         """The size that the user's files give a dedicated SRAM. A vendor's file has no other place for it."""

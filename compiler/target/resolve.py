@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from os import PathLike
 
 from compiler.target.accelerator import Accelerator, accelerator_named
-from compiler.target.builtin import DEFAULT_NAMES
 from compiler.target.catalogue import Catalogue, read_catalogue
 from compiler.target.hardware import Hardware, MemoryMode
 from compiler.target.ini import names_in
@@ -52,20 +51,17 @@ def resolve_target(
     memory_mode: str | None = None,
     config_files: Iterable[str | PathLike[str]] = (),
 ) -> Target:
-    """A name left out is Vela's default. Raises InputError, or InvalidTargetError if no such hardware exists."""
+    """Raises InputError, or InvalidTargetError if no such hardware exists."""
     npu = accelerator_named(accelerator)
     return target_in(read_catalogue(config_files), npu, system, memory_mode)
 
 
 def target_in(catalogue: Catalogue, npu: Accelerator, system: str | None, memory_mode: str | None) -> Target:
-    default_system, default_mode = DEFAULT_NAMES[npu.family]
-    system_section = catalogue.section(Part.SYSTEM, system or default_system)
-    mode_section = catalogue.section(Part.MODE, memory_mode or default_mode)
+    system_section = catalogue.chosen(Part.SYSTEM, system, npu.family)
+    mode_section = catalogue.chosen(Part.MODE, memory_mode, npu.family)
     platform, notes = platform_with_notes(npu.family, system_section, mode_section)
-    if system is None:
-        notes += unused_file_notes(catalogue, Part.SYSTEM, default_system)
     if memory_mode is None:
-        notes += unused_file_notes(catalogue, Part.MODE, default_mode)
+        notes += default_mode_notes(catalogue, mode_section.name)
     is_dedicated = platform.mode is MemoryMode.DEDICATED_SRAM
     return Target(
         accelerator=npu,
@@ -96,9 +92,9 @@ def platform_with_notes(family: str, system: Section, mode: Section) -> tuple[Pl
     return platform, tuple(notes)
 
 
-def unused_file_notes(catalogue: Catalogue, part: Part, default: str) -> tuple[str, ...]:
-    """Warns a user who gave a file, but named none of its sections."""
-    names = names_in(catalogue.from_files.items(), part)
-    if not names or catalogue.section(part, default).name in names:
+def default_mode_notes(catalogue: Catalogue, mode: str) -> tuple[str, ...]:
+    """For a user whose files define several modes, and who named none."""
+    names = names_in(catalogue.from_files.items(), Part.MODE)
+    if not names or mode in names:
         return ()
-    return (f"no {part} was named, so the built-in {default} is used and not {' or '.join(names[:3])}",)
+    return (f"no {Part.MODE} was named, so the built-in {mode} is used and not {' or '.join(names[:3])}",)

@@ -22,9 +22,9 @@ def add_config(parser: Parser) -> None:
 def add_system(parser: Parser) -> None:
     add_config(parser)
     parser.add_argument(
-        "--system-config", "--system", dest="system", metavar="NAME", help="Default: Vela's for the NPU."
+        "--system-config", "--system", dest="system", metavar="NAME", help="Default: that of --config, or else Vela's."
     )
-    parser.add_argument("--memory-mode", metavar="NAME", help="Default: Vela's for the NPU.")
+    parser.add_argument("--memory-mode", metavar="NAME", help="Default: that of --config, or else Vela's.")
 
 
 def add_target(parser: Parser) -> None:
@@ -38,9 +38,8 @@ def target_of(given: Namespace, default_accelerator: str | None = None) -> Targe
     """Also tells the user, on standard error, what had to be assumed."""
     from compiler.target.resolve import resolve_target
 
-    system, memory_mode = (None if name == "internal-default" else name for name in (given.system, given.memory_mode))
     accelerator = given.accelerator or default_accelerator or DEFAULT_ACCELERATOR
-    target = resolve_target(accelerator, system, memory_mode, given.config)
+    target = resolve_target(accelerator, given.system, given.memory_mode, given.config)
     for text in target.notes:
         note(text)
     return target

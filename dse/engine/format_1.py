@@ -118,4 +118,6 @@ def migrated_summary(summary: Mapping[str, Any]) -> dict[str, Any]:
 
 def migrated_spec(document: Mapping[str, Any]) -> dict[str, Any]:
     """Each key that came later gets the value under which the run keeps its own figures and its own choice."""
-    return {**document, "runtime": "none"}
+    # Where it named no system or mode, it took Vela's, whatever its files defined.
+    defaults = {axis: ["internal-default"] for axis in ("system", "memory_mode") if document.get("config")}
+    return {**document, "runtime": "none", "space": defaults | document["space"]}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 from compiler.target.hardware import MemoryKind
-from compiler.target.resolve import unused_file_notes
+from compiler.target.resolve import default_mode_notes
 from compiler.target.settings import MEMORY_KINDS, Part
 from compiler.target.text import folded
 from compiler.target.units import format_size
@@ -89,10 +89,9 @@ def _sram_remarks(spec: Spec, variant: Variant) -> Iterator[str]:
 def setting_remarks(spec: Spec, variants: Sequence[Variant]) -> list[str]:
     """Defaults that were assumed, and settings that have no effect."""
     remarks = [*spec.catalogue.warnings, *(note for variant in variants for note in variant.notes)]
-    for axis, part in (("system", Part.SYSTEM), ("memory_mode", Part.MODE)):
-        if spec.space[axis] == (None,):
-            for name in dict.fromkeys(variant.values[axis] for variant in variants):
-                remarks += unused_file_notes(spec.catalogue, part, name)
+    if spec.space["memory_mode"] == (None,):
+        for mode in dict.fromkeys(variant.values["memory_mode"] for variant in variants):
+            remarks += default_mode_notes(spec.catalogue, mode)
     remarks += (remark for variant in variants for remark in _sram_remarks(spec, variant))
     used = {memory.kind for variant in variants if variant.platform for memory in variant.platform.memories}
     kinds = {**MEMORY_KINDS, **{kind.value: kind for kind in MemoryKind}}

@@ -11,7 +11,7 @@ from typing import Any
 from yaml import MappingNode, Node
 
 from compiler.errors import InputError
-from compiler.target.catalogue import Catalogue
+from compiler.target.catalogue import INTERNAL_DEFAULT, Catalogue
 from compiler.target.settings import Part
 from compiler.target.text import choose, folded
 from compiler.target.units import Delay, parse_count, refuse_missing_units, tidy
@@ -53,7 +53,7 @@ def _item_values(walker: Walker, axis: Axis, item: Node, catalogue: Catalogue | 
     if isinstance(item, MappingNode) and axis.takes_ranges:
         return _range_values(walker, axis, item)
     text = text_of(item)
-    if axis.name in _SECTION_AXES and catalogue:
+    if axis.name in _SECTION_AXES and catalogue and text != INTERNAL_DEFAULT:
         return [catalogue.section(_SECTION_AXES[axis.name], text).name]
     return [axis.parse(text)]
 

@@ -11,7 +11,6 @@ from typing import Any
 from compiler.errors import InvalidTargetError
 from compiler.schedule.options import Options
 from compiler.target.accelerator import family_of, macs_of
-from compiler.target.builtin import DEFAULT_NAMES
 from compiler.target.hardware import Memory, MemoryKind, MemoryMode
 from compiler.target.platform import Platform
 from compiler.target.resolve import platform_with_notes
@@ -80,9 +79,8 @@ def variant_at(spec: Spec, position: Position) -> Variant:
 def variant_of(spec: Spec, values: Mapping[str, Any], position: Position = ()) -> Variant:
     """The values need not lie in the spec's space."""
     family = family_of(values["accelerator"])
-    default_system, default_mode = DEFAULT_NAMES[family]
-    system = _section(spec, Part.SYSTEM, values["system"] or default_system, values)
-    mode = _section(spec, Part.MODE, values["memory_mode"] or default_mode, values)
+    system = _section(spec, Part.SYSTEM, values["system"], values)
+    mode = _section(spec, Part.MODE, values["memory_mode"], values)
     platform: Platform | None = None
     notes: tuple[str, ...] = ()
     why_invalid = ""
@@ -112,8 +110,8 @@ def _sram_limit_bytes(spec: Spec, system: Section, mode: Section, platform: Plat
     return min((limit for limit in limits if limit is not None), default=None)
 
 
-def _section(spec: Spec, part: Part, name: str, values: Mapping[str, Any]) -> Section:
-    section = spec.catalogue.section(part, name)
+def _section(spec: Spec, part: Part, name: str | None, values: Mapping[str, Any]) -> Section:
+    section = spec.catalogue.chosen(part, name, family_of(values["accelerator"]))
     return replace(section, settings={**section.settings, **{key: values[key] for key in values if key in KEYS[part]}})
 
 

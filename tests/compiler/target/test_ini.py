@@ -180,8 +180,14 @@ def test_flash_cannot_hold_the_arena():
         resolve_target("ethos-u55-128", memory_mode="dedicated-sram")
 
 
-def test_a_file_that_goes_unused_is_pointed_out(resolve):
-    assert "the built-in Ethos_U55_High_End_Embedded is used and not Base or Mine" in resolve(PLAIN, None).notes[0]
+def test_with_no_name_the_file_comes_before_the_default(resolve):
+    only = resolve(f"{BASE}\n{MODE}", None, None)
+    assert (only.system, only.memory_mode, only.clock_hz) == ("Base", "Mode", 200e6)
+    assert resolve(PLAIN.replace("Base", "Ethos_U55_High_End_Embedded"), None).clock_hz == 200e6
+    assert resolve(PLAIN, "internal-default").clock_hz == 500e6
+    assert resolve(PLAIN + MODE.replace(".Mode", ".Other"), mode=None).memory_mode == "Shared_Sram"
+    with pytest.raises(InputError, match=r"name one.*Base, Mine"):
+        resolve(PLAIN, None)
 
 
 def test_the_built_in_systems_are_arms():
