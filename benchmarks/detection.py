@@ -1,6 +1,6 @@
 """Damages one layer's weights, compiles the model, and counts how often a check against the original notices.
 
-python -m benchmarks.detection [--count N] [--without-vela]
+python -m benchmarks.detection [--count N] [--seed N] [--without-vela]
 """
 
 import argparse
@@ -48,11 +48,12 @@ def outcomes(damage, folder, with_vela):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=0, help="that of the first damage")
     parser.add_argument("--without-vela", action="store_true", help="needs no extra")
     options, totals = parser.parse_args(), Counter()
     sys.modules["tflite_micro"] = None  # as in a plain installation
     with tempfile.TemporaryDirectory() as folder:
-        for damage in islice(damages(), options.count):
+        for damage in islice(damages(options.seed), options.count):
             for claim, holds in outcomes(damage, Path(folder), not options.without_vela):
                 totals[claim] += holds
                 if not holds:

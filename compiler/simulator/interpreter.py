@@ -50,6 +50,7 @@ class Interpreter:
         self.gap: str | None = None  # why an operator could not be run, after which the outputs are not the model's
         self.is_lost = False  # the values are not even fit to compare
         self.trace: dict[int, Array] = {}  # the main subgraph's results in the last inference, in order, until lost
+        self.substitutes: dict[int, Array] = {}  # take the place of those results, once they are in the trace
         self._values: dict[Place, Array] = {}
         self._handles: dict[Place, tuple[object, ...]] = {}
         self._resources: dict[tuple[object, ...], Array] = {}
@@ -95,6 +96,7 @@ class Interpreter:
             if number == 0 and not self.is_lost:
                 whole = [index for index in operator.outputs if self._is_whole((0, index))]
                 self.trace |= {index: self._values[0, index] for index in whole}
+                self._values |= {(0, index): self.substitutes[index] for index in whole if index in self.substitutes}
             for index in set(operator.inputs) - {ABSENT, *subgraph.outputs}:
                 if last_reader[index] == step and not subgraph.tensors[index].is_variable:
                     self._values.pop((number, index), None)

@@ -11,7 +11,7 @@ from compiler.formats.tflite.model import Subgraph, TfliteModel
 from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tosa.reader import is_tosa
 from compiler.simulator.comparison.counterpart import counterpart, shared_tensors
-from compiler.simulator.comparison.inputs import random_inputs, unsaturated_inputs, varied_inputs
+from compiler.simulator.comparison.inputs import awakened, random_inputs, unsaturated_inputs, varied_inputs
 from compiler.simulator.comparison.layers import LayerMapError, LayerRecorder
 from compiler.simulator.comparison.logits import LogitRecorder, logit_tensors
 from compiler.simulator.comparison.verdict import Mismatch, Scope, Verdict
@@ -23,8 +23,9 @@ from compiler.simulator.runtime import CompiledModel
 __all__ = ["random_inputs", "verify_compiled"]
 
 _STATEFUL_INFERENCES = 3
-_FEWEST_INPUTS, _MOST_INPUTS = 2, 8
-_BUDGET_BYTES = 1 << 23  # of the model's tensors over all inputs, which is what the time grows with
+_FEWEST_INPUTS, _MOST_INPUTS = 2, 32
+_BUDGET_BYTES = 1 << 22  # of the model's tensors over all inputs, which is what the time grows with
+_OPERATOR_BYTES = 1 << 13  # take as long as an operator's fixed cost
 
 
 def verify_compiled(
@@ -50,6 +51,7 @@ def verify_compiled(
 
 def _affordable_inputs(source: Subgraph) -> int:
     size_bytes = sum(tensor.size_bytes for tensor in source.tensors if tensor.data is None)
+    size_bytes += _OPERATOR_BYTES * len(source.operators)
     return min(max(_BUDGET_BYTES // max(size_bytes, 1), _FEWEST_INPUTS), _MOST_INPUTS)
 
 
@@ -65,13 +67,20 @@ class _Comparison:
         self.source = counterpart(original, simulated.model.main, digest)
         self._mapped = mapped if structure_digest(self.source.main) == digest else None
         self._simulated, self._reference = simulated, Interpreter(self.source)
+        self._replaceable: list[int] = []
         self._shared = shared_tensors(simulated.model.main, self.source.main)
 
     def verdict(self, generator: np.random.Generator, count: int) -> Verdict:
-        """Stops at the first input that shows a difference."""
+        """Stops at the first input that shows a difference.
+
+        With a layer map, every second inference feeds each layer made-up values in place of those before it.
+        """
         choose = varied_inputs if self._mapped else unsaturated_inputs
         scope = Scope()
         for inference, inputs in enumerate(choose(self.source, generator, count)):
+            tensors, last = self.source.main.tensors, self._reference.trace
+            replaced = [index for index in self._replaceable if index in last] if inference % 2 else []
+            self._reference.substitutes = {at: awakened(tensors[at], last[at], generator) for at in replaced}
             actual, expected = self._simulate(inputs), self._expected(inputs)
             if self._simulated.is_lost and not self._reference.is_lost:
                 break
@@ -89,17 +98,21 @@ class _Comparison:
 
     def _simulate(self, inputs: Tensors) -> dict[int, Array]:
         """All that can be seen of the compiled model's results, by tensor of the source."""
-        main = self.source.main
-        recorder = LayerRecorder(*self._mapped, main) if self._mapped else LogitRecorder(main)
+        main, substitutes = self.source.main, self._reference.substitutes
+        recorder = LayerRecorder(*self._mapped, main, substitutes) if self._mapped else LogitRecorder(main)
         self._simulated.observers = [recorder]
-        outputs = self._simulated.run(inputs)
+        outputs = dict(zip(main.outputs, self._simulated.run(inputs), strict=True))
         visible = {self._shared[at]: values for at, values in self._simulated.trace.items() if at in self._shared}
-        return recorder.layers() | visible | dict(zip(main.outputs, outputs, strict=True))
+        layers = recorder.layers()
+        if isinstance(recorder, LayerRecorder):
+            self._replaceable = recorder.replaceable_layers()
+        return layers | {index: values for index, values in (visible | outputs).items() if index not in substitutes}
 
     def _expected(self, inputs: Tensors) -> dict[int, Array]:
         """In the order of the source's operators, as far as the reference gets."""
         outputs = dict(zip(self.source.main.outputs, self._reference.run(inputs), strict=True))
-        return self._reference.trace | ({} if self._reference.is_lost else outputs)
+        trace = self._reference.trace
+        return trace | {at: values for at, values in outputs.items() if at not in trace and not self._reference.is_lost}
 
 
 def _mismatches(

@@ -11,7 +11,7 @@ from tests.support.micro import HAS_MICRO, assert_reference_equals_micro
 
 def assert_bit_exact(compiled, original, seed=0, tolerance=0):
     """`tolerance` is for the operators that the hardware cannot do exactly, in steps of the output."""
-    verdict = verify_compiled(compiled, original, seed, input_count=1)
+    verdict = verify_compiled(compiled, original, seed, input_count=2)
     assert not verdict.faults, str(verdict)
     assert verdict.compared, str(verdict)
     assert all(mismatch.largest_error <= tolerance for mismatch in verdict.mismatches), str(verdict)

@@ -63,9 +63,9 @@ def with_weights(original, operator, edit):
     return write_tflite(replace(model, subgraphs=(replace(model.main, tensors=tuple(tensors)),)))
 
 
-def damages():
+def damages(first_seed=0):
     """Without end. Each changes the logits on at least one of eight inputs."""
-    for seed in count():
+    for seed in count(first_seed):
         damage = _damage(seed)
         cut = cut_at_logits(damage.damaged)
         if any(not np.array_equal(run_reference(cut, inputs), logits) for inputs, logits in _judges(damage.model)):

@@ -38,6 +38,13 @@ def unsaturated_inputs(model: TfliteModel, generator: np.random.Generator, count
     return [noise, *candidates[: count - 1]]
 
 
+def awakened(tensor: Tensor, values: Array, generator: np.random.Generator) -> Array:
+    """A draw from a layer's own values, without its zeros. No weight that reads it is then hidden by a dead channel."""
+    zero_points = tensor.quantization.zero_points if tensor.quantization else ()
+    alive = values[values != (zero_points[0] if zero_points else 0)]
+    return np.asarray(generator.choice(alive if alive.size else values.ravel(), values.shape))
+
+
 def _saturated_count(values: Array) -> int:
     """Floating point has no ends; a dequantised softmax that has saturated is mostly 0."""
     ends = (np.iinfo(values.dtype).min, np.iinfo(values.dtype).max) if values.dtype.kind in "iu" else (0,)

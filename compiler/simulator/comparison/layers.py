@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from compiler.formats.tflite.model import Subgraph
 from compiler.simulator.memory import Array
 from compiler.simulator.npu.operations import Operation
 
+_WITH_WEIGHTS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
 _MOST_BYTES_PER_SOURCE_BYTE = 64  # far beyond any padding; only a damaged map asks for more
 
 
@@ -20,30 +22,61 @@ class LayerMapError(InputError):
 
 
 class LayerRecorder:
-    """For one inference. A rolling buffer never holds a whole layer, so each stripe is copied when it is made."""
+    """For one inference. A rolling buffer never holds a whole layer, so each stripe is copied when it is made.
 
-    def __init__(self, layer_map: LayerMap, launches: Sequence[tuple[int, int]], source: Subgraph) -> None:
+    A layer in `substitutes` is then overwritten with those values, which the layers after it read.
+    """
+
+    def __init__(
+        self,
+        layer_map: LayerMap,
+        launches: Sequence[tuple[int, int]],
+        source: Subgraph,
+        substitutes: Mapping[int, Array],
+    ) -> None:
         self._map, self._source, self._launches = layer_map, source, iter(launches)
         most_bytes = _MOST_BYTES_PER_SOURCE_BYTE * sum(tensor.size_bytes for tensor in source.tensors)
         self._fits = sum(layer_map.storage_bytes) <= most_bytes and min(layer_map.storage_bytes, default=0) >= 0
         self._storages = [np.zeros(size_bytes * self._fits, np.uint8) for size_bytes in layer_map.storage_bytes]
+        self._substitutes = {at.storage: substitutes[at.tensor] for at in layer_map.layers if at.tensor in substitutes}
         self._done = [(0, 0)] * len(layer_map.passes)  # the rows that each pass has finished, and channels beyond
+        self._written_without_weights: set[int] = set()
 
-    def __call__(self, operation: Operation, ifm: Array, ofm: Array) -> None:
+    def __call__(self, operation: Operation, ifm: Array, ofm: Array) -> Array | None:
         try:
             number, is_bottom_up = next(self._launches)
             if output := self._map.passes[number]:
-                self._done[number] = self._store(output, self._done[number], bool(is_bottom_up), ofm)
+                if not operation.weights:
+                    self._written_without_weights.add(output.storage)
+                return self._store(number, output, bool(is_bottom_up), ofm)
         except (StopIteration, IndexError, OverflowError, TypeError, ValueError):
             self._fits = False
+        return None
 
-    def _store(self, output: PassOutput, done: tuple[int, int], is_bottom_up: bool, ofm: Array) -> tuple[int, int]:
-        (rows, channels), (height, _, depth) = done, ofm.shape
-        shape, strides = (output.height, output.width, output.depth), (output.row_stride, output.column_stride, 1)
-        whole = self._view(output.storage, output.offset, shape, strides, ofm.dtype)
+    def _store(self, number: int, output: PassOutput, is_bottom_up: bool, ofm: Array) -> Array | None:
+        (rows, channels), (height, _, depth) = self._done[number], ofm.shape
+        self._done[number] = (rows + height, 0) if channels + depth == output.depth else (rows, channels + depth)
         top = output.height - rows - height if is_bottom_up else rows
-        whole[top : top + height, :, channels : channels + depth] = ofm
-        return (rows + height, 0) if channels + depth == output.depth else (rows, channels + depth)
+        shape, strides = (output.height, output.width, output.depth), (output.row_stride, output.column_stride, 1)
+
+        def part(storage: Array) -> Array:
+            whole = _view(storage, output.offset, shape, strides, ofm.dtype)
+            return whole[top : top + height, :, channels : channels + depth]
+
+        part(self._storages[output.storage])[...] = ofm
+        return part(self._substitutes[output.storage]) if output.storage in self._substitutes else None
+
+    def replaceable_layers(self) -> list[int]:
+        """The results of layers with weights that fill a storage alone, so that every reader finds a substitute."""
+        tenants = Counter(layer.storage for layer in self._map.layers)
+        operators = (each for each in self._source.operators if each.name in _WITH_WEIGHTS)
+        results = {index for operator in operators for index in operator.outputs}
+        return [
+            index
+            for index, storage, offset, strides in self._map.layers
+            if index in results and tenants[storage] == 1 and storage not in self._written_without_weights
+            if not offset and not strides and self._source.tensors[index].size_bytes == len(self._storages[storage])
+        ]
 
     def layers(self) -> dict[int, Array]:
         """By tensor of the source, once the inference has ended."""
@@ -52,13 +85,16 @@ class LayerRecorder:
         try:
             for index, storage, offset, strides in self._map.layers:
                 tensor = self._source.tensors[index]
-                layers[index] = self._view(storage, offset, tensor.shape, strides, np.dtype(tensor.type.dtype))
+                layers[index] = _view(
+                    self._storages[storage], offset, tensor.shape, strides, np.dtype(tensor.type.dtype)
+                )
         except (IndexError, OverflowError, TypeError, ValueError):
             self._fits = False
         if not self._fits or self._done != wanted or next(self._launches, None):
             raise LayerMapError("the NPU's operations do not write the layers that the file's layer map lists")
         return layers
 
-    def _view(self, storage: int, offset: int, shape: Sequence[int], strides: Sequence[int], dtype: np.dtype) -> Array:
-        strides_bytes = [stride * dtype.itemsize for stride in strides] or None
-        return np.ndarray(shape, dtype, self._storages[storage], offset * dtype.itemsize, strides_bytes)
+
+def _view(storage: Array, offset: int, shape: Sequence[int], strides: Sequence[int], dtype: np.dtype) -> Array:
+    strides_bytes = [stride * dtype.itemsize for stride in strides] or None
+    return np.ndarray(shape, dtype, storage, offset * dtype.itemsize, strides_bytes)

@@ -8,12 +8,12 @@ import numpy as np
 
 from compiler.formats.tflite.model import ABSENT, Operator, Subgraph
 from compiler.simulator.faults import NoReferenceError
-from compiler.simulator.kernels import functions, layers, recurrent
+from compiler.simulator.kernels import functions, layers, recurrent, squashing
 from compiler.simulator.kernels.call import Call, Kernel, Operand
 from compiler.simulator.memory import Array
 
 KERNELS: Mapping[str, Kernel] = {
-    "ADD": functions.saturating(np.add),
+    "ADD": functions.sum_or_difference(np.add),
     "BROADCAST_TO": functions.broadcast,
     "CEIL": functions.rounded(np.ceil),
     "CONV_2D": layers.convolution,
@@ -21,7 +21,7 @@ KERNELS: Mapping[str, Kernel] = {
     "DEPTHWISE_CONV_2D": layers.depthwise_convolution,
     "FLOOR": functions.rounded(np.floor),
     "FULLY_CONNECTED": layers.fully_connected,
-    "LOGISTIC": functions.logistic,
+    "LOGISTIC": squashing.logistic,
     "MUL": functions.saturating(np.multiply),
     "NEG": functions.negation,
     "RELU6": functions.relu6,
@@ -31,9 +31,9 @@ KERNELS: Mapping[str, Kernel] = {
     "SOFTMAX": functions.softmax,
     "SQUARE": functions.rounded(np.square),
     "SQUARED_DIFFERENCE": functions.squared_difference,
-    "SUB": functions.saturating(np.subtract),
+    "SUB": functions.sum_or_difference(np.subtract),
     "SVDF": recurrent.svdf,
-    "TANH": functions.tanh,
+    "TANH": squashing.tanh,
     "UNIDIRECTIONAL_SEQUENCE_LSTM": recurrent.lstm,
 }
 

@@ -22,9 +22,17 @@ def times(values: IntArray, factor: ArrayLike) -> IntArray:
     mantissa, exponent = _parts(factor)
     if exponent.max() > 0:
         values = np.clip(values << np.maximum(exponent, 0), -(2**31), 2**31 - 1)
-    high = (values * mantissa + 2**30) >> 31
-    places = np.maximum(-exponent, 0)
-    return np.asarray(np.sign(high) * ((np.abs(high) + (1 << places >> 1)) >> places))
+    return halved(product(values, mantissa), np.maximum(-exponent, 0))
+
+
+def product(values: IntArray, fraction: IntArray | int) -> IntArray:
+    """`fraction` has 31 fraction bits. Halves go up."""
+    return (values * fraction + 2**30) >> 31
+
+
+def halved(values: IntArray, places: IntArray | int) -> IntArray:
+    """So many times over, and rounded once. Halves go away from zero."""
+    return np.asarray(np.sign(values) * ((np.abs(values) + (1 << places >> 1)) >> places))
 
 
 def wide_times(values: IntArray, factor: ArrayLike) -> IntArray:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from functools import cache
 
@@ -13,7 +12,6 @@ from compiler.formats.tflite.model import TensorType
 from compiler.simulator.kernels.call import SIGNED_TYPES, Call, Kernel
 from compiler.simulator.kernels.fixed_point import nearest, times
 from compiler.simulator.memory import Array
-from compiler.simulator.npu.output_stage import SIGMOID_KNOTS
 
 
 def same_values(call: Call) -> Array | None:
@@ -43,47 +41,26 @@ def saturating(operation: Callable[[IntArray, IntArray], IntArray]) -> Kernel:
     return kernel
 
 
+def sum_or_difference(operation: Callable[[IntArray, IntArray], IntArray]) -> Kernel:
+    """On int16, LiteRT takes a coarser way where the scales are powers of two. Micro does not."""
+
+    def kernel(call: Call) -> Array | None:
+        if call.output.type is not TensorType.INT16 or not len(call.output.scales):
+            return saturating(operation)(call)
+        common_scale = 2 * max(call[0].scale, call[1].scale)
+        first, second = (times(each.centred << 15, each.scale / common_scale) for each in (call[0], call[1]))
+        result = times(operation(first, second), common_scale / (2**15 * call.output.scale))
+        return call.output.stored(result, call.activation)
+
+    return kernel
+
+
 def squared_difference(call: Call) -> Array | None:
     if call[0].type is not TensorType.INT16:
         return None
     common_scale = 2 * max(call[0].scale, call[1].scale)
     first, second = (times(each.centred, each.scale / common_scale) for each in (call[0], call[1]))
     return call.output.stored(times((first - second) ** 2, common_scale**2 / call.output.scale))
-
-
-def logistic(call: Call) -> Array | None:
-    return call.output.stored(logistic_q15(_steps(call, (-12,)))) if call[0].type is TensorType.INT16 else None
-
-
-def tanh(call: Call) -> Array | None:
-    return call.output.stored(tanh_q15(_steps(call, (-12, -11)))) if call[0].type is TensorType.INT16 else None
-
-
-def _steps(call: Call, exact_powers: tuple[int, ...]) -> IntArray:
-    """The input in steps of 1 / (3 * 4096). Micro's 32-bit product overflows at huge scales; this one does not."""
-    power = math.log2(call[0].scale)
-    if round(power) in exact_powers and abs(power - round(power)) < 1e-3:
-        return call[0].centred * (3 << round(power) + 12)
-    factor, places = call[0].scale * 4096 * 3, 0
-    while factor <= 32767 / 2 and places <= 30:
-        factor, places = 2 * factor, places + 1
-    return (call[0].centred * int(min(factor, 2**31)) + (1 << places >> 1)) >> places
-
-
-def logistic_q15(steps: IntArray) -> IntArray:
-    level = _between_knots(np.abs(steps), 9, beyond=0x7FFF << 10)
-    return np.where(steps >= 0, level + 512, 2**25 - level + 511) >> 10
-
-
-def tanh_q15(steps: IntArray) -> IntArray:
-    level = _between_knots(np.abs(steps), 8, beyond=0xFFFF << 8) - 2**23
-    return np.where(steps >= 0, level + 128, 127 - level) >> 8
-
-
-def _between_knots(distance: IntArray, bits: int, beyond: int) -> IntArray:
-    knot, rest = np.divmod(distance, 1 << bits)
-    left, right = SIGMOID_KNOTS.take(knot, mode="clip"), SIGMOID_KNOTS.take(knot + 1, mode="clip")
-    return np.where(knot < 255, (left << bits) + rest * (right - left), beyond)
 
 
 def softmax(call: Call) -> Array | None:

@@ -10,8 +10,8 @@ from compiler.arithmetic import IntArray
 from compiler.formats.tflite.model import TensorType
 from compiler.simulator.kernels.call import SIGNED_TYPES, Call, Operand
 from compiler.simulator.kernels.fixed_point import times, wide_times
-from compiler.simulator.kernels.functions import logistic_q15, tanh_q15
 from compiler.simulator.kernels.layers import dot_rows
+from compiler.simulator.kernels.squashing import logistic_q15, tanh_q15
 from compiler.simulator.memory import Array
 
 # Positions among an LSTM's inputs. The gates are in the order input, forget, cell, output.

@@ -25,7 +25,8 @@ from compiler.target.hardware import Region
 SHRAM_BYTES = 1024 * max(accelerator.shram_banks for accelerator in ACCELERATORS.values())
 MOST_FAULTS = 20  # one mistake in a layer repeats in each of its stripes
 
-Observer: TypeAlias = Callable[[Operation, Array, Array], None]  # is shown an operation with its IFM and its OFM
+# Is shown an operation with its IFM and its OFM, and may give other values to take the OFM's place.
+Observer: TypeAlias = Callable[[Operation, Array, Array], Array | None]
 
 _MOST_ELEMENTS = 1 << 30
 _REGISTERS = tuple(Reg)
@@ -113,7 +114,8 @@ class Npu:
         filters = self._filters.filters(operation, self._accelerator, self._memory) if operation.weights else None
         ifm, ofm = execute(operation, self._memory, filters)
         for observer in self._observers:
-            observer(operation, ifm, ofm)
+            if (substitute := observer(operation, ifm, ofm)) is not None:
+                operation.ofm.store(self._memory, substitute)
         if destroys_table:
             self._memory.set_state(self._table_area.boxes, ByteState.DESTROYED_TABLE)
 

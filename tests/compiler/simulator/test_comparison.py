@@ -55,7 +55,7 @@ def test_the_verdict_says_what_was_compared():
     assert "Every layer that the program writes (10) equals" in str(verify_compiled(ours(original), original))
     theirs = verify_compiled(vela_compile(original), original)
     assert theirs.passed and "the outputs and the logits" in str(theirs)
-    assert str(theirs).endswith("on 8 inputs.")
+    assert str(theirs).endswith("on 32 inputs.")
 
 
 def test_seeded_damages_are_caught_and_named():
@@ -76,6 +76,17 @@ def test_layers_are_compared_in_rolling_buffers_in_both_directions_and_in_slices
         verdict = verify_compiled(compilation.export(step), original, input_count=1)
         assert (verdict.passed, verdict.scope.layers) == (True, 30)
         assert verify_compiled(compilation.export(step), damaged, input_count=1).mismatches[0].operator == 1
+
+
+def test_a_dead_channel_hides_no_wrong_weight():
+    model, rng = ModelBuilder(), np.random.default_rng(0)
+    first, second = rng.integers(-127, 128, (2, 16, 16), np.int8)
+    bias = [-(10**6)] + [0] * 15
+    hidden = model.fully_connected(model.input((1, 16), scale=0.1), first, 0.002, bias, activation="RELU")
+    original = model.to_bytes(model.fully_connected(hidden, second, 0.002))
+    program = ours(with_weights(original, 1, lambda weights: weights[:1].fill(-second[0, 0])))
+    assert verify_compiled(program, original).mismatches[0].operator == 1
+    assert verify_compiled(ours(original), original).passed
 
 
 def test_a_layer_on_the_cpu_is_compared_too():

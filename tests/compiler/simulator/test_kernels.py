@@ -1,5 +1,6 @@
 """Our reference kernels against TensorFlow Lite Micro. `assert_bit_exact` does the same for every model it sees."""
 
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -8,12 +9,13 @@ import pytest
 from compiler.formats.tflite.builder import ModelBuilder
 from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tflite.writer import write_tflite
-from compiler.simulator.comparison.inputs import varied_inputs
+from compiler.simulator.comparison.inputs import random_inputs, varied_inputs
 from compiler.simulator.faults import NoReferenceError
 from compiler.simulator.kernels import catalogue, litert
 from compiler.simulator.reference import run_reference
 from compiler.simulator.verify import verify_compiled
 from tests.support.micro import assert_reference_equals_micro
+from tests.support.operator_cases import CASES, operator_case
 from tests.support.packages import smallest_compilation
 from tests.support.shared import shared_model
 
@@ -42,6 +44,23 @@ def with_every_result_as_output(data):
 def test_every_layer_of_a_real_model_equals_micro(name):
     data = with_every_result_as_output(shared_model(name).read_bytes())
     assert_reference_equals_micro(data, varied_inputs(read_tflite(data), np.random.default_rng(0), 3))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_each_kind_of_arithmetic_equals_micro(name):
+    """REFERENCE_SEEDS=200 makes it a longer search. Odd seeds are int16, which Micro lacks for some."""
+    for seed in range(int(os.environ.get("REFERENCE_SEEDS", "4"))):
+        data = operator_case(name, seed)
+        inputs = random_inputs(read_tflite(data), np.random.default_rng(seed))
+        assert_reference_equals_micro(data, [inputs], must_run=seed == 0)
+
+
+@pytest.mark.parametrize("power", range(-10, 4))
+@pytest.mark.parametrize(("name", "scale", "zero_point"), [("LOGISTIC", 2**-8, -128), ("TANH", 2**-7, 0)])
+def test_squashing_of_every_int8_equals_micro_near_ties(name, scale, zero_point, power):
+    model = ModelBuilder()
+    output = model.operator(name, [model.input((256,), "int8", 2.0**power, -1)], scale=scale, zero_point=zero_point)
+    assert_reference_equals_micro(model.to_bytes(output), [[np.arange(-128, 128, dtype=np.int8)]])
 
 
 def test_the_oracle_sees_that_litert_rounds_a_layer_otherwise(monkeypatch):

@@ -33,4 +33,4 @@ def test_simulate_passes_a_program_only_against_its_original(tmp_path):
     [compiled] = tmp_path.glob("*.tflite")
     assert json.loads(cli("simulate", compiled, "--json").out)["passed"] is None
     fields = json.loads(cli("simulate", compiled, "--against", original, "--json").out)
-    assert (fields["passed"], fields["compared"]["layers"], fields["compared"]["inputs"]) == (True, 3, 8)
+    assert (fields["passed"], fields["compared"]["layers"], fields["compared"]["inputs"]) == (True, 3, 32)
