@@ -86,7 +86,7 @@ def test_stripes_lower_the_peak_which_is_the_highest_address_in_use():
     whole, striped = arenas
     assert striped < 32 * 32 * 32 <= whole
     sweep("run", "strategy: Size, sram: 1 MiB")
-    assert int(rows_of("run/points.csv")[0]["sram_bytes"]) == striped
+    assert int(rows_of("run/points.csv")[0]["arena_bytes"]) == striped
     with open_run(Path("run")) as run:
         buffers = run.step(run.designs[0].programs[0]).allocations
     assert max(buffer.address + buffer.size_bytes for buffer in buffers) == striped
@@ -138,7 +138,7 @@ def test_every_json_answer_has_a_version_and_a_newer_run_is_refused():
     for command in (*readers, ["simulate", "output/net_vela.tflite"], ["calibrate", "board.csv"]):
         assert json.loads(succeeds(*command, "--json").out)["format_version"] == 1, command
     manifest = Path("run/run.json")
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 2}))
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 99}))
     for command in readers:
         status, _, err = cli(*command)
-        assert (status, "a run of format 2" in err) == (2, True), command
+        assert (status, "a run of format 99" in err) == (2, True), command

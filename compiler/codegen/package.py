@@ -34,7 +34,7 @@ from compiler.target.hardware import MemoryMode
 
 _Step: TypeAlias = CpuPass | list[NpuPass]
 
-_EMPTY_STREAM = np.array([0xFFFF0000], np.uint32)  # STOP
+GUARD_STREAM = np.array([0xFFFF0000], np.uint32)  # only a STOP
 # The kernels that usually end a model. No implementation of them asks for a scratch buffer.
 _WITHOUT_SCRATCH = frozenset({"DEQUANTIZE", "QUANTIZE", "RESHAPE", "CAST", "ASSIGN_VARIABLE"})
 
@@ -107,7 +107,7 @@ class _Packager:
             yield operator
         yield from self._reshapes_for(self._source.outputs)
         if self._state_is_exposed():
-            yield self._npu_operator(_EMPTY_STREAM, self._graph.persistent, ())
+            yield self._npu_operator(GUARD_STREAM, self._graph.persistent, ())
 
     def _cpu_operand(self, index: int) -> int:
         """A constant that is also an output has moved into the arena, so a kernel gets a tensor of its own."""

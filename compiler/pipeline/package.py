@@ -11,16 +11,18 @@ import numpy as np
 from compiler.arithmetic import round_up
 from compiler.codegen.image import ProgramImage
 from compiler.codegen.layer_map import layer_map_bytes, layer_map_launch_bytes, layer_map_metadata
-from compiler.codegen.package import count_islands, package_model, packaged
+from compiler.codegen.package import GUARD_STREAM, count_islands, package_model, packaged
 from compiler.codegen.streams import Program
 from compiler.formats.driver_payload import HEADER_BYTES
 from compiler.formats.tflite.micro_arena import RuntimeNeeds, runtime_needs
 from compiler.formats.tflite.model import TfliteModel
 from compiler.formats.tflite.writer import BUFFER_ALIGNMENT, write_tflite
 from compiler.lowering.lower import Lowered
+from compiler.pipeline.footprint import driver_payloads
 from compiler.pipeline.results import Footprint
 from compiler.pipeline.subgraphs import SubgraphPlan, plan_subgraphs
 from compiler.schedule.schedule import Schedule
+from compiler.simulator.measurement import NO_SOURCE
 from compiler.target.hardware import Hardware
 
 _SPARE_BYTES = 32  # a moved state may need an address sent that was equal to the one before
@@ -36,6 +38,12 @@ class Package:
         if not self._subgraphs.size_bytes:
             return schedule
         return schedule.with_arena(round_up(schedule.arena_bytes + self._subgraphs.size_bytes, alignment_bytes))
+
+    def as_run(self, schedule: Schedule, program: Program) -> Program:
+        """With the empty operator that keeps a model's state from a last CPU kernel's scratch, if its file has one."""
+        if not schedule.persistent_bytes or len(driver_payloads(self._outline)) == len(program.streams):
+            return program
+        return Program((*program.streams, GUARD_STREAM), (*program.sources, np.array([NO_SOURCE])))
 
     def footprint(self, schedule: Schedule, program: Program) -> Footprint:
         command_bytes = sum(HEADER_BYTES + stream.nbytes for stream in program.streams)

@@ -120,10 +120,11 @@ def _undominated(built: list[_Built], mode: MemoryMode) -> list[_Built]:
 
 def _measure(schedule: Schedule, program: Program, package: Package) -> Step:
     peak_live_bytes, peak_stage = describe.peak_of_live_bytes(schedule)
+    run = package.as_run(schedule, program)
     return Step(
         program_hash=hashlib.sha256(b"".join(stream.tobytes() for stream in program.streams)).hexdigest()[:16],
         footprint=package.footprint(schedule, program),
-        timing=replay(program.streams, package.hardware, program.sources),
+        timing=replay(run.streams, package.hardware, run.sources),
         estimated_cycles=round(schedule.estimated_cycles),
         decisions=describe.decisions(schedule),
         allocations=describe.allocations(schedule),

@@ -68,7 +68,10 @@ def test_a_staircase_uses_every_kind_of_stage(resnet):
 )
 def test_each_saving_can_be_given_up_without_changing_a_value(resnet, options):
     plain, changed = compiled(resnet, steps=1), compiled(resnet, steps=1, **options)
-    assert changed.staircase.steps[0].footprint.arena_bytes > plain.staircase.steps[0].footprint.arena_bytes
+    larger, least = (
+        each.staircase.steps[0].footprint.arena_cache_bytes(each.staircase.mode) for each in (changed, plain)
+    )
+    assert larger > least
     assert_bit_exact(changed.export(0), resnet)
 
 

@@ -134,7 +134,7 @@ def test_an_unsupported_operator_that_nothing_needs_does_no_harm():
     graph = TosaBuilder()
     source = graph.input((4,), "INT32")
     graph.operator("REDUCE_PRODUCT", [source], 0, shape=(1,))
-    passes = smallest_compilation(graph.to_bytes(graph.operator("CLZ", [source]))).lowered.graph.passes
+    passes = smallest_compilation(graph.to_bytes(graph.operator("CLZ", [source]))).package.lowered.graph.passes
     assert [step.kind.name for step in passes if isinstance(step, NpuPass)] == ["CLZ"]
 
 
