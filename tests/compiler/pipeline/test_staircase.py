@@ -68,10 +68,8 @@ def test_a_staircase_uses_every_kind_of_stage(resnet):
 )
 def test_each_saving_can_be_given_up_without_changing_a_value(resnet, options):
     plain, changed = compiled(resnet, steps=1), compiled(resnet, steps=1, **options)
-    larger, least = (
-        each.staircase.steps[0].footprint.arena_cache_bytes(each.staircase.mode) for each in (changed, plain)
-    )
-    assert larger > least
+    larger, least = (each.staircase.steps[0].footprint for each in (changed, plain))
+    assert larger.arena_bytes + larger.persistent_bytes > least.arena_bytes
     assert_bit_exact(changed.export(0), resnet)
 
 
