@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from compiler.isa.throughput.constants import FITTED
+from compiler.npu.u55_u65.throughput.constants import FITTED
 from compiler.simulator.timing.replay import replay
 from tests.support.published import (
     bandwidth_floor_cycles,

@@ -18,7 +18,6 @@ import numpy as np
 import pytest
 
 from benchmarks.schedules import SIZING_TARGET, Vela
-from compiler.errors import InputError
 from compiler.formats.tflite.compiled import is_npu_operator
 from compiler.formats.tflite.reader import read_tflite
 from compiler.pipeline.model import load_model
@@ -26,6 +25,7 @@ from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options
 from compiler.simulator.runtime import run_compiled
 from compiler.simulator.verify import verify_compiled
+from compiler.support.errors import InputError
 from compiler.target.resolve import resolve_target
 from tests.support.shared import SHARED
 from tests.support.tosa import random_tosa_inputs, reference_outputs

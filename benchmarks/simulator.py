@@ -11,12 +11,12 @@ from collections import Counter
 
 import numpy as np
 
-from compiler.errors import InputError
 from compiler.formats.tflite.compiled import npu_operators
-from compiler.isa.commands import decode_commands
-from compiler.isa.registers import LAUNCHES
+from compiler.npu.u55_u65.commands import decode_commands
+from compiler.npu.u55_u65.registers import LAUNCHES
 from compiler.simulator.runtime import CompiledModel
 from compiler.simulator.verify import random_inputs, verify_compiled
+from compiler.support.errors import InputError
 from tests.support.shared import SHARED
 from tests.support.vela import VelaError, vela_compile
 

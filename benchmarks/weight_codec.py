@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from compiler.isa.weights.decoder import decode_weights
-from compiler.isa.weights.encoder import encode_weights, encoded_length
-from compiler.isa.weights.order import WeightFormat, WeightOrder
-from compiler.isa.weights.packing import pack_weights, packed_layout
+from compiler.npu.codec.decoder import decode_weights
+from compiler.npu.codec.encoder import encode_weights, encoded_length
+from compiler.npu.u55_u65.weights.order import WeightFormat, WeightOrder
+from compiler.npu.u55_u65.weights.packing import pack_weights, packed_layout
 from tests.support.shared import SHARED
 from tests.support.vela import VelaError, vela_compile, vela_decode_weights, vela_pack_weights
 from tests.support.weight_streams import weight_streams

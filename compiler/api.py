@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from os import PathLike
 
-from compiler.errors import InputError
 from compiler.pipeline.model import load_model
 from compiler.pipeline.provision import runtime_bytes
 from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options
+from compiler.support.errors import InputError
 from compiler.target.resolve import resolve_target
 
 __all__ = ["CompiledStep", "InputError", "compile_steps"]

@@ -13,12 +13,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from compiler.errors import InputError
 from compiler.pipeline.provision import Parts, memory_parts
 from compiler.schedule.options import Options
+from compiler.support.errors import InputError
+from compiler.support.text import choose
 from compiler.target.hardware import MemoryKind
 from compiler.target.resolve import resolve_target
-from compiler.target.text import choose
 from dse.analysis.decision.memory import provision
 from dse.analysis.decision.sizing import size_run
 from dse.analysis.decision.verdicts import verdicts_of

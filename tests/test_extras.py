@@ -2,7 +2,7 @@ import sys
 import tomllib
 from pathlib import Path
 
-from compiler.extras import EXTRAS, install_command
+from compiler.support.extras import EXTRAS, install_command
 from dse.zoo.catalogue import build_zoo_model
 from tests.support.cli import cli
 

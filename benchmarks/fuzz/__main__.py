@@ -73,7 +73,7 @@ def time_out(*_):
 
 def instrumented_imports():
     """Numba cannot compile instrumented code."""
-    jitted = [path for path in ROOT.glob("compiler/**/*.py") if b"compiler.isa.jit" in path.read_bytes()]
+    jitted = [path for path in ROOT.glob("compiler/**/*.py") if b"compiler.support.jit" in path.read_bytes()]
     names = [".".join(path.relative_to(ROOT).with_suffix("").parts) for path in jitted]
     return atheris.instrument_imports(include=["compiler", "dse"], exclude=names)
 

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 
-from compiler.errors import InputError
 from compiler.formats.driver_payload import pack_payload
 from compiler.formats.tflite.compiled import is_compiled, npu_operators
 from compiler.formats.tflite.reader import read_tflite
@@ -22,12 +21,13 @@ from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options
 from compiler.simulator.timing.compiled import replay_compiled
 from compiler.simulator.verify import verify_compiled
+from compiler.support.errors import InputError
+from compiler.support.text import decode_text
 from compiler.target.catalogue import catalogue_of
-from compiler.target.ini import names_in
-from compiler.target.ini_writer import ini_text
 from compiler.target.resolve import platform_with_notes
-from compiler.target.settings import Part
-from compiler.target.text import decode_text
+from compiler.target.vela_ini.reader import names_in
+from compiler.target.vela_ini.settings import Part
+from compiler.target.vela_ini.writer import ini_text
 from dse.analysis.decision.sizing import size_run
 from dse.engine.record import Status
 from dse.report.dry_run import print_dry_run

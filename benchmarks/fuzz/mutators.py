@@ -10,16 +10,16 @@ import atheris
 import yaml
 
 from benchmarks.fuzz.specs import COUNTS, FRACTIONS, quantity, with_random_entry
-from compiler.errors import InputError
 from compiler.formats.tflite.builtins import BUILTIN_CODES
 from compiler.formats.tflite.model import TensorType
 from compiler.formats.tflite.option_schemas import SCHEMA_OF_OPERATOR
 from compiler.formats.tflite.options import make_options
 from compiler.formats.tflite.reader import read_tflite
-from compiler.formats.tflite.translations import TRANSLATIONS
 from compiler.formats.tflite.writer import write_tflite
+from compiler.frontends.tflite.translations import TRANSLATIONS
 from compiler.ir.builder import changed
-from compiler.target.settings import KEYS
+from compiler.support.errors import InputError
+from compiler.target.vela_ini.settings import KEYS
 from dse.spec.axes import AXES
 from dse.spec.metrics import METRICS
 from dse.spec.reader import CPU_KEYS, SEARCH_KEYS, SPEC_KEYS

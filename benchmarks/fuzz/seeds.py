@@ -9,12 +9,12 @@ from unittest import mock
 import pytest
 
 from benchmarks.fuzz.harnesses import STREAM_HOSTS, intact_stream, stream_host
-from compiler.errors import InputError
 from compiler.formats.tflite.builder import ModelBuilder
 from compiler.formats.tflite.model import ABSENT, TfliteModel
 from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tflite.writer import write_tflite
 from compiler.simulator.excerpts import excerpt
+from compiler.support.errors import InputError
 from dse.zoo.catalogue import build_zoo_model
 from tests.support.random_graphs import random_model
 from tests.support.shared import SHARED
@@ -65,7 +65,7 @@ def tflite():
 
 
 def tosa():
-    return built_by_tests(TosaBuilder, "tests/compiler/lowering/tosa")
+    return built_by_tests(TosaBuilder, "tests/compiler/frontends/tosa")
 
 
 def stream():

@@ -7,7 +7,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from compiler.errors import InputError, StreamError
+from compiler.support.errors import InputError, StreamError
 from compiler.target.accelerator import ACCELERATORS, Accelerator
 
 HEADER_BYTES = 32  # as we write it

@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from typing import Any
 
-from compiler.errors import InputError
+from compiler.support.errors import InputError
 
 MAX_OPERATORS = 100_000
 

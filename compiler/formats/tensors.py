@@ -7,7 +7,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from compiler.errors import InputError
+from compiler.support.errors import InputError
 
 MAX_RANK = 16
 MAX_TENSOR_BYTES = 2**31 - 1  # the runtimes count elements and bytes in an int

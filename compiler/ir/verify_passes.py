@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from compiler.arithmetic import BoolArray
 from compiler.ir.passes import Element, FeatureMap, Kind, MemoryPass, NpuPass, PassGraph, Scalar, Storage, Upscale
+from compiler.support.arithmetic import BoolArray
 
 
 def pass_faults(graph: PassGraph) -> Iterator[str]:

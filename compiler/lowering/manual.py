@@ -9,9 +9,9 @@ from pathlib import Path
 
 from compiler.lowering.lower import STAGES
 from compiler.lowering.rule import Rule
-from compiler.lowering.rules import hardware
 from compiler.lowering.rules.catalogue import RULES
 from compiler.lowering.selection import select_primitives
+from compiler.npu.u55_u65.rules import limits as hardware
 
 _WIDTH = 120
 

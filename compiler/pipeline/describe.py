@@ -7,9 +7,9 @@ import numpy as np
 from compiler.ir.passes import NpuPass, StartupPass
 from compiler.pipeline.results import Allocation, Decision
 from compiler.schedule.columns import NONE, Load, Operation
-from compiler.schedule.dataflow import OFM
-from compiler.schedule.loads import weight_buffers
-from compiler.schedule.placement import live_bytes, stage_of_each_pass, stage_spans
+from compiler.schedule.graph.dataflow import OFM
+from compiler.schedule.memory.loads import weight_buffers
+from compiler.schedule.memory.placement import live_bytes, stage_of_each_pass, stage_spans
 from compiler.schedule.schedule import Schedule
 from compiler.target.hardware import Region
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from compiler.formats.tflite.compiled import UNPLANNED, arena_plan, is_npu_operator
-from compiler.formats.tflite.micro_arena import runtime_needs
 from compiler.formats.tflite.model import TfliteModel
+from compiler.frontends.tflite.micro_arena import runtime_needs
 from compiler.pipeline.results import Footprint
 
 _PAYLOAD, _SCRATCH, _FAST_SCRATCH = 0, 2, 3  # among the inputs of an ethos-u operator

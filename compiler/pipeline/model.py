@@ -6,22 +6,22 @@ import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from compiler.errors import InputError, blamed_on
 from compiler.formats.tflite.compiled import is_compiled
-from compiler.formats.tflite.float_edges import without_float_edges
-from compiler.formats.tflite.importer import import_tflite
 from compiler.formats.tflite.model import TfliteModel
 from compiler.formats.tflite.reader import IDENTIFIER, read_tflite
 from compiler.formats.tosa.reader import is_tosa, read_tosa
+from compiler.frontends.tflite.float_edges import without_float_edges
+from compiler.frontends.tflite.importer import import_tflite
+from compiler.frontends.tflite.operators import operators_of_other_subgraphs, source_operator
+from compiler.frontends.tosa.importer import import_tosa
+from compiler.frontends.tosa.operators import tosa_operators
+from compiler.frontends.tosa.program import checked_program
 from compiler.ir.graph import Graph
 from compiler.ir.passes import CpuPass
 from compiler.ir.tensors import DType
 from compiler.lowering.lower import Lowered, lower
-from compiler.lowering.tosa.importer import import_tosa
-from compiler.lowering.tosa.program import checked_program
 from compiler.pipeline.results import SourceOperator
-from compiler.pipeline.tflite_operators import operators_of_other_subgraphs, source_operator
-from compiler.pipeline.tosa_operators import tosa_operators
+from compiler.support.errors import InputError, blamed_on
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -8,21 +8,21 @@ from functools import cached_property
 
 import numpy as np
 
-from compiler.arithmetic import round_up
-from compiler.codegen.image import ProgramImage
-from compiler.codegen.layer_map import layer_map_bytes, layer_map_launch_bytes, layer_map_metadata
-from compiler.codegen.package import GUARD_STREAM, count_islands, package_model, packaged
-from compiler.codegen.streams import Program
 from compiler.formats.driver_payload import HEADER_BYTES
-from compiler.formats.tflite.micro_arena import RuntimeNeeds, runtime_needs
 from compiler.formats.tflite.model import TfliteModel
 from compiler.formats.tflite.writer import BUFFER_ALIGNMENT, write_tflite
+from compiler.frontends.tflite.image import ProgramImage
+from compiler.frontends.tflite.micro_arena import RuntimeNeeds, runtime_needs
+from compiler.frontends.tflite.package import GUARD_STREAM, count_islands, package_model, packaged
+from compiler.frontends.tflite.subgraphs import SubgraphPlan, plan_subgraphs
 from compiler.lowering.lower import Lowered
+from compiler.npu.u55_u65.emit.streams import Program
 from compiler.pipeline.footprint import driver_payloads
+from compiler.pipeline.layer_map import layer_map_bytes, layer_map_launch_bytes, layer_map_metadata
 from compiler.pipeline.results import Footprint
-from compiler.pipeline.subgraphs import SubgraphPlan, plan_subgraphs
 from compiler.schedule.schedule import Schedule
 from compiler.simulator.measurement import NO_SOURCE
+from compiler.support.arithmetic import round_up
 from compiler.target.hardware import Hardware
 
 _SPARE_BYTES = 32  # a moved state may need an address sent that was equal to the one before

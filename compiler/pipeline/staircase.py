@@ -7,23 +7,23 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from compiler.codegen.launches import Launches
-from compiler.codegen.streams import Program, emit_program
-from compiler.errors import InputError
 from compiler.formats.driver_payload import MAX_STREAM_WORDS
+from compiler.npu.u55_u65.emit.launches import Launches
+from compiler.npu.u55_u65.emit.streams import Program, emit_program
 from compiler.pipeline import describe
 from compiler.pipeline.model import Model
 from compiler.pipeline.package import Package
 from compiler.pipeline.results import SharedArena, Staircase, Step
 from compiler.schedule.build import build_schedules
-from compiler.schedule.constants import WeightSizes
-from compiler.schedule.frontier import trace_frontier
-from compiler.schedule.lower_bound import arena_lower_bound_bytes
+from compiler.schedule.memory.constants import WeightSizes
+from compiler.schedule.memory.lower_bound import arena_lower_bound_bytes
 from compiler.schedule.options import Options
 from compiler.schedule.problem import best_stages, pose_problem
 from compiler.schedule.schedule import Schedule
-from compiler.schedule.stages import Stages
+from compiler.schedule.search.frontier import trace_frontier
+from compiler.schedule.stages.candidates import Stages
 from compiler.simulator.timing.replay import replay
+from compiler.support.errors import InputError
 from compiler.target.hardware import Hardware, MemoryMode
 
 _FILE_LIMIT_BYTES = 1 << 31  # sizes and arena offsets are signed 32-bit numbers

@@ -8,23 +8,23 @@ from functools import partial
 
 import numpy as np
 
-from compiler.arithmetic import FloatArray, IntArray, ceil_div, round_up
 from compiler.ir.passes import NpuPass
-from compiler.schedule.block_choice import choose_blocks
-from compiler.schedule.block_dependency import block_dependencies
 from compiler.schedule.columns import NONE, Load, Operation
-from compiler.schedule.constants import ConstantPool
-from compiler.schedule.costs import BUFFERED, Entries, slice_cut
-from compiler.schedule.frontier import Candidate
-from compiler.schedule.loads import Loads, list_loads, weight_buffers
-from compiler.schedule.placement import live_bytes, place
-from compiler.schedule.plans import Plan
+from compiler.schedule.cost.block_choice import choose_blocks
+from compiler.schedule.cost.block_dependency import block_dependencies
+from compiler.schedule.cost.tables import BUFFERED, Entries, slice_cut
+from compiler.schedule.memory.constants import ConstantPool
+from compiler.schedule.memory.loads import Loads, list_loads, weight_buffers
+from compiler.schedule.memory.placement import live_bytes, place
+from compiler.schedule.memory.room import END, FIRST_STEP, START, addressed_room, counted_room
+from compiler.schedule.memory.transfers import Transfers
 from compiler.schedule.problem import Problem
-from compiler.schedule.room import END, FIRST_STEP, START, addressed_room, counted_room
 from compiler.schedule.schedule import Buffering, Schedule, Stage
-from compiler.schedule.stages import STRIPE_ROWS, WHOLE
-from compiler.schedule.stripes import list_stripes
-from compiler.schedule.transfers import Transfers
+from compiler.schedule.search.frontier import Candidate
+from compiler.schedule.search.plans import Plan
+from compiler.schedule.stages.candidates import STRIPE_ROWS, WHOLE
+from compiler.schedule.stages.stripes import list_stripes
+from compiler.support.arithmetic import FloatArray, IntArray, ceil_div, round_up
 from compiler.target.hardware import Region
 
 _APPETITES = (1.0, 0.85, 0.6)

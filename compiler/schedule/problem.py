@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from compiler.ir.passes import PassGraph
-from compiler.schedule.constants import WeightSizes
-from compiler.schedule.costs import CostTables, cost_tables
-from compiler.schedule.dataflow import trace_dataflow
-from compiler.schedule.layouts import Forms, storage_forms
-from compiler.schedule.memory import least_peak_bytes, stage_memory
+from compiler.schedule.cost.tables import CostTables, cost_tables
+from compiler.schedule.graph.dataflow import trace_dataflow
+from compiler.schedule.graph.order import given_order, low_peak_order
+from compiler.schedule.memory.constants import WeightSizes
+from compiler.schedule.memory.layouts import Forms, storage_forms
+from compiler.schedule.memory.stage_memory import least_peak_bytes, stage_memory
 from compiler.schedule.options import Options
-from compiler.schedule.order import given_order, low_peak_order
-from compiler.schedule.stages import WHOLE, Stages, candidate_stages
+from compiler.schedule.stages.candidates import WHOLE, Stages, candidate_stages
 from compiler.target.hardware import Hardware, MemoryMode
 
 

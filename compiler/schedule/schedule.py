@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from compiler.arithmetic import BoolArray, IntArray
-from compiler.schedule.constants import Constants
-from compiler.schedule.dataflow import Dataflow
-from compiler.schedule.geometry import Geometry
+from compiler.schedule.graph.dataflow import Dataflow
+from compiler.schedule.graph.geometry import Geometry
+from compiler.schedule.memory.constants import Constants
+from compiler.support.arithmetic import BoolArray, IntArray
 
 
 class Buffering(StrEnum):

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from compiler.errors import InputError
 from compiler.formats.tflite.compiled import UNPLANNED, NpuOperator, arena_plan
 from compiler.formats.tflite.model import TfliteModel
+from compiler.npu.u55_u65.decode.machine import SHRAM_BYTES
 from compiler.simulator.interpreter import Place
 from compiler.simulator.memory import AddressSpace, Window
-from compiler.simulator.npu.machine import SHRAM_BYTES
+from compiler.support.errors import InputError
 from compiler.target.hardware import Region
 
 _MOST_BYTES = 1 << 31

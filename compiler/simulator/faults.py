@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from compiler.errors import InputError
+from compiler.support.errors import InputError
 
 
 class FaultKind(StrEnum):

@@ -9,13 +9,13 @@ from typing import TypeAlias
 
 import numpy as np
 
-from compiler.errors import InputError
 from compiler.formats.tflite.model import ABSENT, Operator, Tensor, TensorType, TfliteModel
 from compiler.simulator.excerpts import excerpt
 from compiler.simulator.faults import NoReferenceError
 from compiler.simulator.kernels.catalogue import run_own_kernel
 from compiler.simulator.kernels.litert import run_on_litert
 from compiler.simulator.memory import Array, Tensors
+from compiler.support.errors import InputError
 
 Place: TypeAlias = tuple[int, int]  # a subgraph, and the index of a tensor or an operator in it
 

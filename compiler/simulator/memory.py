@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from compiler.arithmetic import round_up
+from compiler.support.arithmetic import round_up
 
 Array: TypeAlias = NDArray[Any]
 Tensors: TypeAlias = Sequence[Array]

@@ -6,18 +6,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from compiler.errors import InputError
 from compiler.formats.tflite.compiled import NpuOperator, npu_operators
 from compiler.formats.tflite.model import ABSENT, Operator
 from compiler.formats.tflite.reader import read_tflite
-from compiler.isa.commands import decode_commands
+from compiler.npu.u55_u65.commands import decode_commands
+from compiler.npu.u55_u65.decode.filters import FilterCache
+from compiler.npu.u55_u65.decode.legality import ALIGNMENT_BYTES
+from compiler.npu.u55_u65.decode.machine import Npu, Observer
 from compiler.simulator.arena import lay_out
 from compiler.simulator.faults import Fault, FaultKind, NoReferenceError, SimulationError
 from compiler.simulator.interpreter import Interpreter, Place, initial_value, operator_label
 from compiler.simulator.memory import Array, ByteState, Memory, Tensors
-from compiler.simulator.npu.filters import FilterCache
-from compiler.simulator.npu.legality import ALIGNMENT_BYTES
-from compiler.simulator.npu.machine import Npu, Observer
+from compiler.support.errors import InputError
 
 _WORKS_IN_PLACE = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "IF", "WHILE")
 

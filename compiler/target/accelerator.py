@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum
 
-from compiler.errors import InputError
+from compiler.support.errors import InputError
 
 
 class Family(StrEnum):

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from compiler.errors import InputError
-from compiler.target.builtin import DEFAULT_NAMES, builtin_sections
-from compiler.target.ini import SectionKey, WrittenSection, inherit, key_named, names_in, parse_ini
-from compiler.target.settings import Part, Section
-from compiler.target.text import ErrorList, folded, read_text
+from compiler.support.errors import InputError
+from compiler.support.text import ErrorList, folded, read_text
+from compiler.target.systems import DEFAULT_NAMES, builtin_sections
+from compiler.target.vela_ini.reader import SectionKey, WrittenSection, inherit, key_named, names_in, parse_ini
+from compiler.target.vela_ini.settings import Part, Section
 
 # Vela looks this path up inside its own package. Its sections are built in here.
 ARM_FILE = "Arm/vela.ini"

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from compiler.errors import InvalidTargetError
+from compiler.support.errors import InvalidTargetError
+from compiler.support.units import MOST_DELAY_CYCLES, Delay, tidy
 from compiler.target.hardware import Memory, MemoryKind, MemoryMode
-from compiler.target.settings import AREA_KEYS, MEMORY_KINDS, PORT_KEYS, Section
-from compiler.target.units import MOST_DELAY_CYCLES, Delay, tidy
+from compiler.target.vela_ini.settings import AREA_KEYS, MEMORY_KINDS, PORT_KEYS, Section
 
 _FEWEST_BYTES_PER_CYCLE, _MOST_BYTES_PER_CYCLE = 1e-6, 80_000  # within what a written ini can give as a clock_scale
 

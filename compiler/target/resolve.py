@@ -9,9 +9,9 @@ from os import PathLike
 from compiler.target.accelerator import Accelerator, accelerator_named
 from compiler.target.catalogue import Catalogue, read_catalogue
 from compiler.target.hardware import Hardware, MemoryMode
-from compiler.target.ini import names_in
 from compiler.target.platform import BUSES, Platform, build_platform
-from compiler.target.settings import SRAM_LIMIT_KEY, Part, Section
+from compiler.target.vela_ini.reader import names_in
+from compiler.target.vela_ini.settings import SRAM_LIMIT_KEY, Part, Section
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

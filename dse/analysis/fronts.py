@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from compiler.arithmetic import FloatArray, IntArray
-from compiler.isa.jit.kernels import jit_entry, jit_inner
+from compiler.support.arithmetic import FloatArray, IntArray
+from compiler.support.jit.kernels import jit_entry, jit_inner
 
 _ROWS_AT_ONCE = 2000  # Ctrl-C is heard between calls
 _NOBODY = -1

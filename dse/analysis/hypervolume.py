@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from compiler.arithmetic import FloatArray
+from compiler.support.arithmetic import FloatArray
 from dse.analysis.design import Design
 from dse.analysis.ranking import costs_of, log_costs
 from dse.analysis.requirements import misses

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from compiler.arithmetic import FloatArray
+from compiler.support.arithmetic import FloatArray
 from dse.analysis.design import Design
 from dse.analysis.fronts import front_numbers
 from dse.analysis.requirements import misses

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from compiler.errors import InputError
 from compiler.pipeline.results import Staircase, Step
+from compiler.support.errors import InputError
 from dse.analysis.design import Design, Program
 from dse.analysis.evaluation import Evaluator
 from dse.analysis.ranking import Ranked, rank_designs

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from compiler.errors import InputError, blamed_on
 from compiler.formats.tflite.compiled import npu_operators
 from compiler.formats.tflite.model import TfliteModel
 from compiler.formats.tflite.reader import read_tflite
@@ -16,9 +15,10 @@ from compiler.simulator.faults import FaultKind
 from compiler.simulator.measurement import Timing
 from compiler.simulator.timing.compiled import replay_compiled
 from compiler.simulator.verify import verify_compiled
+from compiler.support.errors import InputError, blamed_on
+from compiler.support.text import read_bytes
 from compiler.target.hardware import MemoryMode
 from compiler.target.resolve import Target
-from compiler.target.text import read_bytes
 from dse.analysis.cpu_cost import CpuCost, cpu_cost
 from dse.engine.models import MAX_MODEL_BYTES
 

@@ -6,7 +6,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from compiler.errors import InputError
+from compiler.support.errors import InputError
 from dse.cli.parser import Parser, whole_number
 from dse.cli.status import ExitStatus
 from dse.report.json_output import json_text

@@ -6,9 +6,9 @@ from argparse import Namespace
 from functools import partial
 from pathlib import Path
 
-from compiler.errors import InputError, blamed_on
 from compiler.schedule.options import Allocator, Options
-from compiler.target.text import choose
+from compiler.support.errors import InputError, blamed_on
+from compiler.support.text import choose
 from dse.cli.parser import Parser, whole_number
 from dse.cli.status import ExitStatus
 from dse.cli.target_flags import add_target, target_of
@@ -109,7 +109,7 @@ def _options(given: Namespace) -> Options:
 
 
 def _budget_bytes(text: str | None) -> int | None:
-    from compiler.target.units import parse_size_bytes
+    from compiler.support.units import parse_size_bytes
 
     with blamed_on("--arena-cache-size"):
         return None if text is None else parse_size_bytes(text, allow_zero=True)

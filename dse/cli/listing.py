@@ -17,8 +17,8 @@ def add_arguments(parser: Parser) -> None:
 
 
 def execute(given: Namespace) -> ExitStatus:
+    from compiler.support.text import choose
     from compiler.target.catalogue import read_catalogue
-    from compiler.target.text import choose
     from dse.report.listing import print_listing
 
     print_listing([choose(given.topic, _TOPICS, "topic")] if given.topic else _TOPICS, read_catalogue(given.config))

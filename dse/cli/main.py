@@ -15,7 +15,7 @@ import traceback
 from collections.abc import Sequence
 from importlib import import_module
 
-from compiler.errors import InputError
+from compiler.support.errors import InputError
 from dse.cli.parser import Parser
 from dse.cli.status import ExitStatus
 from dse.cli.streams import outliving_readers
@@ -60,7 +60,7 @@ def _dispatch(arguments: Sequence[str]) -> ExitStatus:
     if name == "--version":
         return print_version()
     if name not in _COMMANDS:
-        from compiler.target.text import choose
+        from compiler.support.text import choose
 
         name = choose(name, _COMMANDS, "command")
     module_name, summary = _COMMANDS[name]

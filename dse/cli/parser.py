@@ -10,7 +10,7 @@ import difflib
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
-from compiler.errors import InputError
+from compiler.support.errors import InputError
 
 
 class Parser(argparse.ArgumentParser):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from compiler.errors import InputError
+from compiler.support.errors import InputError
 from dse.cli.parser import unknown_flag
 from dse.report.console import note
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from compiler.errors import InputError
+from compiler.support.errors import InputError
 
 TEMPORARY_SUFFIX = ".ethosu-dse-partial"
 _HEAD_BYTES = 4096

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import platformdirs
 
-from compiler.errors import blamed_on
-from compiler.target.units import parse_size_bytes
+from compiler.support.errors import blamed_on
+from compiler.support.units import parse_size_bytes
 from dse.engine.atomic import TEMPORARY_SUFFIX, write_atomically
 
 FOLDER_VARIABLE = "ETHOSU_DSE_CACHE_DIR"

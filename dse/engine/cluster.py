@@ -14,8 +14,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from compiler.errors import InputError
-from compiler.extras import install_command
+from compiler.support.errors import InputError
+from compiler.support.extras import install_command
 from dse.engine.backend import ModelFile
 from dse.engine.executor import Lost, Task
 from dse.engine.fingerprint import compiler_hash

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from compiler.errors import InputError
 from compiler.pipeline.results import SourceOperator
+from compiler.support.errors import InputError
 from dse.engine.backend import Backend, Job, ModelFile
 from dse.engine.cache import DiskCache
 from dse.engine.executor import Executor, Lost, Task

@@ -15,7 +15,7 @@ from compiler.target.hardware import Memory
 from compiler.target.platform import Platform
 
 _ROOT = Path(__file__).resolve().parents[2]
-_TIMING_FOLDERS = ("compiler/simulator/timing", "compiler/isa/throughput")
+_TIMING_FOLDERS = ("compiler/simulator/timing", "compiler/npu/u55_u65/throughput")
 # Users' runs and baselines hold ids of systems and programs that were made from these fields, in this order.
 _FIRST_FIELDS: dict[type, tuple[str, ...]] = {
     Platform: ("clock_hz", "sram", "external", "mode", "overhead_cycles", "ports_used"),

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from compiler.errors import InputError
+from compiler.support.errors import InputError
 from dse.engine.atomic import TEMPORARY_SUFFIX
 
 WORK_NAME = ".ethosu-dse"  # a hidden folder, which is there only while something is unfinished

@@ -6,8 +6,8 @@ import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
-from compiler.errors import InputError, as_one_error
-from compiler.target.text import read_bytes
+from compiler.support.errors import InputError, as_one_error
+from compiler.support.text import read_bytes
 from dse.engine.backend import ModelFile
 from dse.engine.native import loaded_model
 from dse.spec.sweep import ZOO_PREFIX, Workload

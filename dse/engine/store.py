@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
 
-from compiler.errors import InputError
+from compiler.support.errors import InputError
 from dse.engine import format_1, journal
 from dse.engine.backend import ModelFile
 

@@ -6,7 +6,7 @@ import traceback
 from pathlib import Path
 from typing import NamedTuple
 
-from compiler.errors import InputError
+from compiler.support.errors import InputError
 from dse.engine.backend import Backend, Job, ModelFile
 from dse.engine.record import Status, failure_record, staircase_record
 

@@ -8,9 +8,9 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from compiler.errors import InputError
-from compiler.target.ini_writer import ini_text, section_names
-from compiler.target.units import format_rate
+from compiler.support.errors import InputError
+from compiler.support.units import format_rate
+from compiler.target.vela_ini.writer import ini_text, section_names
 from dse.analysis.calibration.fit import CHANGE_TRIED, Calibration, Evidence, FittedValue, Residual
 from dse.analysis.calibration.samples import Sample
 from dse.analysis.calibration.unknowns import Quantity

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from compiler.errors import InvalidTargetError
+from compiler.support.errors import InvalidTargetError
+from compiler.support.units import format_size
 from compiler.target.accelerator import ACCELERATORS, family_of
-from compiler.target.builtin import DEFAULT_NAMES
 from compiler.target.catalogue import Catalogue
 from compiler.target.platform import BUSES, build_platform
-from compiler.target.settings import AREA_KEYS, Part, Section
-from compiler.target.units import format_size
+from compiler.target.systems import DEFAULT_NAMES
+from compiler.target.vela_ini.settings import AREA_KEYS, Part, Section
 from dse.report.console import open_console, printable
 from dse.report.wording import describe_platform
 from dse.spec.axes import ACCELERATOR_NAMES

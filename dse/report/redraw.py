@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from compiler.errors import InputError
+from compiler.support.errors import InputError
 from dse.analysis.regressions.saved_run import LAYERS_NAME, POINTS_NAME
 from dse.analysis.run import Run
 from dse.engine import journal

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from compiler.support.text import folded
+from compiler.support.units import format_size
 from compiler.target.hardware import MemoryKind
 from compiler.target.resolve import default_mode_notes
-from compiler.target.settings import MEMORY_KINDS, Part
-from compiler.target.text import folded
-from compiler.target.units import format_size
+from compiler.target.vela_ini.settings import MEMORY_KINDS, Part
 from dse.analysis.design import Point
 from dse.analysis.run import Run
 from dse.spec.metrics import MILLISECONDS

@@ -8,8 +8,8 @@ from typing import Any
 from compiler.pipeline.provision import memory_bytes, runtime_bytes
 from compiler.pipeline.results import FOOTPRINT_PARTS
 from compiler.simulator.timing.accuracy import ACCURACY_NOTE
+from compiler.support.units import format_size
 from compiler.target.hardware import MemoryKind
-from compiler.target.units import format_size
 from dse.analysis.simulation import Simulation
 from dse.report.console import printable
 from dse.report.wording import counted

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
-from compiler.errors import InputError
+from compiler.support.errors import InputError
 from dse.analysis.run import Run, open_run
 from dse.report.folder import write_folder
 from dse.search.sweep import Means, Watcher, run_sweep

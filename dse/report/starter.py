@@ -5,7 +5,7 @@ from __future__ import annotations
 from importlib.resources import files
 from pathlib import Path
 
-from compiler.errors import InputError
+from compiler.support.errors import InputError
 from dse.engine.atomic import require_ours, write_atomically
 from dse.spec.schema import schema_text
 

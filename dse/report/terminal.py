@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from compiler.target.units import format_size
+from compiler.support.units import format_size
 from dse.analysis.ranking import Ranked, spread
 from dse.analysis.run import Run
 from dse.engine.record import Status

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from compiler.simulator.timing.accuracy import ACCURACY_NOTE
+from compiler.support.units import format_rate
 from compiler.target.hardware import MemoryKind
 from compiler.target.platform import Platform
-from compiler.target.units import format_rate
 from dse.analysis.estimate_errors import VELA_U85_ERROR
 
 MEMORY_NAMES = {MemoryKind.SRAM: "SRAM", MemoryKind.FLASH: "flash", MemoryKind.DRAM: "DRAM"}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from compiler.errors import InputError
+from compiler.support.errors import InputError
 from dse.spec.sweep import Sampler, Spec
 from dse.spec.variants import count_variants, every_variant
 

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from compiler.errors import InputError, blamed_on
-from compiler.target.text import choose, quoted
-from compiler.target.units import parse_frequency_hz, parse_seconds
+from compiler.support.errors import InputError, blamed_on
+from compiler.support.text import choose, quoted
+from compiler.support.units import parse_frequency_hz, parse_seconds
 from dse.spec.metrics import metric_named, parse_constraint, parse_weight
 from dse.spec.paths import Files
 from dse.spec.sweep import Constraint, Spec

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from compiler.errors import InputError
 from compiler.schedule.options import Allocator
-from compiler.target import units
+from compiler.support import units
+from compiler.support.errors import InputError
+from compiler.support.text import choose, folded, quoted
+from compiler.support.units import Delay
 from compiler.target.accelerator import ACCELERATORS
 from compiler.target.hardware import MemoryKind
-from compiler.target.settings import AREA_KEYS, KEYS, MEMORY_KINDS, PORT_KEYS, SRAM_LIMIT_KEY, Part
-from compiler.target.text import choose, folded, quoted
-from compiler.target.units import Delay
+from compiler.target.vela_ini.settings import AREA_KEYS, KEYS, MEMORY_KINDS, PORT_KEYS, SRAM_LIMIT_KEY, Part
 from dse.spec.metrics import BYTES, BYTES_PER_SECOND, HERTZ, SHARE
 from dse.spec.sweep import Compiler, Strategy
 

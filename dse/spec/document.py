@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from compiler.errors import InputError, as_one_error
-from compiler.target.text import choose, folded, quoted
-from compiler.target.units import refuse_missing_units
+from compiler.support.errors import InputError, as_one_error
+from compiler.support.text import choose, folded, quoted
+from compiler.support.units import refuse_missing_units
 
 MAX_DEPTH = 16
 MAX_NODES = 20_000

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from compiler.errors import InputError
-from compiler.target import spellings, units
+from compiler.support import spellings, units
+from compiler.support.errors import InputError
+from compiler.support.text import choose, folded, quoted
 from compiler.target.hardware import MemoryKind
-from compiler.target.text import choose, folded, quoted
 from dse.spec.sweep import Constraint
 
 _LEAST_BUS_SHARE = 0.001  # far below any real bus; with much less, a count of cycles overflows

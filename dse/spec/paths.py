@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from compiler.errors import InputError
-from compiler.target.text import quoted
+from compiler.support.errors import InputError
+from compiler.support.text import quoted
 
 MAX_WORKLOADS = 256
 _LONGEST_NAME = 200

@@ -10,11 +10,11 @@ from typing import Any
 
 from yaml import MappingNode, Node
 
-from compiler.errors import InputError
 from compiler.schedule.options import Options
-from compiler.target import units
+from compiler.support import units
+from compiler.support.errors import InputError
+from compiler.support.text import choose, folded, read_text
 from compiler.target.catalogue import Catalogue, catalogue_of, is_arm_file
-from compiler.target.text import choose, folded, read_text
 from dse.spec.axes import AXES, AXIS_ALIASES, parse_switch
 from dse.spec.document import Walker, compose, nodes_of, text_of
 from dse.spec.metrics import metric_named, parse_constraint, parse_weight

@@ -8,7 +8,7 @@ from typing import Any
 
 from compiler.schedule.options import Allocator
 from compiler.target.catalogue import read_catalogue
-from compiler.target.settings import Part
+from compiler.target.vela_ini.settings import Part
 from dse.spec.axes import ACCELERATOR_NAMES, AXES, AXIS_ALIASES, SWITCHES, Axis
 from dse.spec.metrics import METRICS
 from dse.spec.reader import MAX_STEPS

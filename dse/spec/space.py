@@ -10,11 +10,11 @@ from typing import Any
 
 from yaml import MappingNode, Node
 
-from compiler.errors import InputError
+from compiler.support.errors import InputError
+from compiler.support.text import choose, folded
+from compiler.support.units import Delay, parse_count, refuse_missing_units, tidy
 from compiler.target.catalogue import INTERNAL_DEFAULT, Catalogue
-from compiler.target.settings import Part
-from compiler.target.text import choose, folded
-from compiler.target.units import Delay, parse_count, refuse_missing_units, tidy
+from compiler.target.vela_ini.settings import Part
 from dse.spec.axes import AXES, AXIS_ALIASES, DEFAULT_SPACE, Axis
 from dse.spec.document import Walker, text_of
 from dse.spec.paths import Files, checked_name

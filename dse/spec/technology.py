@@ -9,10 +9,10 @@ from typing import Any
 
 from yaml import MappingNode, Node
 
-from compiler.errors import InputError
-from compiler.target.spellings import COEFFICIENT
-from compiler.target.text import read_text
-from compiler.target.units import parse_quantity
+from compiler.support.errors import InputError
+from compiler.support.spellings import COEFFICIENT
+from compiler.support.text import read_text
+from compiler.support.units import parse_quantity
 from dse.spec.document import Walker, compose, text_of
 from dse.spec.paths import Files, checked_name
 

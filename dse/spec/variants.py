@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
-from compiler.errors import InvalidTargetError
 from compiler.schedule.options import Options
+from compiler.support.errors import InvalidTargetError
+from compiler.support.units import tidy
 from compiler.target.accelerator import family_of, macs_of
 from compiler.target.hardware import Memory, MemoryKind, MemoryMode
 from compiler.target.platform import Platform
 from compiler.target.resolve import platform_with_notes
-from compiler.target.settings import KEYS, SRAM_LIMIT_KEY, Part, Section
-from compiler.target.units import tidy
+from compiler.target.vela_ini.settings import KEYS, SRAM_LIMIT_KEY, Part, Section
 from dse.spec.axes import PICK_AXES, SWITCHES
 from dse.spec.sweep import Compiler, Spec
 

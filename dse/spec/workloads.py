@@ -10,9 +10,9 @@ from pathlib import Path
 
 from yaml import MappingNode, Node
 
-from compiler.errors import InputError
-from compiler.target.text import choose
-from compiler.target.units import parse_count, parse_frequency_hz, parse_number, parse_seconds
+from compiler.support.errors import InputError
+from compiler.support.text import choose
+from compiler.support.units import parse_count, parse_frequency_hz, parse_number, parse_seconds
 from dse.spec.axes import parse_switch
 from dse.spec.document import Walker, text_of
 from dse.spec.paths import MAX_WORKLOADS, Files, checked_name

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 
-from compiler.errors import InputError
 from compiler.formats.tflite.builder import Value
-from compiler.target.text import choose, quoted
+from compiler.support.errors import InputError
+from compiler.support.text import choose, quoted
 from dse.zoo import topologies
 from dse.zoo.network import Network
 

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from compiler.arithmetic import FloatArray, ceil_div
 from compiler.formats.tflite.builder import ModelBuilder, Value
+from compiler.support.arithmetic import FloatArray, ceil_div
 from dse.zoo.weights import WeightSource
 
 _PROBES = 8

@@ -3,9 +3,9 @@
 import pytest
 
 from compiler.api import compile_steps
-from compiler.errors import InputError
-from compiler.target.ini_writer import ini_text
+from compiler.support.errors import InputError
 from compiler.target.resolve import resolve_target
+from compiler.target.vela_ini.writer import ini_text
 from dse import api
 from dse.engine.models import read_model
 from dse.spec.workloads import workloads_of

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from compiler.isa.throughput.constants import FITTED, Constants
+from compiler.npu.u55_u65.throughput.constants import FITTED, Constants
 from compiler.simulator.timing.compiled import command_streams
 from compiler.simulator.timing.program import program_cycles, read_program
 from compiler.simulator.timing.replay import replay

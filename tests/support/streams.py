@@ -11,13 +11,13 @@ from compiler.formats.driver_payload import pack_payload
 from compiler.formats.tflite.compiled import npu_operators
 from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tflite.writer import write_tflite
-from compiler.isa.commands import COLUMN, UNSET, CommandTable, decode_commands, encode_commands
-from compiler.isa.registers import HAS_PAYLOAD, Action, ElementwiseMode, PoolMode, Reg
-from compiler.isa.weights.order import WeightFormat, WeightOrder
-from compiler.isa.weights.packing import pack_weights, packed_layout
+from compiler.npu.u55_u65.commands import COLUMN, UNSET, CommandTable, decode_commands, encode_commands
+from compiler.npu.u55_u65.decode.filters import FilterCache
+from compiler.npu.u55_u65.decode.machine import SHRAM_BYTES, Npu
+from compiler.npu.u55_u65.registers import HAS_PAYLOAD, Action, ElementwiseMode, PoolMode, Reg
+from compiler.npu.u55_u65.weights.order import WeightFormat, WeightOrder
+from compiler.npu.u55_u65.weights.packing import pack_weights, packed_layout
 from compiler.simulator.memory import AddressSpace, Memory
-from compiler.simulator.npu.filters import FilterCache
-from compiler.simulator.npu.machine import SHRAM_BYTES, Npu
 from compiler.target.accelerator import accelerator_named
 
 ARENA_BYTES = 1 << 16

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from compiler.isa.registers import Action, PoolMode
+from compiler.npu.u55_u65.registers import Action, PoolMode
 from compiler.target.accelerator import accelerator_named
 from compiler.target.hardware import Hardware, Memory, MemoryKind, MemoryMode
 from tests.support.streams import Map, dma, dma_wait, elementwise, kernel_wait, pool

@@ -4,8 +4,8 @@ from collections import defaultdict
 
 from compiler.formats.tflite.compiled import npu_operators
 from compiler.formats.tflite.reader import read_tflite
-from compiler.isa.commands import decode_commands
-from compiler.isa.registers import Action, Reg
+from compiler.npu.u55_u65.commands import decode_commands
+from compiler.npu.u55_u65.registers import Action, Reg
 
 CORE_REGISTERS = ((Reg.WEIGHT_BASE, Reg.WEIGHT_LENGTH), (Reg.WEIGHT1_BASE, Reg.WEIGHT1_LENGTH))
 

@@ -17,11 +17,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from compiler.arithmetic import ceil_div
 from compiler.formats.tflite.builtins import BUILTIN_CODES, CUSTOM
 from compiler.formats.tflite.model import ABSENT, Operator, Quantization, Subgraph, Tensor, TensorType, TfliteModel
 from compiler.formats.tflite.options import make_options
 from compiler.formats.tflite.writer import write_tflite
+from compiler.support.arithmetic import ceil_div
 
 Pair = int | tuple[int, int]  # height, width
 

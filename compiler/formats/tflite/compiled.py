@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from compiler.errors import InputError
 from compiler.formats.driver_payload import unpack_payload
 from compiler.formats.tflite.model import ABSENT, Metadata, Operator, Subgraph, TfliteModel
+from compiler.support.errors import InputError
 from compiler.target.accelerator import Accelerator
 
 NPU_CUSTOM_CODE = "ethos-u"

@@ -15,9 +15,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from compiler.arithmetic import IntArray
-from compiler.errors import InputError
 from compiler.formats.tflite.model import Subgraph, TfliteModel
+from compiler.support.arithmetic import IntArray
+from compiler.support.errors import InputError
 
 LAYER_MAP_NAME = "ethosu-dse.layers.1"
 

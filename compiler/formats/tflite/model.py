@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from compiler.arithmetic import ceil_div
 from compiler.formats.tensors import unpack_int4
 from compiler.formats.tflite.builtins import CUSTOM, builtin_name
 from compiler.formats.tflite.options import Options, option_values
+from compiler.support.arithmetic import ceil_div
 
 ABSENT = -1  # in place of a tensor index: an optional input that is left out
 

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from os import PathLike
 from typing import TypeVar
 
-from compiler.errors import InputError, blamed_on
 from compiler.formats.flatbuffer import Flatbuffer, Table, check_identifier, damaged
 from compiler.formats.tensors import check_shape
 from compiler.formats.tflite.model import (
@@ -21,6 +20,7 @@ from compiler.formats.tflite.model import (
     TfliteModel,
 )
 from compiler.formats.tflite.options import detach_options
+from compiler.support.errors import InputError, blamed_on
 
 IDENTIFIER = b"TFL3"
 SCHEMA_VERSION = 3

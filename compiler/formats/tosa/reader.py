@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from compiler.arithmetic import ceil_div
-from compiler.errors import InputError, blamed_on
 from compiler.formats.flatbuffer import Flatbuffer, Table, check_identifier, damaged
 from compiler.formats.tensors import check_shape, unpack_int4
 from compiler.formats.tosa.model import BITS, TosaModel, TosaOperator, TosaTensor, TosaType
+from compiler.support.arithmetic import ceil_div
+from compiler.support.errors import InputError, blamed_on
 
 IDENTIFIER = b"TOSA"
 

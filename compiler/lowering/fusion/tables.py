@@ -6,7 +6,6 @@ from typing import TypeAlias
 
 import numpy as np
 
-from compiler.arithmetic import IntArray
 from compiler.ir.builder import Builder
 from compiler.ir.graph import Graph, Node, Replacement
 from compiler.ir.operators import Operator, Reshape
@@ -17,6 +16,7 @@ from compiler.lowering.fusion.editor import Editor, absorbing
 from compiler.lowering.fusion.output_stage import stage_host
 from compiler.lowering.numerics.evaluate import can_evaluate, evaluate
 from compiler.lowering.numerics.tables import all_values
+from compiler.support.arithmetic import IntArray
 
 Region: TypeAlias = list[Node[Operator]]  # last node first
 _MOST_NODES = 24  # keeps the search linear

@@ -8,7 +8,6 @@ from types import MappingProxyType
 
 import numpy as np
 
-from compiler.arithmetic import IntArray
 from compiler.ir.operators import Curve
 from compiler.ir.passes import Scale
 from compiler.ir.tensors import DType, Tensor
@@ -16,6 +15,7 @@ from compiler.lowering.numerics import fixed_point
 from compiler.lowering.numerics.fixed_point import saturate, shift_right
 from compiler.lowering.numerics.scales import quantize_scale, round_away
 from compiler.lowering.numerics.tables import RealMap, all_values, in_single_precision
+from compiler.support.arithmetic import IntArray
 
 _SQUASHING_INPUT_BITS = 4  # integer bits
 

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from compiler.arithmetic import IntArray
 from compiler.ir.passes import Element, Function, Kind, Rounding, Scale
 from compiler.ir.primitives import Compute
 from compiler.ir.tensors import DType
 from compiler.lowering.numerics.fixed_point import rescale, saturate
+from compiler.support.arithmetic import IntArray
 
 _KINDS = frozenset({Kind.AVERAGE_POOL, Kind.MUL, Kind.ADD, Kind.SUB, Kind.MIN, Kind.MAX, Kind.ABS, Kind.LRELU})
 

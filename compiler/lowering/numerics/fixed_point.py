@@ -10,8 +10,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from compiler.arithmetic import IntArray
 from compiler.ir.passes import Scale
+from compiler.support.arithmetic import IntArray
 
 ONE = 2**31 - 1  # as near as 0 integer bits come
 NEWTON_INTERCEPT = round(48 / 17 * 2**29)

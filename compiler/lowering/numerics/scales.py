@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from compiler.arithmetic import IntArray
 from compiler.ir.builder import whole_range
 from compiler.ir.operators import Bounds
 from compiler.ir.passes import Activation, Scale
 from compiler.ir.tensors import Tensor
+from compiler.support.arithmetic import IntArray
 
 
 def round_away(values: ArrayLike) -> NDArray[Any]:

@@ -8,11 +8,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from compiler.arithmetic import IntArray
 from compiler.ir.passes import Element
 from compiler.ir.tensors import Quantization
 from compiler.lowering.numerics.fixed_point import saturate
 from compiler.lowering.numerics.scales import round_away
+from compiler.support.arithmetic import IntArray
 
 RealMap: TypeAlias = Callable[[NDArray[Any]], NDArray[Any]]
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from compiler.errors import InputError
 from compiler.ir.graph import Graph, Node
 from compiler.ir.operators import Operator, Reshape
 from compiler.ir.passes import CpuPass, MemoryPass, NpuPass, Pass, PassGraph, StartupPass, Storage, Window
@@ -16,6 +15,7 @@ from compiler.ir.tensors import Tensor
 from compiler.lowering.packing.homes import choose_homes, exposed_tensors, new_view, view_of_part
 from compiler.lowering.packing.operations import Operand, compute_passes, copy_passes
 from compiler.lowering.packing.views import Buffer, View
+from compiler.support.errors import InputError
 
 MAX_PASSES = 20_000
 

@@ -10,8 +10,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from compiler.arithmetic import ceil_div
 from compiler.ir.passes import Axis, FeatureMap, Kind, NpuPass, Pass, Shape, Upscale, Window
+from compiler.support.arithmetic import ceil_div
 
 LANES = 16
 

@@ -8,7 +8,6 @@ from compiler.lowering.rules import (
     convolution,
     elementwise,
     functions,
-    hardware,
     lstm,
     matmul,
     movement,
@@ -17,6 +16,7 @@ from compiler.lowering.rules import (
     resize,
     softmax,
 )
+from compiler.npu.u55_u65.rules import limits as hardware
 
 _FAMILIES = (convolution, pooling, elementwise, functions, softmax, reduction, resize, matmul, lstm, movement, hardware)
 

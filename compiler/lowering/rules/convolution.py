@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from compiler.arithmetic import ceil_div
 from compiler.ir import operators as ops
 from compiler.ir.builder import Builder
 from compiler.ir.graph import Node, Replacement
@@ -21,6 +20,7 @@ from compiler.lowering.numerics.scales import activation_of, quantize_scales, sh
 from compiler.lowering.packing.views import MAX_MAP_SIZE
 from compiler.lowering.rule import Limit, Rule
 from compiler.lowering.rules.limits import EIGHT_BIT, NARROW, at_most, constant, data_tensors, first, quantised, typed
+from compiler.support.arithmetic import ceil_div
 
 _CHANNELS_PER_SLICE = 16  # the fewest input channels that keep the MAC array busy
 _MOST_PHASES = 4096  # each takes operations of its own

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from compiler.arithmetic import IntArray
 from compiler.ir import operators as ops
 from compiler.ir.builder import Builder
 from compiler.ir.graph import Node, Replacement
@@ -21,6 +20,7 @@ from compiler.lowering.numerics.scales import activation_of, quantize_scale
 from compiler.lowering.numerics.tables import all_values
 from compiler.lowering.rule import Limit, Rule
 from compiler.lowering.rules.limits import NARROW, all_tensors, data_tensors, of_one_type, plain, quantised, typed
+from compiler.support.arithmetic import IntArray
 
 _KINDS: dict[type[ops.Operator], Kind] = {
     ops.Add: Kind.ADD,

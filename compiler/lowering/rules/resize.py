@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from compiler.arithmetic import IntArray, ceil_div
 from compiler.ir import operators as ops
 from compiler.ir.builder import Builder, changed
 from compiler.ir.graph import Node, Replacement
@@ -23,6 +22,7 @@ from compiler.lowering.rules.limits import NARROW, NOT_EMPTY, at_most, of_one_ty
 from compiler.lowering.rules.movement import take
 from compiler.lowering.rules.pooling import average
 from compiler.lowering.rules.runs import Run, find_runs
+from compiler.support.arithmetic import IntArray, ceil_div
 
 _PIXEL = 1024  # the reference's positions have 10 fractional bits
 _BOX_FACTORS = (2, 4, 8)  # up to the largest padded average pool

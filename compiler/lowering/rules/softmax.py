@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from compiler.arithmetic import IntArray
 from compiler.ir import operators as ops
 from compiler.ir.builder import Builder
 from compiler.ir.graph import Node, Replacement
@@ -20,6 +19,7 @@ from compiler.lowering.packing.views import MAX_MAP_SIZE
 from compiler.lowering.rule import Limit, Rule
 from compiler.lowering.rules.channels import channel_maximum
 from compiler.lowering.rules.limits import NARROW, at_most, quantised, typed
+from compiler.support.arithmetic import IntArray
 
 _DIFFERENCE_BITS = 5  # integer bits of an exponent
 _SUM_BITS = 12  # integer bits of a sum of exponentials

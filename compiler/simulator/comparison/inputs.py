@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from compiler.arithmetic import FloatArray
-from compiler.errors import InputError
 from compiler.formats.tflite.model import Subgraph, Tensor, TfliteModel
 from compiler.simulator.interpreter import Interpreter
 from compiler.simulator.memory import Array, Tensors
+from compiler.support.arithmetic import FloatArray
+from compiler.support.errors import InputError
 
 _CANDIDATES_PER_INPUT = 3
 _STRENGTHS = (1.0, 0.25, 0.5, 0.06)  # as shares of the type's range

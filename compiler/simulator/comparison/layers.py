@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from compiler.errors import InputError
 from compiler.formats.tflite.layer_map import LayerMap, PassOutput
 from compiler.formats.tflite.model import Subgraph
+from compiler.npu.u55_u65.decode.operations import Operation
 from compiler.simulator.memory import Array
-from compiler.simulator.npu.operations import Operation
+from compiler.support.errors import InputError
 
 _WITH_WEIGHTS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
 _MOST_BYTES_PER_SOURCE_BYTE = 64  # far beyond any padding; only a damaged map asks for more

@@ -12,9 +12,9 @@ from collections import defaultdict
 import numpy as np
 
 from compiler.formats.tflite.model import Subgraph
-from compiler.isa.registers import ElementwiseMode
+from compiler.npu.u55_u65.decode.operations import Kind, Operation
+from compiler.npu.u55_u65.registers import ElementwiseMode
 from compiler.simulator.memory import Array
-from compiler.simulator.npu.operations import Kind, Operation
 
 
 def logit_tensors(subgraph: Subgraph) -> list[int]:

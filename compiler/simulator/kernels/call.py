@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from compiler.arithmetic import FloatArray, IntArray
 from compiler.formats.tflite.model import Tensor, TensorType
 from compiler.formats.tflite.option_schemas import FusedActivation
 from compiler.simulator.kernels.fixed_point import nearest
 from compiler.simulator.memory import Array
+from compiler.support.arithmetic import FloatArray, IntArray
 
 SIGNED_TYPES = (TensorType.INT8, TensorType.INT16)
 

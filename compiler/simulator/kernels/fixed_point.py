@@ -8,7 +8,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from compiler.arithmetic import FloatArray, IntArray
+from compiler.support.arithmetic import FloatArray, IntArray
 
 
 def nearest(reals: ArrayLike) -> FloatArray:

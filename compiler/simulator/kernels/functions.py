@@ -7,11 +7,11 @@ from functools import cache
 
 import numpy as np
 
-from compiler.arithmetic import FloatArray, IntArray
 from compiler.formats.tflite.model import TensorType
 from compiler.simulator.kernels.call import SIGNED_TYPES, Call, Kernel
 from compiler.simulator.kernels.fixed_point import nearest, times
 from compiler.simulator.memory import Array
+from compiler.support.arithmetic import FloatArray, IntArray
 
 
 def same_values(call: Call) -> Array | None:

@@ -6,12 +6,12 @@ from itertools import product
 
 import numpy as np
 
-from compiler.arithmetic import FloatArray, IntArray
 from compiler.formats.tflite.model import TensorType
 from compiler.formats.tflite.option_schemas import Padding
 from compiler.simulator.kernels.call import SIGNED_TYPES, Call
 from compiler.simulator.kernels.fixed_point import times, wide_times
 from compiler.simulator.memory import Array
+from compiler.support.arithmetic import FloatArray, IntArray
 
 _BAND_ELEMENTS = 1 << 16  # of the output, so that a large image needs little memory
 

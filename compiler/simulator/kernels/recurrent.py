@@ -6,13 +6,13 @@ import math
 
 import numpy as np
 
-from compiler.arithmetic import IntArray
 from compiler.formats.tflite.model import TensorType
 from compiler.simulator.kernels.call import SIGNED_TYPES, Call, Operand
 from compiler.simulator.kernels.fixed_point import times, wide_times
 from compiler.simulator.kernels.layers import dot_rows
 from compiler.simulator.kernels.squashing import logistic_q15, tanh_q15
 from compiler.simulator.memory import Array
+from compiler.support.arithmetic import IntArray
 
 # Positions among an LSTM's inputs. The gates are in the order input, forget, cell, output.
 _INPUT_WEIGHTS, _HIDDEN_WEIGHTS, _BIASES, _HIDDEN, _CELL = 1, 5, 12, 18, 19

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from compiler.arithmetic import FloatArray, IntArray
-from compiler.isa.registers import SHRAM_REGION, Action
-from compiler.isa.throughput.columns import Cost, Op
-from compiler.isa.throughput.ports import port_index
+from compiler.npu.u55_u65.registers import SHRAM_REGION, Action
+from compiler.npu.u55_u65.throughput.columns import Cost, Op
+from compiler.npu.u55_u65.throughput.ports import port_index
 from compiler.simulator.measurement import LayerTiming, Limiter, Timing, Traffic
 from compiler.simulator.timing.program import Program, Run
+from compiler.support.arithmetic import FloatArray, IntArray
 from compiler.target.hardware import Hardware, Memory, MemoryKind, Region
 
 # A ledger has a row for each action: its cycles by limiter, in the order of `Cost.LIMITER` with waiting last,

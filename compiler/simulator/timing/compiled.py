@@ -7,12 +7,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from compiler.arithmetic import IntArray
-from compiler.errors import InputError
 from compiler.formats.tflite.compiled import npu_operators
 from compiler.formats.tflite.reader import read_tflite
 from compiler.simulator.measurement import Timing
 from compiler.simulator.timing.replay import replay
+from compiler.support.arithmetic import IntArray
+from compiler.support.errors import InputError
 from compiler.target.accelerator import Accelerator
 from compiler.target.hardware import Hardware
 

@@ -8,14 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from compiler.arithmetic import FloatArray, IntArray
-from compiler.errors import StreamError
-from compiler.isa.commands import COLUMN, UNSET, decode_commands
-from compiler.isa.registers import LAUNCHES, SHRAM_REGION, Action, Reg
-from compiler.isa.throughput.columns import Cost
-from compiler.isa.throughput.constants import Constants
-from compiler.isa.throughput.operations import operation_costs
-from compiler.isa.throughput.ports import (
+from compiler.npu.u55_u65.commands import COLUMN, UNSET, decode_commands
+from compiler.npu.u55_u65.decode.launches import describe_launches
+from compiler.npu.u55_u65.registers import LAUNCHES, SHRAM_REGION, Action, Reg
+from compiler.npu.u55_u65.throughput.columns import Cost
+from compiler.npu.u55_u65.throughput.constants import Constants
+from compiler.npu.u55_u65.throughput.operations import operation_costs
+from compiler.npu.u55_u65.throughput.ports import (
     command_cycles,
     command_port_cycles,
     dma_cycles,
@@ -23,8 +22,9 @@ from compiler.isa.throughput.ports import (
     port_index,
     port_of,
 )
-from compiler.simulator.timing.launches import describe_launches
 from compiler.simulator.timing.timeline import EVENT, finish_times
+from compiler.support.arithmetic import FloatArray, IntArray
+from compiler.support.errors import StreamError
 from compiler.target.accelerator import Accelerator
 from compiler.target.hardware import Hardware, Region
 

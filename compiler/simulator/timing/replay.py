@@ -7,11 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from compiler.arithmetic import IntArray
-from compiler.isa.throughput.constants import FITTED
+from compiler.npu.u55_u65.throughput.constants import FITTED
 from compiler.simulator.measurement import NO_SOURCE, Timing
 from compiler.simulator.timing.attribution import ledger_of, timing_of
 from compiler.simulator.timing.program import read_program, run_program
+from compiler.support.arithmetic import IntArray
 from compiler.target.hardware import Hardware
 
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from compiler.arithmetic import FloatArray, IntArray
-from compiler.isa.jit.kernels import jit_entry, jit_inner
-from compiler.isa.registers import Action
+from compiler.npu.u55_u65.registers import Action
+from compiler.support.arithmetic import FloatArray, IntArray
+from compiler.support.jit.kernels import jit_entry, jit_inner
 
 EVENT = np.dtype(
     [

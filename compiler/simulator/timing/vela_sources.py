@@ -9,11 +9,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from compiler.arithmetic import IntArray
-from compiler.errors import InputError
-from compiler.isa.commands import decode_commands
-from compiler.isa.registers import LAUNCHES
+from compiler.npu.u55_u65.commands import decode_commands
+from compiler.npu.u55_u65.registers import LAUNCHES
 from compiler.simulator.measurement import NO_SOURCE
+from compiler.support.arithmetic import IntArray
+from compiler.support.errors import InputError
 
 
 def sources_from_debug_database(text: str, streams: Sequence[NDArray[np.uint32]]) -> list[IntArray]:

@@ -10,10 +10,10 @@ from enum import StrEnum
 
 import numpy as np
 
-from compiler.arithmetic import FloatArray
-from compiler.isa.throughput.constants import FITTED
+from compiler.npu.u55_u65.throughput.constants import FITTED
 from compiler.simulator.timing.accuracy import SILICON_ERROR
 from compiler.simulator.timing.program import program_cycles
+from compiler.support.arithmetic import FloatArray
 from compiler.target.hardware import Memory
 from compiler.target.platform import Platform
 from compiler.target.resolve import hardware_of

@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from compiler.arithmetic import FloatArray
+from compiler.support.arithmetic import FloatArray
 
 Residuals: TypeAlias = Callable[[FloatArray], FloatArray]
 

@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from compiler.errors import InputError, InvalidTargetError
 from compiler.formats.tflite.compiled import npu_operators
 from compiler.formats.tflite.reader import read_tflite
 from compiler.simulator.timing.program import Program, read_program
+from compiler.support.errors import InputError, InvalidTargetError
+from compiler.support.text import quoted, read_bytes
 from compiler.target.accelerator import Accelerator
 from compiler.target.catalogue import Catalogue, read_catalogue
 from compiler.target.hardware import Memory
 from compiler.target.platform import BUSES, build_platform
 from compiler.target.resolve import Target, target_in
-from compiler.target.settings import Part
-from compiler.target.text import quoted, read_bytes
+from compiler.target.vela_ini.settings import Part
 from dse.analysis.calibration.table import Row, read_rows
 from dse.engine.models import MAX_MODEL_BYTES
 

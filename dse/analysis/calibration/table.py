@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from compiler.errors import InputError
-from compiler.target.text import ErrorList, quoted, read_text
-from compiler.target.units import parse_number
+from compiler.support.errors import InputError
+from compiler.support.text import ErrorList, quoted, read_text
+from compiler.support.units import parse_number
 
 # Each column's headings, the best first.
 _HEADINGS = {

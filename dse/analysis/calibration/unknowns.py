@@ -9,7 +9,7 @@ from enum import StrEnum
 
 import numpy as np
 
-from compiler.arithmetic import FloatArray
+from compiler.support.arithmetic import FloatArray
 from compiler.target.hardware import Memory, MemoryKind
 from compiler.target.platform import Platform
 

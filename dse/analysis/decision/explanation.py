@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from compiler.errors import InputError
-from compiler.target.text import choose
-from compiler.target.units import format_rate
+from compiler.support.errors import InputError
+from compiler.support.text import choose
+from compiler.support.units import format_rate
 from dse.analysis.decision.memory import Floor, floor_of
 from dse.analysis.design import Design, Point
 from dse.analysis.evaluation import Evaluator

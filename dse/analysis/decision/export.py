@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
-from compiler.errors import InputError
 from compiler.pipeline.results import SharedArena
+from compiler.support.errors import InputError
 from dse.analysis.design import Design, Point, Program, sharing_groups
 from dse.analysis.run import Run
 from dse.analysis.single import pick_step

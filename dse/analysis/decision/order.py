@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from compiler.target.hardware import MemoryKind
-from compiler.target.settings import MEMORY_KINDS
+from compiler.target.vela_ini.settings import MEMORY_KINDS
 from dse.analysis.design import Design
 from dse.analysis.ranking import Ranked, costs_of, log_costs
 from dse.engine.record import Status

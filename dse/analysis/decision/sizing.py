@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from compiler.errors import InputError
+from compiler.support.errors import InputError
 from compiler.target.accelerator import macs_of
 from dse.analysis.decision.order import RESOURCES, cheapest_first, has_effect, without_repeats
 from dse.analysis.decision.verdicts import (

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from compiler.target.settings import Part
+from compiler.target.vela_ini.settings import Part
 from dse.analysis.design import Design, Point
 from dse.analysis.estimate_errors import GIVEN, NPU_ASSUMED_MEMORY, NPU_REPLAY, NPU_VELA, Allowance
 from dse.spec.sweep import Spec

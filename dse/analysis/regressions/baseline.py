@@ -6,7 +6,7 @@ import re
 import shutil
 from pathlib import Path
 
-from compiler.errors import InputError
+from compiler.support.errors import InputError
 from dse.analysis.regressions.programs import PROGRAMS_NAME
 from dse.analysis.regressions.saved_run import LAYERS_NAME, POINTS_NAME, WRONG, SavedRun, read_saved_run
 from dse.engine.atomic import replacing, require_ours

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import NamedTuple, TypeAlias
 
-from compiler.errors import InputError
 from compiler.simulator.measurement import NO_SOURCE
+from compiler.support.errors import InputError
 from dse.analysis.layer_columns import LAYER_DECISIONS, LAYER_FLOWS
 from dse.analysis.regressions.measures import CPU_OPS, CYCLES, FLASH, TRAFFIC
 from dse.analysis.regressions.saved_run import LAYERS_NAME, SavedRun

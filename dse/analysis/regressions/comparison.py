@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from compiler.errors import InputError
+from compiler.support.errors import InputError
 from dse.analysis.regressions.blame import LayerChange, blame, read_layers
 from dse.analysis.regressions.causes import Cause, Differences, differences_between
 from dse.analysis.regressions.matching import MISSING, PointIndex, matching_axes

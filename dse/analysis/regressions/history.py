@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from compiler.arithmetic import FloatArray
+from compiler.support.arithmetic import FloatArray
 from dse.analysis.regressions.causes import Cause, Differences, differences_between
 from dse.analysis.regressions.matching import MISSING, Key, PointIndex, matching_axes
 from dse.analysis.regressions.measures import DEFAULT_THRESHOLDS, MEASURES, change

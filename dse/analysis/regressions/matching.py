@@ -9,8 +9,8 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import TypeAlias
 
-from compiler.errors import blamed_on
-from compiler.target.text import choose
+from compiler.support.errors import blamed_on
+from compiler.support.text import choose
 from dse.analysis.regressions.saved_run import NO_BUDGET, SavedPoint, SavedRun
 from dse.engine.record import Status
 from dse.spec.axes import AXES, cell_of

@@ -6,9 +6,9 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from compiler.errors import InputError
-from compiler.target.text import choose, folded
-from compiler.target.units import parse_number
+from compiler.support.errors import InputError
+from compiler.support.text import choose, folded
+from compiler.support.units import parse_number
 
 
 class Measure(NamedTuple):

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from compiler.errors import InputError
+from compiler.support.errors import InputError
 from compiler.target.accelerator import accelerator_named
 from compiler.target.hardware import Hardware, Memory, MemoryKind, MemoryMode
 from dse.analysis.regressions.measures import CYCLES, TRAFFIC

@@ -11,9 +11,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from compiler.errors import InputError
+from compiler.support.errors import InputError
+from compiler.support.text import read_bytes
 from compiler.target.hardware import MemoryKind, MemoryMode
-from compiler.target.text import read_bytes
 from dse.analysis.regressions.measures import MEASURES
 from dse.analysis.regressions.tables import read_columns
 from dse.engine.journal import current_file

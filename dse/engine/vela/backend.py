@@ -5,12 +5,12 @@ from __future__ import annotations
 import hashlib
 from dataclasses import dataclass, replace
 
-from compiler.errors import InputError
 from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tflite.writer import write_tflite
 from compiler.pipeline.footprint import driver_payloads, footprint_of
 from compiler.pipeline.results import Staircase, Step
 from compiler.simulator.measurement import Timing
+from compiler.support.errors import InputError
 from compiler.target.hardware import MemoryMode
 from dse.engine.backend import Compiled, Job, ModelFile, Request
 from dse.engine.native import loaded_model
@@ -31,7 +31,7 @@ class VelaBackend:
         return vela_version(self.executable)
 
     def compile(self, job: Job, model: ModelFile) -> Compiled:
-        from compiler.schedule.lower_bound import arena_lower_bound_bytes
+        from compiler.schedule.memory.lower_bound import arena_lower_bound_bytes
 
         source = loaded_model(model, job.drop_float_edges)
         is_edited = job.drop_float_edges and source.source != loaded_model(model, False).source

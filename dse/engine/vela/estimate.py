@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from compiler.errors import InputError
 from compiler.simulator.measurement import NO_SOURCE, LayerTiming, Limiter, Timing, Traffic
 from compiler.simulator.timing.vela_sources import debug_table, source_operators
+from compiler.support.errors import InputError
 from compiler.target.hardware import MemoryKind
 from compiler.target.platform import Platform
 

@@ -12,8 +12,8 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from compiler.errors import InputError
-from compiler.extras import install_command
+from compiler.support.errors import InputError
+from compiler.support.extras import install_command
 from dse.engine.vela.launcher import python_behind
 from dse.engine.vela.runner import environment_for, located
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from compiler.errors import InputError
 from compiler.formats.tosa.reader import is_tosa
 from compiler.schedule.options import Options
-from compiler.target.ini_writer import ini_text, section_names
+from compiler.support.errors import InputError
+from compiler.target.vela_ini.writer import ini_text, section_names
 from dse.engine.backend import Job, Request
 
 MODEL_STEM = "model"

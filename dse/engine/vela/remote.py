@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from compiler.errors import InputError
+from compiler.support.errors import InputError
 from dse.engine.backend import ModelFile
 from dse.engine.executor import Lost, Task
 from dse.engine.vela.identity import UNKNOWN_CODE, vela_version

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from compiler.errors import InputError
+from compiler.support.errors import InputError
 
 _PR_SET_PDEATHSIG = 1
 _IS_LINUX = sys.platform == "linux"

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from compiler.pipeline.results import Step
+from compiler.support.units import format_rate, format_size
 from compiler.target.hardware import MemoryKind, MemoryMode
-from compiler.target.units import format_rate, format_size
 from dse.analysis.decision.explanation import Explanation
 from dse.analysis.decision.layers import Layer, layers_of
 from dse.analysis.decision.memory import Floor, mode_of

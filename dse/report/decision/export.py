@@ -11,9 +11,9 @@ from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from compiler.errors import InputError
 from compiler.formats.tosa.reader import is_tosa
-from compiler.target.ini_writer import ini_text
+from compiler.support.errors import InputError
+from compiler.target.vela_ini.writer import ini_text
 from dse.analysis.decision.export import Artifact
 from dse.analysis.design import Design
 from dse.analysis.requirements import misses

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 
-from compiler.target.units import format_rate, format_size
+from compiler.support.units import format_rate, format_size
 from dse.analysis.decision.order import has_effect
 from dse.analysis.decision.verdicts import Verdict, tightest, verdicts_of
 from dse.analysis.design import Design

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from compiler.target.units import format_rate
+from compiler.support.units import format_rate
 from dse.analysis.decision.sizing import Sizing
 from dse.analysis.design import Design
 from dse.analysis.ranking import Ranked

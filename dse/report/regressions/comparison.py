@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from compiler.target.units import format_size
+from compiler.support.units import format_size
 from dse.analysis.regressions.blame import LayerChange
 from dse.analysis.regressions.causes import Cause
 from dse.analysis.regressions.comparison import Comparison, Regression

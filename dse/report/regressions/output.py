@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from compiler.errors import InputError
+from compiler.support.errors import InputError
 from dse.engine.atomic import replacing
 from dse.engine.store import MANIFEST_NAME, STORE_NAME
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from compiler.errors import InputError
 from compiler.formats.tflite.compiled import arena_plan, is_npu_operator, npu_operators
 from compiler.formats.tflite.model import Subgraph, Tensor
 from compiler.formats.tflite.reader import read_tflite
 from compiler.pipeline.footprint import driver_payloads
+from compiler.support.errors import InputError
 from compiler.target.hardware import Region
 
 _AXES = 6

@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from compiler.errors import InputError, StreamError
 from compiler.formats.driver_payload import HEADER_BYTES, MAX_STREAM_WORDS, pack_payload, unpack_payload
 from compiler.formats.tflite.builder import ModelBuilder
 from compiler.formats.tflite.compiled import arena_plan, arena_plan_metadata, is_compiled, npu_operators
 from compiler.formats.tflite.reader import read_tflite
+from compiler.support.errors import InputError, StreamError
 from compiler.target.accelerator import ACCELERATORS
 from tests.support.shared import shared_path
 

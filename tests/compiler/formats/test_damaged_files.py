@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from compiler.errors import InputError
 from compiler.formats.driver_payload import pack_payload
 from compiler.formats.tflite.builder import ModelBuilder
 from compiler.formats.tflite.compiled import arena_plan, arena_plan_metadata, npu_operators
@@ -13,6 +12,7 @@ from compiler.formats.tflite.model import Signature
 from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tflite.writer import write_tflite
 from compiler.formats.tosa.reader import read_tosa
+from compiler.support.errors import InputError
 from compiler.target.accelerator import ACCELERATORS
 from tests.support.damage import damaged_copies
 from tests.support.tosa import TosaBuilder

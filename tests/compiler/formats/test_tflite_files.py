@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 
-from compiler.errors import InputError
 from compiler.formats.tflite.builder import ModelBuilder
 from compiler.formats.tflite.builtins import BUILTIN_NAMES
 from compiler.formats.tflite.model import Signature, Tensor, TensorType
@@ -15,6 +14,7 @@ from compiler.formats.tflite.option_schemas import SCHEMA_OF_KIND, SCHEMA_OF_OPE
 from compiler.formats.tflite.options import make_options
 from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tflite.writer import write_tflite
+from compiler.support.errors import InputError
 from tests.support.shared import shared_model
 
 

@@ -2,9 +2,9 @@ from collections import Counter
 
 import pytest
 
-from compiler.errors import InputError
 from compiler.formats.tosa.model import RoundingMode, TosaType
 from compiler.formats.tosa.reader import is_tosa, read_tosa
+from compiler.support.errors import InputError
 from tests.support.shared import shared_model, shared_path
 from tests.support.tosa import TosaBuilder
 

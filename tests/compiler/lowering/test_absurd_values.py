@@ -7,9 +7,9 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from compiler.errors import InputError
 from compiler.formats.tflite.builder import ModelBuilder
-from compiler.formats.tflite.translations import TRANSLATIONS
+from compiler.frontends.tflite.translations import TRANSLATIONS
+from compiler.support.errors import InputError
 from tests.support.passes import cpu_reasons, lowered_graph, npu_passes
 from tests.support.schedules import compiled
 

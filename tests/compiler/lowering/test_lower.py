@@ -7,8 +7,8 @@ import sys
 import numpy as np
 import pytest
 
-from compiler.formats.tflite.micro_arena import runtime_needs
 from compiler.formats.tflite.reader import read_tflite
+from compiler.frontends.tflite.micro_arena import runtime_needs
 from compiler.ir.dump import dump_passes
 from compiler.ir.passes import CpuPass, MemoryPass
 from compiler.ir.verify_passes import pass_faults

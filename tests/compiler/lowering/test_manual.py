@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from compiler.formats.tflite.translations import TRANSLATIONS
+from compiler.frontends.tflite.translations import TRANSLATIONS
 from compiler.lowering.manual import operator_manual
 from compiler.lowering.rules import windows
 from compiler.lowering.rules.catalogue import RULES

@@ -4,9 +4,9 @@ from collections import Counter
 
 import pytest
 
-from compiler.errors import InputError
 from compiler.formats.tflite.reader import read_tflite
 from compiler.pipeline.model import load_model
+from compiler.support.errors import InputError
 from tests.support.exact import assert_bit_exact, assert_exact_but_for_custom_operators
 from tests.support.packages import operator_names, smallest_compilation
 from tests.support.shared import shared_model, shared_path

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from compiler.errors import InputError
 from compiler.formats.tflite.model import Signature
 from compiler.formats.tflite.writer import write_tflite
 from compiler.ir.verify_passes import pass_faults
 from compiler.pipeline.model import load_model
+from compiler.support.errors import InputError
 from tests.support.damage import damaged_copies
 from tests.support.passes import RandomModel, assert_lowers_exactly
 from tests.support.random_graphs import random_model

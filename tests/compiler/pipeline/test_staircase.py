@@ -9,8 +9,8 @@ import pytest
 from compiler.api import InputError, compile_steps
 from compiler.formats.tflite.compiled import arena_plan, npu_operators
 from compiler.formats.tflite.reader import read_tflite
-from compiler.isa.commands import decode_commands
-from compiler.isa.registers import Action, Reg
+from compiler.npu.u55_u65.commands import decode_commands
+from compiler.npu.u55_u65.registers import Action, Reg
 from compiler.schedule.options import Allocator
 from compiler.schedule.schedule import Buffering
 from compiler.simulator.timing.compiled import replay_compiled

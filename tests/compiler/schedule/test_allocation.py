@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from compiler.schedule.allocation import Buffer, Overlap, allocate, allocation_faults
+from compiler.schedule.memory.allocation import Buffer, Overlap, allocate, allocation_faults
 from compiler.schedule.options import Allocator
 
 buffer_lists = st.lists(

@@ -3,7 +3,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from compiler.schedule.block_choice import cheapest_path
+from compiler.schedule.cost.block_choice import cheapest_path
 
 
 def cost_of(path, own, handover):

@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 
 from compiler.ir.passes import Kind, Shape
-from compiler.schedule.dataflow import trace_dataflow
-from compiler.schedule.layouts import bricks_allowed, storage_forms
-from compiler.schedule.order import given_order
+from compiler.schedule.graph.dataflow import trace_dataflow
+from compiler.schedule.graph.order import given_order
+from compiler.schedule.memory.layouts import bricks_allowed, storage_forms
 from compiler.target.hardware import MemoryMode, Region
 from tests.support.schedules import PassSketch
 

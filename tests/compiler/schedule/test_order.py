@@ -5,7 +5,7 @@ import pytest
 
 from compiler.ir.passes import CpuPass, Shape, Storage
 from compiler.lowering.packing.demand import MOST_DEPENDENCIES
-from compiler.schedule.order import WIDEST_GRAPH, given_order, low_peak_order
+from compiler.schedule.graph.order import WIDEST_GRAPH, given_order, low_peak_order
 from tests.support.passes import RandomModel, lowered_graph
 from tests.support.schedules import PassSketch
 
@@ -67,7 +67,7 @@ def test_a_graph_too_wide_to_search_keeps_its_order():
 
 
 def test_the_dependencies_between_two_large_batches_are_never_listed(monkeypatch):
-    for module in ("compiler.schedule.order", "compiler.lowering.packing.demand"):
+    for module in ("compiler.schedule.graph.order", "compiler.lowering.packing.demand"):
         monkeypatch.setattr(f"{module}.storage_dependencies", None)
     model = RandomModel(0)
     batch = model.data((2 * MOST_DEPENDENCIES + 10, 3, 3, 2))

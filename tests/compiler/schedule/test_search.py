@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from compiler.schedule.frontier import where_it_bends
-from compiler.schedule.plans import Plan
-from compiler.schedule.search import Channel, chain_of, fastest_chains
+from compiler.schedule.search.chains import Channel, chain_of, fastest_chains
+from compiler.schedule.search.frontier import where_it_bends
+from compiler.schedule.search.plans import Plan
 
 PASSES = 6
 CHANNEL = Channel(cycles_per_byte=1.0, latency_cycles=0.0)

@@ -3,11 +3,11 @@ import random
 import numpy as np
 import pytest
 
-from compiler.schedule.dataflow import NO_STORAGE, OFM, trace_dataflow
-from compiler.schedule.order import given_order
-from compiler.schedule.row_graph import BOTTOM_UP, TOP_DOWN
-from compiler.schedule.stages import STRIPE_ROWS, WHOLE, candidate_stages
-from compiler.schedule.stripes import list_stripes
+from compiler.schedule.graph.dataflow import NO_STORAGE, OFM, trace_dataflow
+from compiler.schedule.graph.order import given_order
+from compiler.schedule.graph.row_graph import BOTTOM_UP, TOP_DOWN
+from compiler.schedule.stages.candidates import STRIPE_ROWS, WHOLE, candidate_stages
+from compiler.schedule.stages.stripes import list_stripes
 from tests.support.schedules import PassSketch
 
 
@@ -146,7 +146,7 @@ def test_many_tall_maps_share_a_bounded_number_of_stripes():
 
 @pytest.mark.parametrize(("most_members", "longest"), [(10**6, [12, 11]), (1, [12, 4]), (0, [4, 4])])
 def test_once_very_many_cascades_were_tried_the_rest_are_short(monkeypatch, most_members, longest):
-    monkeypatch.setattr("compiler.schedule.stages.MOST_MEMBERS_TRIED", most_members)
+    monkeypatch.setattr("compiler.schedule.stages.candidates.MOST_MEMBERS_TRIED", most_members)
     sketch = PassSketch(256, 1, 16)
     latest = sketch.input
     for _ in range(12):

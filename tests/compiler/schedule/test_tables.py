@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from compiler.schedule.tables import SLOT_BYTES, assign_slots
+from compiler.schedule.memory.table_slots import SLOT_BYTES, assign_slots
 
 TABLES = [bytes([number]) * size for number, size in enumerate([256] * 10 + [1024, 1024, 2048])]
 

@@ -5,13 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from compiler.errors import InputError
 from compiler.formats.tflite.builder import ModelBuilder
 from compiler.formats.tflite.compiled import arena_plan, arena_plan_metadata, npu_operators
 from compiler.formats.tflite.model import TfliteModel
 from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tflite.writer import write_tflite
-from compiler.isa.registers import Reg
+from compiler.npu.u55_u65.registers import Reg
 from compiler.pipeline.model import load_model
 from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options
@@ -21,6 +20,7 @@ from compiler.simulator.interpreter import Interpreter
 from compiler.simulator.reference import run_reference, run_reference_sequence
 from compiler.simulator.runtime import CompiledModel, run_compiled
 from compiler.simulator.verify import random_inputs, verify_compiled
+from compiler.support.errors import InputError
 from compiler.target.resolve import resolve_target
 from tests.support.exact import assert_bit_exact
 from tests.support.shared import shared_model, shared_path

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from compiler.isa.registers import LAUNCHES, Action, Reg
+from compiler.npu.u55_u65.registers import LAUNCHES, Action, Reg
 from compiler.simulator.verify import verify_compiled
 from compiler.target.accelerator import ACCELERATORS
 from tests.support.exact import assert_bit_exact, cut_at_logits

@@ -6,14 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from compiler.errors import InputError, InvalidTargetError
+from compiler.support.errors import InputError, InvalidTargetError
 from compiler.target.catalogue import catalogue_of, read_catalogue
 from compiler.target.hardware import MemoryKind, MemoryMode
-from compiler.target.ini import names_in
-from compiler.target.ini_writer import ini_text, section_names
 from compiler.target.platform import BUSES, build_platform
 from compiler.target.resolve import resolve_target
-from compiler.target.settings import Part
+from compiler.target.vela_ini.reader import names_in
+from compiler.target.vela_ini.settings import Part
+from compiler.target.vela_ini.writer import ini_text, section_names
 from tests.support.damage import damaged_copies
 from tests.support.shared import shared_path
 

@@ -4,9 +4,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from compiler.errors import InputError
 from compiler.simulator.timing.program import read_program
 from compiler.simulator.timing.replay import replay
+from compiler.support.errors import InputError
 from compiler.target.resolve import hardware_of, resolve_target
 from dse.analysis.calibration.fit import Evidence, calibrate
 from dse.analysis.calibration.least_squares import minimise

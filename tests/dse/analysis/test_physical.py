@@ -2,7 +2,7 @@ from dataclasses import asdict
 
 import pytest
 
-from compiler.errors import InputError
+from compiler.support.errors import InputError
 from dse.spec.metrics import parse_constraint
 from dse.spec.reader import read_spec
 from dse.spec.technology import COEFFICIENTS, default_technology

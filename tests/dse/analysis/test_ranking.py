@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from compiler.errors import InputError
+from compiler.support.errors import InputError
 from dse.analysis.hypervolume import RunningFront
 from dse.analysis.ranking import pareto_ranks
 from dse.analysis.run import open_run

@@ -15,8 +15,8 @@ steps: 2
 """
 # The scheduler is led to believe that deep blocks are slow for the one 3x3 convolution with 64 input channels.
 WEAKEN_ONE_LAYER = """
-from compiler.isa.throughput import operations
-from compiler.isa.throughput.columns import Cost, Op
+from compiler.npu.u55_u65.throughput import operations
+from compiler.npu.u55_u65.throughput.columns import Cost, Op
 import compiler.simulator.timing.replay
 
 def misleading(table, *arguments, true_costs=operations.operation_costs):
@@ -28,7 +28,7 @@ def misleading(table, *arguments, true_costs=operations.operation_costs):
 operations.operation_costs = misleading
 """
 CHANGE_A_CONSTANT = """
-from compiler.isa.throughput import constants
+from compiler.npu.u55_u65.throughput import constants
 constants.FITTED = constants.FITTED._replace(decode_weights_per_cycle=5.0)
 from dse.engine import fingerprint
 fingerprint.timing_hash = lambda: "as after an edit"

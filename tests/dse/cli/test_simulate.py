@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from compiler.isa.registers import Reg
+from compiler.npu.u55_u65.registers import Reg
 from tests.support.cli import cli
 from tests.support.shared import shared_model
 from tests.support.streams import first_table, with_first_table

@@ -11,7 +11,7 @@ import distributed
 import psutil
 import pytest
 
-from compiler.errors import InputError
+from compiler.support.errors import InputError
 from dse.engine import cluster
 from dse.engine.backend import ModelFile
 from dse.engine.executor import Task

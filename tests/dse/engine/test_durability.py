@@ -15,7 +15,7 @@ import psutil
 import pytest
 import yaml
 
-from compiler.errors import InputError
+from compiler.support.errors import InputError
 from dse.analysis.run import open_run
 from dse.engine.store import Store
 from dse.report import folder as report_folder

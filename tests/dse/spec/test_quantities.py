@@ -2,11 +2,11 @@
 
 import pytest
 
-from compiler.errors import InputError
-from compiler.target import units
+from compiler.support import units
+from compiler.support.errors import InputError
+from compiler.support.units import Delay
 from compiler.target.catalogue import catalogue_of
-from compiler.target.settings import Part
-from compiler.target.units import Delay
+from compiler.target.vela_ini.settings import Part
 from dse import api
 from dse.engine.cache import SIZE_VARIABLE, user_cache
 from dse.spec.format_1 import respelt_ini

@@ -6,9 +6,9 @@ import jsonschema
 import pytest
 import yaml
 
-from compiler.errors import InputError
-from compiler.target.settings import KEYS, Part
-from compiler.target.units import Delay
+from compiler.support.errors import InputError
+from compiler.support.units import Delay
+from compiler.target.vela_ini.settings import KEYS, Part
 from dse.spec.amend import Amendments
 from dse.spec.axes import AXES
 from dse.spec.metrics import METRICS

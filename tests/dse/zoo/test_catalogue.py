@@ -5,10 +5,10 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from compiler.errors import InputError
 from compiler.formats.tflite.builder import ModelBuilder
 from compiler.formats.tflite.reader import read_tflite
-from compiler.isa.weights.encoder import encoded_length
+from compiler.npu.codec.encoder import encoded_length
+from compiler.support.errors import InputError
 from dse.zoo.catalogue import ZOO, build_zoo_model
 from tests.support.activations import lifeless_tensors
 from tests.support.shared import shared_model

@@ -3,10 +3,10 @@ from dataclasses import fields, replace
 import numpy as np
 import pytest
 
-from compiler.errors import StreamError
-from compiler.isa.registers import Action
+from compiler.npu.u55_u65.registers import Action
 from compiler.simulator.measurement import Limiter, Traffic
 from compiler.simulator.timing.replay import replay
+from compiler.support.errors import StreamError
 from compiler.target.accelerator import ACCELERATORS
 from tests.support.published import bandwidth_floor_cycles
 from tests.support.streams import Map, dma, dma_wait, elementwise, kernel_wait, pool, stream_words

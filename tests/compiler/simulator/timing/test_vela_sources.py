@@ -1,8 +1,8 @@
 import pytest
 
-from compiler.errors import InputError
 from compiler.simulator.timing.compiled import command_streams, replay_compiled
 from compiler.simulator.timing.vela_sources import sources_from_debug_database
+from compiler.support.errors import InputError
 from tests.support.shared import shared_model
 from tests.support.timing import hardware
 from tests.support.vela import vela_run

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from compiler.errors import InputError
 from compiler.schedule.options import Allocator, Options
 from compiler.simulator.timing.compiled import replay_compiled
+from compiler.support.errors import InputError
 from compiler.target.catalogue import read_catalogue
 from compiler.target.resolve import platform_with_notes
-from compiler.target.settings import Part
+from compiler.target.vela_ini.settings import Part
 from dse.engine.backend import Job, ModelFile, Request
 from dse.engine.vela.backend import VelaBackend
 from dse.engine.vela.estimate import estimated_timing

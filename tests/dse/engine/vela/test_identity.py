@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from compiler.errors import InputError
+from compiler.support.errors import InputError
 from dse.engine.executor import Lost, Task
 from dse.engine.vela.backend import VelaBackend
 from dse.engine.vela.launcher import python_behind

@@ -1,0 +1,1 @@
+"""One room for each container of models: it imports into the IR, and packages the result."""

@@ -1,0 +1,179 @@
+"""The deployable model: the source's CPU operators, one `ethos-u` operator for each island, and the arena plan.
+
+TensorFlow Lite Micro places its kernels' scratch buffers wherever no planned tensor is live. So whatever must outlive
+an island is listed on the operators that write and read it, although the command streams do not need that.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from compiler.formats.driver_payload import pack_payload
+from compiler.formats.tflite.builtins import BUILTIN_CODES, CUSTOM
+from compiler.formats.tflite.compiled import (
+    ARENA_PLAN_NAME,
+    NPU_CUSTOM_CODE,
+    NPU_CUSTOM_OPTIONS,
+    UNPLANNED,
+    arena_plan_metadata,
+)
+from compiler.formats.tflite.editing import keep_tensors, used_tensors
+from compiler.formats.tflite.model import Operator, Tensor, TensorType, TfliteModel
+from compiler.formats.tflite.options import make_options
+from compiler.formats.tflite.writer import write_tflite
+from compiler.frontends.tflite.image import ProgramImage
+from compiler.ir.passes import CpuPass, NpuPass, PassGraph, Storage
+from compiler.lowering.lower import Lowered
+from compiler.target.hardware import MemoryMode
+
+_Step: TypeAlias = CpuPass | list[NpuPass]
+
+GUARD_STREAM = np.array([0xFFFF0000], np.uint32)  # only a STOP
+# The kernels that usually end a model. No implementation of them asks for a scratch buffer.
+_WITHOUT_SCRATCH = frozenset({"DEQUANTIZE", "QUANTIZE", "RESHAPE", "CAST", "ASSIGN_VARIABLE"})
+
+
+def package_model(lowered: Lowered, image: ProgramImage) -> bytes:
+    return write_tflite(packaged(lowered, image))
+
+
+def count_islands(graph: PassGraph) -> int:
+    return sum(not isinstance(step, CpuPass) for step in _steps(graph))
+
+
+def packaged(lowered: Lowered, image: ProgramImage) -> TfliteModel:
+    source = lowered.source
+    packager = _Packager(lowered, image)
+    main = replace(source.main, operators=tuple(packager.operators()), tensors=tuple(packager.tensors))
+    kept = sorted(used_tensors(main))
+    model = keep_tensors(replace(source, subgraphs=(main, *source.subgraphs[1:])), kept)
+    plan = [tuple(packager.offsets.get(index, UNPLANNED) for index in kept), *image.subgraph_offsets]
+    ours = {ARENA_PLAN_NAME, *(entry.name for entry in image.metadata)}
+    metadata = [entry for entry in source.metadata if entry.name not in ours]
+    return replace(model, metadata=(*metadata, *image.metadata, arena_plan_metadata(plan)))
+
+
+def _steps(graph: PassGraph) -> Iterator[_Step]:
+    running = (step for step in graph.passes if isinstance(step, NpuPass | CpuPass))
+    for _, run in groupby(running, type):
+        passes = list(run)
+        yield from (step for step in passes if isinstance(step, CpuPass))
+        if island := [step for step in passes if isinstance(step, NpuPass)]:
+            yield island
+
+
+class _Packager:
+    """Adds tensors to the source's, which keep their indices for now."""
+
+    def __init__(self, lowered: Lowered, image: ProgramImage) -> None:
+        self._graph = lowered.graph
+        self._source = lowered.source.main
+        self._placements = lowered.placements
+        self._image = image
+        self._steps = list(_steps(lowered.graph))
+        self.tensors = list(self._source.tensors)
+        self.offsets: dict[int, int] = {}
+        self._aliases: dict[Storage, list[int]] = {}  # the tensors that live in each storage
+        staying = tuple(self._source.operators[step.source] for step in self._steps if isinstance(step, CpuPass))
+        visible = used_tensors(replace(self._source, operators=staying))
+        for index, storage in sorted(lowered.placements.items()):
+            if index in visible or self.tensors[index].is_variable:
+                self._aliases.setdefault(storage, []).append(index)
+                self.offsets[index] = image.addresses[storage]
+                self.tensors[index] = replace(self.tensors[index], data=None)
+        self._produced = {*self._source.inputs, *(i for i, tensor in enumerate(self.tensors) if tensor.is_variable)}
+        self._regions = self._add_regions()
+
+    def operators(self) -> Iterator[Operator]:
+        streams = iter(self._image.streams)
+        last_reads = self._last_reads()
+        for position, step in enumerate(self._steps):
+            if isinstance(step, CpuPass):
+                operator = self._source.operators[step.source]
+                operator = replace(operator, inputs=tuple(map(self._cpu_operand, operator.inputs)))
+                yield from self._reshapes_for(operator.inputs)
+            else:
+                touched = dict.fromkeys(storage for npu in step for storage in (*npu.reads, *npu.writes))
+                written = dict.fromkeys(npu.ofm.storage for npu in step)
+                outputs = [s for s in written if last_reads.get(s, 0) > position and s not in self._graph.persistent]
+                operator = self._npu_operator(next(streams), touched, outputs)
+            self._produced.update(operator.outputs)
+            yield operator
+        yield from self._reshapes_for(self._source.outputs)
+        if self._state_is_exposed():
+            yield self._npu_operator(GUARD_STREAM, self._graph.persistent, ())
+
+    def _cpu_operand(self, index: int) -> int:
+        """A constant that is also an output has moved into the arena, so a kernel gets a tensor of its own."""
+        if index not in self._placements or index in self._produced or self._source.tensors[index].data is None:
+            return index
+        self.tensors.append(self._source.tensors[index])
+        return len(self.tensors) - 1
+
+    def _reshapes_for(self, indices: Iterable[int]) -> Iterator[Operator]:
+        """Where no island produces a second view of a storage, a RESHAPE does. In place it copies nothing."""
+        for index in indices:
+            if index in self._placements and index not in self._produced:
+                options = make_options("RESHAPE", new_shape=self.tensors[index].shape)
+                yield Operator(BUILTIN_CODES["RESHAPE"], self._holder(self._placements[index]), (index,), options)
+                self._produced.add(index)
+
+    def _holder(self, storage: Storage) -> tuple[int, ...]:
+        """One tensor that holds the storage's contents by now, if there is any."""
+        return tuple(index for index in self._aliases.get(storage, ()) if index in self._produced)[:1]
+
+    def _last_reads(self) -> dict[Storage, int]:
+        last: dict[Storage, int] = {}
+        for position, step in enumerate(self._steps):
+            for member in [step] if isinstance(step, CpuPass) else step:
+                last |= dict.fromkeys(member.reads, position)
+        return last | dict.fromkeys(self._graph.outputs, len(self._steps))
+
+    def _state_is_exposed(self) -> bool:
+        """The runtime takes planned state for dead after the last operator that lists it or the scratch tensor."""
+        for step in reversed(self._steps if self._image.guards_arena else []):
+            if not isinstance(step, CpuPass):
+                break
+            if self._source.operators[step.source].name not in _WITHOUT_SCRATCH:
+                return True
+        return False
+
+    def _npu_operator(
+        self, words: NDArray[np.uint32], touched: Iterable[Storage], outputs: Iterable[Storage]
+    ) -> Operator:
+        payload = pack_payload(words, self._image.hardware.accelerator)
+        stream = self._add_bytes(f"command_stream_{len(self.tensors)}", len(payload), data=payload)
+        return Operator(
+            CUSTOM,
+            (stream, *self._regions, *(index for storage in touched for index in self._holder(storage))),
+            tuple(index for storage in outputs for index in self._tensors_in(storage)),
+            custom_code=NPU_CUSTOM_CODE,
+            custom_options=NPU_CUSTOM_OPTIONS,
+        )
+
+    def _add_regions(self) -> tuple[int, int, int]:
+        """A driver with fast memory replaces the base of region 2, so its offset in the arena means nothing."""
+        image = self._image
+        constants = self._add_bytes("constants", len(image.constants), data=image.constants or None)
+        scratch = self._add_bytes("scratch", image.arena_bytes, offset=0)
+        if image.hardware.mode is not MemoryMode.DEDICATED_SRAM:
+            return constants, scratch, scratch
+        return constants, scratch, self._add_bytes("scratch_fast", image.cache_bytes, offset=0)
+
+    def _tensors_in(self, storage: Storage) -> Sequence[int]:
+        """What only passes from one island to another has no tensor in the source."""
+        if storage not in self._aliases:
+            offset = self._image.addresses[storage]
+            self._aliases[storage] = [self._add_bytes(storage.name, storage.size_bytes, offset=offset)]
+        return self._aliases[storage]
+
+    def _add_bytes(self, name: str, size_bytes: int, data: bytes | None = None, offset: int = UNPLANNED) -> int:
+        self.offsets[len(self.tensors)] = offset
+        self.tensors.append(Tensor(name, (size_bytes,), TensorType.UINT8, data=data))
+        return len(self.tensors) - 1

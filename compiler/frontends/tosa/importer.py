@@ -1,0 +1,136 @@
+"""A TOSA model to a graph of primitives, with a TensorFlow Lite model that describes its inputs and outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import TypeAlias
+
+from compiler.formats.tflite import model as tflite
+from compiler.formats.tosa.model import TosaTensor, TosaType
+from compiler.frontends.tosa import layers, movement, pointwise, reductions, rescale, stated
+from compiler.frontends.tosa.evaluate import MOVERS
+from compiler.frontends.tosa.nodes import Node, refusal
+from compiler.frontends.tosa.program import Program
+from compiler.frontends.tosa.translation import Analysis, Translation, plain_tensor
+from compiler.ir import graph as ir
+from compiler.ir import operators as ops
+from compiler.ir.tensors import DType, Tensor
+from compiler.lowering.rule import RefusalError, expand
+from compiler.lowering.rules.catalogue import RULE_OF_OPERATOR
+
+_Rule: TypeAlias = Callable[[Translation, Node], Tensor | None]
+
+_TABLE = pointwise.tabulate_bytes
+# The first rule that gives a result is taken. An operator that is not listed must be part of a table.
+_RULES: dict[str, tuple[_Rule, ...]] = {
+    **dict.fromkeys(MOVERS, (movement.move,)),
+    **dict.fromkeys(pointwise.OWN_WIDTH_OPERATORS, (_TABLE, pointwise.in_own_width)),
+    **dict.fromkeys(pointwise.WIDENED_OPERATORS, (_TABLE, pointwise.in_32_bits)),
+    **dict.fromkeys(("ADD", "SUB"), (_TABLE, rescale.produce, pointwise.in_own_width)),
+    **dict.fromkeys(("CONV2D", "DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D", "MATMUL"), (rescale.produce,)),
+    **dict.fromkeys(("REDUCE_ALL", "REDUCE_ANY", "REDUCE_MAX", "REDUCE_MIN"), (reductions.extremum,)),
+    "ARGMAX": (reductions.arg_max,),
+    "AVG_POOL2D": (layers.average_pool,),
+    "CAST": (_TABLE, pointwise.cast),
+    "CLAMP": (pointwise.clamp,),
+    "GATHER": (movement.gather,),
+    "LOGICAL_LEFT_SHIFT": (_TABLE, pointwise.normalise, pointwise.in_32_bits),
+    "MAX_POOL2D": (layers.max_pool,),
+    "MUL": (_TABLE, rescale.produce, pointwise.overflowing_product, pointwise.in_32_bits),
+    "NEGATE": (pointwise.negate,),
+    "REDUCE_SUM": (reductions.sum_in_32_bits,),
+    "RESCALE": (
+        rescale.requantise,
+        _TABLE,
+        pointwise.rectify_words,
+        pointwise.tabulate_words,
+        rescale.fuse_into_producer,
+        rescale.rescale_in_32_bits,
+    ),
+    "RESHAPE": (movement.gather_unflattened, movement.move),
+    "RESIZE": (movement.resize_nearest, rescale.produce),
+    "TABLE": (_TABLE, pointwise.table_of_words),
+}
+
+_IR_RULES = {**RULE_OF_OPERATOR, stated.StatedConv: stated.RULE}
+_ADAPTERS = ("RESCALE", "RESHAPE", "IDENTITY", "CAST")  # a fused group is not named after these
+
+
+def import_tosa(program: Program) -> tuple[ir.Graph, tflite.TfliteModel]:
+    nodes = list(reductions.narrow_distances(program.nodes))
+    analysis = Analysis(nodes, program.outputs)
+    inputs = tuple(_input(tensor, index, program, analysis) for index, tensor in enumerate(program.inputs))
+    analysis.tensors |= dict(zip(program.inputs, inputs, strict=True))
+    primitives = _translate_all(nodes, analysis, program.outputs)
+    outputs = []
+    for index, tensor in enumerate(program.outputs, len(inputs)):
+        # A tensor of its own, since an output may also be an input, a constant or another output.
+        outputs.append(replace(plain_tensor(tensor), data=None, index=index))
+        source = analysis.writers[tensor].source if tensor in analysis.writers else len(program.operators) - 1
+        kind = program.operators[source].name
+        primitives.append(ir.Node(ops.Reshape(), (analysis.tensor(tensor),), (outputs[-1],), source, kind))
+    return ir.Graph(tuple(primitives), inputs, tuple(outputs)), _interface(program, analysis)
+
+
+def _translate_all(nodes: Sequence[Node], analysis: Analysis, outputs: Sequence[TosaTensor]) -> ir.Replacement:
+    """From the outputs backwards, so that an operator knows whether anything still needs its result."""
+    needed, groups = set(outputs), []
+    for node in reversed(nodes):
+        if node.output in needed and node.output.values is None:
+            into = Translation(node, analysis)
+            try:
+                groups.append(_translate(into, node))
+            except RefusalError as error:
+                raise refusal(node.source, node.name, f"cannot run on the NPU: {error}") from None
+            needed |= into.operands
+    return [primitive for group in reversed(groups) for primitive in group]
+
+
+def _translate(into: Translation, node: Node) -> ir.Replacement:
+    result = next(filter(None, (rule(into, node) for rule in _RULES.get(node.name, (_TABLE,)))), None)
+    if result is None:
+        raise RefusalError("it is supported only within a function of one 8-bit tensor, which becomes a table")
+    members = sorted(_members(into, node), key=lambda member: (member.name not in _ADAPTERS, member.source))
+    source, kind = members[-1].source, members[-1].name
+    fused = tuple(sorted({member.source for member in members} - {source}))
+    parts = (replace(part, source=source, kind=kind, fused_sources=fused) for part in into.build.finish(result))
+    try:
+        return [primitive for part in parts for primitive in expand(part, _IR_RULES)]
+    except RefusalError as error:
+        raise refusal(source, kind, f"cannot run on the NPU: {error}") from None
+
+
+def _members(into: Translation, last: Node) -> Iterator[Node]:
+    """The operators between what a translation reads and what it writes."""
+    waiting, seen = [last], set(into.operands)
+    while waiting:
+        yield (node := waiting.pop())
+        for tensor in node.inputs:
+            if tensor not in seen and tensor.values is None:
+                seen.add(tensor)
+                waiting.append(into.analysis.writers[tensor])
+
+
+def _input(tensor: TosaTensor, index: int, program: Program, analysis: Analysis) -> Tensor:
+    """TOSA's types have no sign. An input is uint8 if its one reader is a RESCALE from unsigned to signed bytes."""
+    plain, readers = replace(plain_tensor(tensor), index=index), analysis.readers[tensor]
+    if len(readers) != 1 or tensor in program.outputs or not tensor.type is readers[0].output.type is TosaType.INT8:
+        return plain
+    is_unsigned = readers[0].name == "RESCALE" and readers[0]["input_unsigned"] and not readers[0]["output_unsigned"]
+    return replace(plain, dtype=DType.UINT8) if is_unsigned else plain
+
+
+def _interface(program: Program, analysis: Analysis) -> tflite.TfliteModel:
+    def describe(tensor: TosaTensor) -> tflite.Tensor:
+        writer = analysis.writers.get(tensor)
+        is_unsigned = analysis.tensor(tensor).dtype is DType.UINT8 or (
+            writer and writer.parameters.get("output_unsigned")
+        )
+        return tflite.Tensor(
+            tensor.name, tensor.shape, tflite.TensorType[("U" if is_unsigned else "") + tensor.type.name]
+        )
+
+    tensors = tuple(map(describe, program.inputs + program.outputs))
+    inputs, outputs = range(len(program.inputs)), range(len(program.inputs), len(tensors))
+    return tflite.TfliteModel((tflite.Subgraph(tensors, (), tuple(inputs), tuple(outputs), "main"),))

@@ -1,1 +1,0 @@
-"""The machine: registers, commands, legal blocks, the weight format and throughput."""

@@ -1,0 +1,1 @@
+"""What each NPU family supplies to the shared lowering, scheduler and simulator."""

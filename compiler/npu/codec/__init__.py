@@ -1,0 +1,1 @@
+"""The compression of weight streams, which all the families share."""

@@ -1,0 +1,85 @@
+"""What follows from a pass and an accelerator alone, before anything is chosen."""
+
+from __future__ import annotations
+
+from compiler.ir.passes import FeatureMap, Kind, NpuPass, Scalar, Upscale
+from compiler.npu.u55_u65.blocks import BufferNeeds, fetched_depth
+from compiler.npu.u55_u65.registers import Action, ElementwiseMode, PoolMode
+from compiler.npu.u55_u65.weights.order import WeightFormat, WeightOrder
+from compiler.support.arithmetic import round_up
+from compiler.target.accelerator import Accelerator
+
+IFM2_IS_SCALAR = 128
+_WINDOW_LAUNCHES = {
+    Kind.CONV: (Action.CONV, 0),
+    Kind.DEPTHWISE: (Action.DEPTHWISE, 0),
+    Kind.MAX_POOL: (Action.POOL, PoolMode.MAX),
+    Kind.AVERAGE_POOL: (Action.POOL, PoolMode.AVERAGE),
+    Kind.REDUCE_SUM: (Action.POOL, PoolMode.REDUCE_SUM),
+}
+
+
+def launch_of(each: NpuPass) -> tuple[Action, int]:
+    """The command that starts the pass, and its parameter."""
+    return _WINDOW_LAUNCHES.get(each.kind) or (Action.ELEMENTWISE, ElementwiseMode[each.kind.name])
+
+
+def sums_channels(each: NpuPass) -> bool:
+    return each.kind in (Kind.CONV, Kind.REDUCE_SUM)
+
+
+def broadcast_bits(each: NpuPass) -> int:
+    """As in the register: the axes along which IFM2 is repeated."""
+    if isinstance(each.ifm2, FeatureMap):
+        return sum(1 << axis for axis in range(3) if each.ifm2.shape[axis] != each.ofm.shape[axis])
+    return IFM2_IS_SCALAR if isinstance(each.ifm2, Scalar) else 0
+
+
+def constant_operand(each: NpuPass) -> int | None:
+    """The operand that lives with the weights and may be buffered like them. A pass buffers only one thing."""
+    constants = [slot for slot, view in enumerate(each.operands) if view.storage.data is not None]
+    return constants[-1] if constants and each.weights is None else None
+
+
+def weight_order(each: NpuPass) -> WeightOrder:
+    """Of a convolution's two orders, the one that wastes fewer MACs on filler."""
+    if each.kind is Kind.DEPTHWISE:
+        return WeightOrder.DEPTHWISE
+    element_bytes, depth = each.ifm.element.size_bytes, each.ifm.shape.depth
+    taps = each.window.y.taps * each.window.x.taps
+    depth_first = round_up(depth, 32 // element_bytes) * taps
+    part_kernel = round_up(depth, 8) * round_up(taps, 4 // element_bytes)
+    return WeightOrder.PART_KERNEL if part_kernel < depth_first else WeightOrder.DEPTH_FIRST
+
+
+def is_part_kernel(each: NpuPass) -> bool:
+    return each.kind is Kind.CONV and weight_order(each) is WeightOrder.PART_KERNEL
+
+
+def weight_format(each: NpuPass, accelerator: Accelerator, block_depth: int) -> WeightFormat:
+    return WeightFormat(
+        weight_order(each),
+        block_depth,
+        accelerator.microblock[2],
+        accelerator.cores,
+        each.ifm.element.size_bytes,
+        each.window.y.dilation,
+        each.window.x.dilation,
+    )
+
+
+def buffer_needs(each: NpuPass) -> BufferNeeds:
+    element_bytes, window = each.ifm.element.size_bytes, each.window
+    wide_sums = element_bytes == 2 and (sums_channels(each) or each.kind is Kind.DEPTHWISE)
+    depth = fetched_depth(each.ifm.shape.depth, element_bytes, is_part_kernel(each))
+    return BufferNeeds(
+        element_bytes=element_bytes,
+        input_depth=depth if sums_channels(each) else None,
+        inputs=len(each.operands),
+        accumulator_bits=0 if each.kind.is_elementwise else 40 if wide_sums else 32,
+        has_table=each.activation.table is not None,
+        strides=(window.y.stride, window.x.stride),
+        spans=(window.y.span, window.x.span),
+        upscaled=window.upscale is not Upscale.NONE,
+        nearest=window.upscale is Upscale.NEAREST,
+    )

@@ -1,0 +1,1 @@
+"""What each pass costs, by block, stripe height and placement."""

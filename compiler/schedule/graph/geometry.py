@@ -1,0 +1,118 @@
+"""The passes' views and windows as arrays, so that all operations of a stream are worked out together."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from compiler.ir.passes import FeatureMap, NpuPass
+from compiler.npu.u55_u65 import pass_traits as traits
+from compiler.schedule.columns import Operation
+from compiler.schedule.graph.dataflow import OFM, Dataflow
+from compiler.schedule.graph.views import box_origin, first_row, row_bytes
+from compiler.support.arithmetic import IntArray
+
+
+class Views(NamedTuple):
+    """One operand of many passes. The last axis of `shape`, `origin` and `strides_bytes` is rows, columns, channels."""
+
+    present: IntArray
+    is_box: IntArray
+    offset_bytes: IntArray
+    linear_pitch_bytes: IntArray  # of a row of the storage
+    brick_pitch_bytes: IntArray
+    storage_width: IntArray
+    shape: IntArray
+    origin: IntArray
+    strides_bytes: IntArray
+
+
+class Windows(NamedTuple):
+    """How one input of many passes follows the OFM, along rows, columns and channels."""
+
+    stride: IntArray  # 0 where the input does not move with the OFM
+    pad: IntArray
+    span: IntArray
+    upshift: IntArray
+
+
+_PER_AXIS = ("shape", "origin", "strides_bytes")
+_VIEW = np.dtype([(name, np.int64, (3,) * (name in _PER_AXIS)) for name in Views._fields])
+_WINDOW = np.dtype([(name, np.int64, 3) for name in Windows._fields])
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Geometry:
+    flow: Dataflow
+    view_records: NDArray[np.void]  # [operand, pass]
+    window_records: NDArray[np.void]  # [input, pass]
+    job_depth: IntArray  # of each pass: the IFM channels in one job, or 0 if a job is a whole block
+
+    def views(self, operand: int, passes: IntArray) -> Views:
+        rows = self.view_records[operand].take(passes)
+        return Views._make(rows[name] for name in Views._fields)
+
+    def windows(self, operand: int, passes: IntArray) -> Windows:
+        rows = self.window_records[operand].take(passes)
+        return Windows._make(rows[name] for name in Windows._fields)
+
+
+def pass_geometry(flow: Dataflow) -> Geometry:
+    views, windows = np.zeros((3, len(flow.passes)), _VIEW), np.zeros((2, len(flow.passes)), _WINDOW)
+    job_depth = np.zeros(len(flow.passes), dtype=np.int64)
+    for index, each in enumerate(flow.passes):
+        if not isinstance(each, NpuPass):
+            continue
+        views[OFM, index] = _view_row(each.ofm)
+        for operand, view in enumerate(each.operands):
+            views[operand, index], windows[operand, index] = _view_row(view), _window_rows(each, view)
+        if traits.sums_channels(each):
+            element_bytes = each.ifm.element.size_bytes
+            job_depth[index] = 16 if traits.is_part_kernel(each) else 32 // element_bytes
+    return Geometry(flow, views, windows, job_depth)
+
+
+def ofm_bounds(flow: Dataflow, operations: IntArray) -> tuple[IntArray, IntArray]:
+    """The corners of each operation's part of its OFM: [operation, axis]."""
+    start, end = np.zeros((len(operations), 3), dtype=np.int64), flow.ofm_shapes[operations[:, Operation.PASS]]
+    start[:, 0], start[:, 2] = operations[:, Operation.FIRST_ROW], operations[:, Operation.FIRST_CHANNEL]
+    end[:, 0], end[:, 2] = operations[:, Operation.END_ROW], operations[:, Operation.END_CHANNEL]
+    return start, end
+
+
+def input_extent(windows: Windows, views: Views, start: IntArray, end: IntArray) -> tuple[IntArray, IntArray]:
+    """The part of an input, in its own coordinates, that the OFM from `start` to `end` reads."""
+    low = np.maximum(start * windows.stride - windows.pad, 0) >> windows.upshift
+    high = (((end - 1) * windows.stride - windows.pad + windows.span - 1) >> windows.upshift) + 1
+    return low, np.minimum(high, views.shape)
+
+
+def _view_row(view: FeatureMap) -> tuple[int | tuple[int, ...], ...]:
+    box, element_bytes, storage = box_origin(view), view.element.size_bytes, view.storage
+    return (
+        True,
+        box is not None,
+        view.offset * element_bytes,
+        row_bytes(storage, bricks=False),
+        row_bytes(storage, bricks=True),
+        storage.shape.width,
+        view.shape,
+        box or (first_row(view) or 0, 0, 0),
+        tuple(stride * element_bytes for stride in (view.row_stride, view.column_stride, 1)),
+    )
+
+
+def _window_rows(each: NpuPass, view: FeatureMap) -> tuple[tuple[int, ...], ...]:
+    if each.kind.is_elementwise:
+        moves = tuple(int(size == ofm_size) for size, ofm_size in zip(view.shape, each.ofm.shape, strict=True))
+        return moves, (0, 0, 0), (1, 1, 1), (0, 0, 0)
+    y, x, upshift, sums = each.window.y, each.window.x, int(bool(each.window.upscale)), traits.sums_channels(each)
+    return (
+        (y.stride, x.stride, int(not sums)),
+        (y.pad_before, x.pad_before, 0),
+        (y.span, x.span, view.shape.depth if sums else 1),
+        (upshift, upshift, 0),
+    )

@@ -1,0 +1,87 @@
+"""Which rows of which storage each row of a pass needs. Bottom-up is the mirror image of top-down."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from compiler.ir.passes import Axis, FeatureMap, NpuPass, Upscale
+from compiler.schedule.graph.dataflow import NO_STORAGE, OFM, Dataflow
+from compiler.schedule.graph.views import first_row
+from compiler.support.arithmetic import IntArray
+
+TOP_DOWN, BOTTOM_UP = DIRECTIONS = (0, 1)
+# A link ties the rows of a pass's OFM to the rows of a storage that it reads or writes.
+PASS, STORAGE, STORAGE_ROWS, WRITES, CUT_PARITY, ORIGIN, ROWS, STRIDE, PAD, SPAN, UPSHIFT = range(11)
+FIRST_LINK, END_LINK, _LINK_COLUMNS = range(UPSHIFT + 1, UPSHIFT + 4)  # the links of its storage
+NO_LINK = -1
+UNALIGNED = -1  # as an origin: the view's rows are not the storage's
+ANY_PARITY = -1
+
+
+class RowGraph(NamedTuple):
+    links: IntArray  # [direction, link, column], sorted by storage and then by pass
+    pass_links: IntArray  # [pass, IFM | IFM2 | OFM]
+    ofm_rows: IntArray
+
+    def between(self, first: int, last: int) -> RowGraph:
+        """Only these passes, numbered from 0."""
+        own = self.pass_links[first : last + 1]
+        kept = np.sort(own[own != NO_LINK])
+        links = self.links.take(kept, axis=1)
+        links[..., PASS] -= first
+        pass_links = np.where(own == NO_LINK, NO_LINK, kept.searchsorted(own))
+        return RowGraph(_with_ranges(links), pass_links, self.ofm_rows[first : last + 1])
+
+
+def row_graph(flow: Dataflow) -> RowGraph:
+    uses = sorted(
+        (storage, index, slot, each, view)
+        for index, each in enumerate(flow.passes)
+        if isinstance(each, NpuPass)
+        for slot, view in (*enumerate(each.operands), (OFM, each.ofm))
+        if (storage := int(flow.operands[index, slot])) != NO_STORAGE
+    )
+    links = np.zeros((len(DIRECTIONS), len(uses), _LINK_COLUMNS), dtype=np.int64)
+    pass_links = np.full((len(flow.passes), 3), NO_LINK)
+    for link, (storage, index, slot, each, view) in enumerate(uses):
+        pass_links[index, slot], shared = link, (index, storage, view.storage.shape.height, slot == OFM)
+        links[:, link, :FIRST_LINK] = [
+            (*shared, _cut_parity(each, bottom_up), *_row_mapping(each, view, slot == OFM, bottom_up))
+            for bottom_up in (False, True)
+        ]
+    return RowGraph(_with_ranges(links), pass_links, flow.ofm_shapes[:, 0].copy())
+
+
+def can_stripe(each: NpuPass) -> bool:
+    """Every stripe must read a real row, and none may depend on another of the same pass."""
+    axis, upscaled = each.window.y, each.window.upscale is not Upscale.NONE
+    overhang = axis.overhang(each.ofm.shape.height, each.ifm.shape.height << upscaled)
+    only_padding = max(axis.pad_before, overhang) >= axis.span
+    return not only_padding and each.ofm.storage not in each.reads and not (upscaled and axis.stride > 1)
+
+
+def _with_ranges(links: IntArray) -> IntArray:
+    storages = links[TOP_DOWN, :, STORAGE]
+    links[..., FIRST_LINK] = storages.searchsorted(storages)
+    links[..., END_LINK] = storages.searchsorted(storages, side="right")
+    return links
+
+
+def _cut_parity(each: NpuPass, bottom_up: bool) -> int:
+    """An upscaling pass can start only on the first of two doubled rows."""
+    if each.window.upscale is Upscale.NONE:
+        return ANY_PARITY
+    return (each.ofm.shape.height * bottom_up + each.window.y.pad_before) % 2
+
+
+def _row_mapping(each: NpuPass, view: FeatureMap, is_written: bool, bottom_up: bool) -> tuple[int, ...]:
+    rows, origin = view.shape.height, first_row(view)
+    upshift = not is_written and each.window.upscale is not Upscale.NONE
+    moves = int(rows == each.ofm.shape.height)  # a broadcast row never moves on
+    axis = Axis(stride=moves) if is_written or each.kind.is_elementwise else each.window.y
+    pad = axis.overhang(each.ofm.shape.height, rows << upshift) if bottom_up else axis.pad_before
+    if origin is not None and bottom_up:
+        origin = view.storage.shape.height - origin - rows
+    return (UNALIGNED if origin is None else origin, rows, axis.stride, pad, axis.span, upshift)

@@ -1,0 +1,1 @@
+"""Layouts, addresses, weight buffers and the transfers that fill them."""

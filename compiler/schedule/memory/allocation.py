@@ -1,0 +1,190 @@
+"""Addresses for buffers with known lifetimes, where some pairs may overlap by a known amount."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from compiler.schedule.options import Allocator
+from compiler.support.arithmetic import IntArray, round_up
+from compiler.support.jit.kernels import jit_entry, jit_inner
+
+# The search gives up after so many attempts without a gain, or sooner if they compare this many pairs.
+CLIMB_ATTEMPTS = 4000
+CLIMB_COMPARISONS = 20_000_000
+_SIZE, _ALIGNMENT, _ORDER, _TRIAL, _ADDRESS, _BEST, _STICKING_OUT, _BARRED_FROM, _BARRED_TO, _WORK_ROWS = range(10)
+_OTHER, _BELOW, _ABOVE = range(3)
+
+
+class Buffer(NamedTuple):
+    size_bytes: int
+    first_step: int
+    last_step: int
+    alignment_bytes: int = 16  # a power of two
+
+
+class Overlap(NamedTuple):
+    """Two buffers that need not be disjoint: it is enough that one starts far enough after the other."""
+
+    donor: int
+    heir: int
+    donor_after_bytes: int
+    heir_after_bytes: int
+
+
+def allocate(
+    buffers: IntArray | Sequence[Buffer],
+    overlaps: Sequence[Overlap],
+    allocator: Allocator,
+    goal_bytes: int,
+    patience: float = 1.0,
+) -> IntArray:
+    """The search stops as soon as the buffers fit into `goal_bytes`. `patience` scales how long it tries.
+
+    An array has a `Buffer` in each row.
+    """
+    sizes, first, last, alignments = np.array(buffers, dtype=np.int64).reshape(-1, 4).T.copy()
+    if allocator is Allocator.LINEAR or not len(sizes):
+        padded = round_up(sizes, int(alignments.max(initial=1)))
+        return np.cumsum(padded) - padded
+
+    owner, other = _pairs_alive_together(first, last)
+    # `owner` may not start in the open interval from `below` under `other`'s address to `above` over it.
+    below, above = sizes[owner], sizes[other]
+    pair_keys = owner * len(sizes) + other
+    for donor, heir, donor_after, heir_after in overlaps:
+        as_donor, as_heir = np.searchsorted(pair_keys, (donor * len(sizes) + heir, heir * len(sizes) + donor))
+        above[as_donor] = below[as_heir] = donor_after
+        above[as_heir] = below[as_donor] = heir_after
+    first_pair = np.searchsorted(owner, np.arange(len(sizes) + 1))
+    pairs = np.stack([other, below, above], axis=1)
+    work = np.zeros((_WORK_ROWS, len(sizes)), dtype=np.int64)
+    work[_SIZE], work[_ALIGNMENT] = sizes, alignments
+
+    def climb_from(priority: IntArray, attempts: int) -> int:
+        work[_ORDER] = np.argsort(priority, kind="stable")
+        return _climb(work, first_pair, pairs, goal_bytes, attempts, int(CLIMB_COMPARISONS * patience))
+
+    if climb_from(-sizes, 0) > goal_bytes and allocator is Allocator.HILL_CLIMB:
+        # The largest first, the longest-lived first, or as they come: each suits some graphs.
+        starts = (-sizes, -sizes * (last - first + 1), first - last, first)
+        climb_from(min(starts, key=lambda priority: climb_from(priority, 0)), int(CLIMB_ATTEMPTS * patience))
+    addresses: IntArray = work[_BEST]
+    return addresses
+
+
+def allocation_faults(
+    buffers: Sequence[Buffer], overlaps: Sequence[Overlap], addresses: Sequence[int]
+) -> Iterator[str]:
+    """The plain checker."""
+    for index, buffer in enumerate(buffers):
+        if addresses[index] < 0 or addresses[index] % buffer.alignment_bytes:
+            yield f"buffer {index} cannot start at byte {addresses[index]}"
+    excused = {
+        frozenset((donor, heir))
+        for donor, heir, donor_after, heir_after in overlaps
+        if addresses[donor] - addresses[heir] >= donor_after or addresses[heir] - addresses[donor] >= heir_after
+    }
+    for (i, a), (j, b) in combinations(enumerate(buffers), 2):
+        step, address = max(a.first_step, b.first_step), max(addresses[i], addresses[j])
+        shared = address < min(addresses[i] + a.size_bytes, addresses[j] + b.size_bytes)
+        if shared and step <= min(a.last_step, b.last_step) and frozenset((i, j)) not in excused:
+            yield f"buffers {i} and {j} both hold byte {address} at step {step}"
+
+
+def _pairs_alive_together(first: IntArray, last: IntArray) -> tuple[IntArray, IntArray]:
+    """Each pair both ways round, sorted. The work grows with the pairs found, not with all pairs."""
+    by_start = np.argsort(first, kind="stable")
+    counts = np.searchsorted(first[by_start], last[by_start], side="right") - np.arange(len(first)) - 1
+    earlier = np.repeat(np.arange(len(first)), counts)
+    later = earlier + 1 + np.arange(len(earlier)) - np.repeat(np.cumsum(counts) - counts, counts)
+    owner, other = by_start[np.append(earlier, later)], by_start[np.append(later, earlier)]
+    order = np.lexsort((other, owner))
+    return owner[order], other[order]
+
+
+@jit_inner
+def _place(work: IntArray, first_pair: IntArray, pairs: IntArray, goal_bytes: int) -> tuple[int, int, int]:
+    """Each buffer of the trial as low as it goes. Gives the top, all bytes above the goal, and the pairs compared."""
+    for buffer in range(work.shape[1]):
+        work[_ADDRESS, buffer] = -1
+    top = excess = comparisons = 0
+    for place in range(work.shape[1]):
+        buffer, barred = work[_TRIAL, place], 0
+        for pair in range(first_pair[buffer], first_pair[buffer + 1]):
+            there = work[_ADDRESS, pairs[pair, _OTHER]]
+            work[_BARRED_FROM, barred] = there - pairs[pair, _BELOW]
+            work[_BARRED_TO, barred] = there + pairs[pair, _ABOVE]
+            barred += there >= 0
+        address, settled, spare_bits = 0, False, work[_ALIGNMENT, buffer] - 1
+        while not settled:
+            settled = True
+            comparisons += 1 + first_pair[buffer + 1] - first_pair[buffer]
+            for other in range(barred):
+                if work[_BARRED_FROM, other] < address < work[_BARRED_TO, other]:
+                    address, settled = work[_BARRED_TO, other] + spare_bits & ~spare_bits, False
+        work[_ADDRESS, buffer] = address
+        top = max(top, address + work[_SIZE, buffer])
+        excess += max(0, address + work[_SIZE, buffer] - goal_bytes)
+    return top, excess, comparisons
+
+
+@jit_inner
+def _reorder(work: IntArray, moved: int, ahead_of: int) -> None:
+    """The trial is the kept order, with one buffer put just in front of another."""
+    filled = 0
+    for place in range(work.shape[1]):
+        buffer = work[_ORDER, place]
+        if buffer == ahead_of and moved != ahead_of:
+            work[_TRIAL, filled] = moved
+            filled += 1
+        if buffer != moved or moved == ahead_of:
+            work[_TRIAL, filled] = buffer
+            filled += 1
+
+
+@jit_inner
+def _next_random(state: int) -> int:
+    """Lehmer's generator: the same on every machine."""
+    return state * 48271 % 2147483647
+
+
+@jit_entry
+def _climb(
+    work: IntArray, first_pair: IntArray, pairs: IntArray, goal_bytes: int, attempts: int, most_effort: int
+) -> int:
+    """Vary the order of placement around the buffers that stick out above the goal. Gives the lowest top."""
+    best_top = kept_excess = 1 << 62
+    culprits = stale = effort = moved = ahead_of = 0
+    random = 1
+    while True:
+        _reorder(work, moved, ahead_of)
+        top, excess, comparisons = _place(work, first_pair, pairs, goal_bytes)
+        stale += 1
+        effort += comparisons
+        if top < best_top:
+            best_top, stale, effort = top, 1, effort // 2
+            for buffer in range(work.shape[1]):
+                work[_BEST, buffer] = work[_ADDRESS, buffer]
+        if excess == 0 or stale > attempts or effort > most_effort:
+            return best_top
+        random = _next_random(random)
+        if excess <= kept_excess or random % 64 == 0:  # a rare step uphill gets out of a dead end
+            kept_excess, culprits = excess, 0
+            for index in range(work.shape[1]):
+                work[_ORDER, index] = work[_TRIAL, index]
+                if work[_ADDRESS, index] + work[_SIZE, index] > goal_bytes:
+                    work[_STICKING_OUT, culprits] = index
+                    culprits += 1
+
+        # Wander off from a buffer that sticks out, and reorder the last two buffers met.
+        random = _next_random(random)
+        moved = ahead_of = work[_STICKING_OUT, random % culprits]
+        for _ in range(1 + random // 1024 % 4):
+            random = _next_random(random)
+            neighbours = first_pair[ahead_of + 1] - first_pair[ahead_of]
+            if neighbours > 0:
+                moved, ahead_of = ahead_of, pairs[first_pair[ahead_of] + random % neighbours, _OTHER]

@@ -1,0 +1,158 @@
+"""Gives every storage and weight buffer of a chain of stages its address."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from compiler.schedule.columns import NONE
+from compiler.schedule.graph.dataflow import OFM, Dataflow
+from compiler.schedule.graph.views import ALIGNMENT_BYTES
+from compiler.schedule.memory.allocation import Buffer, Overlap, allocate
+from compiler.schedule.memory.room import END, START
+from compiler.schedule.memory.stage_memory import StageMemory
+from compiler.schedule.problem import Problem
+from compiler.schedule.schedule import Placement, Stage
+from compiler.schedule.stages.candidates import WHOLE
+from compiler.support.arithmetic import IntArray, round_up
+from compiler.target.hardware import Region
+
+_PATIENCE_WITH_WISHES = 0.05
+_PATIENCE_IN_DRAM = 0.1
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Placed:
+    placement: Placement  # persistent storages lie at their offset from the end of the arena
+    stages: tuple[Stage, ...]  # with their directions
+    occupied: IntArray  # blocks of SRAM, as a Room takes them. The weight buffers come first
+    dram_bytes: int
+
+
+def place(
+    problem: Problem,
+    memory: StageMemory,
+    chosen: list[int],
+    stages: list[Stage],
+    weight_buffers: IntArray,
+    wishes: Iterable[IntArray],
+    budget_bytes: int,
+) -> Placed:
+    """`chosen` numbers the candidate behind each stage.
+
+    A wish is the weight buffers with longer lives. The first that fits the budget wins.
+    """
+    flow, sram_region = problem.stages.flow, problem.forms.sram_region
+    placement = _shapes(problem, memory, chosen)
+    buffers, owner = _lifetimes(problem, placement, stages)
+    in_sram = [s for s in buffers if placement.region[s] == sram_region]
+    row_of = {storage: row for row, storage in enumerate(in_sram, len(weight_buffers))}
+    overlaps = [
+        Overlap(row_of[owner[s.donor]], row_of[owner[s.heir]], memory.donor_after_bytes[c], memory.heir_after_bytes[c])
+        for c, s in zip(chosen, stages, strict=True)
+        if s.donor != NONE and s.stripe_rows != WHOLE
+    ]
+    goal_bytes = max(budget_bytes, int(live_bytes(stages, weight_buffers).max()))
+    feature_maps = _as_table([buffers[storage] for storage in in_sram])
+
+    def occupy(weights: IntArray, patience: float) -> IntArray:
+        together = np.concatenate([weights, feature_maps])
+        addresses = allocate(together, overlaps, problem.options.allocator, goal_bytes, patience)
+        sizes, first, last, _ = together.T
+        return np.stack([addresses, addresses + sizes, first, last], axis=1)
+
+    tries = (occupy(wish, _PATIENCE_WITH_WISHES) for wish in wishes)
+    occupied = next((tried for tried in tries if tried[:, END].max() <= goal_bytes), None)
+    occupied = occupy(weight_buffers, 1.0) if occupied is None else occupied
+
+    placement.address[in_sram] = occupied[len(weight_buffers) :, START]
+    dram_bytes = _place_in_dram(problem, placement, {s: b for s, b in buffers.items() if s not in row_of}, stages)
+    placement.address[:] = placement.address[owner]
+    state_bytes = round_up(placement.size_bytes[flow.persistent], problem.options.cpu_tensor_alignment_bytes)
+    placement.address[flow.persistent] = np.cumsum(state_bytes) - state_bytes
+    directed = (_direct(stage, placement, memory.donor_after_bytes[c]) for c, stage in zip(chosen, stages, strict=True))
+    return Placed(placement, tuple(directed), occupied, dram_bytes)
+
+
+def live_bytes(stages: Sequence[Stage], buffers: IntArray) -> IntArray:
+    """In each step: the stage's feature maps in SRAM, and these buffers."""
+    sizes, first, last, _ = buffers.T
+    change = np.zeros(stages[-1].last_step + 2, dtype=np.int64)
+    np.add.at(change, first, sizes)
+    np.subtract.at(change, last + 1, sizes)
+    steps = [stage.last_step - stage.first_step + 1 for stage in stages]
+    live: IntArray = change.cumsum()[:-1] + np.repeat([stage.feature_map_bytes for stage in stages], steps)
+    return live
+
+
+def stage_spans(flow: Dataflow, stages: Sequence[Stage]) -> tuple[IntArray, IntArray]:
+    """The first and the last stage in which each storage is alive."""
+    of_pass = stage_of_each_pass(stages)
+    return of_pass[flow.born], of_pass[np.minimum(flow.dies, len(flow.passes) - 1)]
+
+
+def stage_of_each_pass(stages: Sequence[Stage]) -> IntArray:
+    return np.repeat(np.arange(len(stages)), [stage.last_pass - stage.first_pass + 1 for stage in stages])
+
+
+def _as_table(buffers: Sequence[Buffer]) -> IntArray:
+    return np.array(buffers, dtype=np.int64).reshape(-1, len(Buffer._fields))
+
+
+def _shapes(problem: Problem, memory: StageMemory, chosen: list[int]) -> Placement:
+    stages, forms = problem.stages, problem.forms
+    members = stages.members_of(chosen)
+    members = members[stages.member_rolling_rows[members] > 0]
+    rolling = stages.flow.operands[stages.member_pass[members], OFM]
+    form, rolling_rows = memory.policy.copy(), np.zeros_like(memory.policy)
+    form[rolling], rolling_rows[rolling] = memory.member_forms[members, OFM], stages.member_rolling_rows[members]
+    index = (np.arange(len(form)), form)
+    rolling_bytes = round_up(rolling_rows * forms.row_bytes[index], ALIGNMENT_BYTES)
+    return Placement(
+        region=forms.region[index],
+        address=np.zeros_like(form),
+        size_bytes=np.where(rolling_rows > 0, rolling_bytes, forms.size_bytes[index]),
+        bricks=forms.bricks[index],
+        rolling_rows=rolling_rows,
+    )
+
+
+def _lifetimes(problem: Problem, placement: Placement, stages: list[Stage]) -> tuple[dict[int, Buffer], list[int]]:
+    """Buffers by storage; and for each storage the one whose buffer it uses, which differs after an in-place pass."""
+    flow = problem.stages.flow
+    first_stage, last_stage = stage_spans(flow, stages)
+    first_step = np.array([stage.first_step for stage in stages])[first_stage]
+    last_step = np.array([stage.last_step for stage in stages])[last_stage]
+    alignment = np.where(flow.exposed, problem.options.cpu_tensor_alignment_bytes, ALIGNMENT_BYTES)
+    rows = np.stack([placement.size_bytes, first_step, last_step, alignment], axis=1).tolist()
+    buffers = {storage: Buffer(*rows[storage]) for storage in np.flatnonzero(~flow.persistent).tolist()}
+    owner = list(range(len(rows)))
+    for stage in stages:
+        if stage.donor != NONE and stage.stripe_rows == WHOLE:
+            owner[stage.heir] = root = owner[stage.donor]
+            old, new = buffers[root], buffers.pop(stage.heir)
+            buffers[root] = old._replace(
+                last_step=new.last_step, alignment_bytes=max(old.alignment_bytes, new.alignment_bytes)
+            )
+    return buffers, owner
+
+
+def _place_in_dram(problem: Problem, placement: Placement, buffers: dict[int, Buffer], stages: list[Stage]) -> int:
+    if problem.forms.sram_region is not Region.CACHE or not buffers:
+        return 0
+    in_dram = _as_table([*buffers.values()])
+    peak_bytes = int((live_bytes(stages, in_dram) - live_bytes(stages, in_dram[:0])).max())
+    placement.address[[*buffers]] = allocate(in_dram, [], problem.options.allocator, peak_bytes, _PATIENCE_IN_DRAM)
+    return int((placement.address + placement.size_bytes)[[*buffers]].max())
+
+
+def _direct(stage: Stage, placement: Placement, donor_after_bytes: int) -> Stage:
+    """Top-down, unless the allocator put the heir where only bottom-up works."""
+    if stage.donor == NONE or stage.stripe_rows == WHOLE:
+        return stage
+    distance = placement.address[stage.donor] - placement.address[stage.heir]
+    return (
+        replace(stage, bottom_up=True) if -placement.size_bytes[stage.donor] < distance < donor_after_bytes else stage
+    )

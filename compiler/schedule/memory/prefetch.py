@@ -1,0 +1,175 @@
+"""Starts each weight transfer as early as the room in SRAM and the one DMA channel allow."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from compiler.schedule.columns import NONE
+from compiler.schedule.memory.room import FIRST_STEP, Room, hold_from
+from compiler.support.arithmetic import FloatArray, IntArray
+from compiler.support.jit.kernels import jit_entry, jit_inner
+
+HORIZON_STEPS = 128  # no transfer starts earlier; it keeps the number of buffers alive together in bounds
+
+_Records: TypeAlias = Any  # an array of one of these dtypes, or one of its rows
+# A transfer that an operation needs.
+REQUEST = np.dtype(
+    [
+        ("needed_by", np.int64),
+        ("cycles", np.float64),
+        ("latency_cycles", np.float64),  # on top, but another transfer may move meanwhile
+        ("sram_cycles", np.float64),
+        ("buffer", np.int64),  # NONE for a table, which goes to SHRAM and is never early
+    ]
+)
+# An operation.
+WORK = np.dtype(
+    [
+        ("step", np.int64),
+        ("island", np.int64),
+        ("cycles", np.float64),
+        ("fill_cycles", np.float64),
+        ("delay_cycles", np.float64),  # on top, if it need not wait for a transfer
+        ("sram_cycles", np.float64),
+        ("external_cycles", np.float64),
+    ]
+)
+_STARTED = np.dtype(
+    [
+        ("before", np.int64),
+        ("needed_by", np.int64),
+        ("buffer", np.int64),
+        ("cycles", np.float64),
+        ("latency_cycles", np.float64),
+        ("sram_cycles", np.float64),
+        ("finish", np.float64),
+    ]
+)
+_CLOCK = np.dtype(
+    [
+        ("transfers", np.int64),  # started so far
+        ("begin", np.float64),  # of the latest operation
+        ("end", np.float64),
+        ("external_left", np.float64),  # of its use of the external memory, which no transfer has met yet
+        ("stream_at", np.float64),  # when the stream got past the latest DMA_START
+    ]
+)
+
+
+class Dma(NamedTuple):
+    in_flight: int
+    start_cycles: float  # to fetch the commands of one transfer
+
+
+class _Timeline(NamedTuple):
+    """A rough clock for the operations and the DMA channel, which share both memories."""
+
+    work: _Records
+    clock: _Records  # one row
+    started: _Records
+    ready_at: FloatArray  # of each operation: when its transfers are done
+    dma: Dma
+
+
+def plan_transfers(work: _Records, weights: _Records, tables: _Records, room: Room, dma: Dma) -> tuple[IntArray, float]:
+    """The transfers in order, and the cycles that all should take. Requests must be in the order of their users.
+
+    A transfer is the operation in front of which it starts, the one that needs it, and its buffer.
+    """
+    started = np.zeros(len(weights) + len(tables), _STARTED)
+    timeline = _Timeline(work, np.zeros(1, _CLOCK), started, np.zeros(len(work)), dma)
+    _plan(timeline, weights, tables, room, work["cycles"].cumsum())
+    transfers = np.stack([started["before"], started["needed_by"], started["buffer"]], axis=1)
+    return transfers, float(timeline.clock["end"][0])
+
+
+@jit_entry
+def _plan(timeline: _Timeline, weights: _Records, tables: _Records, room: Room, nominal_end: FloatArray) -> None:
+    work, clock = timeline.work, timeline.clock[0]
+    upcoming = next_table = 0
+    refused = refused_step = NONE
+    for operation in range(len(work)):
+        step = work[operation].step
+        while upcoming < len(weights) and weights[upcoming].needed_by == operation:
+            _start(timeline, weights[upcoming], operation, room.occupied[weights[upcoming].buffer, FIRST_STEP] == step)
+            upcoming += 1
+        if next_table < len(tables) and tables[next_table].needed_by == operation:
+            _start(timeline, tables[next_table], operation, np.bool_(False))
+            next_table += 1
+        _run(timeline, operation)
+
+        while upcoming < len(weights) and (refused != upcoming or refused_step != step):
+            request = weights[upcoming]
+            user = work[request.needed_by]
+            if user.island != work[operation].island or user.step > step + HORIZON_STEPS:
+                break
+            if _would_stall(timeline, operation + 1):
+                break
+            # A table must not queue behind a long transfer that nobody is waiting for yet.
+            if next_table < len(tables) and tables[next_table].needed_by < request.needed_by:
+                until_table = nominal_end[tables[next_table].needed_by - 1] - nominal_end[operation]
+                if _finish_of(timeline, request, clock.begin) > clock.end + until_table:
+                    break
+            if not hold_from(room, request.buffer, step):
+                refused, refused_step = upcoming, step
+                break
+            _start(timeline, request, operation + 1, np.bool_(False))
+            upcoming += 1
+
+
+@jit_inner
+def _slot_free_at(timeline: _Timeline) -> float:
+    oldest = timeline.clock[0].transfers - timeline.dma.in_flight
+    return float(timeline.started[oldest].finish) if oldest >= 0 else 0.0
+
+
+@jit_inner
+def _would_stall(timeline: _Timeline, following: int) -> bool:
+    """Whether one more DMA_START would hold the stream back when the following operation could start."""
+    anyway = timeline.clock[0].end + timeline.work[following].delay_cycles - timeline.work[following].fill_cycles
+    return bool(_slot_free_at(timeline) > max(anyway, timeline.ready_at[following]))
+
+
+@jit_inner
+def _finish_of(timeline: _Timeline, request: _Records, issued: float) -> float:
+    moving, count = max(issued, _slot_free_at(timeline)), timeline.clock[0].transfers
+    if count:
+        moving = max(moving, timeline.started[count - 1].finish - timeline.started[count - 1].latency_cycles)
+    return float(moving + request.cycles + request.latency_cycles)
+
+
+@jit_inner
+def _start(timeline: _Timeline, request: _Records, before: int, exposed: np.bool_) -> None:
+    """An exposed transfer overwrites what the latest operation still uses, so it starts after that."""
+    clock = timeline.clock[0]
+    clock.stream_at = max(clock.stream_at + timeline.dma.start_cycles, _slot_free_at(timeline))
+    contended = 0.0 if exposed else min(clock.external_left, request.cycles)
+    clock.external_left -= contended
+    new = timeline.started[clock.transfers]
+    new.before, new.needed_by, new.buffer = before, request.needed_by, request.buffer
+    new.cycles, new.latency_cycles, new.sram_cycles = request.cycles, request.latency_cycles, request.sram_cycles
+    new.finish = _finish_of(timeline, request, clock.end if exposed else clock.begin) + contended
+    timeline.ready_at[request.needed_by] = new.finish
+    clock.transfers += 1
+
+
+@jit_inner
+def _run(timeline: _Timeline, operation: int) -> None:
+    clock, work = timeline.clock[0], timeline.work[operation]
+    ready_at = max(clock.stream_at, timeline.ready_at[operation])
+    clock.begin = max(clock.end, ready_at)
+    clock.end = max(clock.end + work.delay_cycles, ready_at + work.fill_cycles) + work.cycles
+    clock.external_left = external_cycles = work.external_cycles
+    if not clock.transfers:
+        return
+    latest = timeline.started[clock.transfers - 1]
+    shared = min(latest.finish - latest.latency_cycles, clock.end) - clock.begin
+    if shared > 0:
+        contended = external_cycles * shared / (clock.end - clock.begin)
+        latest.finish += contended
+        clock.external_left -= contended
+        timeline.ready_at[latest.needed_by] = latest.finish
+        sram_cycles = work.sram_cycles + latest.sram_cycles * min(shared / latest.cycles, 1.0)
+        clock.end = max(clock.end, clock.begin + max(sram_cycles, external_cycles + min(external_cycles, shared)))

@@ -1,0 +1,83 @@
+"""Whether a weight buffer can be held from an earlier step on: by counting bytes, or by finding it an address."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from compiler.support.arithmetic import IntArray
+from compiler.support.jit.kernels import jit_inner
+
+START, END, FIRST_STEP, LAST_STEP = range(4)
+_NOTHING = np.empty(0, dtype=np.int64)
+
+
+class Room(NamedTuple):
+    occupied: IntArray  # a row for each block of SRAM, the weight buffers first. It is edited as they are held
+    free_bytes: IntArray  # in each step, if only those count
+    by_start: IntArray  # else the blocks in the order of their addresses, and
+    limit_bytes: int  # where they must end
+
+
+def counted_room(sizes_bytes: IntArray, first_steps: IntArray, last_steps: IntArray, free_bytes: IntArray) -> Room:
+    """Before allocation."""
+    occupied = np.stack([np.zeros_like(sizes_bytes), sizes_bytes, first_steps, last_steps], axis=1)
+    return Room(occupied, free_bytes, _NOTHING, 0)
+
+
+def addressed_room(occupied: IntArray, limit_bytes: int) -> Room:
+    """After allocation."""
+    return Room(occupied, _NOTHING, occupied[:, START].argsort(kind="stable"), limit_bytes)
+
+
+@jit_inner
+def hold_from(room: Room, buffer: int, step: int) -> bool:
+    """Lengthens the buffer's life if there is room."""
+    if room.occupied[buffer, FIRST_STEP] <= step:
+        return True
+    held = _take_bytes(room, buffer, step) if len(room.free_bytes) else _move(room, buffer, step)
+    if held:
+        room.occupied[buffer, FIRST_STEP] = step
+    return held
+
+
+@jit_inner
+def _take_bytes(room: Room, buffer: int, step: int) -> bool:
+    size_bytes, first_step = room.occupied[buffer, END], room.occupied[buffer, FIRST_STEP]
+    for earlier in range(step, first_step):
+        if room.free_bytes[earlier] < size_bytes:
+            return False
+    for earlier in range(step, first_step):
+        room.free_bytes[earlier] -= size_bytes
+    return True
+
+
+@jit_inner
+def _move(room: Room, buffer: int, step: int) -> bool:
+    """To the smallest gap that is free for all of its longer life."""
+    occupied, last_step = room.occupied, room.occupied[buffer, LAST_STEP]
+    size_bytes = occupied[buffer, END] - occupied[buffer, START]
+    address, least_gap_bytes, free_from = -1, room.limit_bytes + 1, 0
+    for other in room.by_start:
+        if other != buffer and occupied[other, FIRST_STEP] <= last_step and occupied[other, LAST_STEP] >= step:
+            if size_bytes <= occupied[other, START] - free_from < least_gap_bytes:
+                address, least_gap_bytes = free_from, occupied[other, START] - free_from
+            free_from = max(free_from, occupied[other, END])
+    if size_bytes <= room.limit_bytes - free_from < least_gap_bytes:
+        address = free_from
+    if address >= 0:
+        occupied[buffer, START], occupied[buffer, END] = address, address + size_bytes
+        _sort_again(room.by_start, occupied)
+    return address >= 0
+
+
+@jit_inner
+def _sort_again(by_start: IntArray, occupied: IntArray) -> None:
+    """By insertion, since only one block is out of place."""
+    for end in range(1, len(by_start)):
+        block, place = by_start[end], end
+        while place and occupied[by_start[place - 1], START] > occupied[block, START]:
+            by_start[place] = by_start[place - 1]
+            place -= 1
+        by_start[place] = block

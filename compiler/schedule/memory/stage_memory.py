@@ -1,0 +1,71 @@
+"""The SRAM that each candidate stage needs for feature maps, under one policy of forms."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from compiler.schedule.graph.dataflow import NO_STORAGE, OFM
+from compiler.schedule.graph.views import ALIGNMENT_BYTES
+from compiler.schedule.memory.layouts import FAST, Forms
+from compiler.schedule.stages.candidates import WHOLE, Stages
+from compiler.support.arithmetic import BoolArray, IntArray, round_up
+from compiler.target.hardware import Region
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class StageMemory:
+    policy: IntArray  # each storage's form, unless it rolls
+    member_forms: IntArray  # [member, IFM | IFM2 | OFM]
+    sram_bytes: IntArray  # of each stage: all that is live, less what overlaps
+    shares_bytes: BoolArray  # whether the stage's heir takes over its donor's bytes
+    donor_after_bytes: IntArray  # top-down: how far after the heir the donor must start
+    heir_after_bytes: IntArray  # bottom-up: the reverse
+
+
+def stage_memory(stages: Stages, forms: Forms, policy: IntArray) -> StageMemory:
+    flow, numbers = stages.flow, np.arange(len(policy))
+    sram_bytes, bricks = forms.sram_bytes[numbers, policy], forms.bricks[numbers, policy]
+    operands = flow.operands[stages.member_pass]
+    member_forms = policy[operands] * (operands != NO_STORAGE)
+    if forms.sram_region is Region.CACHE:
+        member_forms[stages.member_rolling] = FAST
+
+    born_before, dead_before = (np.zeros(len(flow.passes) + 2, dtype=np.int64) for _ in range(2))
+    np.add.at(born_before, flow.born + 1, sram_bytes)
+    np.add.at(dead_before, flow.dies + 1, sram_bytes)
+    whole_bytes = born_before.cumsum()[stages.last + 1] - dead_before.cumsum()[stages.first]
+    outputs, rows = operands[:, OFM], stages.member_rolling_rows
+    rolling_bytes = round_up(rows * forms.row_bytes[outputs, member_forms[:, OFM]], ALIGNMENT_BYTES)
+    rolling_change = np.add.reduceat(rolling_bytes - sram_bytes[outputs] * (rows > 0), stages.first_member[:-1])
+
+    donor, heir = stages.donor, stages.heir
+    shapes = np.array([storage.shape for storage in flow.storages], dtype=np.int64).reshape(-1, 3)
+    exact_bytes = forms.row_bytes[numbers, policy] * shapes[:, 0]
+    top_down, bottom_up = stages.lead_bytes[np.arange(len(donor)), :, 1 * bricks[donor], 1 * bricks[heir]].T
+    donor_after = round_up(top_down, ALIGNMENT_BYTES)
+    heir_after = round_up(bottom_up + exact_bytes[donor] - exact_bytes[heir], ALIGNMENT_BYTES)
+    donor_bytes, heir_bytes = sram_bytes[donor], sram_bytes[heir]
+    span_bytes = np.minimum(
+        np.maximum(heir_bytes, np.maximum(donor_after, 0) + donor_bytes),
+        np.maximum(donor_bytes, np.maximum(heir_after, 0) + heir_bytes),
+    )
+    in_place = stages.height == WHOLE
+    same_bricks = bricks[donor] & bricks[heir] & (shapes[donor] == shapes[heir]).all(axis=1)
+    same_layout = same_bricks | ~(bricks[donor] | bricks[heir])
+    shares = (donor != NO_STORAGE) & (donor_bytes > 0) & (heir_bytes > 0) & (same_layout | ~in_place)
+    saved_bytes = np.where(in_place, donor_bytes, np.maximum(donor_bytes + heir_bytes - span_bytes, 0)) * shares
+    total_bytes = whole_bytes + rolling_change - saved_bytes
+    return StageMemory(policy, member_forms, total_bytes, saved_bytes > 0, donor_after, heir_after)
+
+
+def least_peak_bytes(stages: Stages, sram_bytes: IntArray) -> int:
+    """The lowest peak of any way to cover the passes with stages."""
+    count = len(stages.flow.passes)
+    bounds = np.searchsorted(stages.last, np.arange(count + 1)).tolist()
+    peak_before = np.zeros(count + 1, dtype=np.int64)
+    for last in range(count):
+        ending = slice(bounds[last], bounds[last + 1])
+        peak_before[last + 1] = np.maximum(peak_before[stages.first[ending]], sram_bytes[ending]).min()
+    return int(peak_before[count])

@@ -1,0 +1,1 @@
+"""The fastest chain of stages under each SRAM budget."""

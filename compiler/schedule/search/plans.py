@@ -1,0 +1,216 @@
+"""A plan is a stage with its weights' buffering decided. These are the moves that the search chooses among."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from compiler.ir.passes import NpuPass
+from compiler.npu.u55_u65.registers import SHRAM_REGION
+from compiler.npu.u55_u65.throughput.ports import command_cycles, command_port_cycles, dma_cycles, dma_port_cycles
+from compiler.schedule.cost.tables import (
+    BUFFERED,
+    CONTEXT_BITS,
+    CYCLES,
+    EXTERNAL_CYCLES,
+    FILL_CYCLES,
+    FREE_SHELTER_CYCLES,
+    SHELTER_CYCLES,
+    SRAM_CYCLES,
+    CostTables,
+    exposed_fill,
+    full_stripes,
+    slice_cut,
+)
+from compiler.schedule.graph.views import ALIGNMENT_BYTES
+from compiler.schedule.memory.stage_memory import StageMemory
+from compiler.schedule.stages.candidates import STRIPE_ROWS, WHOLE, Stages
+from compiler.support.arithmetic import BoolArray, FloatArray, IntArray, ceil_div, round_up
+from compiler.target.hardware import Hardware, Region
+
+WORDS_FOR_NEW_LAYER = 28
+WORDS_FOR_NEXT_STRIPE = 8
+WORDS_FOR_NEXT_SLICE = 20
+RESIDENT_SHARES = (0.0, 1 / 27, 1 / 9, 1 / 3, 1.0)  # of a stage's weight bytes, the most useful first
+SLICE_DEPTHS = (16, 32, 48, 64, 80, 96, 112, 128, 192, 256, 384, 512, 1024)
+MOST_SLICES = 96
+_FREED_PORT_WORTH = 0.25  # DMA may put the external memory's time to use
+
+
+class Plan(IntEnum):
+    """The columns of the table of plans. They are all floats."""
+
+    FIRST = 0
+    LAST = 1
+    SRAM_BYTES = 2  # with the weight buffers
+    BUFFER_BYTES = 3
+    CYCLES = 4  # if all weights were there already
+    EXTERNAL_CYCLES = 5  # for which it keeps the external memory from DMA
+    LOAD_BYTES = 6
+    FIRST_LOAD_BYTES = 7  # before it can start
+    TAIL_CYCLES = 8  # after its last load
+    LATER_LOAD_BYTES = 9  # all that the rest of the island could buffer
+    STAGE = 10
+    RESIDENT_SHARE = 11
+    SLICE_DEPTH = 12  # 0 if not sliced
+    SLICE_BUFFERS = 13
+    WORDS = 14
+    CHUNK_BYTES = 15  # its typical transfer, which can start early only if all of it has room
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Plans:
+    memory: StageMemory
+    table: FloatArray  # [plan, Plan], sorted by LAST
+    member_context: IntArray  # without the bit for buffering
+    member_share: FloatArray  # the least resident share at which a member's weights are buffered
+
+
+def make_plans(stages: Stages, memory: StageMemory, costs: CostTables, hardware: Hardware, sram: Region) -> Plans:
+    context = memory.member_forms @ CONTEXT_BITS
+    load_bytes = costs.load_bytes[stages.member_pass]
+    operations, words = _operations_and_words(stages)
+    direct, buffered = (
+        _member_cycles(stages, costs, context + bit * (load_bytes > 0), operations, words, hardware)
+        for bit in (0, BUFFERED)
+    )
+    gain = (direct - buffered)[:, CYCLES] + _FREED_PORT_WORTH * (direct - buffered)[:, EXTERNAL_CYCLES]
+    share = _resident_shares(stages, gain, load_bytes)
+
+    def per_stage(values: FloatArray | IntArray) -> FloatArray:
+        return np.add.reduceat(values.astype(float), stages.first_member[:-1], axis=0)
+
+    base = np.zeros((len(stages.first), len(Plan)))
+    base[:, Plan.FIRST], base[:, Plan.LAST], base[:, Plan.STAGE] = stages.first, stages.last, np.arange(len(base))
+    base[:, Plan.SRAM_BYTES], base[:, Plan.WORDS] = memory.sram_bytes, per_stage(words)
+    base[:, Plan.LATER_LOAD_BYTES] = _later_load_bytes(stages, costs)[stages.last]
+    useful = _is_useful(stages, memory)
+    variants, previous_bytes = [], np.full(len(base), -1.0)
+    for resident_share in RESIDENT_SHARES if load_bytes.any() else (0.0,):
+        resident = share <= resident_share
+        totals, resident_bytes = (
+            per_stage(np.where(resident[:, None], buffered, direct)),
+            per_stage(load_bytes * resident),
+        )
+        plans = base.copy()
+        plans[:, Plan.SRAM_BYTES] += resident_bytes
+        plans[:, [Plan.BUFFER_BYTES, Plan.LOAD_BYTES, Plan.FIRST_LOAD_BYTES]] = resident_bytes[:, None]
+        plans[:, [Plan.CYCLES, Plan.TAIL_CYCLES]] = totals[:, CYCLES, None]
+        plans[:, Plan.EXTERNAL_CYCLES], plans[:, Plan.RESIDENT_SHARE] = totals[:, EXTERNAL_CYCLES], resident_share
+        plans[:, Plan.CHUNK_BYTES] = per_stage((load_bytes * resident) ** 2) / np.maximum(resident_bytes, 1)
+        variants.append(plans[useful & (resident_bytes > previous_bytes)])
+        previous_bytes = resident_bytes
+    variants += _sliced_plans(stages, base, costs, context, hardware, sram)
+    table = np.concatenate(variants)
+    return Plans(memory, table[np.argsort(table[:, Plan.LAST], kind="stable")], context, share)
+
+
+def _is_useful(stages: Stages, memory: StageMemory) -> BoolArray:
+    """Stripes cost time, so they must buy a rolling buffer or an overlap."""
+    rolls = np.add.reduceat(stages.member_rolling_rows, stages.first_member[:-1]) > 0
+    useful: BoolArray = (stages.height == WHOLE) | rolls | memory.shares_bytes
+    return useful
+
+
+def _operations_and_words(stages: Stages) -> tuple[IntArray, IntArray]:
+    operations = stages.member_stripes * (stages.flow.island[stages.member_pass] >= 0)
+    alone = (stages.first == stages.last)[stages.member_stage]
+    later_words = np.where(alone, WORDS_FOR_NEXT_STRIPE, WORDS_FOR_NEW_LAYER)
+    return operations, (WORDS_FOR_NEW_LAYER + (operations - 1) * later_words) * (operations > 0)
+
+
+def _member_cycles(
+    stages: Stages, costs: CostTables, context: IntArray, operations: IntArray, words: IntArray, hardware: Hardware
+) -> FloatArray:
+    """The block search's figures, with pipeline fills, command fetch and table loads added."""
+    cycles: FloatArray = costs.cycles[stages.member_pass, stages.height[stages.member_stage], context]
+    rows = stages.flow.ofm_shapes[stages.member_pass, 0]
+    stripe_rows = np.array(STRIPE_ROWS)[stages.height[stages.member_stage]]
+    stripe_rows = np.where(stripe_rows == WHOLE, rows, np.minimum(stripe_rows, rows))
+    cycles[:, :FILL_CYCLES] *= full_stripes(rows, stripe_rows, stages.member_stripes)[:, None]
+    alone = (stages.first == stages.last)[stages.member_stage]
+    dependent = np.where(alone, np.minimum(operations, 1), operations)
+    cycles[:, CYCLES] += dependent * exposed_fill(cycles, SHELTER_CYCLES)
+    cycles[:, CYCLES] += (operations - dependent) * exposed_fill(cycles, FREE_SHELTER_CYCLES)
+    cycles[:, EXTERNAL_CYCLES if hardware.external else SRAM_CYCLES] += command_port_cycles(
+        words.astype(float), hardware
+    )
+    slowest_port = np.maximum(cycles[:, EXTERNAL_CYCLES], cycles[:, SRAM_CYCLES])
+    cycles[:, CYCLES] = np.maximum(
+        np.maximum(cycles[:, CYCLES], slowest_port), command_cycles(words.astype(float), hardware)
+    )
+    if not hardware.accelerator.lut_always_reserved:
+        # Each other pass of a cascade destroys the table, and the pipeline must drain before it is loaded again.
+        table_bytes = np.array([len(table or b"") for table in stages.flow.tables])
+        member_bytes = table_bytes[stages.member_pass] * 1.0
+        loads = dependent * (member_bytes > 0)
+        load_cycles = dma_cycles(member_bytes, Region.CONSTANTS, SHRAM_REGION, hardware)
+        cycles[:, CYCLES] += loads * (load_cycles + 2 * cycles[:, FILL_CYCLES])
+    return cycles
+
+
+def _resident_shares(stages: Stages, gain: FloatArray, load_bytes: IntArray) -> FloatArray:
+    """Within each stage, rank members by gain per byte; a member's share is the bytes up to and including its own."""
+    ranked = np.lexsort((-gain / np.maximum(load_bytes, 1), stages.member_stage))
+    running = np.append(0, np.cumsum(load_bytes[ranked]))
+    before, after = running[stages.first_member[:-1]], running[stages.first_member[1:]]
+    share = np.empty(len(gain))
+    share[ranked] = (running[1:] - before[stages.member_stage]) / np.maximum(after - before, 1)[stages.member_stage]
+    return np.where(load_bytes > 0, share, np.inf)
+
+
+def _later_load_bytes(stages: Stages, costs: CostTables) -> IntArray:
+    island, running = stages.flow.island, np.cumsum(costs.load_bytes)
+    at_island_end = np.zeros(island.max() + 2, dtype=np.int64)
+    np.maximum.at(at_island_end, island, running)
+    later: IntArray = (at_island_end[island] - running) * (island >= 0)
+    return later
+
+
+def _sliced_plans(
+    stages: Stages, base: FloatArray, costs: CostTables, context: IntArray, hardware: Hardware, sram: Region
+) -> list[FloatArray]:
+    """Whole passes whose weights come a few output channels at a time, into one buffer or two."""
+    has_weights = np.array([isinstance(each, NpuPass) and each.weights is not None for each in stages.flow.passes])
+    depths = stages.flow.ofm_shapes[stages.first, 2]
+    sliceable = (stages.height == WHOLE) & (has_weights & (costs.load_bytes > 0))[stages.first]
+    variants = []
+    for slice_depth in SLICE_DEPTHS:
+        chosen = np.flatnonzero(sliceable & (slice_depth < depths) & (depths <= slice_depth * MOST_SLICES))
+        passes, count = stages.first[chosen], ceil_div(depths[chosen], slice_depth)
+        figures = costs.cycles[passes, slice_cut(slice_depth), context[stages.first_member[chosen]] + BUFFERED]
+        plans = base[chosen]
+        plans[:, Plan.WORDS] += count * WORDS_FOR_NEXT_SLICE
+        plans[:, Plan.SLICE_DEPTH], plans[:, Plan.LOAD_BYTES] = slice_depth, costs.load_bytes[passes]
+        plans[:, Plan.FIRST_LOAD_BYTES] = costs.load_bytes[passes] * slice_depth / depths[chosen]
+        fetch_cycles = command_port_cycles(plans[:, Plan.WORDS], hardware)
+        plans[:, Plan.EXTERNAL_CYCLES] = figures[:, EXTERNAL_CYCLES] + fetch_cycles
+        variants += [_with_buffers(plans.copy(), buffers, figures, count, hardware, sram) for buffers in (1, 2)]
+    return variants
+
+
+def _with_buffers(
+    plans: FloatArray, buffers: int, figures: FloatArray, count: IntArray, hardware: Hardware, sram: Region
+) -> FloatArray:
+    slice_bytes = round_up(plans[:, Plan.FIRST_LOAD_BYTES].astype(np.int64), ALIGNMENT_BYTES)
+    plans[:, Plan.SLICE_BUFFERS], plans[:, Plan.BUFFER_BYTES] = buffers, buffers * slice_bytes
+    plans[:, Plan.SRAM_BYTES] += buffers * slice_bytes
+    plans[:, Plan.CHUNK_BYTES] = slice_bytes
+    cycles, fill = figures[:, CYCLES], figures[:, FILL_CYCLES]
+    latency = dma_cycles(0.0, Region.CONSTANTS, sram, hardware)
+    if buffers == 1:
+        plans[:, Plan.FIRST_LOAD_BYTES] = plans[:, Plan.LOAD_BYTES]  # no load hides behind this pass
+        plans[:, Plan.CYCLES] = plans[:, Plan.TAIL_CYCLES] = cycles + count * fill + (count - 1) * latency
+        return plans
+    streamed = cycles + exposed_fill(figures, SHELTER_CYCLES) + (count - 1) * np.maximum(fill - cycles / count, 0)
+    # A buffer is loaded again only once it is free, so two slices take a load, a fill and a slice's work.
+    round_trips = (cycles + (count - 2) * (fill + latency)) / 2
+    sram_cycles = (
+        figures[:, SRAM_CYCLES] + dma_port_cycles(plans[:, Plan.LOAD_BYTES], Region.CONSTANTS, sram, hardware)[0]
+    )
+    plans[:, Plan.CYCLES] = np.maximum(np.maximum(streamed, round_trips), sram_cycles)
+    exposed_latencies = (count - 1) * latency / hardware.accelerator.transfers_in_flight
+    plans[:, Plan.TAIL_CYCLES] = cycles / count + fill + exposed_latencies
+    return plans

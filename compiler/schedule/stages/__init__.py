@@ -1,0 +1,1 @@
+"""Every way to run a stretch of passes as one stage."""

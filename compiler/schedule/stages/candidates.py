@@ -1,0 +1,262 @@
+"""Every way to run a stretch of passes as one stage: whole, in place, or as a cascade of stripes.
+
+Nothing here depends on the hardware, so all of a model's staircases share it.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from compiler.ir.passes import FeatureMap, Kind, NpuPass, Window
+from compiler.schedule.graph.dataflow import NO_STORAGE, OFM, Dataflow
+from compiler.schedule.graph.geometry import Geometry, pass_geometry
+from compiler.schedule.graph.row_graph import (
+    ORIGIN,
+    PASS,
+    STORAGE,
+    TOP_DOWN,
+    UNALIGNED,
+    WRITES,
+    RowGraph,
+    can_stripe,
+    row_graph,
+)
+from compiler.schedule.graph.views import is_whole, row_bytes
+from compiler.schedule.stages.stripes import Handover, cascade_needs
+from compiler.support.arithmetic import BoolArray, IntArray
+
+WHOLE = 0  # as a stripe height
+STRIPE_ROWS = (WHOLE, 1, 2, 4, 8, 16, 32)
+LONGEST_CASCADE = 24
+# Time and memory grow with the members of all the cascades that are tried. After so many, only short ones are.
+MOST_MEMBERS_TRIED, SHORT_CASCADE = 300_000, 4
+MOST_STRIPES = 4096  # of one pass; the commands of more would outweigh the rows saved
+# Of all passes together. Beyond this the tallest get fewer, though never fewer than the second number.
+MOST_STRIPES_IN_ALL, ALWAYS_ALLOWED_STRIPES = 1 << 15, 256
+_NO_LEAD = np.zeros((2, 2, 2), dtype=np.int64)
+_NOT_ROLLING, _ONE_STRIPE = np.array([0]), np.array([1])
+
+
+class _Stage(NamedTuple):
+    first: int
+    last: int
+    height: int
+    donor: int = NO_STORAGE
+    heir: int = NO_STORAGE
+    rolling_rows: IntArray = _NOT_ROLLING
+    lead_bytes: IntArray = _NO_LEAD
+    stripes: IntArray = _ONE_STRIPE
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Stages:
+    """The candidates, sorted by their last pass. A member is one pass of one candidate."""
+
+    flow: Dataflow
+    geometry: Geometry
+    row_graph: RowGraph
+    first: IntArray
+    last: IntArray
+    height: IntArray  # an index into STRIPE_ROWS
+    donor: IntArray  # an input that dies in the stage, and
+    heir: IntArray  # the output that may take over its bytes: in place if WHOLE, else row by row
+    lead_bytes: IntArray  # [candidate, direction, donor in bricks, heir in bricks]: how far ahead the heir must start
+    first_member: IntArray  # of each candidate, and one past the last
+    member_stage: IntArray
+    member_pass: IntArray
+    member_stripes: IntArray
+    member_rolling: BoolArray  # [member, IFM | IFM2 | OFM]
+    member_rolling_rows: IntArray  # of the output; 0 unless it rolls and this pass is its first writer
+
+    def members_of(self, chain: list[int]) -> IntArray:
+        """The member that each pass is, in candidates that cover all passes in order."""
+        lengths = self.last[chain] - self.first[chain] + 1
+        return np.repeat(self.first_member[chain] - self.first[chain], lengths) + np.arange(lengths.sum())
+
+
+def candidate_stages(flow: Dataflow, *, cascading: bool, overlap: bool) -> Stages:
+    finder = _Finder(flow, overlap)
+    found: list[_Stage] = []
+    for first in range(len(flow.passes)):
+        found.append(finder.whole(first))
+        longest = LONGEST_CASCADE if finder.members_tried < MOST_MEMBERS_TRIED else SHORT_CASCADE
+        found += finder.striped(first, longest if cascading else 1)
+    found.sort(key=lambda stage: stage.last)
+
+    first, last, height, donor, heir = np.array([s[:5] for s in found], dtype=np.int64).T
+    first_member = np.append(0, np.cumsum(last - first + 1))
+    member_stage = np.repeat(np.arange(len(found)), last - first + 1)
+    member_pass = first[member_stage] + np.arange(len(member_stage)) - first_member[member_stage]
+    operands, stage_of = flow.operands[member_pass], member_stage[:, None]
+    inside = (flow.born[operands] >= first[stage_of]) & (flow.dies[operands] <= last[stage_of])
+    return Stages(
+        flow=flow,
+        geometry=pass_geometry(flow),
+        row_graph=finder.graph,
+        first=first,
+        last=last,
+        height=height,
+        donor=donor,
+        heir=heir,
+        lead_bytes=np.array([stage.lead_bytes for stage in found]),
+        first_member=first_member,
+        member_stage=member_stage,
+        member_pass=member_pass,
+        member_stripes=np.concatenate([stage.stripes for stage in found]),
+        member_rolling=inside & finder.can_roll[operands] & (operands != NO_STORAGE),
+        member_rolling_rows=np.concatenate([stage.rolling_rows for stage in found]),
+    )
+
+
+def _most_stripes(ofm_rows: IntArray) -> int:
+    """For one pass. Listing the cascades, and building a schedule, take time for each stripe."""
+    most = MOST_STRIPES
+    while most > ALWAYS_ALLOWED_STRIPES and np.minimum(ofm_rows, most).sum() > MOST_STRIPES_IN_ALL:
+        most //= 2
+    return most
+
+
+class _Finder:
+    def __init__(self, flow: Dataflow, overlap: bool) -> None:
+        self.flow, self.overlap = flow, overlap
+        self.members_tried = 0
+        self.graph = row_graph(flow)
+        self.most_stripes = _most_stripes(self.graph.ofm_rows)
+        self.operands, self.born, self.dies = flow.operands.tolist(), flow.born.tolist(), flow.dies.tolist()
+        self.links: list[list[list[int]]] = [[] for _ in flow.storages]
+        for link in self.graph.links[TOP_DOWN].tolist():
+            self.links[link[STORAGE]].append(link)
+        self.stripeable = [isinstance(each, NpuPass) and can_stripe(each) for each in flow.passes]
+        is_read = np.array([any(not link[WRITES] for link in links) for links in self.links], dtype=bool)
+        self.can_roll: BoolArray = ~flow.exposed & is_read & (flow.dies > flow.born)
+        self.pitch_bytes = [(row_bytes(storage, False), row_bytes(storage, True)) for storage in flow.storages]
+        self.size_bytes = [storage.size_bytes for storage in flow.storages]
+        self.outputs = _outputs(flow, self.can_roll, [plain for plain, _ in self.pitch_bytes], self.size_bytes)
+
+    def whole(self, index: int) -> _Stage:
+        stage = _Stage(index, index, WHOLE)
+        each = self.flow.passes[index]
+        if self.overlap and isinstance(each, NpuPass):
+            heir = self.flow.number_of[each.ofm.storage]
+            for view in each.operands:
+                donor = self.flow.number_of.get(view.storage, NO_STORAGE)
+                if donor != NO_STORAGE and self._hands_over(donor, heir, index) and _maps_one_to_one(each, view):
+                    return stage._replace(donor=donor, heir=heir)
+        return stage
+
+    def striped(self, first: int, longest: int) -> Iterator[_Stage]:
+        heights, tallest = list(range(1, len(STRIPE_ROWS))), 0
+        for last in range(first, min(first + longest, len(self.flow.passes))):
+            tallest = max(tallest, int(self.graph.ofm_rows[last]))
+            if not heights or tallest == 1 or not self._can_extend(first, last):
+                return
+            fitting = [height for height in heights if 1 < tallest / STRIPE_ROWS[height] <= self.most_stripes]
+            self.members_tried += (last - first + 1) * max(len(fitting), 1)
+            for stage, loses in self._measure(first, last, fitting) if fitting else ():
+                if loses:
+                    heights.remove(stage.height)
+                else:
+                    yield stage
+
+    def _hands_over(self, donor: int, heir: int, index: int) -> bool:
+        return bool(donor != heir and self.dies[donor] == index == self.born[heir])
+
+    def _links_between(self, storage: int, first: int, last: int) -> list[list[int]]:
+        links, key = self.links[storage], itemgetter(PASS)
+        return links[bisect_left(links, first, key=key) : bisect_right(links, last, key=key)]
+
+    def _can_extend(self, first: int, last: int) -> bool:
+        """Whether the passes can still be interleaved by rows, once `last` has joined them."""
+        if not self.stripeable[last]:
+            return False
+        for storage in self.operands[last]:
+            links = self._links_between(storage, first, last) if storage != NO_STORAGE else []
+            writers = [link[PASS] for link in links if link[WRITES]]
+            readers = [link[PASS] for link in links if not link[WRITES]]
+            if writers and self.flow.persistent[storage] and len(links) > 1:
+                return False
+            if writers and readers and (max(writers) > min(readers) or not _all_aligned(links)):
+                return False
+        return True
+
+    def _handover(self, first: int, last: int) -> Handover:
+        """From the largest input that dies in the stretch to the largest output that outlives it."""
+        born, dies = self.born, self.dies
+        touched = dict.fromkeys(s for operands in self.operands[first : last + 1] for s in operands if s != NO_STORAGE)
+        donors = [s for s in touched if born[s] < first and dies[s] <= last]
+        heirs = [s for s in touched if born[s] >= first and dies[s] > last]
+        donors, heirs = (
+            [s for s in side if _all_aligned(self._links_between(s, first, last))] for side in (donors, heirs)
+        )
+        if not (self.overlap and donors and heirs):
+            return Handover()
+        donor, heir = (max(side, key=self.size_bytes.__getitem__) for side in (donors, heirs))
+        return Handover(donor, heir, self.pitch_bytes[donor], self.pitch_bytes[heir])
+
+    def _measure(self, first: int, last: int, heights: list[int]) -> Iterator[tuple[_Stage, bool]]:
+        """Each with whether it loses to two shorter cascades. Stripes that would save no byte give nothing.
+
+        Buffers must do for both directions, since only the allocator knows which one the stage will take.
+        """
+        outputs = _Outputs._make(column[first : last + 1] for column in self.outputs)
+        rolls, handover = outputs.can_roll & (outputs.dies <= last), self._handover(first, last)
+        if handover.donor == NO_STORAGE and not rolls.any():
+            return
+        needs = cascade_needs(self.graph.between(first, last), [STRIPE_ROWS[height] for height in heights], handover)
+        rolling_rows = rolls * (needs.held_rows[:, None] * (outputs.storage[:, None] == outputs.storage)).max(axis=2)
+        losses = _a_cut_is_cheaper(outputs, np.arange(first, last), rolling_rows).tolist()
+        for height, loses, *measures in zip(
+            heights, losses, rolling_rows, needs.lead_bytes, needs.stripes, strict=True
+        ):
+            yield _Stage(first, last, height, handover.donor, handover.heir, *measures), loses
+
+
+class _Outputs(NamedTuple):
+    """Of each pass. A storage with several writers has its bytes, and can roll, only at the first."""
+
+    storage: IntArray
+    born: IntArray
+    dies: IntArray
+    can_roll: BoolArray
+    pitch_bytes: IntArray
+    size_bytes: IntArray
+
+
+def _outputs(flow: Dataflow, can_roll: BoolArray, pitch_bytes: list[int], size_bytes: list[int]) -> _Outputs:
+    storage = flow.operands[:, OFM]
+    sizes = np.array([pitch_bytes, size_bytes], dtype=np.int64)
+    is_first = flow.born[storage] == np.arange(len(storage))
+    return _Outputs(
+        storage, flow.born[storage], flow.dies[storage], can_roll[storage] & is_first, *sizes[:, storage] * is_first
+    )
+
+
+def _a_cut_is_cheaper(outputs: _Outputs, cuts: IntArray, rolling_rows: IntArray) -> BoolArray:
+    """If each half could hold what crosses a cut in the other's buffers, this cascade and longer ones lose.
+
+    A cut lies after the pass that it names. There is an answer for each row of `rolling_rows`.
+    """
+    before, beyond = outputs.born[:, None] <= cuts, outputs.dies[:, None] > cuts
+    crossing_bytes, buffer_bytes = outputs.size_bytes @ (before & beyond), rolling_rows * outputs.pitch_bytes
+    freed_bytes = np.minimum(buffer_bytes @ before, buffer_bytes @ beyond)
+    return np.asarray(((crossing_bytes > 0) & (crossing_bytes <= freed_bytes)).any(axis=1))
+
+
+def _all_aligned(links: list[list[int]]) -> bool:
+    return all(link[ORIGIN] != UNALIGNED for link in links)
+
+
+def _maps_one_to_one(each: NpuPass, view: FeatureMap) -> bool:
+    """Whether each output element would land on the very bytes that it is computed from."""
+    pointwise = each.kind.is_elementwise or (
+        each.kind in (Kind.AVERAGE_POOL, Kind.MAX_POOL) and each.window == Window()
+    )
+    views = [other for other in each.operands if other.storage is view.storage]
+    same_size = view.element.size_bytes == each.ofm.element.size_bytes
+    return pointwise and same_size and all(v.shape == each.ofm.shape and is_whole(v) for v in (*views, each.ofm))

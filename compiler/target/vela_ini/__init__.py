@@ -1,0 +1,1 @@
+"""Vela's ini format, read and written."""

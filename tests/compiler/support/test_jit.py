@@ -1,0 +1,111 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+from compiler.support.jit.kernels import jit_entry, jit_inlined, jit_inner
+
+ROOT = Path(__file__).parents[3]
+KERNELS = """
+import sys
+import numpy as np
+from compiler.support.jit.kernels import jit_entry
+from numbers_baked_in import OFFSET
+
+@jit_entry
+def total(values) -> int:
+    return values[0] + values[-1] + OFFSET
+
+print(total(np.arange(5)), "numba" in sys.modules)
+"""
+
+
+class Line(NamedTuple):
+    slope: float
+    ends: tuple
+
+
+@jit_inlined
+def _height(line, x):
+    return line.slope * x + line.ends[0]
+
+
+@jit_inner
+def _clipped(line, x):
+    return min(_height(line, x), line.ends[1])
+
+
+@jit_entry
+def _draw(rows, table, line, negate) -> int:
+    for index in range(len(rows)):
+        rows[index].y = _clipped(line, rows[index].x + table[index, 1]) * (-1 if negate else 1)
+    return -table.shape[1]
+
+
+@jit_entry
+def _count_steps(stop, step) -> int:
+    count = 0
+    for _ in range(0, stop, step):
+        count += 1
+    return count
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.int64])
+def test_every_kind_of_argument_arrives_as_it_was_given(dtype):
+    rows = np.array([(1, 0), (2, 0), (30, 0)], [("x", np.int32), ("y", np.float64)])
+    table = np.array([[9, -5, 9, 9], [9, 6, 9, 9], [9, 7, 9, 9]], dtype)
+    assert _draw(rows, table, Line(0.5, (np.int64(-1), 10)), True) == -4
+    assert rows["y"].tolist() == [3.0, -3.0, -10.0]
+
+
+def test_what_machine_code_would_misread_is_refused():
+    rows, line = np.zeros(2, [("x", np.int32), ("y", np.float64)]), Line(1.0, (0, 1))
+    with pytest.raises(TypeError, match="contiguous"):
+        _draw(rows, np.zeros((3, 2), np.int64).T, line, False)
+    with pytest.raises(TypeError, match="no list"):
+        _draw(rows, [[0, 0]], line, False)
+
+
+def test_code_that_might_raise_needs_numba_but_still_runs():
+    assert _count_steps(10, 3) == 4
+
+
+def run_python(folder, *arguments):
+    environment = os.environ | {"PYTHONPATH": str(ROOT), "NUMBA_CACHE_DIR": str(folder / "kept")}
+    return subprocess.check_output([sys.executable, "-B", *arguments], cwd=folder, env=environment, text=True).split()
+
+
+def test_a_later_process_needs_no_numba_unless_the_kept_code_is_stale_or_damaged(tmp_path):
+    (tmp_path / "kernels.py").write_text(KERNELS)
+    (tmp_path / "numbers_baked_in.py").write_text("OFFSET = 10")
+    assert run_python(tmp_path, "kernels.py") == ["14", "True"]
+    assert run_python(tmp_path, "kernels.py") == ["14", "False"]
+    (tmp_path / "numbers_baked_in.py").write_text("OFFSET = 20")
+    assert run_python(tmp_path, "kernels.py") == ["24", "True"]
+    [kept] = tmp_path.glob("kept/*/*")
+    kept.write_bytes(kept.read_bytes()[:-100])
+    assert run_python(tmp_path, "kernels.py") == ["24", "True"]
+
+
+def test_a_folder_that_cannot_be_written_costs_only_time(tmp_path):
+    (tmp_path / "kernels.py").write_text(KERNELS)
+    (tmp_path / "numbers_baked_in.py").write_text("OFFSET = 0")
+    (tmp_path / "kept").write_text("a file")
+    assert run_python(tmp_path, "kernels.py") == ["4", "True"]
+
+
+def test_all_of_our_own_kernels_stand_alone():
+    code = """
+import sys
+from compiler.api import compile_steps
+from compiler.simulator.verify import verify_compiled
+from dse.zoo.catalogue import build_zoo_model
+assert not verify_compiled(compile_steps(build_zoo_model("ds_cnn", {}), "ethos-u55-128")[-1].to_tflite()).failed
+print("numba" in sys.modules)
+"""
+    outputs = [subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True) for _ in range(2)]
+    assert outputs[1].split() == ["False"]
