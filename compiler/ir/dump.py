@@ -102,8 +102,9 @@ def _settings(step: NpuPass) -> Iterable[str]:
     if step.weights:
         yield f"weights#{step.weights.digest[:4].hex()}"
     if step.operand_scaling != OperandScaling():
-        mode, (multiplier, shift), factor = step.operand_scaling
-        yield f"operands(mode {mode}, {multiplier}>>{shift}, {factor})"
+        rescaled, (multiplier, shift), factor = step.operand_scaling
+        how = "factors" if rescaled is None else f"rescale {'AB'[rescaled]}"
+        yield f"operands({how}, {multiplier}>>{shift}, {factor})"
     if step.ofm_scale != Scale():
         yield f"scale({step.ofm_scale.multiplier}>>{step.ofm_scale.shift})"
     if step.rounding is not Rounding.DOUBLE:

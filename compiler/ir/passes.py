@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import dataclass, field
-from enum import Enum, IntEnum, auto
+from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
@@ -82,7 +82,7 @@ class FeatureMap:
 
 @dataclass(frozen=True, slots=True)
 class Scalar:
-    """A constant second operand, which travels in a register."""
+    """A constant second operand that takes no memory."""
 
     element: Element
     zero_point: int
@@ -111,16 +111,19 @@ class Kind(Enum):
         return self.value >= Kind.MUL.value
 
 
-class Upscale(IntEnum):
-    NONE = 0
-    NEAREST = 1
-    ZEROS = 2
+class Upscale(Enum):
+    NONE = auto()
+    NEAREST = auto()
+    ZEROS = auto()
+
+    def __bool__(self) -> bool:
+        return self is not Upscale.NONE
 
 
-class Rounding(IntEnum):
-    DOUBLE = 0
-    TRUNCATE = 1
-    NATURAL = 2
+class Rounding(Enum):
+    DOUBLE = auto()
+    TRUNCATE = auto()
+    NATURAL = auto()
 
 
 class Axis(NamedTuple):
@@ -158,18 +161,21 @@ _UNSCALED = Scale()
 
 
 class OperandScaling(NamedTuple):
-    """How ADD and SUB bring their operands to one scale. A and B are taken after any swap."""
+    """How ADD and SUB bring their operands to one scale. A and B are taken after any swap.
 
-    mode: int = 0  # 0: A * a.multiplier and B * b_factor; 1: `a` rescales A; 2: `a` rescales B
+    Either `a` rescales one operand and the other is only shifted, or they become `A * a.multiplier` and `B * b_factor`.
+    """
+
+    rescaled: int | None = None  # the position of the operand that `a` rescales
     a: Scale = Scale()
     b_factor: int = 1
 
 
-class Function(IntEnum):
-    CLAMP = 0
-    TANH = 3
-    SIGMOID = 4
-    TABLE = 16
+class Function(Enum):
+    CLAMP = auto()
+    TANH = auto()
+    SIGMOID = auto()
+    TABLE = auto()
 
 
 @dataclass(frozen=True, slots=True)

@@ -44,7 +44,7 @@ def add_by_factors(into: Translation, node: Node, stage: Stage) -> Tensor | None
         if not np.array_equal(exact, shortcut):
             return None
         factors, scale = [_LARGEST_FACTOR] * 2, quick
-    scaling = OperandScaling(0, Scale(factors[0]), factors[1])
+    scaling = OperandScaling(None, Scale(factors[0]), factors[1])
     return _operation(into, node, lines, stage, scale=scale, operand_scaling=scaling)
 
 
@@ -57,7 +57,7 @@ def add_rescaled(into: Translation, node: Node, stage: Stage) -> Tensor | None:
         if shifted and rescaled and shifted.root.type is rescaled[0].root.type:
             lines = [shifted, rescaled[0]] if position else [rescaled[0], shifted]
             if shifted.slope == 1 << headroom_bits(DTYPES[shifted.root.type]) - 1:
-                scaling = OperandScaling(position + 1, rescaled[1])
+                scaling = OperandScaling(position, rescaled[1])
                 return _operation(into, node, lines, stage, scale=stage.scale, operand_scaling=scaling)
     return None
 

@@ -49,11 +49,11 @@ def evaluate(op: Compute, operands: Sequence[IntArray], input_type: DType, outpu
 def _combine(op: Compute, values: list[IntArray], input_type: DType) -> IntArray:
     match op.kind:
         case Kind.ADD | Kind.SUB:
-            mode, scale, factor = op.operand_scaling
+            at, scale, factor = op.operand_scaling
             headroom = headroom_bits(input_type)
-            if mode:
+            if at is not None:
                 terms = [value << headroom - 1 for value in values]
-                terms[mode - 1] = rescale(values[mode - 1] << headroom, Scale(scale.multiplier, scale.shift + headroom))
+                terms[at] = rescale(values[at] << headroom, Scale(scale.multiplier, scale.shift + headroom))
             else:
                 terms = [values[0] * scale.multiplier, values[1] * factor]
             return terms[0] + terms[1] if op.kind is Kind.ADD else terms[0] - terms[1]

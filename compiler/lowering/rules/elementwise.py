@@ -55,7 +55,7 @@ def add_equal_scales(node: Node[ops.Add | ops.Sub]) -> Replacement | None:
     sums = np.arange(-510, 511)
     if spare and (quick.shift < 0 or not np.array_equal(rescale(sums << 19, scale), rescale(sums << 14, quick))):
         return None
-    return _native(node, operand_scaling=OperandScaling(0, Scale(2**14), 2**14), scale=quick)
+    return _native(node, operand_scaling=OperandScaling(None, Scale(2**14), 2**14), scale=quick)
 
 
 def add_by_factors(node: Node[ops.Add | ops.Sub]) -> Replacement | None:
@@ -69,7 +69,7 @@ def add_by_factors(node: Node[ops.Add | ops.Sub]) -> Replacement | None:
         return None
     first, second = (ratio.denominator if scale == max(scales) else ratio.numerator for scale in scales)
     multiplier, shift = quantize_scale(max(scales) / (ratio.denominator * node.output.scale))
-    values, scaling = all_values(node.input.dtype.element), OperandScaling(0, Scale(first), second)
+    values, scaling = all_values(node.input.dtype.element), OperandScaling(None, Scale(first), second)
 
     def results(settings: dict[str, Any]) -> IntArray:
         op = _native(node, **settings)[0].op
@@ -95,7 +95,7 @@ def _rescaling(node: Node[ops.Add | ops.Sub]) -> dict[str, Any]:
     headroom = headroom_bits(node.input.dtype)
     multiplier, shift = quantize_scale(min(scales) / (2 * max(scales)))
     return {
-        "operand_scaling": OperandScaling(1 if scales[0] <= scales[1] else 2, Scale(multiplier, shift - headroom)),
+        "operand_scaling": OperandScaling(0 if scales[0] <= scales[1] else 1, Scale(multiplier, shift - headroom)),
         "scale": quantize_scale(2 * max(scales) / (2**headroom * node.output.scale)),
     }
 

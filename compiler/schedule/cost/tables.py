@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from compiler.ir.passes import FeatureMap, NpuPass, Upscale
+from compiler.npu.u55_u65 import encodings
 from compiler.npu.u55_u65 import pass_traits as traits
 from compiler.npu.u55_u65.blocks import legal_blocks
 from compiler.npu.u55_u65.throughput.columns import Cost, Op, blank_operations
@@ -174,10 +175,11 @@ def _describe(each: NpuPass, load_bytes: int) -> IntArray:
     upscaled = each.window.upscale is not Upscale.NONE
     row[Op.PAD_BOTTOM] = max(0, y.overhang(each.ofm.shape.height, each.ifm.shape.height << upscaled))
     row[Op.PAD_RIGHT] = max(0, x.overhang(each.ofm.shape.width, each.ifm.shape.width << upscaled))
-    row[Op.UPSCALE], row[Op.PART_KERNEL] = each.window.upscale, traits.is_part_kernel(each)
+    row[Op.UPSCALE], row[Op.PART_KERNEL] = encodings.upscale_mode(each), traits.is_part_kernel(each)
     row[Op.IFM_ELEMENT_BYTES], row[Op.OFM_ELEMENT_BYTES] = each.ifm.element.size_bytes, each.ofm.element.size_bytes
     row[Op.IFM2_BROADCAST] = traits.broadcast_bits(each)
-    row[Op.OPERAND_SCALING], row[Op.ACTIVATION] = each.operand_scaling.mode, each.activation.function
+    row[Op.OPERAND_SCALING] = encodings.operand_scaling_mode(each)
+    row[Op.ACTIVATION] = encodings.activation_function(each)
     views: tuple[tuple[int, FeatureMap], ...] = (*enumerate(each.operands), (OFM, each.ofm))
     for slot, view in views:
         row[_MAP_COLUMNS[slot][2]] = view.column_stride * view.element.size_bytes

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from compiler.ir.passes import Element, FeatureMap, Kind, NpuPass, Scalar, Scale
+from compiler.npu.u55_u65 import encodings
 from compiler.npu.u55_u65 import pass_traits as traits
 from compiler.npu.u55_u65.registers import Reg
 
@@ -18,17 +19,17 @@ def fixed_registers(each: NpuPass) -> dict[Reg, int]:
     """The precisions still lack their layout."""
     activation, ofm = each.activation, each.ofm.element
     registers = {
-        Reg.IFM_PRECISION: _input_precision(each.ifm) | each.operand_scaling.mode << 8,
+        Reg.IFM_PRECISION: _input_precision(each.ifm) | encodings.operand_scaling_mode(each) << 8,
         Reg.IFM_ZERO_POINT: each.ifm.zero_point & 0xFFFF,
-        Reg.IFM_UPSCALE: each.window.upscale,
+        Reg.IFM_UPSCALE: encodings.upscale_mode(each),
         Reg.OFM_PRECISION: ofm.signed
         | (ofm.size_bytes // 2) << 1
         | _GLOBAL_SCALE * (each.kind in _GLOBALLY_SCALED)
-        | each.rounding << 14,
+        | encodings.rounding_mode(each) << 14,
         Reg.OFM_ZERO_POINT: each.ofm.zero_point & 0xFFFF,
         Reg.OFM_WIDTH_M1: each.ofm.shape.width - 1,
         Reg.ACC_FORMAT: _asks_for_40_bits(each),
-        Reg.ACTIVATION: activation.function | _CLIP_RANGES[activation.clip_to] << 12,
+        Reg.ACTIVATION: encodings.activation_function(each) | _CLIP_RANGES[activation.clip_to] << 12,
         Reg.ACTIVATION_MIN: activation.lowest & 0xFFFF,
         Reg.ACTIVATION_MAX: activation.highest & 0xFFFF,
     }
