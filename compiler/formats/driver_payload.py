@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from compiler.support.errors import InputError, StreamError
-from compiler.target.accelerator import ACCELERATORS, Accelerator
+from compiler.target.accelerator import NATIVE_ACCELERATORS, Accelerator
 
 HEADER_BYTES = 32  # as we write it
 MAX_STREAM_WORDS = 1 << 22
@@ -61,7 +61,7 @@ def unpack_payload(data: bytes) -> tuple[Accelerator, NDArray[np.uint32]]:
 
 
 def _accelerator_of(config_word: int) -> Accelerator:
-    for accelerator in ACCELERATORS.values():
+    for accelerator in NATIVE_ACCELERATORS.values():
         if (accelerator.config_word ^ config_word) & _CHECKED_CONFIG_BITS == 0:
             return accelerator
     raise StreamError(f"the model is compiled for configuration {config_word:#010x}, which is no Ethos-U55 or U65")

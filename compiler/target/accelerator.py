@@ -1,4 +1,4 @@
-"""The six Ethos-U55 and U65 configurations."""
+"""The Ethos-U configurations, by what identifies one of any family. Its inner geometry is in `compiler.npu`."""
 
 from __future__ import annotations
 
@@ -9,80 +9,104 @@ from enum import StrEnum
 from compiler.support.errors import InputError
 
 
-class Family(StrEnum):
+class FamilyName(StrEnum):
     U55 = "u55"
     U65 = "u65"
+    U85 = "u85"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Bus:
+    """A family's ports and DMA, with the driver's limits on transactions in flight."""
+
+    beat_bytes: int
+    max_reads: int
+    max_writes: int
+    address_bits: int
+    transfers_in_flight: int
+    joins_ports: bool = False  # one memory may lie behind several ports
+    writes_externally: bool = True  # through the second port
+
+
+BUSES: dict[str, Bus] = {
+    FamilyName.U55: Bus(
+        beat_bytes=8, max_reads=32, max_writes=16, address_bits=32, transfers_in_flight=1, writes_externally=False
+    ),
+    FamilyName.U65: Bus(beat_bytes=16, max_reads=64, max_writes=32, address_bits=40, transfers_in_flight=2),
+    FamilyName.U85: Bus(
+        beat_bytes=16, max_reads=64, max_writes=32, address_bits=40, transfers_in_flight=4, joins_ports=True
+    ),
+}
 
 
 @dataclass(frozen=True, slots=True)
 class Accelerator:
-    family: Family
+    family: FamilyName
     macs: int  # per cycle, all cores together
-    cores: int
-    microblock: tuple[int, int, int]  # of the OFM: height, width, depth
-    shram_banks: int  # of 1 KiB, per core
-    input_granule_banks: tuple[int, int, int]  # for 8-, 16- and 32-bit elements
-    accumulator_granule_banks: tuple[int, int]  # for 32- and 40-bit accumulators
+    config_word: int  # what the driver compares with the hardware
 
     @property
     def name(self) -> str:
         return f"ethos-{self.family}-{self.macs}"
 
     @property
-    def config_word(self) -> int:
-        """What the driver compares with the hardware."""
-        product = int(self.family is Family.U65)
-        return product << 28 | (self.shram_banks * self.cores) << 8 | (self.macs.bit_length() - 1)
+    def is_native(self) -> bool:
+        """Whether our own compiler, simulator and replay know it. If not, only Vela does."""
+        return self.family in (FamilyName.U55, FamilyName.U65)
 
     @property
-    def lut_address(self) -> int:
-        return (self.shram_banks - 2) * 1024
-
-    @property
-    def lut_always_reserved(self) -> bool:
-        """If not, an operation without a table overwrites the table's banks."""
-        return self.shram_banks > 16
+    def bus(self) -> Bus:
+        return BUSES[self.family]
 
     @property
     def transfers_in_flight(self) -> int:
-        return 2 if self.family is Family.U65 else 1
+        return self.bus.transfers_in_flight
 
     @property
     def beat_bytes(self) -> int:
-        return 16 if self.family is Family.U65 else 8
+        return self.bus.beat_bytes
 
     @property
     def address_bits(self) -> int:
-        return 40 if self.family is Family.U65 else 32
+        return self.bus.address_bits
 
 
 ACCELERATORS = {
     accelerator.name: accelerator
     for accelerator in (
-        Accelerator(Family.U55, 32, 1, (1, 1, 4), 16, (2, 2, 4), (4, 4)),
-        Accelerator(Family.U55, 64, 1, (1, 1, 8), 16, (2, 2, 4), (4, 8)),
-        Accelerator(Family.U55, 128, 1, (1, 2, 8), 24, (4, 4, 8), (8, 12)),
-        Accelerator(Family.U55, 256, 1, (2, 2, 8), 48, (8, 8, 16), (16, 20)),
-        Accelerator(Family.U65, 256, 1, (2, 2, 8), 48, (8, 8, 16), (16, 20)),
-        Accelerator(Family.U65, 512, 2, (2, 2, 8), 48, (8, 8, 16), (16, 20)),
+        Accelerator(FamilyName.U55, 32, 0x00001005),
+        Accelerator(FamilyName.U55, 64, 0x00001006),
+        Accelerator(FamilyName.U55, 128, 0x00001807),
+        Accelerator(FamilyName.U55, 256, 0x00003008),
+        Accelerator(FamilyName.U65, 256, 0x10003008),
+        Accelerator(FamilyName.U65, 512, 0x10006009),
+        Accelerator(FamilyName.U85, 128, 0x20000117),
+        Accelerator(FamilyName.U85, 256, 0x20000118),
+        Accelerator(FamilyName.U85, 512, 0x20001119),
+        Accelerator(FamilyName.U85, 1024, 0x2000251A),
+        Accelerator(FamilyName.U85, 2048, 0x2000261B),
     )
 }
+NATIVE_ACCELERATORS = {name: accelerator for name, accelerator in ACCELERATORS.items() if accelerator.is_native}
 
 
 def accelerator_named(name: str) -> Accelerator:
-    """Any letter case, `-` or `_`, with or without the `ethos` prefix."""
+    """One of the native ones: in any letter case, with `-` or `_`, with or without the `ethos` prefix."""
     spelling = "ethos-" + re.sub(r"[-_\s]+", "-", name.strip().lower()).removeprefix("ethos-")
-    if spelling.startswith("ethos-u85"):
-        raise InputError(f"{name!r} is an Ethos-U85, which only Vela compiles for; sweep it with `compiler: vela`")
-    if spelling not in ACCELERATORS:
-        raise InputError(f"unknown accelerator {name!r}; choose from {', '.join(ACCELERATORS)}")
-    return ACCELERATORS[spelling]
+    if spelling in NATIVE_ACCELERATORS:
+        return NATIVE_ACCELERATORS[spelling]
+    for other in ACCELERATORS.values():
+        if not other.is_native and spelling.startswith(f"ethos-{other.family}"):
+            raise InputError(
+                f"{name!r} is an Ethos-{other.family.upper()}, which only Vela compiles for; "
+                "sweep it with `compiler: vela`"
+            )
+    raise InputError(f"unknown accelerator {name!r}; choose from {', '.join(NATIVE_ACCELERATORS)}")
 
 
 def family_of(name: str) -> str:
-    """From a resolved name, which may be an Ethos-U85's and so not among ours."""
-    return name.split("-")[1]
+    return ACCELERATORS[name].family.value
 
 
 def macs_of(name: str) -> int:
-    return int(name.split("-")[2])
+    return ACCELERATORS[name].macs

@@ -1,4 +1,4 @@
-"""An accelerator and its memories, as the compiler's stages see them: in bytes and cycles, without names."""
+"""An accelerator and its memories, as the compiler's phases see them: in bytes and cycles, without names."""
 
 from __future__ import annotations
 
@@ -6,6 +6,10 @@ from dataclasses import dataclass
 from enum import IntEnum, StrEnum
 
 from compiler.target.accelerator import Accelerator
+
+REGIONS = 8  # that a command can name
+TABLE_REGION = 0x103  # as the destination of a transfer: the NPU's own memory for tables, which is behind no port
+SRAM_PORT, EXTERNAL_PORT = 0, 1
 
 
 class MemoryKind(StrEnum):
@@ -55,8 +59,31 @@ class Hardware:
     sram: Memory
     external: Memory | None  # behind the second port; None when everything is in SRAM
     mode: MemoryMode
+    further: tuple[Memory, ...] = ()  # also behind the second port
+    placements: tuple[tuple[int, int], ...] = ()  # a region and its index in `memories`, where the mode does not decide
+
+    def __post_init__(self) -> None:
+        if self.further and self.external is None:
+            raise ValueError("further memories need a first external one")
+        for region, index in self.placements:
+            if not (0 <= region < REGIONS and 0 <= index < len(self.memories)):
+                raise ValueError(f"region {region} cannot lie in memory {index} of {len(self.memories)}")
+
+    @property
+    def memories(self) -> tuple[Memory, ...]:
+        """The SRAM first."""
+        return (self.sram,) if self.external is None else (self.sram, self.external, *self.further)
+
+    def memory_index(self, region: int) -> int:
+        """Commands are fetched from the memory of the constants. Unless placed, later regions lie with the arena."""
+        for placed, index in self.placements:
+            if placed == region:
+                return index
+        in_sram = region == Region.CACHE or (region != Region.CONSTANTS and self.mode is not MemoryMode.DEDICATED_SRAM)
+        return 0 if in_sram or self.external is None else 1
 
     def memory_of(self, region: int) -> Memory:
-        """Commands are fetched from the memory of the constants. Regions above the cache lie in the arena."""
-        in_sram = region == Region.CACHE or (region != Region.CONSTANTS and self.mode is not MemoryMode.DEDICATED_SRAM)
-        return self.sram if in_sram or self.external is None else self.external
+        return self.memories[self.memory_index(region)]
+
+    def port_index(self, region: int) -> int:
+        return EXTERNAL_PORT if self.memory_index(region) else SRAM_PORT

@@ -7,22 +7,11 @@ from typing import Any
 
 from compiler.support.errors import InvalidTargetError
 from compiler.support.units import MOST_DELAY_CYCLES, Delay, tidy
+from compiler.target.accelerator import Bus
 from compiler.target.hardware import Memory, MemoryKind, MemoryMode
 from compiler.target.vela_ini.settings import AREA_KEYS, MEMORY_KINDS, PORT_KEYS, Section
 
 _FEWEST_BYTES_PER_CYCLE, _MOST_BYTES_PER_CYCLE = 1e-6, 80_000  # within what a written ini can give as a clock_scale
-
-
-@dataclass(frozen=True, slots=True)
-class Bus:
-    """An NPU family's ports, with the driver's limits on transactions in flight."""
-
-    beat_bytes: int
-    max_reads: int
-    max_writes: int
-
-
-BUSES = {"u55": Bus(8, 32, 16), "u65": Bus(16, 64, 32), "u85": Bus(16, 64, 32)}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from os import PathLike
 
-from compiler.target.accelerator import Accelerator, accelerator_named
+from compiler.target.accelerator import BUSES, Accelerator, accelerator_named
 from compiler.target.catalogue import Catalogue, read_catalogue
 from compiler.target.hardware import Hardware, MemoryMode
-from compiler.target.platform import BUSES, Platform, build_platform
+from compiler.target.platform import Platform, build_platform
 from compiler.target.vela_ini.reader import names_in
 from compiler.target.vela_ini.settings import SRAM_LIMIT_KEY, Part, Section
 
@@ -83,10 +83,13 @@ def platform_with_notes(family: str, system: Section, mode: Section) -> tuple[Pl
         f"{system.name}: its {memory.kind} gives {memory.bytes_per_cycle:g} bytes a cycle, "
         f"but an Ethos-{family.upper()}'s port moves only {bus.beat_bytes}"
         for memory in platform.memories
-        if family != "u85" and memory.bytes_per_cycle > bus.beat_bytes  # only the U85 has more than one for a memory
+        if not bus.joins_ports and memory.bytes_per_cycle > bus.beat_bytes
     ]
-    if family == "u55" and platform.mode is MemoryMode.DEDICATED_SRAM:
-        notes.append(f"{mode.name}: an Ethos-U55 cannot write through its second port; DRAM must be behind the first")
+    if not bus.writes_externally and platform.mode is MemoryMode.DEDICATED_SRAM:
+        notes.append(
+            f"{mode.name}: an Ethos-{family.upper()} cannot write through its second port; "
+            "DRAM must be behind the first"
+        )
     if platform.mode is MemoryMode.SRAM_ONLY and "only" not in mode.name.casefold():
         notes.append(f"{mode.name}: its ports put everything in SRAM, the constants too")
     return platform, tuple(notes)

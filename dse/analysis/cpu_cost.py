@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from compiler.npu.u55_u65.registers import SHRAM_REGION
-from compiler.npu.u55_u65.throughput.ports import dma_cycles
 from compiler.pipeline.results import SourceOperator
 from compiler.support.text import folded
 from compiler.target.hardware import Hardware, Region
+from compiler.target.ports import dma_cycles
 from dse.analysis.estimate_errors import CPU_ASSUMED, CPU_PROFILED, CPU_UNKNOWN, GIVEN, Allowance
 
 FLOOR_CYCLES = 1000  # what the interpreter spends on a reshape, and so on any operator

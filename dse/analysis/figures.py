@@ -24,8 +24,7 @@ def cpu_work(operators: Sequence[SourceOperator], cpu: Cpu, accelerator: str, pl
         return CpuWork(operators=(), ms_by_operator={}, unknown=())
     from dse.analysis.cpu_cost import cpu_cost  # it brings in the timing model, which is slow to import
 
-    # Only the memories matter, and an Ethos-U85 has the bus of a U65.
-    hardware = hardware_of(ACCELERATORS.get(accelerator, ACCELERATORS["ethos-u65-256"]), platform)
+    hardware = hardware_of(ACCELERATORS[accelerator], platform)
     in_each_inference = [operator for operator in on_cpu if not operator.at_start_up]
     cost = cpu_cost(in_each_inference, hardware, platform.clock_hz, cpu.clock_hz, cpu.cycles)
     ms_by_operator = {operator.index: cost.seconds_by_operator.get(operator.index, 0) * 1e3 for operator in on_cpu}

@@ -15,7 +15,7 @@ from compiler.target.hardware import Memory
 from compiler.target.platform import Platform
 
 _ROOT = Path(__file__).resolve().parents[2]
-_TIMING_FOLDERS = ("compiler/simulator/timing", "compiler/npu/u55_u65/throughput")
+_TIMING_SOURCES = ("compiler/simulator/timing", "compiler/target/ports.py", "compiler/npu/u55_u65/throughput")
 # Users' runs and baselines hold ids of systems and programs that were made from these fields, in this order.
 _FIRST_FIELDS: dict[type, tuple[str, ...]] = {
     Platform: ("clock_hz", "sram", "external", "mode", "overhead_cycles", "ports_used"),
@@ -60,6 +60,9 @@ def hash_sources(root: Path, folders: Iterable[str], without: tuple[str, ...] = 
 
 
 def _source_names(root: Path, folder: str) -> Iterator[str]:
+    if folder.endswith(".py"):
+        yield folder
+        return
     for entry in os.scandir(root / folder):
         if entry.name.endswith((".py", ".json")):
             yield f"{folder}/{entry.name}"
@@ -76,10 +79,10 @@ def compiler_hash() -> str:
 @cache
 def timing_hash() -> str:
     """Of the model that turns a command stream into cycles."""
-    return hash_sources(_ROOT, _TIMING_FOLDERS)
+    return hash_sources(_ROOT, _TIMING_SOURCES)
 
 
 @cache
 def codegen_hash() -> str:
     """Of the compiler without that model."""
-    return hash_sources(_ROOT, ("compiler", "dse/engine"), without=_TIMING_FOLDERS)
+    return hash_sources(_ROOT, ("compiler", "dse/engine"), without=_TIMING_SOURCES)

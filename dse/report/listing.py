@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 
 from compiler.support.errors import InvalidTargetError
 from compiler.support.units import format_size
-from compiler.target.accelerator import ACCELERATORS, family_of
+from compiler.target.accelerator import ACCELERATORS, BUSES, family_of
 from compiler.target.catalogue import Catalogue
-from compiler.target.platform import BUSES, build_platform
+from compiler.target.platform import build_platform
 from compiler.target.systems import DEFAULT_NAMES
 from compiler.target.vela_ini.settings import AREA_KEYS, Part, Section
 from dse.report.console import open_console, printable
@@ -28,7 +28,7 @@ def print_listing(topics: Iterable[str], catalogue: Catalogue) -> None:
 
 def _accelerators(_: Catalogue) -> Iterator[str]:
     for name in ACCELERATOR_NAMES:
-        only_vela = "" if name in ACCELERATORS else " (Vela only)"
+        only_vela = "" if ACCELERATORS[name].is_native else " (Vela only)"
         yield f"{name:15} defaults: {', '.join(DEFAULT_NAMES[family_of(name)])}{only_vela}"
 
 

@@ -17,8 +17,7 @@ from compiler.target.vela_ini.settings import AREA_KEYS, KEYS, MEMORY_KINDS, POR
 from dse.spec.metrics import BYTES, BYTES_PER_SECOND, HERTZ, SHARE
 from dse.spec.sweep import Compiler, Strategy
 
-# Only Vela compiles for an Ethos-U85.
-ACCELERATOR_NAMES = (*ACCELERATORS, *(f"ethos-u85-{macs}" for macs in (128, 256, 512, 1024, 2048)))
+ACCELERATOR_NAMES = tuple(ACCELERATORS)
 # These only pick a step from a staircase. The values of all the other axes make a hardware variant.
 PICK_AXES = ("sram", "strategy")
 SWITCHES = ("cascading", "overlap", "weight_buffering")

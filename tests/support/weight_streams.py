@@ -5,6 +5,7 @@ from collections import defaultdict
 from compiler.formats.tflite.compiled import npu_operators
 from compiler.formats.tflite.reader import read_tflite
 from compiler.npu.u55_u65.commands import decode_commands
+from compiler.npu.u55_u65.geometry import geometry_of
 from compiler.npu.u55_u65.registers import Action, Reg
 
 CORE_REGISTERS = ((Reg.WEIGHT_BASE, Reg.WEIGHT_LENGTH), (Reg.WEIGHT1_BASE, Reg.WEIGHT1_LENGTH))
@@ -24,6 +25,6 @@ def weight_streams(compiled):
                 memory[address : address + length] = regions[0][source : source + length]
             elif action in (Action.CONV, Action.DEPTHWISE):
                 memory = regions[table[Reg.WEIGHT_REGION][row]]
-                for base, length in CORE_REGISTERS[: operator.accelerator.cores]:
+                for base, length in CORE_REGISTERS[: geometry_of(operator.accelerator).cores]:
                     streams[bytes(memory[table[base][row] : table[base][row] + table[length][row]])] = None
     return [stream for stream in streams if stream]

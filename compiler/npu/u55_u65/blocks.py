@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from compiler.npu.u55_u65.geometry import geometry_of
 from compiler.support.arithmetic import BoolArray, IntArray, ceil_div, round_up
 from compiler.target.accelerator import Accelerator
 
@@ -54,18 +55,18 @@ def shram_layout(accelerator: Accelerator, needs: BufferNeeds, blocks: IntArray)
     plane = np.ones(len(blocks), dtype=np.int64)
     for axis in (0, 1):
         extent = (blocks[:, axis] - 1) * needs.strides[axis] + min(needs.spans[axis], SUB_KERNEL_SPAN) + needs.nearest
-        plane *= round_up(ceil_div(extent, 1 + needs.upscaled), accelerator.microblock[axis])
+        plane *= round_up(ceil_div(extent, 1 + needs.upscaled), geometry_of(accelerator).microblock[axis])
     depth = blocks[:, 2] if needs.input_depth is None else np.full_like(plane, needs.input_depth)
-    input_granule = accelerator.input_granule_banks[needs.element_bytes // 2]
+    input_granule = geometry_of(accelerator).input_granule_banks[needs.element_bytes // 2]
     input_banks = _double_buffer_banks(plane * round_up(depth * needs.element_bytes, 8), input_granule)
 
-    reserved = TABLE_BANKS if needs.has_table or accelerator.lut_always_reserved else 0
-    top = np.full_like(plane, accelerator.shram_banks - reserved)
+    reserved = TABLE_BANKS if needs.has_table or geometry_of(accelerator).lut_always_reserved else 0
+    top = np.full_like(plane, geometry_of(accelerator).shram_banks - reserved)
     first_input_end = FIRST_INPUT_BANK + input_banks
     if not needs.accumulator_bits:
         return ShramLayout(top, first_input_end, top, FIRST_INPUT_BANK + needs.inputs * input_banks <= top)
     accumulator_bytes = blocks[:, 0] * blocks[:, 1] * round_up(blocks[:, 2], 8) * needs.accumulator_bits // 8
-    accumulator_granule = accelerator.accumulator_granule_banks[needs.accumulator_bits > 32]
+    accumulator_granule = geometry_of(accelerator).accumulator_granule_banks[needs.accumulator_bits > 32]
     accumulator_start = top - _double_buffer_banks(accumulator_bytes, accumulator_granule)
     return ShramLayout(first_input_end, first_input_end, accumulator_start, first_input_end <= accumulator_start)
 
@@ -73,8 +74,10 @@ def shram_layout(accelerator: Accelerator, needs: BufferNeeds, blocks: IntArray)
 @lru_cache(maxsize=4096)
 def legal_blocks(accelerator: Accelerator, needs: BufferNeeds, ofm: tuple[int, int, int]) -> IntArray:
     """The blocks that fit and that cut the OFM evenly: no smaller one gives the same number of blocks."""
-    heights, widths = (_even_cuts(ofm[axis], accelerator.microblock[axis], LARGEST_BLOCK[axis]) for axis in (0, 1))
-    whole_depth = round_up(ofm[2], accelerator.microblock[2] * accelerator.cores)
+    heights, widths = (
+        _even_cuts(ofm[axis], geometry_of(accelerator).microblock[axis], LARGEST_BLOCK[axis]) for axis in (0, 1)
+    )
+    whole_depth = round_up(ofm[2], geometry_of(accelerator).microblock[2] * geometry_of(accelerator).cores)
     depths = [*range(16, min(whole_depth, LARGEST_BLOCK[2] + 1), 16)]
     if whole_depth <= LARGEST_BLOCK[2]:
         depths.append(whole_depth)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from compiler.ir.passes import FeatureMap, Kind, NpuPass, Scalar, Upscale
 from compiler.npu.u55_u65.blocks import BufferNeeds, fetched_depth
+from compiler.npu.u55_u65.geometry import geometry_of
 from compiler.npu.u55_u65.registers import Action, ElementwiseMode, PoolMode
 from compiler.npu.u55_u65.weights.order import WeightFormat, WeightOrder
 from compiler.support.arithmetic import round_up
@@ -60,8 +61,8 @@ def weight_format(each: NpuPass, accelerator: Accelerator, block_depth: int) -> 
     return WeightFormat(
         weight_order(each),
         block_depth,
-        accelerator.microblock[2],
-        accelerator.cores,
+        geometry_of(accelerator).microblock[2],
+        geometry_of(accelerator).cores,
         each.ifm.element.size_bytes,
         each.window.y.dilation,
         each.window.x.dilation,

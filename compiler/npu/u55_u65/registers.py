@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from enum import IntEnum
 
+from compiler.target.hardware import TABLE_REGION
+
 HAS_PAYLOAD = 0x4000  # in a command's first word: a 32-bit payload follows
-SHRAM_REGION = 0x103  # as a DMA destination
+SHRAM_REGION = TABLE_REGION
 
 
 class Action(IntEnum):

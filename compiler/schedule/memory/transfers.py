@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from compiler.npu.u55_u65.geometry import geometry_of
 from compiler.npu.u55_u65.registers import SHRAM_REGION
 from compiler.npu.u55_u65.throughput.columns import Op
-from compiler.npu.u55_u65.throughput.ports import command_cycles, command_port_cycles, dma_cycles, dma_port_cycles
 from compiler.schedule.columns import NONE, Load, Operation, Transfer
 from compiler.schedule.cost.tables import (
     BLOCK_CYCLES,
@@ -26,6 +26,7 @@ from compiler.schedule.problem import Problem
 from compiler.schedule.search.plans import WORDS_FOR_NEW_LAYER, WORDS_FOR_NEXT_STRIPE
 from compiler.support.arithmetic import IntArray
 from compiler.target.hardware import Hardware, Region
+from compiler.target.ports import command_cycles, command_port_cycles, dma_cycles, dma_port_cycles
 
 _WORDS_FOR_FIRST_LAYER = 65
 _WORDS_FOR_TRANSFER = 8.0
@@ -103,13 +104,20 @@ def _table_transfers(
     accelerator = problem.hardware.accelerator
     tables = [problem.stages.flow.tables[index] for index in operations[:, Operation.PASS].tolist()]
     islands = problem.stages.flow.island[operations[:, Operation.PASS]].tolist()
-    operations[:, Operation.TABLE_SLOT], loads = assign_slots(tables, islands, accelerator.lut_always_reserved)
-    if not accelerator.lut_always_reserved:
+    operations[:, Operation.TABLE_SLOT], loads = assign_slots(
+        tables, islands, geometry_of(accelerator).lut_always_reserved
+    )
+    if not geometry_of(accelerator).lut_always_reserved:
         # Its accumulators take the banks of the table that the operation before may still be reading.
         has_table = operations[:, Operation.TABLE_SLOT] != NONE
         operations[1:, Operation.DEPENDENCY][has_table[:-1] & ~has_table[1:]] = 0
     return {
-        user: (pool.add(table, len(table)), SHRAM_REGION, accelerator.lut_address + slot * SLOT_BYTES, len(table))
+        user: (
+            pool.add(table, len(table)),
+            SHRAM_REGION,
+            geometry_of(accelerator).lut_address + slot * SLOT_BYTES,
+            len(table),
+        )
         for user, table, slot in loads
     }
 

@@ -7,7 +7,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from compiler.npu.u55_u65.throughput.ports import dma_cycles
 from compiler.schedule.graph.views import ALIGNMENT_BYTES
 from compiler.schedule.memory.stage_memory import least_peak_bytes, stage_memory
 from compiler.schedule.problem import Problem
@@ -16,6 +15,7 @@ from compiler.schedule.search.plans import Plan, Plans, make_plans
 from compiler.schedule.stages.candidates import WHOLE
 from compiler.support.arithmetic import FloatArray, IntArray, round_up
 from compiler.target.hardware import MemoryMode, Region
+from compiler.target.ports import dma_cycles
 
 BUDGETS_PER_STEP = 4
 LEAST_BUDGETS = 96

@@ -8,8 +8,8 @@ from enum import IntEnum
 import numpy as np
 
 from compiler.ir.passes import NpuPass
+from compiler.npu.u55_u65.geometry import geometry_of
 from compiler.npu.u55_u65.registers import SHRAM_REGION
-from compiler.npu.u55_u65.throughput.ports import command_cycles, command_port_cycles, dma_cycles, dma_port_cycles
 from compiler.schedule.cost.tables import (
     BUFFERED,
     CONTEXT_BITS,
@@ -29,6 +29,7 @@ from compiler.schedule.memory.stage_memory import StageMemory
 from compiler.schedule.stages.candidates import STRIPE_ROWS, WHOLE, Stages
 from compiler.support.arithmetic import BoolArray, FloatArray, IntArray, ceil_div, round_up
 from compiler.target.hardware import Hardware, Region
+from compiler.target.ports import command_cycles, command_port_cycles, dma_cycles, dma_port_cycles
 
 WORDS_FOR_NEW_LAYER = 28
 WORDS_FOR_NEXT_STRIPE = 8
@@ -141,7 +142,7 @@ def _member_cycles(
     cycles[:, CYCLES] = np.maximum(
         np.maximum(cycles[:, CYCLES], slowest_port), command_cycles(words.astype(float), hardware)
     )
-    if not hardware.accelerator.lut_always_reserved:
+    if not geometry_of(hardware.accelerator).lut_always_reserved:
         # Each other pass of a cascade destroys the table, and the pipeline must drain before it is loaded again.
         table_bytes = np.array([len(table or b"") for table in stages.flow.tables])
         member_bytes = table_bytes[stages.member_pass] * 1.0

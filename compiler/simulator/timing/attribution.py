@@ -8,7 +8,6 @@ import numpy as np
 
 from compiler.npu.u55_u65.registers import SHRAM_REGION, Action
 from compiler.npu.u55_u65.throughput.columns import Cost, Op
-from compiler.npu.u55_u65.throughput.ports import port_index
 from compiler.simulator.measurement import LayerTiming, Limiter, Timing, Traffic
 from compiler.simulator.timing.program import Program, Run
 from compiler.support.arithmetic import FloatArray, IntArray
@@ -32,7 +31,7 @@ _FLOWS = (
 
 def ledger_of(program: Program, run: Run, hardware: Hardware) -> FloatArray:
     ledger = np.zeros((len(program.actions), _COLUMNS))
-    ports = np.array([port_index(region, hardware) for region in range(8)])
+    ports = np.array([hardware.port_index(region) for region in range(8)])
     _enter_cycles(ledger, program, run, ports[Region.CONSTANTS])
     _enter_work_bytes(ledger, program, run, _LIMITERS + _KINDS * ports)
     moved = ledger[:, _BYTES].reshape(-1, 2, _KINDS) @ np.ones(_KINDS)

@@ -10,23 +10,23 @@ from numpy.typing import NDArray
 
 from compiler.npu.u55_u65.commands import COLUMN, UNSET, decode_commands
 from compiler.npu.u55_u65.decode.launches import describe_launches
+from compiler.npu.u55_u65.geometry import geometry_of
 from compiler.npu.u55_u65.registers import LAUNCHES, SHRAM_REGION, Action, Reg
 from compiler.npu.u55_u65.throughput.columns import Cost
 from compiler.npu.u55_u65.throughput.constants import Constants
 from compiler.npu.u55_u65.throughput.operations import operation_costs
-from compiler.npu.u55_u65.throughput.ports import (
-    command_cycles,
-    command_port_cycles,
-    dma_cycles,
-    dma_port_cycles,
-    port_index,
-    port_of,
-)
 from compiler.simulator.timing.timeline import EVENT, finish_times
 from compiler.support.arithmetic import FloatArray, IntArray
 from compiler.support.errors import StreamError
 from compiler.target.accelerator import Accelerator
 from compiler.target.hardware import Hardware, Region
+from compiler.target.ports import (
+    command_cycles,
+    command_port_cycles,
+    dma_cycles,
+    dma_port_cycles,
+    port_of,
+)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -70,7 +70,7 @@ def read_program(words: NDArray[np.uint32], accelerator: Accelerator) -> Program
         word_offsets=offsets,
         words=np.diff(offsets, prepend=-1).astype(np.float64),
         launch_rows=launch_rows,
-        operations=describe_launches(table.select(launch_rows), offsets[launch_rows], accelerator.cores),
+        operations=describe_launches(table.select(launch_rows), offsets[launch_rows], geometry_of(accelerator).cores),
         transfers=_transfers(table.registers, np.flatnonzero(table.actions == Action.DMA_START), offsets),
     )
 
@@ -89,7 +89,7 @@ def run_program(program: Program, hardware: Hardware, constants: Constants) -> R
         events["cycles"][group.rows] = dma_cycles(*transfer)
         events["port_cycles"][group.rows] = np.column_stack(dma_port_cycles(*transfer))
     first_word_cycles = port_of(hardware.memory_of(Region.CONSTANTS), hardware, constants).read_latency_cycles
-    command_port = port_index(Region.CONSTANTS, hardware)
+    command_port = hardware.port_index(Region.CONSTANTS)
     finished = finish_times(events, command_port, hardware.accelerator.transfers_in_flight, first_word_cycles)
     return Run(costs, events, finished)
 

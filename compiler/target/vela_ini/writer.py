@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 
+from compiler.target.accelerator import BUSES
 from compiler.target.hardware import Memory, MemoryKind
-from compiler.target.platform import BUSES, Platform
+from compiler.target.platform import Platform
 from compiler.target.vela_ini.settings import AREA_KEYS, SRAM_LIMIT_KEY, STANDARD_MODES
 
 _MEMORY_NAMES = {MemoryKind.SRAM: "Sram", MemoryKind.FLASH: "OffChipFlash", MemoryKind.DRAM: "Dram"}

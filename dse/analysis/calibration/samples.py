@@ -11,10 +11,10 @@ from compiler.formats.tflite.reader import read_tflite
 from compiler.simulator.timing.program import Program, read_program
 from compiler.support.errors import InputError, InvalidTargetError
 from compiler.support.text import quoted, read_bytes
-from compiler.target.accelerator import Accelerator
+from compiler.target.accelerator import BUSES, Accelerator
 from compiler.target.catalogue import Catalogue, read_catalogue
 from compiler.target.hardware import Memory
-from compiler.target.platform import BUSES, build_platform
+from compiler.target.platform import build_platform
 from compiler.target.resolve import Target, target_in
 from compiler.target.vela_ini.settings import Part
 from dse.analysis.calibration.table import Row, read_rows

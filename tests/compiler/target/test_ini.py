@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from compiler.support.errors import InputError, InvalidTargetError
+from compiler.target.accelerator import BUSES
 from compiler.target.catalogue import catalogue_of, read_catalogue
 from compiler.target.hardware import MemoryKind, MemoryMode
-from compiler.target.platform import BUSES, build_platform
+from compiler.target.platform import build_platform
 from compiler.target.resolve import resolve_target
 from compiler.target.vela_ini.reader import names_in
 from compiler.target.vela_ini.settings import Part

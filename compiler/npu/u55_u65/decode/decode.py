@@ -23,11 +23,12 @@ from compiler.npu.u55_u65.decode.operations import (
     Transfer,
     Upscale,
 )
+from compiler.npu.u55_u65.geometry import geometry_of
 from compiler.npu.u55_u65.registers import Action, ElementwiseMode, PoolMode, Reg
 from compiler.simulator.faults import CommandError, FaultKind
 from compiler.simulator.memory import Access, RegionView, access_of, linear_access, strided_box
 from compiler.support.arithmetic import ceil_div
-from compiler.target.accelerator import Accelerator, Family
+from compiler.target.accelerator import Accelerator, FamilyName
 
 TABLE_AREA_BYTES = 2048
 _TABLE_SLOT_BYTES = 256
@@ -125,7 +126,7 @@ class Decoder:
             ("destination", registers[Reg.DMA0_DST_REGION], registers[Reg.DMA0_DST]),
         )
         dimensions = 1 + max(_bits(setting, 9, 2) for _, setting, _ in sides)
-        if dimensions > (3 if self.accelerator.family is Family.U65 else 1):
+        if dimensions > (3 if self.accelerator.family is FamilyName.U65 else 1):
             raise _illegal(f"{self.accelerator.name} has no transfers of {dimensions} dimensions")
         shape = tuple(registers[size] for size in (Reg.DMA0_SIZE1, Reg.DMA0_SIZE0, Reg.DMA0_LEN)[-dimensions:])
         if 0 in shape:
@@ -146,13 +147,13 @@ class Decoder:
         return self.regions[number]
 
     def _cores(self) -> int:
-        if self.accelerator.family is Family.U55:
+        if self.accelerator.family is FamilyName.U55:
             if Reg.PARALLEL_MODE in self.registers:
                 raise _illegal("the Ethos-U55 has no PARALLEL_MODE")
             return 1
         cores = self.registers[Reg.PARALLEL_MODE] + 1
-        if cores > self.accelerator.cores:
-            raise _illegal(f"PARALLEL_MODE asks for {cores} cores of {self.accelerator.cores}")
+        if cores > geometry_of(self.accelerator).cores:
+            raise _illegal(f"PARALLEL_MODE asks for {cores} cores of {geometry_of(self.accelerator).cores}")
         return cores
 
     def _kernel(self, kind: Kind) -> Kernel:
@@ -269,7 +270,9 @@ class Decoder:
             raise _illegal(f"there is no table from {index_type} to {entry_type}")
         if slot * _TABLE_SLOT_BYTES % size_bytes:
             raise _illegal(f"a table of {size_bytes} bytes cannot start at slot {slot}")
-        return linear_access("table", self.shram, self.accelerator.lut_address + slot * _TABLE_SLOT_BYTES, size_bytes)
+        return linear_access(
+            "table", self.shram, geometry_of(self.accelerator).lut_address + slot * _TABLE_SLOT_BYTES, size_bytes
+        )
 
     def _streams(self, name: str, region: Reg, cores: tuple[tuple[Reg, Reg], ...]) -> tuple[Access, ...]:
         registers = self.registers

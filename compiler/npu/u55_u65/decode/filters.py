@@ -8,6 +8,7 @@ import numpy as np
 
 from compiler.npu.codec.decoder import decode_weights
 from compiler.npu.u55_u65.decode.operations import Kind, Operation
+from compiler.npu.u55_u65.geometry import geometry_of
 from compiler.npu.u55_u65.weights.order import WeightFormat, WeightOrder, from_streams
 from compiler.simulator.faults import CommandError, FaultKind
 from compiler.simulator.memory import Array, Memory
@@ -68,7 +69,7 @@ def _weight_format(operation: Operation, accelerator: Accelerator) -> WeightForm
     return WeightFormat(
         WeightOrder.DEPTHWISE if operation.kind is Kind.DEPTHWISE else order,
         operation.block[2],
-        accelerator.microblock[2],
+        geometry_of(accelerator).microblock[2],
         operation.cores,
         operation.ifm.dtype.itemsize,
         kernel.y.dilation,

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 from compiler.npu.u55_u65.decode.feature_maps import BRICK_CHANNELS, FeatureMap
 from compiler.npu.u55_u65.decode.operations import Axis, Function, Kind, Operation, Transfer, Upscale
+from compiler.npu.u55_u65.geometry import geometry_of
 from compiler.npu.u55_u65.registers import ElementwiseMode
 from compiler.simulator.faults import Fault, FaultKind
 from compiler.support.arithmetic import ceil_div, round_up
-from compiler.target.accelerator import Accelerator, Family
+from compiler.target.accelerator import Accelerator, FamilyName
 
 _LARGEST_BLOCK = (32, 64, 128)
 _BANK_BYTES = 1024
@@ -45,12 +46,12 @@ def transfer_faults(transfer: Transfer, accelerator: Accelerator) -> Iterator[Fa
         box = side.boxes[0]
         offset = box.address - side.region.window.start
         aligned = not (offset % ALIGNMENT_BYTES or box.shape[-1] % ALIGNMENT_BYTES)
-        if not aligned and (in_shram or accelerator.family is Family.U55):
+        if not aligned and (in_shram or accelerator.family is FamilyName.U55):
             message = f"the {side.name} is {box.shape[-1]} bytes at offset {offset}; both must be multiples of 16"
             yield Fault(FaultKind.MISALIGNED, message)
-        if in_shram and (side is transfer.source or offset < accelerator.lut_address):
+        if in_shram and (side is transfer.source or offset < geometry_of(accelerator).lut_address):
             message = f"the {side.name} is {side.place(box.address)}; a transfer may only write the table area"
-            yield Fault(FaultKind.SHRAM_LAYOUT, f"{message}, from byte {accelerator.lut_address}")
+            yield Fault(FaultKind.SHRAM_LAYOUT, f"{message}, from byte {geometry_of(accelerator).lut_address}")
 
 
 def _operand_problems(operation: Operation) -> Iterator[str]:
@@ -141,7 +142,7 @@ def _scaling_problems(operation: Operation) -> Iterator[str]:
 def _block_problems(operation: Operation, accelerator: Accelerator) -> Iterator[str]:
     block = operation.block
     for name, size, unit, limit in zip(
-        ("height", "width", "depth"), block, accelerator.microblock, _LARGEST_BLOCK, strict=True
+        ("height", "width", "depth"), block, geometry_of(accelerator).microblock, _LARGEST_BLOCK, strict=True
     ):
         if size % unit or size > limit:
             yield f"the block's {name} is {size}; it must be a multiple of {unit}, up to {limit}"
@@ -151,8 +152,8 @@ def _block_problems(operation: Operation, accelerator: Accelerator) -> Iterator[
 
 def _buffer_problems(operation: Operation, accelerator: Accelerator) -> Iterator[str]:
     buffers = operation.buffers
-    keeps_table = accelerator.lut_always_reserved or operation.output.table is not None
-    top = accelerator.shram_banks - _TABLE_BANKS * keeps_table
+    keeps_table = geometry_of(accelerator).lut_always_reserved or operation.output.table is not None
+    top = geometry_of(accelerator).shram_banks - _TABLE_BANKS * keeps_table
     input_banks = _input_banks(operation, accelerator)
     areas = [("IFM", _OUTPUT_BANKS, buffers.inputs_end, input_banks)]
     if buffers.ifm2_start is not None:
@@ -176,8 +177,8 @@ def _input_banks(operation: Operation, accelerator: Accelerator) -> int:
         covered = (outputs - 1) * axis.stride + min(axis.extent, kernel.sub_kernel_size)
         return round_up(ceil_div(covered + (kernel.upscale is Upscale.NEAREST), kernel.upscale_factor), unit)
 
-    rows = fetched(kernel.y, operation.block[0], accelerator.microblock[0])
-    columns = fetched(kernel.x, operation.block[1], accelerator.microblock[1])
+    rows = fetched(kernel.y, operation.block[0], geometry_of(accelerator).microblock[0])
+    columns = fetched(kernel.x, operation.block[1], geometry_of(accelerator).microblock[1])
     if not operation.sums_channels:
         channels = operation.block[2]
     elif size == 2:
@@ -185,17 +186,17 @@ def _input_banks(operation: Operation, accelerator: Accelerator) -> int:
     else:
         channels = round_up(min(operation.ifm.shape[2], 16 if kernel.part_kernel else 32), 8)
     size_bytes = rows * columns * round_up(channels * size, 8)
-    return _double_buffer_banks(size_bytes, accelerator.input_granule_banks[size // 2])
+    return _double_buffer_banks(size_bytes, geometry_of(accelerator).input_granule_banks[size // 2])
 
 
 def _accumulator_banks(operation: Operation, accelerator: Accelerator) -> int:
     if operation.kind is Kind.ELEMENTWISE:
         return 0
     rows, columns, channels = operation.block
-    if accelerator.microblock[0] == 2 and operation.ofm.shape[0] == 1 and operation.kernel.y.extent == 1:
+    if geometry_of(accelerator).microblock[0] == 2 and operation.ofm.shape[0] == 1 and operation.kernel.y.extent == 1:
         rows = 1
     bits = operation.buffers.accumulator_bits
-    granules = (8 if accelerator.macs >= 256 else 4, *accelerator.accumulator_granule_banks)
+    granules = (8 if accelerator.macs >= 256 else 4, *geometry_of(accelerator).accumulator_granule_banks)
     granule = granules[(16, 32, 40).index(bits)]
     return _double_buffer_banks(rows * columns * round_up(channels, 8) * bits // 8, granule)
 

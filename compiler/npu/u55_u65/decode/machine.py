@@ -16,13 +16,14 @@ from compiler.npu.u55_u65.decode.filters import FilterCache
 from compiler.npu.u55_u65.decode.hazards import Pipeline, Traffic
 from compiler.npu.u55_u65.decode.legality import operation_faults, transfer_faults
 from compiler.npu.u55_u65.decode.operations import Operation
+from compiler.npu.u55_u65.geometry import GEOMETRIES, geometry_of
 from compiler.npu.u55_u65.registers import LAUNCHES, Action, Reg
 from compiler.simulator.faults import CommandError, Fault, FaultKind
 from compiler.simulator.memory import Array, ByteState, Memory, RegionView, Window, linear_access
-from compiler.target.accelerator import ACCELERATORS, Accelerator
+from compiler.target.accelerator import Accelerator
 from compiler.target.hardware import Region
 
-SHRAM_BYTES = 1024 * max(accelerator.shram_banks for accelerator in ACCELERATORS.values())
+SHRAM_BYTES = 1024 * max(geometry.shram_banks for geometry in GEOMETRIES.values())
 MOST_FAULTS = 20  # one mistake in a layer repeats in each of its stripes
 
 # Is shown an operation with its IFM and its OFM, and may give other values to take the OFM's place.
@@ -45,7 +46,7 @@ class Npu:
         observers: Sequence[Observer] = (),
     ) -> None:
         views = {number: RegionView(f"region {number}", window) for number, window in regions.items()}
-        shram_view = RegionView("SHRAM", shram.part(0, 1024 * accelerator.shram_banks))
+        shram_view = RegionView("SHRAM", shram.part(0, 1024 * geometry_of(accelerator).shram_banks))
         memory.states[shram.span] = ByteState.NEVER_WRITTEN
         self._accelerator = accelerator
         self._memory = memory
@@ -53,7 +54,9 @@ class Npu:
         self._observers = observers
         self._decoder = Decoder(accelerator, views, shram_view, Registers())
         self._pipeline = Pipeline(accelerator, memory)
-        self._table_area = linear_access("working buffers", shram_view, accelerator.lut_address, TABLE_AREA_BYTES)
+        self._table_area = linear_access(
+            "working buffers", shram_view, geometry_of(accelerator).lut_address, TABLE_AREA_BYTES
+        )
         self.reached_stop = False
 
     def run(self, stream: DecodedStream) -> list[Fault]:
@@ -93,7 +96,7 @@ class Npu:
 
     def _launch(self, action: int, parameter: int, offset: int) -> Iterator[Fault]:
         operation = self._decoder.operation(action, parameter)
-        destroys_table = operation.output.table is None and not self._accelerator.lut_always_reserved
+        destroys_table = operation.output.table is None and not geometry_of(self._accelerator).lut_always_reserved
         traffic = Traffic(
             offset,
             [*(feature_map.read_access() for feature_map in operation.inputs), *operation.constants],

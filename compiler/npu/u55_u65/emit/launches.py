@@ -13,6 +13,7 @@ from compiler.npu.u55_u65.blocks import BufferNeeds, shram_layout
 from compiler.npu.u55_u65.commands import COLUMN, UNSET, CommandTable
 from compiler.npu.u55_u65.emit.fixed_registers import fixed_registers
 from compiler.npu.u55_u65.emit.operands import Operand
+from compiler.npu.u55_u65.geometry import geometry_of
 from compiler.npu.u55_u65.registers import Action, PoolMode, Reg
 from compiler.schedule.columns import Load, Operation
 from compiler.schedule.graph.dataflow import IFM, Dataflow
@@ -122,7 +123,7 @@ def _set_weights(table: CommandTable, schedule: Schedule, accelerator: Accelerat
     apart, address = loads[:, Load.RECORDS_APART] > 0, loads[:, Load.ADDRESS]
     table[Reg.WEIGHT_REGION][users] = loads[:, Load.REGION]
     table[Reg.SCALE_REGION][users] = np.where(apart, Region.CONSTANTS, loads[:, Load.REGION])
-    for core, registers in enumerate(_CORE_RANGES[: accelerator.cores]):
+    for core, registers in enumerate(_CORE_RANGES[: geometry_of(accelerator).cores]):
         ranges = loads[:, Load.CORES + 4 * core :]
         for register, values, origin in zip(registers, ranges.T, (address * ~apart, 0, address, 0), strict=False):
             table[register][users] = origin + values

@@ -13,12 +13,13 @@ from compiler.npu.u55_u65.commands import COLUMN, UNSET, CommandTable, encode_co
 from compiler.npu.u55_u65.emit.launches import Launches
 from compiler.npu.u55_u65.emit.operands import locate_operand
 from compiler.npu.u55_u65.emit.waits import Insert, transfer_commands
+from compiler.npu.u55_u65.geometry import geometry_of
 from compiler.npu.u55_u65.registers import Action, Reg
 from compiler.schedule.columns import Operation, Transfer
 from compiler.schedule.graph.dataflow import IFM, IFM2, OFM
 from compiler.schedule.schedule import Schedule
 from compiler.support.arithmetic import IntArray
-from compiler.target.accelerator import Accelerator, Family
+from compiler.target.accelerator import Accelerator, FamilyName
 from compiler.target.hardware import Region
 
 _STOP_MASK = 0xFFFF
@@ -89,7 +90,7 @@ def _encode_island(table: CommandTable, accelerator: Accelerator) -> NDArray[np.
     """The NPU is reset between islands, so each stream sets all that it relies on."""
     registers = np.concatenate([table.registers, np.full((1, len(Reg)), UNSET)])
     registers[0, _SPARE_BASES] = np.maximum(registers[0, _SPARE_BASES], 0)
-    if accelerator.family is Family.U65:
-        registers[0, COLUMN[Reg.PARALLEL_MODE]] = accelerator.cores - 1
+    if accelerator.family is FamilyName.U65:
+        registers[0, COLUMN[Reg.PARALLEL_MODE]] = geometry_of(accelerator).cores - 1
     actions, parameters = np.append(table.actions, Action.STOP), np.append(table.parameters, _STOP_MASK)
     return encode_commands(CommandTable(actions, parameters, registers))

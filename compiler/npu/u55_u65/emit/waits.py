@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from compiler.npu.u55_u65.emit.operands import Operand
+from compiler.npu.u55_u65.geometry import geometry_of
 from compiler.npu.u55_u65.registers import SHRAM_REGION, Action
 from compiler.schedule.columns import NONE, Load, Operation, Transfer
 from compiler.schedule.memory.table_slots import SLOT_BYTES, SLOTS
@@ -63,9 +64,9 @@ def _overwrites(schedule: Schedule, operands: Sequence[Operand], accelerator: Ac
         areas.append((region, address, address + size_bytes * (load != NONE)))
 
     slot = operations[earlier, Operation.TABLE_SLOT]
-    without_table = 0 if accelerator.lut_always_reserved else SLOTS * SLOT_BYTES
+    without_table = 0 if geometry_of(accelerator).lut_always_reserved else SLOTS * SLOT_BYTES
     table_bytes = np.array([len(table) if table else without_table for table in schedule.flow.tables])
-    table_start = accelerator.lut_address + np.maximum(slot, 0) * SLOT_BYTES
+    table_start = geometry_of(accelerator).lut_address + np.maximum(slot, 0) * SLOT_BYTES
     table_end = table_start + table_bytes[operations[earlier, Operation.PASS]]
     areas.append((np.full_like(slot, SHRAM_REGION), table_start, table_end))
 

@@ -13,7 +13,6 @@ import numpy as np
 
 from compiler.npu.u55_u65.registers import Action, ElementwiseMode, PoolMode
 from compiler.npu.u55_u65.throughput.constants import Constants
-from compiler.npu.u55_u65.throughput.ports import Port
 from compiler.support.jit.kernels import jit_entry, jit_inlined
 
 Record: TypeAlias = Any  # a row, with the columns of `Op` or `Cost` as lower-case attributes
@@ -26,9 +25,8 @@ class Npu(NamedTuple):
     microblock_width: float
     microblock_depth: float
     beat_bytes: float
-    sram: Port
-    external: Port
-    external_regions: int  # a bit for each region
+    ports: Record  # for each region, the fields of its memory's `Port`
+    external_regions: int  # a bit for each region behind the second port
 
 
 class Cut(NamedTuple):
@@ -187,7 +185,7 @@ def _fetched(blocks: Cut, stride: int, dilation: int, taps: Cut, padding: int, u
 def _flow(runs: float, run_bytes: float, alignment: float, region: int, writing: bool, npu: Npu) -> Flow:
     """Contiguous runs that start at any multiple of `alignment`. Bursts end at multiples of their longest size."""
     external = npu.external_regions >> region & 1
-    port = npu.external if external else npu.sram
+    port = npu.ports[region]
     step = min(alignment, npu.beat_bytes)
     bus_bytes = runs * (max(run_bytes, step) + npu.beat_bytes - step)
     transactions = runs * (1 + max(0.0, run_bytes - alignment) / port.longest_burst_bytes)

@@ -7,7 +7,7 @@ from compiler.npu.u55_u65.registers import Action
 from compiler.simulator.measurement import Limiter, Traffic
 from compiler.simulator.timing.replay import replay
 from compiler.support.errors import StreamError
-from compiler.target.accelerator import ACCELERATORS
+from compiler.target.accelerator import NATIVE_ACCELERATORS
 from tests.support.published import bandwidth_floor_cycles
 from tests.support.streams import Map, dma, dma_wait, elementwise, kernel_wait, pool, stream_words
 from tests.support.timing import DRAM, FLASH, SRAM, convolution, hardware, random_commands
@@ -47,7 +47,7 @@ def random_case(seed):
 
     external = (None, varied(FLASH), varied(DRAM))[seed % 3]
     commands, mac_count = random_commands(rng, int(rng.choice([1, 3, 20])))
-    return commands, mac_count, hardware(rng.choice(list(ACCELERATORS)), varied(SRAM), external)
+    return commands, mac_count, hardware(rng.choice(list(NATIVE_ACCELERATORS)), varied(SRAM), external)
 
 
 def test_cycles_never_fall_below_the_macs_or_a_port():

@@ -6,7 +6,7 @@ from compiler.npu.u55_u65.registers import SHRAM_REGION, Action, ElementwiseMode
 from compiler.npu.u55_u65.throughput.columns import Cost, Op, blank_operations
 from compiler.npu.u55_u65.throughput.constants import FITTED
 from compiler.npu.u55_u65.throughput.operations import operation_costs
-from compiler.npu.u55_u65.throughput.ports import command_cycles, dma_cycles, dma_port_cycles
+from compiler.target.ports import command_cycles, dma_cycles, dma_port_cycles
 from tests.support.timing import DRAM, FLASH, SRAM, hardware
 
 PLAIN = {
