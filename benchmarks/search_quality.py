@@ -14,9 +14,9 @@ from pathlib import Path
 import moocore
 import numpy as np
 
-from dse.analysis.ranking import costs_of
-from dse.search.sweep import Means, run_sweep
+from dse.designs.ranking import costs_of
 from dse.spec.reader import spec_from_document
+from dse.sweep.runner import Means, run_sweep
 
 SPACE = {
     "accelerator": ["u55-32", "u55-64", "u55-128", "u55-256"],

@@ -19,20 +19,20 @@ from compiler.support.errors import InputError
 from compiler.support.text import choose
 from compiler.target.hardware import MemoryKind
 from compiler.target.resolve import resolve_target
-from dse.analysis.decision.memory import provision
-from dse.analysis.decision.sizing import size_run
-from dse.analysis.decision.verdicts import verdicts_of
-from dse.analysis.ranking import Ranked
-from dse.analysis.run import Run
-from dse.analysis.single import DoesNotFitError, compile_single
+from dse.designs.ranking import Ranked
 from dse.engine.models import read_model
-from dse.report.decision.documents import axis_values, metric_values
-from dse.report.sources import run_of_sources, swept
-from dse.search.sweep import Means, Watcher
+from dse.runs.run import Run
+from dse.sizing.decision import size_run
+from dse.sizing.memory import provision
+from dse.sizing.render.documents import axis_values, metric_values
+from dse.sizing.verdicts import verdicts_of
 from dse.spec.amend import Amendments
 from dse.spec.reader import read_spec, spec_from_document
 from dse.spec.sweep import Spec, Strategy
 from dse.spec.workloads import workloads_of
+from dse.sweep.runner import Means, Watcher
+from dse.sweep.sources import run_of_sources, swept
+from dse.vela_compat.single import DoesNotFitError, compile_single
 
 __all__ = ["CompiledModel", "Design", "DoesNotFitError", "InputError", "Sizing", "compile_model", "run", "size"]
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from compiler.formats.tflite.builder import ModelBuilder
-from dse.analysis.run import open_run
+from dse.runs.run import open_run
 from tests.support.cli import cli
 from tests.support.sweeps import rows_of
 

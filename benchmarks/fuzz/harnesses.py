@@ -28,13 +28,13 @@ from compiler.target.resolve import platform_with_notes
 from compiler.target.vela_ini.reader import names_in
 from compiler.target.vela_ini.settings import Part
 from compiler.target.vela_ini.writer import ini_text
-from dse.analysis.decision.sizing import size_run
 from dse.engine.record import Status
-from dse.report.dry_run import print_dry_run
 from dse.search.plan import plan_search
+from dse.sizing.decision import size_run
 from dse.spec.document import compose
 from dse.spec.reader import _spec_of, spec_from_document
 from dse.spec.writer import spec_document
+from dse.sweep.render.dry_run import print_dry_run
 from tests.support.random_graphs import random_model
 from tests.support.schedules import EVERY_TARGET, compiled, hardware_for
 from tests.support.sweeps import TINY, spec_of, swept

@@ -27,9 +27,9 @@ def add_arguments(parser: Parser) -> None:
 
 
 def execute(given: Namespace) -> ExitStatus:
-    from dse.analysis.calibration import fit
-    from dse.analysis.calibration.samples import read_samples
-    from dse.report import calibration as report
+    from dse.calibration import fit
+    from dse.calibration import render as report
+    from dse.calibration.samples import read_samples
     from dse.report.console import note
 
     if given.out is not None:

@@ -12,7 +12,7 @@ from dse.cli.status import ExitStatus
 from dse.report.json_output import json_text
 
 if TYPE_CHECKING:
-    from dse.analysis.regressions.saved_run import SavedRun
+    from dse.regressions.saved_run import SavedRun
 
 
 def add_arguments(parser: Parser) -> None:
@@ -45,12 +45,12 @@ def add_compiler(parser: Parser, flag: str) -> None:
 
 
 def execute(given: Namespace) -> ExitStatus:
-    from dse.analysis.regressions.comparison import compare_runs
-    from dse.analysis.regressions.measures import parse_thresholds
-    from dse.report.regressions import for_machines
-    from dse.report.regressions.comparison import comparison_sections
-    from dse.report.regressions.markdown import markdown_text
-    from dse.report.regressions.output import JUNIT, MARKDOWN, report_file
+    from dse.regressions.comparison import compare_runs
+    from dse.regressions.measures import parse_thresholds
+    from dse.regressions.render import for_machines
+    from dse.regressions.render.comparison import comparison_sections
+    from dse.regressions.render.markdown import markdown_text
+    from dse.regressions.render.output import JUNIT, MARKDOWN, report_file
     from dse.report.sections import print_sections
 
     if given.accept:
@@ -76,7 +76,7 @@ def execute(given: Namespace) -> ExitStatus:
 
 def _check_reports(markdown: Path | None, junit: Path | None) -> None:
     """Both are checked before either is written."""
-    from dse.report.regressions.output import JUNIT, MARKDOWN, check_replaceable
+    from dse.regressions.render.output import JUNIT, MARKDOWN, check_replaceable
 
     if markdown and junit and markdown.resolve() == junit.resolve():
         raise InputError("is named for both --markdown and --junit", junit)
@@ -86,20 +86,20 @@ def _check_reports(markdown: Path | None, junit: Path | None) -> None:
 
 
 def _side(folder: Path, compiler: str | None, rescore: bool) -> SavedRun:
-    from dse.analysis.regressions.matching import with_compiler
-    from dse.analysis.regressions.saved_run import read_saved_run
+    from dse.regressions.matching import with_compiler
+    from dse.regressions.saved_run import read_saved_run
 
     run = with_compiler(read_saved_run(folder), compiler)
     if not rescore:
         return run
-    from dse.analysis.regressions.programs import rescored
+    from dse.regressions.programs import rescored
 
     return rescored(run)
 
 
 def _accept(new: Path, base: Path) -> None:
-    from dse.analysis.regressions.baseline import accept
-    from dse.analysis.regressions.saved_run import read_saved_run
+    from dse.regressions.baseline import accept
+    from dse.regressions.saved_run import read_saved_run
     from dse.report.console import note
 
     accept(read_saved_run(new), base)

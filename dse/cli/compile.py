@@ -65,11 +65,11 @@ def execute(given: Namespace) -> ExitStatus:
 
 
 def _compile(given: Namespace) -> ExitStatus:
-    from dse.analysis.single import DoesNotFitError, compile_single
     from dse.engine.models import read_model
-    from dse.report.vela_files.output import summary_lines, write_files
     from dse.spec.sweep import Strategy
     from dse.spec.workloads import workloads_of
+    from dse.vela_compat.render.output import summary_lines, write_files
+    from dse.vela_compat.single import DoesNotFitError, compile_single
 
     workloads = workloads_of(given.models)
     if len(workloads) != 1:

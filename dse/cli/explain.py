@@ -16,13 +16,13 @@ def add_arguments(parser: Parser) -> None:
 
 
 def execute(given: Namespace) -> ExitStatus:
-    from dse.analysis.decision.explanation import explain_design
-    from dse.analysis.decision.sizing import design_meant
-    from dse.analysis.run import open_run
-    from dse.report.decision.documents import explanation_document
-    from dse.report.decision.explanation import explanation_sections
     from dse.report.json_output import json_text
     from dse.report.sections import print_sections
+    from dse.runs.run import open_run
+    from dse.sizing.decision import design_meant
+    from dse.sizing.explanation import explain_design
+    from dse.sizing.render.documents import explanation_document
+    from dse.sizing.render.explanation import explanation_sections
 
     with open_run(given.folder) as run:
         explanation = explain_design(run, design_meant(run, given.design, or_nearest_miss=True))

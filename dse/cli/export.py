@@ -24,13 +24,13 @@ def add_arguments(parser: Parser) -> None:
 
 
 def execute(given: Namespace) -> ExitStatus:
-    from dse.analysis.decision.export import artifacts_of
-    from dse.analysis.decision.sizing import design_meant
-    from dse.analysis.requirements import misses
-    from dse.analysis.run import open_run
+    from dse.designs.requirements import misses
     from dse.engine.record import Status
-    from dse.report.decision.export import MANIFEST_NAME, export_sections, write_export
+    from dse.firmware.export import artifacts_of
+    from dse.firmware.render.export import MANIFEST_NAME, export_sections, write_export
     from dse.report.sections import print_sections
+    from dse.runs.run import open_run
+    from dse.sizing.decision import design_meant
 
     with open_run(given.folder) as run:
         design = design_meant(run, given.design)

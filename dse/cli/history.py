@@ -21,13 +21,13 @@ def add_arguments(parser: Parser) -> None:
 
 
 def execute(given: Namespace) -> ExitStatus:
-    from dse.analysis.regressions.history import follow
-    from dse.analysis.regressions.matching import with_compiler
-    from dse.analysis.regressions.measures import parse_thresholds
-    from dse.analysis.regressions.saved_run import read_saved_run
+    from dse.regressions.history import follow
+    from dse.regressions.matching import with_compiler
+    from dse.regressions.measures import parse_thresholds
+    from dse.regressions.render.history import history_json, history_sections, write_history_page
+    from dse.regressions.render.output import HISTORY_PAGE, report_file
+    from dse.regressions.saved_run import read_saved_run
     from dse.report.console import note
-    from dse.report.regressions.history import history_json, history_sections, write_history_page
-    from dse.report.regressions.output import HISTORY_PAGE, report_file
     from dse.report.sections import print_sections
 
     limits = parse_thresholds(given.threshold)

@@ -22,9 +22,9 @@ def add_arguments(parser: Parser) -> None:
 
 
 def execute(given: Namespace) -> ExitStatus:
-    from dse.analysis.run import open_run
-    from dse.report.redraw import redraw, redraw_elsewhere
-    from dse.report.terminal import print_summary
+    from dse.runs.render.terminal import print_summary
+    from dse.runs.run import open_run
+    from dse.sweep.redraw import redraw, redraw_elsewhere
 
     amendments = amendments_of(given, given.objective)
     folder, out = given.folder, given.out or given.folder

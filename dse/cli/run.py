@@ -11,7 +11,7 @@ from dse.cli.parser import Parser, whole_number
 from dse.cli.status import ExitStatus
 
 if TYPE_CHECKING:
-    from dse.analysis.run import Run
+    from dse.runs.run import Run
     from dse.spec.sweep import Spec
 
 MAX_JOBS = 1024
@@ -46,18 +46,18 @@ def execute(given: Namespace) -> ExitStatus:
     spec = read_spec(given.spec, given.model)
     if not given.dry_run:
         return _sweep(spec, given)
-    from dse.report.dry_run import print_dry_run
+    from dse.sweep.render.dry_run import print_dry_run
 
     print_dry_run(spec)
     return ExitStatus.DONE
 
 
 def _sweep(spec: Spec, given: Namespace) -> ExitStatus:
-    from dse.report.folder import write_folder
-    from dse.report.progress import ProgressDisplay
-    from dse.report.terminal import print_summary
-    from dse.search.sweep import Means, run_sweep
+    from dse.runs.render.terminal import print_summary
     from dse.spec.paths import file_name_for
+    from dse.sweep.folder import write_folder
+    from dse.sweep.render.progress import ProgressDisplay
+    from dse.sweep.runner import Means, run_sweep
 
     means = Means(jobs=given.jobs, scheduler=given.scheduler, use_cache=not given.no_cache)
     folder = given.out or Path("results") / file_name_for(spec.name)
@@ -66,12 +66,12 @@ def _sweep(spec: Spec, given: Namespace) -> ExitStatus:
         print_summary(result, folder)
         status = status_of(result)
         if given.keep_programs and status is not ExitStatus.INTERRUPTED:
-            from dse.analysis.regressions.programs import keep_programs
+            from dse.regressions.programs import keep_programs
 
             keep_programs(result, evaluator.engine, folder)
         if given.verify and status is not ExitStatus.INTERRUPTED:
-            from dse.analysis.verification import verify_run
-            from dse.report.verification import report_checks
+            from dse.sweep.render.verification import report_checks
+            from dse.sweep.verification import verify_run
 
             checks = verify_run(result, evaluator.engine)
             report_checks(checks, folder)

@@ -22,8 +22,8 @@ def add_arguments(parser: Parser) -> None:
 
 
 def execute(given: Namespace) -> ExitStatus:
-    from dse.analysis.simulation import read_compiled, simulate_file
-    from dse.report.simulation import simulation_fields, simulation_text
+    from dse.firmware.render.simulation import simulation_fields, simulation_text
+    from dse.firmware.simulation import read_compiled, simulate_file
 
     file = read_compiled(given.compiled)
     target = target_of(given, file.accelerator)

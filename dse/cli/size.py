@@ -15,7 +15,7 @@ from dse.cli.target_flags import add_config
 from dse.report.console import note
 
 if TYPE_CHECKING:
-    from dse.analysis.run import Run
+    from dse.runs.run import Run
     from dse.spec.sweep import Spec
 
 # By the name of the axis: its flags, and what its values are.
@@ -43,11 +43,11 @@ def add_arguments(parser: Parser) -> None:
 
 
 def execute(given: Namespace) -> ExitStatus:
-    from dse.report.progress import ProgressDisplay
-    from dse.report.sources import run_of_sources, swept
-    from dse.search.sweep import Means
     from dse.spec.amend import Amendments
     from dse.spec.paths import file_name_for
+    from dse.sweep.render.progress import ProgressDisplay
+    from dse.sweep.runner import Means
+    from dse.sweep.sources import run_of_sources, swept
 
     def sweep(spec: Spec) -> AbstractContextManager[Run]:
         folder = given.out or Path("results") / file_name_for(spec.name)
@@ -68,10 +68,10 @@ def _filled(**values: Any) -> dict[str, Any]:
 
 
 def _answer(run: Run, as_json: bool) -> ExitStatus:
-    from dse.analysis.decision.sizing import size_run
-    from dse.report.decision.documents import sizing_document
-    from dse.report.decision.sizing import print_sizing
     from dse.report.json_output import json_text
+    from dse.sizing.decision import size_run
+    from dse.sizing.render.decision import print_sizing
+    from dse.sizing.render.documents import sizing_document
 
     is_fault = status_of(run) is ExitStatus.FAULT
     sizing = size_run(run)

@@ -1,1 +1,1 @@
-"""Compiler back ends, executors and the result store."""
+"""Compiler back ends, executors and the cache."""

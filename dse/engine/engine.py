@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol
 
 from compiler.pipeline.results import SourceOperator
 from compiler.support.errors import InputError
@@ -15,7 +16,6 @@ from dse.engine.executor import Executor, Lost, Task
 from dse.engine.fingerprint import compiler_hash, digest
 from dse.engine.native import NativeBackend
 from dse.engine.record import Outline, Status, failure_record, read_outline
-from dse.engine.store import Store
 from dse.engine.tasks import compile_record
 from dse.spec.sweep import Compiler
 
@@ -35,6 +35,19 @@ class Result:
     outline: Outline
 
 
+class RecordStore(Protocol):
+    """Where one run keeps its records."""
+
+    @property
+    def folder(self) -> Path: ...
+
+    def get(self, key: str) -> bytes | None: ...
+
+    def put(self, key: str, record: bytes, maker: str, /) -> None: ...
+
+    def commit(self) -> None: ...
+
+
 def backend_of(compiler: Compiler) -> Backend:
     if compiler.is_native:
         return NativeBackend()
@@ -50,7 +63,7 @@ def maker_of(version: str) -> str:
 
 @dataclass(slots=True, kw_only=True)
 class Engine:
-    store: Store
+    store: RecordStore
     models: Mapping[str, ModelFile]  # by hash
     backends: Mapping[Compiler, Backend]
     versions: Mapping[str, str]  # of the back ends, by the compiler's name

@@ -1,1 +1,1 @@
-"""Results for people and for programs."""
+"""Rendering that several rooms share: the terminal, tables, JSON and HTML."""

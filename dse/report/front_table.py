@@ -8,8 +8,8 @@ from typing import Any
 from rich.cells import cell_len
 from rich.table import Table
 
-from dse.analysis.design import Design
-from dse.analysis.ranking import Ranked
+from dse.designs.design import Design
+from dse.designs.ranking import Ranked
 from dse.report.console import plain_table
 from dse.spec.axes import AXES
 from dse.spec.metrics import METRICS

@@ -6,7 +6,7 @@ from compiler.simulator.timing.accuracy import ACCURACY_NOTE
 from compiler.support.units import format_rate
 from compiler.target.hardware import MemoryKind
 from compiler.target.platform import Platform
-from dse.analysis.estimate_errors import VELA_U85_ERROR
+from dse.designs.estimate_errors import VELA_U85_ERROR
 
 MEMORY_NAMES = {MemoryKind.SRAM: "SRAM", MemoryKind.FLASH: "flash", MemoryKind.DRAM: "DRAM"}
 ACCURACY_NOTES = {  # by estimator

@@ -9,9 +9,9 @@ import numpy as np
 from optuna import Study
 from optuna.trial import FrozenTrial
 
-from dse.analysis.design import Design
-from dse.analysis.ranking import costs_of, pareto_ranks
-from dse.analysis.requirements import misses
+from dse.designs.design import Design
+from dse.designs.ranking import costs_of, pareto_ranks
+from dse.designs.requirements import misses
 from dse.search.genes import Genes
 from dse.spec.metrics import METRICS
 from dse.spec.sweep import Spec

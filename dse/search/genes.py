@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
 
 from compiler.target.accelerator import macs_of
-from dse.analysis.design import Design
+from dse.designs.design import Design
 from dse.spec.axes import AXES
 from dse.spec.sweep import Spec
 from dse.spec.variants import Position, variant_axes

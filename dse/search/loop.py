@@ -6,8 +6,8 @@ import math
 import time
 from collections.abc import Callable, Sequence
 
-from dse.analysis.design import Design
-from dse.analysis.evaluation import Evaluator
+from dse.designs.design import Design
+from dse.runs.evaluation import Evaluator
 from dse.search.genes import Genes
 from dse.search.plan import Plan
 from dse.search.studies import Studies

@@ -11,9 +11,9 @@ from optuna import Trial
 from optuna.samplers import BaseSampler, NSGAIISampler, RandomSampler, TPESampler
 from optuna.trial import FrozenTrial
 
-from dse.analysis.design import Design
-from dse.analysis.requirements import misses
-from dse.analysis.run import VARIANTS_AT_ONCE
+from dse.designs.design import Design
+from dse.designs.requirements import misses
+from dse.runs.run import VARIANTS_AT_ONCE
 from dse.search.breeding import Breeder
 from dse.search.elite import Elite
 from dse.search.genes import Genes

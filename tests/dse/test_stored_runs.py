@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from dse.analysis.run import open_run
-from dse.report.layers import write_layers
+from dse.runs.render.layers import write_layers
+from dse.runs.run import open_run
 from tests.support.cli import cli
 from tests.support.sweeps import rows_of
 

@@ -12,7 +12,7 @@ from compiler.simulator.timing.program import program_cycles, read_program
 from compiler.simulator.timing.replay import replay
 from compiler.target.hardware import Hardware
 from compiler.target.resolve import resolve_target
-from dse.analysis.calibration.least_squares import minimise
+from dse.calibration.least_squares import minimise
 
 # Round figures to start from. Starting at the fitted constants would leak the network that is left out.
 GUESSES = Constants(

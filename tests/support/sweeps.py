@@ -28,8 +28,8 @@ def rows_of(path):
 @contextmanager
 def swept(spec, folder=None, backend=None, watcher=None, **means):
     """In this process and with no cache, unless `means` say otherwise. With a folder, its files are written."""
-    from dse.report.folder import write_folder
-    from dse.search.sweep import Means, run_sweep
+    from dse.sweep.folder import write_folder
+    from dse.sweep.runner import Means, run_sweep
 
     backends = backend and dict.fromkeys(spec.space["compiler"], backend)
     with run_sweep(spec, folder, Means(**{"jobs": 0, "use_cache": False, **means}), watcher, backends) as (run, _):

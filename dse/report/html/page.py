@@ -15,21 +15,22 @@ from dse.report.sections import Bullets, Table
 _FOLDER = Path(__file__).parent
 
 
-def write_page(path: Path, template: str, data: Mapping[str, Any], **context: Any) -> None:
-    """`template` lies in this folder and extends shell.html. Its script gets `data` from `Page.start`."""
+def write_page(path: Path, template: Path, data: Mapping[str, Any], **context: Any) -> None:
+    """`template` extends shell.html, and its assets lie beside it. Its script gets `data` from `Page.start`."""
     import jinja2
 
+    loader = jinja2.FileSystemLoader([template.parent, _FOLDER])
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_FOLDER),
+        loader=loader,
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals["asset"] = lambda name: (_FOLDER / name).read_text(encoding="utf-8")
+    environment.globals["asset"] = lambda name: loader.get_source(environment, name)[0]
     environment.tests["table"] = lambda block: isinstance(block, Table)
     environment.tests["bullets"] = lambda block: isinstance(block, Bullets)
-    text = environment.get_template(template).render(context, plotly=_plotly_script(), packed=_packed(data))
+    text = environment.get_template(template.name).render(context, plotly=_plotly_script(), packed=_packed(data))
     path.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 
 

@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from dse.analysis.regressions.saved_run import read_saved_run
+from dse.regressions.saved_run import read_saved_run
 from tests.support.cli import cli
 from tests.support.saved_runs import FILES, EditableRun
 

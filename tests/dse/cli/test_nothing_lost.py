@@ -11,8 +11,8 @@ import pytest
 import yaml
 
 from dse import api
-from dse.analysis.run import open_run
 from dse.engine.native import NativeBackend
+from dse.runs.run import open_run
 from tests.support.cli import cli
 from tests.support.sweeps import TINY, rows_of
 

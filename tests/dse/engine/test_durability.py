@@ -16,9 +16,9 @@ import pytest
 import yaml
 
 from compiler.support.errors import InputError
-from dse.analysis.run import open_run
-from dse.engine.store import Store
-from dse.report import folder as report_folder
+from dse.runs.run import open_run
+from dse.runs.schema.store import Store
+from dse.sweep import folder as report_folder
 from tests.support.processes import is_gone, started_jobs, wait_until
 from tests.support.sweeps import TINY, MadeUp, rows_of, spec_of, sweep_points, swept
 
@@ -29,11 +29,11 @@ JOBS = 8
 COMMAND = """
 import signal
 import sys
-import dse.search.sweep
+import dse.sweep.runner
 from dse.cli.main import main
 from tests.support.sweeps import MadeUp
 backend = MadeUp(log=sys.argv.pop(), delay_s=float(sys.argv.pop()))
-dse.search.sweep.backend_of = lambda compiler: backend
+dse.sweep.runner.backend_of = lambda compiler: backend
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
 main()
 """

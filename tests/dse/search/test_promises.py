@@ -11,8 +11,8 @@ import yaml
 from compiler.formats.tflite.reader import read_tflite
 from compiler.pipeline.footprint import footprint_of
 from compiler.target.hardware import MemoryMode
-from dse.analysis.decision.export import artifacts_of
 from dse.engine.native import loaded_model
+from dse.firmware.export import artifacts_of
 from dse.spec.reader import spec_from_document
 from tests.support.random_graphs import random_model
 from tests.support.sweeps import rows_of, swept

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from dse.analysis.hypervolume import hypervolume
-from dse.analysis.ranking import costs_of
+from dse.designs.hypervolume import hypervolume
+from dse.designs.ranking import costs_of
 from dse.search import studies
 from dse.search.genes import Genes
 from dse.search.plan import plan_search

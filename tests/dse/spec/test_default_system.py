@@ -1,4 +1,4 @@
-from dse.engine.format_1 import migrated_spec
+from dse.runs.schema.format_1 import migrated_spec
 from dse.spec.reader import spec_from_document
 from dse.spec.variants import every_variant
 from tests.support.sweeps import TINY

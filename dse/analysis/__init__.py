@@ -1,1 +1,0 @@
-"""What results mean: picks, ranks and verdicts."""

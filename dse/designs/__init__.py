@@ -1,0 +1,1 @@
+"""From staircases to designs: picks, metrics, response times and ranks."""

@@ -1,0 +1,126 @@
+"""A rough Cortex-M55 cost for the operators that stay on the CPU. docs/accuracy.md gives the sources."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from compiler.pipeline.results import SourceOperator
+from compiler.support.text import folded
+from compiler.target.hardware import TABLE_REGION, Hardware, Region
+from compiler.target.ports import dma_cycles
+from dse.designs.estimate_errors import CPU_ASSUMED, CPU_PROFILED, CPU_UNKNOWN, GIVEN, Allowance
+
+FLOOR_CYCLES = 1000  # what the interpreter spends on a reshape, and so on any operator
+_KERNEL_CODE_BYTES = 4096  # assumed; it lies with the constants, as the NPU's commands do
+
+
+class _Rate(NamedTuple):
+    """CPU cycles."""
+
+    fixed: float = FLOOR_CYCLES
+    per_mac: float = 0.0
+    per_input: float = 0.0
+    per_output: float = 0.0
+    is_profiled: bool = False  # from a published profile of this kind of operator, and not assumed
+
+
+_KINDS_BY_RATE = {
+    _Rate(per_mac=1.06, per_output=4, is_profiled=True): "CONV_2D",
+    _Rate(per_mac=2.86, per_output=4, is_profiled=True): "DEPTHWISE_CONV_2D",
+    _Rate(fixed=2400, per_mac=0.76, per_output=4, is_profiled=True): "FULLY_CONNECTED",
+    _Rate(fixed=2400, per_mac=0.76, per_output=170): """
+        SVDF LSTM RNN UNIDIRECTIONAL_SEQUENCE_LSTM UNIDIRECTIONAL_SEQUENCE_RNN BIDIRECTIONAL_SEQUENCE_LSTM
+        BIDIRECTIONAL_SEQUENCE_RNN""",
+    _Rate(per_mac=2.86, per_output=78): "TRANSPOSE_CONV BATCH_MATMUL CONV_3D CONV_3D_TRANSPOSE",
+    _Rate(per_input=2.1, per_output=20, is_profiled=True): "AVERAGE_POOL_2D MAX_POOL_2D",
+    _Rate(fixed=3500, per_input=170, is_profiled=True): "SOFTMAX LOG_SOFTMAX",
+    _Rate(per_input=170, is_profiled=True): """
+        MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_PROD REDUCE_ANY REDUCE_ALL CUMSUM L2_NORMALIZATION L2_POOL_2D
+        LOCAL_RESPONSE_NORMALIZATION TOPK_V2""",
+    _Rate(per_input=20): "ARG_MAX ARG_MIN",
+    _Rate(per_output=170, is_profiled=True): """
+        LOGISTIC TANH EXP LOG SQRT RSQRT SIN COS POW ELU GELU ATAN2 COMPLEX_ABS RESIZE_BILINEAR""",
+    _Rate(per_output=78, is_profiled=True): """
+        ADD ADD_N SUB MUL DIV FLOOR_DIV FLOOR_MOD MAXIMUM MINIMUM SQUARED_DIFFERENCE SQUARE ABS NEG SIGN FLOOR CEIL
+        ROUND RELU RELU6 RELU_N1_TO_1 RELU_0_TO_1 LEAKY_RELU PRELU HARD_SWISH EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER
+        GREATER_EQUAL LOGICAL_AND LOGICAL_OR LOGICAL_NOT SELECT SELECT_V2 BITWISE_XOR RIGHT_SHIFT FAKE_QUANT""",
+    _Rate(per_output=20): """
+        QUANTIZE DEQUANTIZE CAST TRANSPOSE PAD PADV2 MIRROR_PAD STRIDED_SLICE SLICE GATHER GATHER_ND SCATTER_ND TILE
+        REVERSE_V2 SPACE_TO_DEPTH DEPTH_TO_SPACE SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND RESIZE_NEAREST_NEIGHBOR
+        BROADCAST_TO EMBEDDING_LOOKUP ONE_HOT DYNAMIC_UPDATE_SLICE RANGE REAL IMAG""",
+    _Rate(per_output=4): "CONCATENATION SPLIT SPLIT_V PACK UNPACK FILL ZEROS_LIKE READ_VARIABLE",
+    _Rate(per_input=1): "RESHAPE SQUEEZE EXPAND_DIMS BITCAST ASSIGN_VARIABLE",
+    _Rate(): "SHAPE RANK VAR_HANDLE CALL_ONCE BROADCAST_ARGS",
+}
+_RATES = {kind: rate for rate, kinds in _KINDS_BY_RATE.items() for kind in kinds.split()}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CpuCost:
+    seconds_by_operator: Mapping[int, float]  # by source index
+    unknown: tuple[SourceOperator, ...]  # charged only the floor, which makes the total a lower bound
+
+    @property
+    def seconds(self) -> float:
+        return sum(self.seconds_by_operator.values())
+
+
+def cpu_cost(
+    operators: Iterable[SourceOperator],
+    hardware: Hardware,
+    npu_clock_hz: float,
+    cpu_clock_hz: float | None = None,
+    overrides: Mapping[str, int] | None = None,
+) -> CpuCost:
+    """`overrides` gives all of an operator's CPU cycles, by its name or else by its kind."""
+    cpu_clock_hz = cpu_clock_hz or npu_clock_hz
+    seconds, unknown = {}, []
+    for operator in operators:
+        if operator.cpu_reason is None:
+            continue
+        given = _given_cycles(operator, overrides or {})
+        if given is not None:
+            seconds[operator.index] = given / cpu_clock_hz
+            continue
+        if operator.kind not in _RATES:
+            unknown.append(operator)
+        compute_cycles = _compute_cycles(operator, _RATES.get(operator.kind, _Rate()))
+        seconds[operator.index] = compute_cycles / cpu_clock_hz + _memory_cycles(operator, hardware) / npu_clock_hz
+    return CpuCost(seconds_by_operator=seconds, unknown=tuple(unknown))
+
+
+def allowance_for(operator: SourceOperator, overrides: Mapping[str, int]) -> Allowance:
+    """How far to trust the time that `cpu_cost` gives it."""
+    if _given_cycles(operator, overrides) is not None:
+        return GIVEN
+    if operator.kind not in _RATES:
+        return CPU_UNKNOWN
+    # Only 8-bit kernels were profiled.
+    return CPU_PROFILED if _RATES[operator.kind].is_profiled and operator.is_8_bit else CPU_ASSUMED
+
+
+def _given_cycles(operator: SourceOperator, overrides: Mapping[str, int]) -> int | None:
+    by_kind = {folded(key): cycles for key, cycles in overrides.items()}
+    return overrides.get(operator.name, by_kind.get(folded(operator.kind)))
+
+
+def _compute_cycles(operator: SourceOperator, rate: _Rate) -> float:
+    return (
+        rate.fixed
+        + rate.per_mac * max(operator.mac_count, operator.constant_bytes)
+        + rate.per_input * operator.input_elements
+        + rate.per_output * operator.output_elements
+    )
+
+
+def _memory_cycles(operator: SourceOperator, hardware: Hardware) -> float:
+    """The CPU waits for flash and DRAM as the NPU would. If it did not, leaving the NPU could look like a gain."""
+    constant_bytes = operator.constant_bytes + _KERNEL_CODE_BYTES * (operator.kind in _RATES)
+    elements = operator.input_elements + operator.output_elements
+    return sum(
+        float(dma_cycles(float(size_bytes), region, TABLE_REGION, hardware))
+        for size_bytes, region in ((constant_bytes, Region.CONSTANTS), (elements, Region.ARENA))
+        if size_bytes and hardware.memory_of(region) is not hardware.sram
+    )

@@ -1,0 +1,107 @@
+"""A design's deployable models, checked in the simulator, with what it takes to compile them again."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import NamedTuple
+
+from compiler.pipeline.results import SharedArena
+from compiler.support.errors import InputError
+from dse.designs.design import Design, Point, Program, sharing_groups
+from dse.engine.backend import Compiled, ModelFile, Request
+from dse.engine.engine import backend_of
+from dse.engine.record import Status
+from dse.engine.tasks import Check, check_program
+from dse.runs.run import Run
+from dse.spec.sweep import Strategy
+from dse.vela_compat.single import pick_step
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Artifact:
+    workload: str
+    source: ModelFile
+    program: Program
+    data: bytes
+    check: Check
+    shares_arena: bool  # with the design's other workloads that do
+    state_offset: int | None  # in the arena, of its state and kept inputs; None if we place none
+    request: Request  # what to ask of a compiler that takes one budget
+    request_is_exact: bool  # whether the design's own compiler then gives this very file
+
+
+class _Recompiled(NamedTuple):
+    point: Point
+    program: Program
+    compiled: Compiled
+    step_index: int
+
+    @property
+    def movable_state_bytes(self) -> int:
+        return self.compiled.movable_state_bytes[self.step_index] if self.compiled.movable_state_bytes else 0
+
+
+def artifacts_of(run: Run, design: Design) -> list[Artifact]:
+    if design.status is not Status.OK:
+        raise InputError(f"design {design.id} has no programs to export: {design.reason}", run.store.folder)
+    artifacts = []
+    for group in sharing_groups(design.points):
+        members = [_recompiled(run, point) for point in group]
+        for member, arena in zip(members, _shared_arenas(members), strict=True):
+            artifacts.append(_artifact(run, design, member, arena, len(members) > 1))
+    return artifacts
+
+
+def _recompiled(run: Run, point: Point) -> _Recompiled:
+    """Refuses if the compiler no longer gives the program that was measured."""
+    program = point.program
+    assert program is not None
+    compiled = backend_of(program.order.compiler).compile(program.order.job, run.models[point.workload.name])
+    for index, step in enumerate(compiled.staircase.steps):
+        if step.is_same_program(program.step):
+            return _Recompiled(point, program, compiled, index)
+    raise InputError("the compiler has changed since this run; run the sweep again", run.store.folder)
+
+
+def _shared_arenas(members: Sequence[_Recompiled]) -> Sequence[SharedArena | None]:
+    """The largest model's tensors come first, and then each model's state. Without state, no file need change."""
+    sizes = [member.movable_state_bytes for member in members]
+    if len(members) == 1 or not any(sizes):
+        return [None] * len(members)
+    *offsets, end = accumulate(sizes, initial=max(member.program.footprint.arena_bytes for member in members))
+    return [SharedArena(offset, end) for offset in offsets]
+
+
+def _artifact(run: Run, design: Design, member: _Recompiled, arena: SharedArena | None, in_company: bool) -> Artifact:
+    point, program, compiled, index = member
+    source = run.models[point.workload.name]
+    data = compiled.export_into(index, arena) if arena and compiled.export_into else compiled.export(index)
+    request, is_exact = (program.order.job.request, True) if program.order.job.request else _request(run, program)
+    state_offset = arena.state_offset if arena else program.footprint.arena_bytes
+    return Artifact(
+        workload=point.workload.name,
+        source=source,
+        program=program,
+        data=data,
+        check=_checked(design, data, source),
+        shares_arena=in_company and not program.footprint.state_is_pinned,
+        state_offset=state_offset if member.movable_state_bytes else None,
+        request=request,
+        request_is_exact=is_exact and arena is None,
+    )
+
+
+def _request(run: Run, program: Program) -> tuple[Request, bool]:
+    """`compile` limits only the arena, so with everything in SRAM it may find a faster step with more commands."""
+    staircase = run.staircase(program)
+    budget_bytes = program.step.footprint.arena_cache_bytes(staircase.mode)
+    is_picked = pick_step(staircase, budget_bytes, Strategy.PERFORMANCE) == program.step_index
+    return Request(Strategy.PERFORMANCE, budget_bytes), is_picked
+
+
+def _checked(design: Design, data: bytes, source: ModelFile) -> Check:
+    if design.variant.family == "u85":
+        return Check(True, False, "Not checked: the simulator does not know the Ethos-U85.")
+    return check_program(data, source)

@@ -1,0 +1,1 @@
+"""What `export` and `simulate` print and write."""

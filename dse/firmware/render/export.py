@@ -1,0 +1,143 @@
+"""Writes a design's folder: compiled models, their sources, the ini, and the commands that make them again."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from compiler.formats.tosa.reader import is_tosa
+from compiler.support.errors import InputError
+from compiler.target.vela_ini.writer import ini_text
+from dse.designs.design import Design
+from dse.designs.requirements import misses
+from dse.engine.atomic import write_atomically
+from dse.engine.vela.invocation import invocation
+from dse.firmware.export import Artifact
+from dse.report.json_output import Document, json_text
+from dse.report.sections import Bullets, Section
+from dse.runs.run import Run
+from dse.sizing.render.documents import design_document
+from dse.sizing.render.phrases import described
+
+MANIFEST_NAME = "export.json"
+_VELA_INI = "vela.ini"
+_EXACT_INI = "exact.ini"
+_SYSTEM = "Dse"
+_LONGEST_STEM = 60
+
+
+def write_export(run: Run, design: Design, artifacts: Sequence[Artifact], out: Path, command: Sequence[str]) -> Path:
+    """Gives the design's own folder inside `out`."""
+    files = _ini_files(design)
+    own_ini = _EXACT_INI if _EXACT_INI in files and design.variant.compiler.is_native else _VELA_INI
+    models = []
+    for stem, artifact in zip(_stems(artifacts), artifacts, strict=True):
+        source = f"source/{stem}.{'tosa' if is_tosa(artifact.source.data) else 'tflite'}"
+        files |= {source: artifact.source.data, f"{stem}_vela.tflite": artifact.data}
+        models.append(_model_document(artifact, f"{stem}_vela.tflite", source, own_ini))
+    manifest = {
+        **design_document(run, design),
+        "command": shlex.join(command),
+        "compiler_hash": run.provenance.compiler_hash,
+        "compiler_version": run.provenance.compiler_versions[design.variant.compiler.name],
+        "meets_requirements": not misses(design, run.spec),
+        "models": models,
+    }
+    folder = _free_folder(out, f"{design.variant.accelerator}-{design.id}", files)
+    manifest_data = (json_text(manifest) + "\n").encode()
+    if folder.exists():
+        write_atomically(folder / MANIFEST_NAME, manifest_data)
+    else:
+        _write_folder(folder, {**files, MANIFEST_NAME: manifest_data})
+    return folder
+
+
+def _write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
+    """It appears whole or not at all."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder.parent, prefix=".export.") as scratch:
+        draft = Path(scratch) / folder.name
+        for name, data in files.items():
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            (draft / name).write_bytes(data)
+        draft.rename(folder)
+
+
+def _ini_files(design: Design) -> dict[str, bytes]:
+    """Vela reads only whole cycles of latency. Where that rounds, our own compiler gets a second file."""
+    platform, family = design.variant.platform, design.variant.family
+    assert platform is not None
+    rounded, exact = (ini_text(platform, family, _SYSTEM, whole_cycles=whole).encode() for whole in (True, False))
+    return {_VELA_INI: rounded} | ({_EXACT_INI: exact} if exact != rounded else {})
+
+
+def _stems(artifacts: Sequence[Artifact]) -> list[str]:
+    """Safe in any file system and shell, and distinct even where letter case is not."""
+    stems: dict[str, str] = {}
+    for artifact in artifacts:
+        plain = re.sub(r"[^\w.-]+", "_", artifact.workload).strip("._-")[:_LONGEST_STEM] or "model"
+        stem = next(name for n in count(1) if (name := plain + f"_{n}" * (n > 1)).casefold() not in stems)
+        stems[stem.casefold()] = stem
+    return list(stems.values())
+
+
+def _free_folder(out: Path, name: str, files: Mapping[str, bytes]) -> Path:
+    """Another run may give the same id to other models or another system, and then the name gets a number."""
+    if out.exists() and not out.is_dir():
+        raise InputError("is a file, not a folder", out)
+    folders = (out / (name + f"-{n}" * (n > 1)) for n in count(1))
+    return next(folder for folder in folders if not folder.exists() or _holds(folder, files))
+
+
+def _holds(folder: Path, files: Mapping[str, bytes]) -> bool:
+    """These files, and no other model."""
+    same = all((folder / name).is_file() and (folder / name).read_bytes() == data for name, data in files.items())
+    return same and all(path.name in files for path in folder.glob("*.tflite"))
+
+
+def _model_document(artifact: Artifact, file: str, source: str, own_ini: str) -> Document:
+    order, program = artifact.program.order, artifact.program
+    job = order.job
+    vela = [order.compiler.executable or "vela", source, *_vela_flags(artifact, _VELA_INI)]
+    own = [
+        *("ethosu-dse", "compile", source, *_vela_flags(artifact, own_ini), "--steps", str(job.options.steps)),
+        *["--disable-ifm-reuse"] * (not job.options.overlap),
+        *["--preserve-inputs"] * job.options.preserve_inputs,
+        *["--drop-float-edges"] * job.drop_float_edges,
+    ]
+    is_exact = artifact.request_is_exact and (order.compiler.is_native or not job.drop_float_edges)
+    return {
+        "workload": artifact.workload,
+        "file": file,
+        "sha256": hashlib.sha256(artifact.data).hexdigest(),
+        "size_bytes": len(artifact.data),
+        "source": source,
+        "source_path": artifact.source.path,
+        "source_sha256": artifact.source.sha256,
+        "sram_bytes": program.sram_bytes,
+        "shares_arena": artifact.shares_arena,
+        "state_offset": artifact.state_offset,
+        "cycles": program.step.timing.cycles,
+        "values_compared": artifact.check.compared,
+        "check": artifact.check.finding,
+        "compile_command": shlex.join(own if order.compiler.is_native else vela) if is_exact else None,
+        "vela_command": shlex.join(vela),
+    }
+
+
+def _vela_flags(artifact: Artifact, ini: str) -> list[str]:
+    job = artifact.program.order.job
+    job = replace(job, request=artifact.request, options=replace(job.options, preserve_inputs=False))
+    (_, *flags), files = invocation(job, artifact.source.data)
+    return [ini if flag in files else flag for flag in flags if flag != "--enable-debug-db"]
+
+
+def export_sections(run: Run, design: Design, artifacts: Sequence[Artifact]) -> list[Section]:
+    lines = [f"{each.workload}, {len(each.data):,} bytes. {each.check.finding}" for each in artifacts]
+    return [Section(f"Design {design.id}: {described(design, run.spec)}", [Bullets(lines)])]

@@ -1,0 +1,1 @@
+"""report.html, the interactive page of a run and its decision."""

@@ -1,0 +1,83 @@
+"""The smallest passing SRAM for each NPU and each rate of the external memory."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from compiler.support.units import format_rate
+from dse.designs.design import Design
+from dse.designs.ranking import Ranked
+from dse.engine.record import Status
+from dse.page.designs import npu_order
+from dse.report.wording import MEMORY_NAMES
+from dse.sizing.decision import Sizing
+from dse.sizing.render.phrases import design_margin, figure, setting, varied_axes
+from dse.spec.axes import AXES
+from dse.spec.sweep import Spec
+
+_MOST_COLUMNS = 8
+_IN_THE_HEADINGS = ("accelerator", "sram", "flash_bandwidth", "dram_bandwidth", "memory_mode", "strategy")
+
+
+class Cell(NamedTuple):
+    style: str
+    text: str
+    detail: str = ""
+
+
+class Grid(NamedTuple):
+    columns: list[str]
+    rows: dict[str, list[Cell]]
+
+
+class _Supply(NamedTuple):
+    """Of the weights. Sorts by rate, with SRAM last."""
+
+    is_sram: bool
+    bytes_per_s: float
+    name: str
+
+
+def least_sram_grid(sizing: Sizing, spec: Spec) -> Grid:
+    cells: dict[tuple[str, _Supply], list[Ranked]] = defaultdict(list)
+    for ranked in sizing.distinct:
+        if ranked.design.variant.platform:
+            cells[ranked.design.variant.accelerator, _supply(ranked.design)].append(ranked)
+    supplies = sorted({supply for _, supply in cells})
+    if len(supplies) > _MOST_COLUMNS:
+        spread = {supplies[index * (len(supplies) - 1) // (_MOST_COLUMNS - 2)] for index in range(_MOST_COLUMNS - 1)}
+        supplies = sorted(spread | ({_supply(sizing.choice)} if sizing.choice else set()))
+    return Grid(
+        ["weights in SRAM" if is_sram else f"{name} {format_rate(rate, 'B/s')}" for is_sram, rate, name in supplies],
+        {
+            AXES["accelerator"].show(npu): [_cell(cells.get((npu, each), ()), sizing.choice, spec) for each in supplies]
+            for npu in sorted({npu for npu, _ in cells}, key=npu_order)
+        },
+    )
+
+
+def _supply(design: Design) -> _Supply:
+    external = design.variant.platform.external if design.variant.platform else None
+    if external is None:
+        return _Supply(True, 0, "")
+    return _Supply(False, design.metrics[f"{external.kind}_bandwidth"], MEMORY_NAMES[external.kind])
+
+
+def _cell(ranking: Sequence[Ranked], choice: Design | None, spec: Spec) -> Cell:
+    """Infeasible designs come the nearest miss first."""
+    if not ranking:
+        return Cell("untried", "not tried")
+    if passing := [design for design, rank, _ in ranking if rank]:
+        least = min(passing, key=lambda design: (design.metrics["sram"], design is not choice))
+        others = [setting(least, axis) for axis in varied_axes(spec) if axis not in _IN_THE_HEADINGS]
+        margin = f"margin {shown}" if (shown := design_margin(least, spec)) else figure(least, "latency")
+        style, mark = ("passes chosen", ", chosen") if least is choice else ("passes", "")
+        return Cell(style, figure(least, "sram") + mark, ", ".join([margin, *others[:2]]))
+    nearest = ranking[0].design
+    if nearest.status is Status.DOES_NOT_FIT:
+        return Cell("fails", "does not fit", f"needs {AXES['sram'].show(nearest.min_sram_bytes)}")
+    margin = design_margin(nearest, spec)
+    detail = f"margin {margin} at best" if margin.startswith("-") else "overloaded" * (margin == "missed")
+    return Cell("fails", "fails", detail)

@@ -1,0 +1,136 @@
+"""Keeps a run's command streams, and times them again with today's replay."""
+
+from __future__ import annotations
+
+import io
+import re
+import zipfile
+import zlib
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from compiler.support.errors import InputError
+from compiler.target.accelerator import accelerator_named
+from compiler.target.hardware import Hardware, Memory, MemoryKind, MemoryMode
+from dse.engine.atomic import TEMPORARY_SUFFIX, write_atomically
+from dse.engine.backend import Backend, Job, ModelFile
+from dse.engine.engine import Engine, Order
+from dse.engine.executor import Lost
+from dse.engine.fingerprint import timing_hash
+from dse.regressions.measures import CYCLES, TRAFFIC
+from dse.regressions.saved_run import SavedPoint, SavedRun
+from dse.runs.run import Run
+
+PROGRAMS_NAME = "programs"
+
+
+def keep_programs(run: Run, engine: Engine, folder: Path) -> None:
+    """Compiles each distinct program again, and writes its streams to programs/HASH.npz."""
+    assert engine.executor is not None
+    orders = {
+        program.step.program_hash: program.order
+        for design in run.designs
+        for program in design.programs
+        if design.variant.estimator == "replay"
+    }
+    (folder / PROGRAMS_NAME).mkdir(exist_ok=True)
+    for leftover in (folder / PROGRAMS_NAME).glob(f".*{TEMPORARY_SUFFIX}"):
+        leftover.unlink()
+    wanted: dict[Order, list[str]] = defaultdict(list)
+    for program_hash, order in orders.items():
+        if not _path_of(folder, program_hash).exists():
+            wanted[order].append(program_hash)
+    tasks = [engine.task(_pack_programs, order, tuple(hashes)) for order, hashes in wanted.items()]
+    for _, result in engine.executor.run(tasks):
+        if isinstance(result, Lost):
+            raise InputError(f"some programs could not be kept: {result.reason}", folder)
+        for program_hash, data in result.items():
+            write_atomically(_path_of(folder, program_hash), data)
+
+
+def kept_programs(folder: Path) -> list[Path]:
+    """Without any other file that lies among them."""
+    return sorted(path for path in (folder / PROGRAMS_NAME).glob("*.npz") if re.fullmatch("[0-9a-f]{16}", path.stem))
+
+
+def drop_other_programs(run: Run, folder: Path) -> None:
+    """Removes those that only an earlier run used."""
+    if not (paths := kept_programs(folder)):
+        return
+    used = {program.step.program_hash for design in run.designs for program in design.programs}
+    for path in paths:
+        if path.stem not in used:
+            path.unlink()
+    with suppress(OSError):
+        (folder / PROGRAMS_NAME).rmdir()
+
+
+def _pack_programs(order: tuple[Backend, Job, tuple[str, ...]], model: ModelFile) -> dict[str, bytes]:
+    from compiler.simulator.timing.compiled import command_streams
+
+    backend, job, hashes = order
+    compiled = backend.compile(job, model)
+    packed = {}
+    for index, step in enumerate(compiled.staircase.steps):
+        if step.program_hash in hashes:
+            file = io.BytesIO()
+            np.savez_compressed(file, *command_streams(compiled.export(index), job.hardware.accelerator))
+            packed[step.program_hash] = file.getvalue()
+    return packed
+
+
+def _path_of(folder: Path, program_hash: str) -> Path:
+    return folder / PROGRAMS_NAME / f"{Path(program_hash).name}.npz"
+
+
+def rescored(run: SavedRun) -> SavedRun:
+    """With today's cycles and traffic. A run that today's replay timed needs no programs for that."""
+    if run.timing_hash == timing_hash() and not (run.folder / PROGRAMS_NAME).is_dir():
+        return run
+    known: dict[tuple[str, tuple[float, ...]], tuple[float, ...]] = {}
+    points = []
+    for point in run.points:
+        if point.is_ok and point.estimator == "replay":
+            key = point.program, point.figures
+            point = point._replace(figures=known.get(key) or known.setdefault(key, _figures_today(run, point)))
+        points.append(point)
+    return replace(run, points=points, timing_hash=timing_hash())
+
+
+def _figures_today(run: SavedRun, point: SavedPoint) -> tuple[float, ...]:
+    from compiler.simulator.timing.replay import replay  # slow to import, and every run imports this module
+
+    path = _path_of(run.folder, point.program_hash)
+    if not path.is_file():
+        if run.timing_hash == timing_hash():
+            return point.figures
+        raise InputError("has not kept its programs; --rescore needs runs made with --keep-programs", run.folder)
+    try:
+        with np.load(path, allow_pickle=False) as archive:
+            streams = [archive[name].astype(np.uint32) for name in archive.files]
+        timing = replay(streams, _hardware(run.value_at(point, "accelerator"), run.systems[point.system_hash]))
+    except (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"cannot be replayed: {error}", path) from None
+    figures = list(point.figures)
+    figures[CYCLES] = timing.cycles
+    off_chip = [port for port in timing.traffic if port.memory is not MemoryKind.SRAM]
+    figures[TRAFFIC] = sum(port.read_bytes + port.write_bytes for port in off_chip)
+    return tuple(figures)
+
+
+def _hardware(accelerator: str, system: Mapping[str, Any]) -> Hardware:
+    def memory(fields: Mapping[str, Any]) -> Memory:
+        return Memory(**{**fields, "kind": MemoryKind(fields["kind"])})
+
+    return Hardware(
+        accelerator=accelerator_named(accelerator),
+        sram=memory(system["sram"]),
+        external=memory(system["external"]) if system["external"] else None,
+        mode=MemoryMode(system["mode"]),
+    )

@@ -1,1 +1,0 @@
-"""What `size`, `explain` and `export` say. The terminal and the HTML report share these words."""

@@ -1,0 +1,1 @@
+"""A run, fresh or reopened, and its folder."""

@@ -1,0 +1,1 @@
+"""A run's tables, manifest and summary in the terminal."""

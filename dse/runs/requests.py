@@ -1,0 +1,111 @@
+"""Designs from a compiler that answers one budget a run, as Vela does."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from dse.designs.assembly import Assembly, needs_of
+from dse.designs.design import Design
+from dse.designs.picks import Need
+from dse.engine.backend import Request
+from dse.engine.engine import Order, Result
+from dse.engine.record import Status
+from dse.spec.sweep import Spec, Strategy
+from dse.spec.variants import Variant
+
+SMALLEST = Request("Size", 0)
+FASTEST = Request("Performance", None)
+_AUTO_BUDGETS = 8
+_BUDGET_GRAIN_BYTES = 1024
+
+
+def with_request(order: Order, request: Request) -> Order:
+    return replace(order, job=replace(order.job, request=request))
+
+
+class Requests:
+    """Given each workload's smallest and fastest result, finds what else to ask for, and then the designs."""
+
+    def __init__(self, spec: Spec, variant: Variant, ends: Sequence[Sequence[Result]]) -> None:
+        self._spec = spec
+        self._variant = variant
+        self._ends = ends
+        self._smallest = Assembly(spec, variant, [[smallest] for smallest, _ in ends])
+        self.budgets = self._auto_budgets() if spec.space["sram"] == (None,) else spec.space["sram"]
+
+    def orders(self) -> list[Order]:
+        ends = [result.order for results in self._ends for result in results]
+        if self._spec.space["strategy"] == (Strategy.SIZE,):
+            return ends
+        return ends + [order for budget in self.budgets for order in self._orders_at(budget)]
+
+    def designs(self, results: Mapping[Order, Result]) -> Iterator[Design]:
+        for budget in self.budgets:
+            for strategy in self._spec.space["strategy"]:
+                design = self._smallest.design(budget, strategy)
+                if strategy is not Strategy.SIZE and (orders := self._orders_at(budget)):
+                    design = self._tuned(design, [results[order] for order in orders])
+                yield design
+
+    def _tuned(self, smallest: Design, results: Sequence[Result]) -> Design:
+        is_balanced = smallest.strategy is Strategy.BALANCED
+        choices = [[ends[0]] * is_balanced + [result] for ends, result in zip(self._ends, results, strict=True)]
+        design = Assembly(self._spec, self._variant, choices).design(smallest.sram_budget_bytes, smallest.strategy)
+        reason = f"the compiler overran the budget: it {design.reason}"
+        overran = design.status is Status.DOES_NOT_FIT and smallest.status is Status.OK
+        points = tuple(
+            replace(point, alone_min_sram_bytes=least.alone_min_sram_bytes)
+            for point, least in zip(design.points, smallest.points, strict=True)
+        )
+        return replace(
+            design,
+            reason=reason if overran else design.reason,
+            min_sram_bytes=smallest.min_sram_bytes,
+            points=points,
+        )
+
+    def _orders_at(self, budget_bytes: int | None) -> list[Order]:
+        """One for each workload, or none if not even one group's smallest schedules fit."""
+        budget_bytes = budget_bytes and self._variant.usable_sram_bytes(budget_bytes)
+        fitting = [
+            group
+            for group in self._smallest.groups
+            if budget_bytes is not None and group.staircase[0].sram_bytes <= budget_bytes
+        ]
+        if budget_bytes is None or not fitting:
+            return []
+        orders = [smallest.order for smallest, _ in self._ends]
+        for group in fitting:
+            own_bytes = sum(self._need(self._ends[workload][0]).own_bytes for workload in group.workloads)
+            shared_bytes = budget_bytes - self._spec.sram_reserve_bytes - own_bytes
+            for workload in group.workloads:
+                orders[workload] = self._order_within(workload, shared_bytes)
+        return orders
+
+    def _order_within(self, workload: int, shared_bytes: int) -> Order:
+        smallest, fastest = self._ends[workload]
+        if fastest.outline.staircase is None:
+            return fastest.order
+        least, most = self._need(smallest), self._need(fastest)
+        if not least.shared_bytes and most.own_bytes > least.own_bytes:
+            return smallest.order  # its arena is its own, and the budget was shared out with its smallest
+        if most.shared_bytes > shared_bytes:
+            return with_request(fastest.order, Request("Performance", shared_bytes))
+        return fastest.order
+
+    def _need(self, result: Result) -> Need:
+        assert result.outline.staircase is not None
+        return needs_of(result.outline.staircase, self._spec)[0]
+
+    def _auto_budgets(self) -> Sequence[int | None]:
+        """There is no staircase to follow, so they are spread evenly between each group's ends."""
+        budgets, both = set(), Assembly(self._spec, replace(self._variant, sram_limit_bytes=None), self._ends)
+        largest = {group.workloads: group.staircase[-1] for group in both.groups}
+        for workloads, (smallest, *_) in self._smallest.groups:
+            least = smallest.sram_bytes
+            most = largest.get(workloads, smallest).sram_bytes
+            most = min(most, max(least, self._variant.usable_sram_bytes(most)))
+            between = (least + (most - least) * index // (_AUTO_BUDGETS - 1) for index in range(1, _AUTO_BUDGETS - 1))
+            budgets |= {least, most, *(max(least, size - size % _BUDGET_GRAIN_BYTES) for size in between)}
+        return sorted(budgets) or [None]

@@ -1,0 +1,1 @@
+"""How a run is stored, and the migrations from each earlier format."""

@@ -1,0 +1,116 @@
+"""What reopens a run: its spec, its hardware as it was resolved, and the key of the record behind each result."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from compiler.target.platform import Platform
+from dse.engine import plain
+from dse.engine.backend import ModelFile, Request
+from dse.engine.engine import Order
+from dse.runs.evaluation import order_for
+from dse.runs.requests import with_request
+from dse.runs.schema import format_1
+from dse.runs.schema.store import Store
+from dse.spec.reader import spec_from_document
+from dse.spec.sweep import Spec
+from dse.spec.variants import Variant, variant_at, variant_axes
+from dse.spec.writer import spec_document
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Provenance:
+    sampler: str  # the one that ran; never auto
+    trials: int
+    interrupted: bool
+    compiler_versions: Mapping[str, str]  # by the names on the `compiler` axis
+    compiler_hash: str
+    timing_hash: str
+    codegen_hash: str
+    record_key: Callable[[Order], str | None]  # of the record that answered an order, if one did
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Summary:
+    spec: Spec
+    models: Mapping[str, ModelFile]  # by the workload's name
+    variants: Sequence[Variant]
+    provenance: Provenance
+
+
+def save_summary(store: Store, summary: Summary, keys: Mapping[Order, str]) -> None:
+    spec, provenance = summary.spec, summary.provenance
+    answers: dict[Order, list[dict[str, Any]]] = defaultdict(list)
+    for order, key in keys.items():
+        request = order.job.request
+        asked = {"optimise": request.optimise, "arena_cache_bytes": request.arena_cache_bytes} if request else None
+        answers[replace(order, job=replace(order.job, request=None))].append({"request": asked, "key": key})
+    document = {
+        "spec": spec_document(spec),
+        "spec_path": spec.path,
+        "config_texts": list(spec.config_texts.items()),
+        "models": {name: model.sha256 for name, model in summary.models.items()},
+        "provenance": {
+            field.name: getattr(provenance, field.name) for field in fields(provenance) if field.name != "record_key"
+        },
+        "axes": list(variant_axes(spec)),
+        "platform_layout": plain.layout_of(Platform),
+        "variants": [
+            {
+                "position": variant.position,
+                "platform": json.loads(plain.dumps(variant.platform)),
+                "why_invalid": variant.why_invalid,
+                "sram_limit_bytes": variant.sram_limit_bytes,
+                "records": {name: answers[order] for name, order in _orders(spec, variant, summary.models)},
+            }
+            for variant in summary.variants
+        ],
+    }
+    store.save_summary(document, summary.models.values())
+
+
+def read_summary(store: Store) -> Summary:
+    with store.damage_explained():
+        document = store.summary()
+        spec = spec_from_document(document["spec"], document["spec_path"], dict(document["config_texts"]))
+        hashes = document["models"]
+        models = {load.name: store.model(hashes[load.name], load.model) for load in spec.workloads}
+        keys: dict[Order, str] = {}
+        provenance = Provenance(**document["provenance"], record_key=keys.get)
+        positions = (dict(zip(document["axes"], entry["position"], strict=True)) for entry in document["variants"])
+        axes = list(variant_axes(spec))
+        variants = [variant_at(spec, tuple(position.get(axis, 0) for axis in axes)) for position in positions]
+        if store.format_version == 1:
+            variants = [replace(variant, sram_limit_bytes=None) for variant in variants]  # no system had one then
+            return Summary(spec=spec, models=models, variants=variants, provenance=_with_format_1_keys(provenance))
+        read_platform = plain.reader(Platform, document["platform_layout"])
+        for index, entry in enumerate(document["variants"]):
+            platform = entry["platform"] and read_platform(entry["platform"])
+            variants[index] = replace(
+                variants[index],
+                platform=platform,
+                why_invalid=entry["why_invalid"],
+                sram_limit_bytes=entry["sram_limit_bytes"],
+            )
+            for name, order in _orders(spec, variants[index], models):
+                for answer in entry["records"][name]:
+                    request = answer["request"]
+                    keys[with_request(order, Request(**request)) if request else order] = answer["key"]
+        return Summary(spec=spec, models=models, variants=variants, provenance=provenance)
+
+
+def _orders(spec: Spec, variant: Variant, models: Mapping[str, ModelFile]) -> Iterator[tuple[str, Order]]:
+    """Each workload's name and order, with no request."""
+    for load in spec.workloads if variant.platform else ():
+        yield load.name, order_for(spec, variant, load, models[load.name])
+
+
+def _with_format_1_keys(provenance: Provenance) -> Provenance:
+    versions, source_hash = dict(provenance.compiler_versions), provenance.compiler_hash
+    return replace(
+        provenance, record_key=lambda order: format_1.record_key(source_hash, versions[order.compiler.name], order.job)
+    )

@@ -1,0 +1,48 @@
+"""One inference, source operator by source operator."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from compiler.pipeline.results import Decision, SourceOperator, Step
+from compiler.simulator.measurement import Limiter
+from compiler.target.hardware import MemoryKind
+from dse.designs.design import Point
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Layer:
+    source: int
+    operator: SourceOperator | None  # None for commands that belong to no operator
+    cycles: int
+    cpu_ms: float
+    limiter: Limiter | None  # None if the NPU does nothing for it
+    mac_utilisation: float | None
+    traffic_bytes: dict[MemoryKind, int]  # read and written
+    decision: Decision | None
+
+
+def layers_of(point: Point, step: Step, macs: int) -> list[Layer]:
+    """Those that take time, on the NPU or on the CPU. Their cycles add up to the step's."""
+    assert point.cpu is not None
+    operators = {operator.index: operator for operator in point.operators}
+    timings = {layer.source: layer for layer in step.timing.layers if layer.cycles or layer.traffic}
+    decisions = {decision.source: decision for decision in step.decisions}
+    layers = []
+    for source in sorted(timings.keys() | point.cpu.ms_by_operator.keys()):
+        operator, timing = operators.get(source), timings.get(source)
+        mac_count = operator.mac_count if operator and operator.cpu_reason is None else 0
+        ports = timing.traffic if timing else ()
+        layers.append(
+            Layer(
+                source=source,
+                operator=operator,
+                cycles=timing.cycles if timing else 0,
+                cpu_ms=point.cpu.ms_by_operator.get(source, 0.0),
+                limiter=timing.limiter if timing else None,
+                mac_utilisation=mac_count / (timing.cycles * macs) if mac_count and timing and timing.cycles else None,
+                traffic_bytes={port.memory: port.read_bytes + port.write_bytes for port in ports},
+                decision=decisions.get(source),
+            )
+        )
+    return layers

@@ -1,0 +1,129 @@
+"""The bytes to provision in each memory, what is in SRAM when, and what sets the least SRAM."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from compiler.pipeline.provision import Parts, memory_parts
+from compiler.pipeline.results import Allocation, Step
+from compiler.target.hardware import MemoryKind, MemoryMode, Region
+
+if TYPE_CHECKING:  # `compile` has no run, and should not wait for these
+    from dse.designs.design import Design, Point
+    from dse.runs.run import Run
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Floor:
+    """Of the smallest schedules. The workload with the largest arena sets it."""
+
+    sram_bytes: int  # of the whole design
+    parts: Parts
+    point: Point
+    arena_bytes: int  # that workload's; its cache, if the SRAM is dedicated
+    peak_live_bytes: int
+    peak_sources: tuple[int, int] | None  # the first and last source operator that run at the peak
+    buffers: tuple[Allocation, ...]  # live at the peak, the largest first; Vela does not tell
+    lower_bound_bytes: int | None  # of the shared arena, over all workloads; None if the arena is not in SRAM
+
+
+def mode_of(design: Design) -> MemoryMode:
+    assert design.variant.platform is not None
+    return design.variant.platform.mode
+
+
+def provision(run: Run, design: Design) -> dict[MemoryKind, Parts]:
+    """Of a design that runs. Each memory's parts add up to what it must hold."""
+    from dse.designs.design import sharing_groups
+
+    platform, mode = design.variant.platform, mode_of(design)
+    assert platform is not None
+    groups = [
+        (group, memory_parts([point.program.footprint for point in group if point.program], platform))
+        for group in sharing_groups(design.points)
+    ]
+
+    def fullest(kind: MemoryKind) -> tuple[Sequence[Point], dict[MemoryKind, Parts]]:
+        return max(groups, key=lambda entry: sum(entry[1][kind].values()))
+
+    memories = {kind: fullest(kind)[1][kind] for kind in groups[0][1]}
+    _, step = _hungriest(run, fullest(MemoryKind.SRAM)[0], mode)
+    sram = memories[MemoryKind.SRAM]
+    staging_bytes = _staging_bytes(step, mode)
+    shared = {"activations": sram.pop("activations") - staging_bytes, "staging": staging_bytes}
+    return memories | {MemoryKind.SRAM: shared | sram | {"reserve": run.spec.sram_reserve_bytes}}
+
+
+def floor_of(run: Run, smallest: Design) -> Floor:
+    mode = mode_of(smallest)
+    point, step = _hungriest(run, smallest.points, mode)
+    assert smallest.min_sram_bytes is not None
+    bounds = (run.staircase(program).lower_bound_bytes for program in smallest.programs)
+    return Floor(
+        sram_bytes=smallest.min_sram_bytes,
+        parts=provision(run, smallest)[MemoryKind.SRAM],
+        point=point,
+        arena_bytes=step.footprint.shared_sram_bytes(mode),
+        peak_live_bytes=step.peak_live_bytes,
+        peak_sources=step.stage_sources[step.peak_stage] if step.stage_sources else None,
+        buffers=tuple(sorted(_live_at_peak(step, mode), key=lambda buffer: -buffer.size_bytes)),
+        lower_bound_bytes=None if mode is MemoryMode.DEDICATED_SRAM else max(bounds),
+    )
+
+
+def _hungriest(run: Run, points: Sequence[Point], mode: MemoryMode) -> tuple[Point, Step]:
+    programs = [(point, point.program) for point in points if point.program]
+    point, program = max(programs, key=lambda pair: pair[1].footprint.shared_sram_bytes(mode))
+    return point, run.step(program)
+
+
+def shared_buffers(step: Step, mode: MemoryMode) -> list[Allocation]:
+    """Those in the SRAM that the workloads share. A model's state lies beyond it."""
+    region = Region.CACHE if mode is MemoryMode.DEDICATED_SRAM else Region.ARENA
+    end = step.footprint.shared_sram_bytes(mode)
+    return [each for each in step.allocations if each.region == region and each.size_bytes and each.address < end]
+
+
+def occupied_bytes_by_source(step: Step, mode: MemoryMode) -> dict[int, int]:
+    """The shared SRAM that is in use while each source operator runs, or the cascade that it is part of.
+
+    An operator that was fused or folded away has no entry.
+    """
+    by_stage: dict[int, list[Allocation]] = defaultdict(list)
+    for buffer in shared_buffers(step, mode):
+        for stage in range(buffer.first_stage, buffer.last_stage + 1):
+            by_stage[stage].append(buffer)
+    occupied: dict[int, int] = {}
+    for stage, sources in enumerate(_sources_by_stage(step)):
+        size_bytes = _covered_bytes(by_stage[stage])
+        occupied |= {source: max(size_bytes, occupied.get(source, 0)) for source in sources}
+    return occupied
+
+
+def _sources_by_stage(step: Step) -> list[set[int]]:
+    """A stage names only its lowest and highest operator, and where the graph branches not all between are its own."""
+    found = [set(span) for span in step.stage_sources]
+    for decision in step.decisions:
+        found[decision.stage].add(decision.source)
+    return found
+
+
+def _live_at_peak(step: Step, mode: MemoryMode) -> list[Allocation]:
+    return [each for each in shared_buffers(step, mode) if each.first_stage <= step.peak_stage <= each.last_stage]
+
+
+def _staging_bytes(step: Step, mode: MemoryMode) -> int:
+    """The addresses that hold nothing but buffered weights while the SRAM is fullest."""
+    live = _live_at_peak(step, mode)
+    return _covered_bytes(live) - _covered_bytes(buffer for buffer in live if not buffer.holds_weights)
+
+
+def _covered_bytes(buffers: Iterable[Allocation]) -> int:
+    covered = end = 0
+    for address, next_end in sorted((buffer.address, buffer.address + buffer.size_bytes) for buffer in buffers):
+        covered += max(next_end - max(address, end), 0)
+        end = max(end, next_end)
+    return covered

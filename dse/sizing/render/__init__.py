@@ -1,0 +1,1 @@
+"""What `size` and `explain` say. The terminal and the HTML report share these words."""

@@ -1,0 +1,208 @@
+"""What `explain` prints."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from compiler.pipeline.results import Step
+from compiler.support.units import format_rate, format_size
+from compiler.target.hardware import MemoryKind, MemoryMode
+from dse.designs.design import Design, Point
+from dse.designs.requirements import misses
+from dse.engine.record import Status
+from dse.report.sections import Block, Bullets, Section, Table, filled_table
+from dse.report.wording import ACCURACY_NOTES, MEMORY_NAMES, counted
+from dse.sizing.explanation import Explanation
+from dse.sizing.layers import Layer, layers_of
+from dse.sizing.memory import Floor, mode_of
+from dse.sizing.render.decision import hardware_line, provision_blocks, requirement_blocks, technology_note
+from dse.sizing.render.phrases import (
+    described,
+    design_margin,
+    exact_size,
+    figure,
+    itemised,
+    percent,
+    shortened,
+    spelt,
+)
+from dse.spec.metrics import MILLISECONDS
+
+_MOST_BUFFERS_SHOWN = 12
+
+
+def explanation_sections(explanation: Explanation, points: Sequence[Point]) -> Iterator[Section]:
+    """Only these points get their layers listed."""
+    run, design = explanation.run, explanation.design
+    reasons = "; ".join(miss.reason for miss in misses(design, run.spec))
+    verdict = f"It is infeasible: {reasons}." if reasons else "It meets every requirement."
+    yield Section(f"Design {design.id}: {described(design, run.spec)}", [hardware_line(design), verdict])
+    if design.status is Status.OK:
+        yield Section("Requirements against results", list(requirement_blocks(design, run.spec)))
+        yield Section("Memory to provision", list(provision_blocks(run, design)))
+    for point in points:
+        name = point.workload.name + " (synthetic weights)" * point.workload.is_synthetic
+        if point.program:
+            step = run.step(point.program)
+            layers = layers_of(point, step, design.variant.macs)
+            yield Section(f"{name}: layers", [_layer_table(layers), traffic_table(design, step)])
+            yield Section(f"{name}: cascades and buffers", list(_schedule_blocks(layers, step)))
+        yield Section(f"{name}: operators on the CPU", list(cpu_blocks(point)))
+    yield Section("The SRAM floor", list(floor_blocks(explanation.floor, design)))
+    yield Section("What more would buy", list(_what_if_blocks(explanation)))
+    yield Section(
+        "Assumptions", [Bullets([ACCURACY_NOTES[design.variant.estimator], technology_note(run.spec.technology)])]
+    )
+
+
+def kind_of(layer: Layer) -> str:
+    return layer.operator.kind if layer.operator else "(no operator)"
+
+
+def limiter_of(layer: Layer) -> str:
+    return spelt(layer.limiter or "cpu") if layer.cycles or layer.limiter is None else ""
+
+
+def _layer_table(layers: Sequence[Layer]) -> Table:
+    headers = ("#", "operator", "cycles", "limiter", "MAC use", *(f"{name} B" for name in MEMORY_NAMES.values()))
+    rows = [
+        (
+            str(layer.source) if layer.operator else "",
+            kind_of(layer),
+            f"{layer.cycles:,}" if layer.limiter else "",
+            limiter_of(layer),
+            "" if layer.mac_utilisation is None else f"{layer.mac_utilisation:.0%}",
+            *(_count(layer.traffic_bytes.get(kind, 0)) for kind in MemoryKind),
+        )
+        for layer in layers
+    ]
+    traffic = (_count(sum(layer.traffic_bytes.get(kind, 0) for layer in layers)) for kind in MemoryKind)
+    total = ("", "total", f"{sum(layer.cycles for layer in layers):,}", "", "", *traffic)
+    return filled_table(headers, [*rows, total], (1, 3))
+
+
+def _count(count: int) -> str:
+    return f"{count:,}" if count else ""
+
+
+def traffic_table(design: Design, step: Step) -> Table:
+    clock_hz = design.metrics["clock"]
+    rows = [
+        (
+            MEMORY_NAMES[port.memory],
+            format_size(port.read_bytes),
+            format_size(port.write_bytes),
+            format_rate((port.read_bytes + port.write_bytes) / max(step.timing.cycles, 1) * clock_hz, "B/s"),
+            format_rate(port.peak_bytes_per_cycle * clock_hz, "B/s"),
+            format_rate(design.metrics[f"{port.memory}_bandwidth"] * design.metrics["bus_share"], "B/s"),
+        )
+        for port in step.timing.traffic
+    ]
+    return Table(("memory", "read", "written", "average", "peak", "available"), rows)
+
+
+def _schedule_blocks(layers: Sequence[Layer], step: Step) -> Iterator[Block]:
+    if not step.decisions:
+        yield "This compiler does not tell its cascades or buffers." if step.timing.cycles else "The NPU has no work."
+        return
+    rows = [
+        (
+            str(each.source),
+            "" if each.cascade is None else f"from {each.cascade}",
+            str(each.stripe_rows),
+            each.block,
+            each.buffering.replace("_", " "),
+            f"{each.layout}, {each.placement}",
+        )
+        for each in (layer.decision for layer in layers if layer.decision)
+    ]
+    yield filled_table(("#", "cascade", "stripe rows", "block", "weights", "output"), rows, (1, 3, 4, 5))
+    cascades = Counter(each.cascade for each in step.decisions if each.cascade is not None)
+    staged = [buffer.size_bytes for buffer in step.allocations if buffer.holds_weights]
+    buffers = f"weights are staged in buffers of up to {max(staged):,} bytes" if staged else "no weights are staged"
+    yield f"{counted(len(cascades), 'cascade')}; {buffers}."
+
+
+def cpu_blocks(point: Point) -> Iterator[Block]:
+    if (cpu := point.cpu) and cpu.operators:
+        yield Bullets(
+            [
+                f"{operator.index} {operator.kind} ({shortened(operator.name)}), "
+                + ("cost unknown" if operator in cpu.unknown else MILLISECONDS.show(cpu.ms_by_operator[operator.index]))
+                + f": {operator.cpu_reason}"
+                for operator in cpu.operators
+            ]
+        )
+        yield f"A rough {MILLISECONDS.show(cpu.milliseconds)} in all, which is part of its latency."
+
+
+def floor_blocks(floor: Floor, design: Design) -> Iterator[Block]:
+    mode = mode_of(design)
+    parts = f": {listed}" if (listed := itemised(floor.parts)) else ""
+    yield f"The least SRAM found for this hardware is {exact_size(floor.sram_bytes)}{parts}."
+    if floor.lower_bound_bytes is None:
+        yield "The arena is in DRAM, and the SRAM is only a cache, so no tensor sets a floor."
+        return
+    yield f"{floor.point.workload.name} needs the largest arena, {floor.arena_bytes:,} bytes." + _peak_text(floor)
+    yield from _buffer_blocks(floor)
+    gap = floor.arena_bytes - floor.lower_bound_bytes
+    bound = f"No schedule that cuts by rows and channels can have an arena under {floor.lower_bound_bytes:,} bytes"
+    if gap <= 0:
+        yield f"{bound}, so this is a true floor."
+    else:
+        yield f"{bound}. So this is only the best found, and a better schedule could save at most {gap:,} bytes."
+    if design.status is Status.DOES_NOT_FIT and mode is MemoryMode.SHARED_SRAM:
+        yield "Flash cannot hold activations. To move them out of SRAM, use Dedicated_Sram on a system with DRAM."
+
+
+def _peak_text(floor: Floor) -> str:
+    if not floor.buffers:
+        return " This compiler does not tell which tensors set it."
+    first, last = floor.peak_sources or (-1, -1)
+    where = "" if first < 0 else f" in operator {first}" if first == last else f" in operators {first} to {last}"
+    return f" It is fullest{where}, with {floor.peak_live_bytes:,} bytes live:"
+
+
+def _buffer_blocks(floor: Floor) -> Iterator[Block]:
+    if not floor.buffers:
+        return
+    shown, rest = floor.buffers[:_MOST_BUFFERS_SHOWN], floor.buffers[_MOST_BUFFERS_SHOWN:]
+    rows = [(shortened(b.name), f"{b.size_bytes:,}", f"{b.padding_bytes:,}", f"{b.address:,}") for b in shown]
+    if rest:
+        size, padding = sum(each.size_bytes for each in rest), sum(each.padding_bytes for each in rest)
+        rows.append((f"{len(rest)} more", f"{size:,}", f"{padding:,}", ""))
+    yield Table(("tensor", "bytes", "padding", "address"), rows)
+    if sum(buffer.size_bytes for buffer in floor.buffers) > floor.peak_live_bytes:
+        yield "They add up to more, since some share addresses: an output is written over input that is finished with."
+
+
+def _what_if_blocks(explanation: Explanation) -> Iterator[Block]:
+    design, spec = explanation.design, explanation.run.spec
+    found = [("this design", design)] * (design.status is Status.OK)
+    found += [(change, other) for change, other, _ in explanation.what_ifs if other]
+    rows = [
+        (
+            change,
+            figure(other, "sram"),
+            figure(other, "latency"),
+            _gain(design, other),
+            design_margin(other, spec),
+            figure(other, "area"),
+        )
+        for change, other in found
+    ]
+    yield filled_table(("with", "SRAM", "latency", "change", "margin", "area"), rows)
+    lines = [f"{change[0].upper()}{change[1:]}: {why}." for change, other, why in explanation.what_ifs if not other]
+    if len(spec.workloads) > 1:
+        lines.append("Latency is summed over the workloads.")
+    if explanation.compiler_has_changed:
+        lines.append("The compiler has changed since this run. Hardware that the run lacks got today's compiler.")
+    if lines:
+        yield Bullets(lines)
+
+
+def _gain(design: Design, other: Design) -> str:
+    if other is design or not design.metrics.get("latency"):
+        return ""
+    return percent(other.metrics["latency"] / design.metrics["latency"] - 1, signed=True)

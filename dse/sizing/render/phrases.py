@@ -1,0 +1,110 @@
+"""Designs and their figures in words."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+
+from compiler.support.units import format_rate, format_size
+from dse.designs.design import Design
+from dse.report.sections import Table, filled_table
+from dse.sizing.cost_order import has_effect
+from dse.sizing.verdicts import Verdict, tightest, verdicts_of
+from dse.spec.axes import AXES
+from dse.spec.metrics import METRICS, MICROJOULES, MILLISECONDS
+from dse.spec.sweep import Spec
+
+_SPELLINGS = {"sram": "SRAM", "dram": "DRAM", "macs": "MACs", "cpu": "CPU", "accelerator": "NPU", "load": "NPU load"}
+_SELF_EVIDENT = ("system", "memory_mode", "strategy")
+_LONGEST_NAME = 44
+
+
+def spelt(name: str) -> str:
+    """The name of an axis, a metric or a limiter."""
+    return " ".join(_SPELLINGS.get(word, word) for word in name.split("_"))
+
+
+def shortened(name: str) -> str:
+    """Converters join the names of fused tensors, and the end of the first tells most."""
+    first = name.split(";")[0] or name
+    return first if len(first) <= _LONGEST_NAME else "..." + first[3 - _LONGEST_NAME :]
+
+
+def setting(design: Design, axis: str) -> str:
+    value = design.values[axis]
+    text = "none" if value is None else AXES[axis].show(value)
+    if axis == "sram":
+        return f"{text} SRAM"
+    return text if axis in ("accelerator", *_SELF_EVIDENT) else f"{spelt(axis).removesuffix(' bandwidth')} {text}"
+
+
+def varied_axes(spec: Spec) -> list[str]:
+    return ["accelerator", "sram", *(name for name, values in spec.space.items() if _is_further(name, values))]
+
+
+def _is_further(axis: str, values: Sequence[object]) -> bool:
+    return len(values) > 1 and axis not in ("accelerator", "sram")
+
+
+def described(design: Design, spec: Spec) -> str:
+    return ", ".join(setting(design, axis) for axis in varied_axes(spec) if has_effect(axis, design))
+
+
+def named(design: Design, spec: Spec) -> str:
+    return f"{described(design, spec)} ({design.id})"
+
+
+def figure(design: Design, metric: str) -> str:
+    return METRICS[metric].unit.show(design.metrics[metric]) if metric in design.metrics else ""
+
+
+def percent(share: float, *, signed: bool = False) -> str:
+    return f"{share:{'+' * signed},.{0 if abs(share) >= 0.995 else 1}%}"
+
+
+def exact_size(size_bytes: int) -> str:
+    return f"{size_bytes:,} bytes" + (f" ({format_size(size_bytes)})" if size_bytes >= 1024 else "")
+
+
+def itemised(parts: Mapping[str, int]) -> str:
+    return ", ".join(f"{name} {size:,}" for name, size in parts.items() if size)
+
+
+def response_text(verdict: Verdict) -> str:
+    is_bound = bool(verdict.point.cpu and verdict.point.cpu.is_lower_bound)
+    return "unbounded" if math.isinf(verdict.response_ms) else ">" * is_bound + MILLISECONDS.show(verdict.response_ms)
+
+
+def margin_text(verdict: Verdict | None) -> str:
+    if verdict is None or verdict.margin is None:
+        return ""
+    return "missed" if math.isinf(verdict.margin) else percent(verdict.margin)
+
+
+def design_margin(design: Design, spec: Spec) -> str:
+    return margin_text(tightest(verdicts_of(design, spec)))
+
+
+def verdict_table(verdicts: Sequence[Verdict]) -> Table:
+    headers = ("workload", "rate", "deadline", "alone", "response", "margin", "load", "energy")
+    rows = [
+        (
+            each.name,
+            format_rate(rate, "Hz") if (rate := each.point.workload.rate_hz) else "",
+            MILLISECONDS.show(each.deadline_ms) if each.deadline_ms else "",
+            MILLISECONDS.show(each.alone_ms),
+            response_text(each),
+            margin_text(each),
+            percent(each.load) if each.load else "",
+            MICROJOULES.show(each.energy_uj),
+        )
+        for each in verdicts
+    ]
+    return filled_table(headers, rows)
+
+
+def physical_line(design: Design, spec: Spec) -> str:
+    line = f"Area {figure(design, 'area')}"
+    if "power" in design.metrics and any(workload.rate_hz for workload in spec.workloads):
+        line += f"; NPU load {figure(design, 'load')} and average power {figure(design, 'power')} at the given rates"
+    return line + "."

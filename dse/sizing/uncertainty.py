@@ -1,0 +1,48 @@
+"""Splits the time of an inference into parts, each with the error of its own estimate."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from compiler.target.vela_ini.settings import Part
+from dse.designs.design import Design, Point
+from dse.designs.estimate_errors import GIVEN, NPU_ASSUMED_MEMORY, NPU_REPLAY, NPU_VELA, Allowance
+from dse.spec.sweep import Spec
+
+TimeParts = dict[Allowance, float]  # estimated milliseconds
+
+
+def npu_allowance(design: Design, spec: Spec) -> Allowance:
+    if design.variant.estimator == "vela":
+        return NPU_VELA
+    system = spec.catalogue.section(Part.SYSTEM, design.variant.values["system"])
+    return NPU_ASSUMED_MEMORY if system.caveat else NPU_REPLAY
+
+
+def time_parts(design: Design, point: Point, spec: Spec) -> TimeParts:
+    """They add up to the point's latency."""
+    platform = design.variant.platform
+    assert platform is not None and point.program is not None and point.cpu is not None
+    parts: TimeParts = defaultdict(float)
+    parts[npu_allowance(design, spec)] = point.program.step.timing.cycles / platform.clock_hz * 1e3
+    parts[GIVEN] = platform.overhead_cycles / platform.clock_hz * 1e3
+    if point.cpu.operators:
+        from dse.designs.cpu_cost import allowance_for  # it brings in the timing model, which is slow to import
+
+        for operator in point.cpu.operators:
+            parts[allowance_for(operator, spec.cpu.cycles)] += point.cpu.ms_by_operator[operator.index]
+    return {allowance: time_ms for allowance, time_ms in parts.items() if time_ms}
+
+
+def longest_ms(parts: TimeParts) -> float:
+    """With every part at its worst; infinite if the cost of one is unknown."""
+    return sum(time_ms * allowance.factor for allowance, time_ms in parts.items())
+
+
+def slowed_ms(parts: TimeParts, factor: float) -> float:
+    """With every part `factor` times as long, and each estimate for the CPU at its worst if that is longer still."""
+    on_npu = (NPU_REPLAY, NPU_ASSUMED_MEMORY, NPU_VELA)
+    return sum(
+        time_ms * (factor if allowance in on_npu else max(factor, allowance.factor))
+        for allowance, time_ms in parts.items()
+    )

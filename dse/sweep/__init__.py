@@ -1,0 +1,1 @@
+"""Runs a spec, and writes the results into a folder."""

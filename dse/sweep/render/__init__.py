@@ -1,0 +1,1 @@
+"""What a sweep prints, and the files that only some sweeps write."""

@@ -1,0 +1,75 @@
+"""A run to decide on: an earlier one's folder, or a new sweep of a spec or of bare models."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any
+
+from compiler.support.errors import InputError
+from dse.runs.run import Run, open_run
+from dse.spec.amend import Amendments
+from dse.spec.reader import read_spec, spec_from_document
+from dse.spec.sweep import ZOO_PREFIX, Spec
+from dse.spec.workloads import workloads_of
+from dse.sweep.folder import write_folder
+from dse.sweep.runner import Means, Watcher, run_sweep
+
+_NO_FILE = "command line"
+
+
+def spec_of_sources(sources: Sequence[str], settings: Mapping[str, Any]) -> Spec | None:
+    """None for a run's folder. `settings` are the keys of the spec that is made for bare models."""
+    if not sources:
+        raise InputError("give a run's folder, a spec, or one or more models")
+    others = [source for source in sources if not _is_model(source)]
+    if not others:
+        return _spec_of_models(sources, settings)
+    if len(sources) > 1:
+        raise InputError("is not a .tflite or .tosa file; give one run, or one spec, or only models", others[0])
+    if settings:
+        raise InputError("names its own hardware and reserve; the flags for those are for bare models", others[0])
+    return None if Path(others[0]).is_dir() else read_spec(Path(others[0]))
+
+
+def _is_model(source: str) -> bool:
+    spelling = source.casefold()
+    return spelling.startswith(ZOO_PREFIX) or (spelling.endswith((".tflite", ".tosa")) and not Path(source).is_dir())
+
+
+def _spec_of_models(sources: Sequence[str], settings: Mapping[str, Any]) -> Spec:
+    workloads = workloads_of(sources)
+    more = f"+{len(workloads) - 1}" * (len(workloads) > 1)
+    document = {
+        "name": f"size-{workloads[0].name[:100]}{more}",
+        "workloads": [{"model": workload.model, "name": workload.name[:200]} for workload in workloads],
+        **settings,
+    }
+    try:
+        return spec_from_document(document, _NO_FILE)
+    except InputError as error:
+        raise InputError(str(error).replace(f"{_NO_FILE}:1: ", "")) from None
+
+
+@contextmanager
+def swept(spec: Spec, folder: Path | None, means: Means, command: Sequence[str], watcher: Watcher) -> Iterator[Run]:
+    """With a folder, writes all that `run` writes."""
+    with run_sweep(spec, folder, means, watcher) as (run, _):
+        written = run if folder is None else write_folder(run, folder, command)
+        if written.provenance.interrupted:
+            raise KeyboardInterrupt
+        yield run
+
+
+@contextmanager
+def run_of_sources(
+    sources: Sequence[str],
+    settings: Mapping[str, Any],
+    amendments: Amendments,
+    sweep: Callable[[Spec], AbstractContextManager[Run]],
+) -> Iterator[Run]:
+    spec = spec_of_sources(sources, settings)
+    opened = open_run(Path(sources[0]), amend=amendments.apply) if spec is None else sweep(amendments.apply(spec))
+    with opened as run:
+        yield run

@@ -1,0 +1,1 @@
+"""`compile`, which stands in for the `vela` command."""
