@@ -10,6 +10,7 @@ from compiler.formats.tflite.layer_map import read_layer_map, structure_digest
 from compiler.formats.tflite.model import Subgraph, TfliteModel
 from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tosa.reader import is_tosa
+from compiler.simulator.comparison.clamps import unclamped_pairs
 from compiler.simulator.comparison.counterpart import counterpart, shared_tensors
 from compiler.simulator.comparison.inputs import awakened, random_inputs, unsaturated_inputs, varied_inputs
 from compiler.simulator.comparison.layers import LayerMapError, LayerRecorder
@@ -68,6 +69,7 @@ class _Comparison:
         self._mapped = mapped if structure_digest(self.source.main) == digest else None
         self._simulated, self._reference = simulated, Interpreter(self.source)
         self._replaceable: list[int] = []
+        self._unclamped: dict[int, Array] = {}
         self._shared = shared_tensors(simulated.model.main, self.source.main)
 
     def verdict(self, generator: np.random.Generator, count: int) -> Verdict:
@@ -85,6 +87,7 @@ class _Comparison:
             if self._simulated.is_lost and not self._reference.is_lost:
                 break
             expected = {index: values for index, values in expected.items() if index in actual}
+            self._look_behind_clamps(inputs, actual, expected)
             logits = logit_tensors(self.source.main)
             scope = Scope(
                 inputs=inference + 1,
@@ -105,8 +108,15 @@ class _Comparison:
         visible = {self._shared[at]: values for at, values in self._simulated.trace.items() if at in self._shared}
         layers = recorder.layers()
         if isinstance(recorder, LayerRecorder):
-            self._replaceable = recorder.replaceable_layers()
+            self._replaceable, self._unclamped = recorder.replaceable_layers(), recorder.unclamped_layers()
         return layers | {index: values for index, values in (visible | outputs).items() if index not in substitutes}
+
+    def _look_behind_clamps(self, inputs: Tensors, actual: dict[int, Array], expected: dict[int, Array]) -> None:
+        main, reference = self.source.main, self._reference
+        operands = dict(zip(main.inputs, inputs, strict=True)) | reference.trace | reference.substitutes
+        for index, values, wanted in unclamped_pairs(main, self._unclamped, reference.trace, operands):
+            if np.array_equal(actual[index], expected[index]):
+                actual[index], expected[index] = values, wanted
 
     def _expected(self, inputs: Tensors) -> dict[int, Array]:
         """In the order of the source's operators, as far as the reference gets."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from compiler.formats.tflite.layer_map import LayerMap, PassOutput
 from compiler.formats.tflite.model import Subgraph
+from compiler.npu.u55_u65.decode.datapath import MOST_UNCLAMPED_ELEMENTS, Executed
 from compiler.npu.u55_u65.decode.operations import Operation
 from compiler.simulator.memory import Array
 from compiler.support.errors import InputError
@@ -39,32 +40,44 @@ class LayerRecorder:
         self._fits = sum(layer_map.storage_bytes) <= most_bytes and min(layer_map.storage_bytes, default=0) >= 0
         self._storages = [np.zeros(size_bytes * self._fits, np.uint8) for size_bytes in layer_map.storage_bytes]
         self._substitutes = {at.storage: substitutes[at.tensor] for at in layer_map.layers if at.tensor in substitutes}
+        # By storage, for the small ones among those layers. A large one has enough values that the clamp spares.
+        self._unclamped = {
+            storage: np.zeros(values.shape, np.int64)
+            for storage, values in self._substitutes.items()
+            if values.size <= MOST_UNCLAMPED_ELEMENTS
+        }
         self._done = [(0, 0)] * len(layer_map.passes)  # the rows that each pass has finished, and channels beyond
         self._written_without_weights: set[int] = set()
 
-    def __call__(self, operation: Operation, ifm: Array, ofm: Array) -> Array | None:
+    def __call__(self, operation: Operation, executed: Executed) -> Array | None:
         try:
             number, is_bottom_up = next(self._launches)
             if output := self._map.passes[number]:
                 if not operation.weights:
                     self._written_without_weights.add(output.storage)
-                return self._store(number, output, bool(is_bottom_up), ofm)
+                return self._store(number, output, bool(is_bottom_up), executed)
         except (StopIteration, IndexError, OverflowError, TypeError, ValueError):
             self._fits = False
         return None
 
-    def _store(self, number: int, output: PassOutput, is_bottom_up: bool, ofm: Array) -> Array | None:
-        (rows, channels), (height, _, depth) = self._done[number], ofm.shape
+    def _store(self, number: int, output: PassOutput, is_bottom_up: bool, executed: Executed) -> Array | None:
+        (rows, channels), (height, _, depth) = self._done[number], executed.ofm.shape
         self._done[number] = (rows + height, 0) if channels + depth == output.depth else (rows, channels + depth)
         top = output.height - rows - height if is_bottom_up else rows
         shape, strides = (output.height, output.width, output.depth), (output.row_stride, output.column_stride, 1)
 
-        def part(storage: Array) -> Array:
-            whole = _view(storage, output.offset, shape, strides, ofm.dtype)
+        def part(storage: Array, dtype: np.dtype = executed.ofm.dtype) -> Array:
+            whole = _view(storage, output.offset, shape, strides, dtype)
             return whole[top : top + height, :, channels : channels + depth]
 
-        part(self._storages[output.storage])[...] = ofm
+        part(self._storages[output.storage])[...] = executed.ofm
+        if output.storage in self._unclamped:
+            part(self._unclamped[output.storage], np.dtype(np.int64))[...] = executed.unclamped
         return part(self._substitutes[output.storage]) if output.storage in self._substitutes else None
+
+    def unclamped_layers(self) -> dict[int, Array]:
+        """By tensor of the source: results before their zero point and clamp."""
+        return {at.tensor: self._unclamped[at.storage] for at in self._map.layers if at.storage in self._unclamped}
 
     def replaceable_layers(self) -> list[int]:
         """The results of layers with weights that fill a storage alone, so that every reader finds a substitute."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -46,11 +47,7 @@ def run_own_kernel(subgraph: Subgraph, operator: Operator, computed: Mapping[int
     if output.type.dtype is None:
         return None
     try:
-        inputs = [
-            None if at == ABSENT else Operand(tensors[at], computed[at] if at in computed else tensors[at].array())
-            for at in operator.inputs
-        ]
-        call = Call(inputs, Operand(output, np.empty(output.shape, output.type.dtype)), operator.option_values())
+        call = _call(subgraph, operator, computed, np.empty(output.shape, output.type.dtype))
         with np.errstate(all="ignore"):
             result = KERNELS[operator.name](call)
         if result is None:
@@ -60,3 +57,18 @@ def run_own_kernel(subgraph: Subgraph, operator: Operator, computed: Mapping[int
         return {index: values.reshape(tensors[index].shape) for index, values in written.items()}
     except (ArithmeticError, IndexError, ValueError) as error:
         raise NoReferenceError(f"its operands do not fit together ({error})") from None
+
+
+def unclamped_result(subgraph: Subgraph, operator: Operator, computed: Mapping[int, Array]) -> Array | None:
+    """Of a layer with weights that has run: its output in int32, without the activation."""
+    call = _call(subgraph, operator, computed, np.empty(subgraph.tensors[operator.outputs[0]].shape, np.int32))
+    return KERNELS[operator.name](replace(call, options=call.options | {"fused_activation_function": 0}))
+
+
+def _call(subgraph: Subgraph, operator: Operator, computed: Mapping[int, Array], placeholder: Array) -> Call:
+    tensors = subgraph.tensors
+    inputs = [
+        None if at == ABSENT else Operand(tensors[at], computed[at] if at in computed else tensors[at].array())
+        for at in operator.inputs
+    ]
+    return Call(inputs, Operand(tensors[operator.outputs[0]], placeholder), operator.option_values())

@@ -78,7 +78,7 @@ def test_layers_are_compared_in_rolling_buffers_in_both_directions_and_in_slices
         assert verify_compiled(compilation.export(step), damaged, input_count=1).mismatches[0].operator == 1
 
 
-def test_a_dead_channel_hides_no_wrong_weight():
+def test_a_dead_channel_hides_neither_its_own_weights_nor_those_that_read_it():
     model, rng = ModelBuilder(), np.random.default_rng(0)
     first, second = rng.integers(-127, 128, (2, 16, 16), np.int8)
     bias = [-(10**6)] + [0] * 15
@@ -86,6 +86,8 @@ def test_a_dead_channel_hides_no_wrong_weight():
     original = model.to_bytes(model.fully_connected(hidden, second, 0.002))
     program = ours(with_weights(original, 1, lambda weights: weights[:1].fill(-second[0, 0])))
     assert verify_compiled(program, original).mismatches[0].operator == 1
+    program = ours(with_weights(original, 0, lambda weights: weights[:1].fill(-first[0, 0])))
+    assert verify_compiled(program, original).mismatches[0].operator == 0
     assert verify_compiled(ours(original), original).passed
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -15,19 +17,28 @@ from compiler.simulator.faults import CommandError, FaultKind
 from compiler.simulator.memory import Array, Memory
 from compiler.support.arithmetic import IntArray, ceil_div
 
+MOST_UNCLAMPED_ELEMENTS = 1 << 18
+
 _BAND_ELEMENTS = 1 << 16  # of the OFM: the temporaries of a band stay in the processor's cache
 _BAND_WINDOW_ELEMENTS = 1 << 22
 _BELOW_EVERY_ELEMENT = -(1 << 30)
 
 
-def execute(operation: Operation, memory: Memory, filters: Array | None) -> tuple[Array, Array]:
-    """Writes the OFM. Gives the values of the IFM and of the OFM."""
+class Executed(NamedTuple):
+    ifm: Array
+    ofm: Array
+    unclamped: IntArray | None  # the OFM before its zero point and clamp; only for a small one with weights
+
+
+def execute(operation: Operation, memory: Memory, filters: Array | None) -> Executed:
     inputs = [feature_map.load(memory) for feature_map in operation.inputs]
     records = read_scale_records(operation, memory) if operation.scale_records else None
     height, width, depth = operation.ofm.shape
     window_elements = operation.kernel.y.extent * operation.kernel.x.extent * operation.ifm.shape[2]
     band = max(1, min(_BAND_ELEMENTS // (width * depth), _BAND_WINDOW_ELEMENTS // (width * window_elements)))
     result = np.empty(operation.ofm.shape, dtype=operation.ofm.dtype)
+    is_kept = filters is not None and result.size <= MOST_UNCLAMPED_ELEMENTS
+    unclamped = np.empty(result.shape, np.int64) if is_kept else None
     for top in range(0, height, band):
         rows = (top, min(top + band, height))
         if operation.elementwise is not None:
@@ -36,9 +47,11 @@ def execute(operation: Operation, memory: Memory, filters: Array | None) -> tupl
             values = _scaled(operation, _convolve(operation, inputs[0], rows, filters), records)
         else:
             values = _pool(operation, inputs[0], rows, records)
+        if unclamped is not None:
+            unclamped[top : top + band] = values
         result[top : top + band] = finish(values, operation, memory)
     operation.ofm.store(memory, result)
-    return inputs[0], result
+    return Executed(inputs[0], result, unclamped)
 
 
 def _operands(operation: Operation, inputs: list[Array], rows: Span) -> list[IntArray]:

@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from compiler.npu.u55_u65.commands import DecodedStream
-from compiler.npu.u55_u65.decode.datapath import execute
+from compiler.npu.u55_u65.decode.datapath import Executed, execute
 from compiler.npu.u55_u65.decode.decode import TABLE_AREA_BYTES, Decoder, Registers
 from compiler.npu.u55_u65.decode.filters import FilterCache
 from compiler.npu.u55_u65.decode.hazards import Pipeline, Traffic
@@ -26,8 +26,8 @@ from compiler.target.hardware import Region
 SHRAM_BYTES = 1024 * max(geometry.shram_banks for geometry in GEOMETRIES.values())
 MOST_FAULTS = 20  # one mistake in a layer repeats in each of its stripes
 
-# Is shown an operation with its IFM and its OFM, and may give other values to take the OFM's place.
-Observer: TypeAlias = Callable[[Operation, Array, Array], Array | None]
+# Is shown an operation with its values, and may give other values to take the OFM's place.
+Observer: TypeAlias = Callable[[Operation, Executed], Array | None]
 
 _MOST_ELEMENTS = 1 << 30
 _REGISTERS = tuple(Reg)
@@ -115,9 +115,9 @@ class Npu:
                 story = ByteState(self._memory.states[address]).story
                 yield Fault(FaultKind.UNWRITTEN_READ, f"{read.place(address)}, read as {read.name}, {story}")
         filters = self._filters.filters(operation, self._accelerator, self._memory) if operation.weights else None
-        ifm, ofm = execute(operation, self._memory, filters)
+        executed = execute(operation, self._memory, filters)
         for observer in self._observers:
-            if (substitute := observer(operation, ifm, ofm)) is not None:
+            if (substitute := observer(operation, executed)) is not None:
                 operation.ofm.store(self._memory, substitute)
         if destroys_table:
             self._memory.set_state(self._table_area.boxes, ByteState.DESTROYED_TABLE)
