@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import codecs
 import difflib
+import math
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -15,12 +15,7 @@ from compiler.support.errors import MOST_ERRORS_LISTED, InputError, as_one_error
 MAX_TEXT_BYTES = 1 << 20
 _CHUNK_BYTES = 1 << 20
 _MOST_CHOICES_LISTED = 12
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def read_bytes(path: Path, limit_bytes: int) -> bytes:
@@ -38,20 +33,18 @@ def read_bytes(path: Path, limit_bytes: int) -> bytes:
 
 
 def decode_text(data: bytes, path: str) -> str:
-    """UTF-8, UTF-16 or Windows-1252, with every line ended by a line feed."""
-    encodings = [encoding for mark, encoding in _BYTE_ORDER_MARKS if data.startswith(mark)][:1]
-    if not encodings and b"\0" in data[:2]:
-        encodings = ["utf-16-le" if data[0] else "utf-16-be"]
-    for encoding in encodings or ["utf-8", "cp1252"]:
-        try:
-            text = data.decode(encoding)
-        except UnicodeError:
-            continue
-        text = re.sub(r"\r+\n|\r", "\n", text).rstrip("\x1a").replace("\ufeff", "")
-        if "\0" not in text:
-            # An example that was copied from a manual may bring its code fence along.
-            return re.sub("[\u00a0\u2009\u202f]", " ", re.sub(r"(?m)^```\w* *$", "", text))
-    raise InputError("is not a text file; save it as UTF-8", path)
+    """UTF-8, UTF-16 with its byte-order mark, or Windows-1252. Lines end in a line feed, and blanks are plain."""
+    from charset_normalizer import from_bytes
+
+    # Letter statistics take some short UTF-8 files for Windows-1252. With a sample of one character and no threshold,
+    # only the byte-order mark and the validity of the bytes decide.
+    match = from_bytes(
+        data, cp_isolation=_ENCODINGS, steps=1, chunk_size=1, threshold=math.inf, preemptive_behaviour=False
+    ).best()
+    if match is None or "\0" in str(match):
+        raise InputError("is not a text file; save it as UTF-8", path)
+    text = re.sub(r"\r+\n|\r", "\n", str(match)).rstrip("\x1a").replace("\ufeff", "")
+    return re.sub("[\u00a0\u2009\u202f]", " ", text)
 
 
 def read_text(path: Path) -> str:

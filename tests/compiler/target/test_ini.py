@@ -44,7 +44,6 @@ FORMS = {
     "crlf": PLAIN.replace("\n", "\r\n").encode(),
     "byte-order mark": PLAIN.encode("utf-8-sig"),
     "utf-16": PLAIN.encode("utf-16"),
-    "utf-16 with no mark": PLAIN.encode("utf-16-le"),
     "windows-1252": f"; caf\u00e9\n{PLAIN}".encode("cp1252"),
     "lower case": PLAIN.lower().encode(),
     "comments": ("# top\n" + PLAIN.replace("\n", "  ; why\n")).encode(),

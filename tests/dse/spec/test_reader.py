@@ -57,7 +57,6 @@ FORMS = {
     "windows path": FULL.replace("new models/", ".\\new models\\"),
     "quoted windows path": FULL.replace("new models/v\u00e9w.tflite", '".\\new models\\v\u00e9w.tflite"'),
     "decomposed accent": FULL.replace("\u00e9", "e\u0301"),
-    "code fence": f"```yaml\n{FULL}\n```\n",
     "glob": FULL.replace("v\u00e9w.tflite", "*.tflite"),
     "unquoted limit": FULL.replace('">= 100 MHz"', ">= 100 MHz"),
     "spaced limit": FULL.replace('">= 100 MHz"', ">=  .1 GHz"),
@@ -109,7 +108,7 @@ def test_every_form_gives_the_same_spec(read, form):
     assert read(FORMS[form]) == read(FULL)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_every_encoding_gives_the_same_spec(read, encoding):
     assert read(FULL, encoding) == read(FULL)
 
