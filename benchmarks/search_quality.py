@@ -16,7 +16,7 @@ import numpy as np
 
 from dse.designs.ranking import costs_of
 from dse.spec.reader import spec_from_document
-from dse.sweep.runner import Means, run_sweep
+from dse.sweep.runner import RunOptions, run_sweep
 
 SPACE = {
     "accelerator": ["u55-32", "u55-64", "u55-128", "u55-256"],
@@ -38,7 +38,7 @@ OBJECTIVES = (
 def sweep(folder, objectives, **search):
     """The logarithms of the front's objectives, and the staircases that the run needed."""
     document = {"workloads": "zoo:resnet8", "space": SPACE, "objectives": objectives, "search": search, "steps": 8}
-    with run_sweep(spec_from_document(document, "benchmark"), folder, Means(jobs=0, use_cache=False)) as (
+    with run_sweep(spec_from_document(document, "benchmark"), folder, RunOptions(jobs=0, use_cache=False)) as (
         run,
         evaluator,
     ):

@@ -30,7 +30,7 @@ from dse.spec.amend import Amendments
 from dse.spec.reader import read_spec, spec_from_document
 from dse.spec.sweep import Spec, Strategy
 from dse.spec.workloads import workloads_of
-from dse.sweep.runner import Means, Watcher
+from dse.sweep.runner import RunOptions, Watcher
 from dse.sweep.sources import run_of_sources, swept
 from dse.vela_compat.single import DoesNotFitError, compile_single
 
@@ -147,7 +147,7 @@ def _spec_of(spec: _Path | Mapping[str, Any]) -> Spec:
 def _swept(spec: Spec, *, out: _Path | None, jobs: int) -> AbstractContextManager[Run]:
     if jobs < 0:
         raise InputError("jobs must be zero or more")
-    return swept(spec, None if out is None else Path(out), Means(jobs=jobs), (), Watcher())
+    return swept(spec, None if out is None else Path(out), RunOptions(jobs=jobs), (), Watcher())
 
 
 def _design(result: Run, ranked: Ranked) -> Design:

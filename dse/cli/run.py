@@ -57,11 +57,11 @@ def _sweep(spec: Spec, given: Namespace) -> ExitStatus:
     from dse.spec.paths import file_name_for
     from dse.sweep.folder import write_folder
     from dse.sweep.render.progress import ProgressDisplay
-    from dse.sweep.runner import Means, run_sweep
+    from dse.sweep.runner import RunOptions, run_sweep
 
-    means = Means(jobs=given.jobs, scheduler=given.scheduler, use_cache=not given.no_cache)
+    run_options = RunOptions(jobs=given.jobs, scheduler=given.scheduler, use_cache=not given.no_cache)
     folder = given.out or Path("results") / file_name_for(spec.name)
-    with run_sweep(spec, folder, means, ProgressDisplay(spec)) as (found, evaluator):
+    with run_sweep(spec, folder, run_options, ProgressDisplay(spec)) as (found, evaluator):
         result = write_folder(found, folder, given.command_line, study=given.study)
         print_summary(result, folder)
         status = status_of(result)

@@ -46,13 +46,13 @@ def execute(given: Namespace) -> ExitStatus:
     from dse.spec.amend import Amendments
     from dse.spec.paths import file_name_for
     from dse.sweep.render.progress import ProgressDisplay
-    from dse.sweep.runner import Means
+    from dse.sweep.runner import RunOptions
     from dse.sweep.sources import run_of_sources, swept
 
     def sweep(spec: Spec) -> AbstractContextManager[Run]:
         folder = given.out or Path("results") / file_name_for(spec.name)
-        means = Means(jobs=given.jobs, use_cache=not given.no_cache)
-        return swept(spec, folder, means, given.command_line, ProgressDisplay(spec))
+        run_options = RunOptions(jobs=given.jobs, use_cache=not given.no_cache)
+        return swept(spec, folder, run_options, given.command_line, ProgressDisplay(spec))
 
     space = _filled(**{axis: getattr(given, axis) for axis in _AXES})
     settings = _filled(space=space, config=given.config, sram_reserve=given.sram_reserve)

@@ -67,9 +67,9 @@ class Assembly:
         return [Group(workloads, self._joint_staircase(workloads)) for workloads in members if workloads]
 
     @cached_property
-    def staircase(self) -> list[Pick]:
-        """One pick for each SRAM size at which any group's changes."""
-        return sorted({pick.sram_bytes: pick for group in self.groups for pick in group.staircase}.values())
+    def auto_budgets_bytes(self) -> list[int]:
+        """The budgets that `sram: auto` stands for: each SRAM size at which some group's pick changes."""
+        return sorted({pick.sram_bytes for group in self.groups for pick in group.staircase})
 
     def design(self, budget_bytes: int | None, strategy: Strategy) -> Design:
         usable_bytes = None if budget_bytes is None else self._variant.usable_sram_bytes(budget_bytes)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from compiler.pipeline.results import Footprint, SourceOperator, Step
-from dse.engine.engine import Order
+from dse.engine.engine import CompilerJob
 from dse.engine.record import Status
 from dse.spec.axes import AXES, exact_text
 from dse.spec.sweep import Strategy, Workload
@@ -34,11 +34,11 @@ class CpuWork:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Program:
+class PickedProgram:
     """The step that was picked for a workload, and what it costs on the design's hardware."""
 
     id: str  # the same for one model, command stream and hardware
-    order: Order
+    compiler_job: CompilerJob
     record_key: str
     step_index: int
     step: Step  # without layers, decisions and allocations; `Run.step` has them
@@ -57,7 +57,7 @@ class Point:
     status: Status
     reason: str = ""
     is_alone: bool = False  # it has the whole chip to itself
-    program: Program | None = None  # if the status is ok
+    program: PickedProgram | None = None  # if the status is ok
     # The rest is known wherever the workload compiled, whether or not it fits.
     operators: tuple[SourceOperator, ...] = ()
     cpu: CpuWork | None = None
@@ -82,7 +82,7 @@ class Design:
         return {**self.variant.values, "sram": self.sram_budget_bytes, "strategy": self.strategy}
 
     @property
-    def programs(self) -> list[Program]:
+    def programs(self) -> list[PickedProgram]:
         return [point.program for point in self.points if point.program]
 
 

@@ -11,7 +11,7 @@ from compiler.target.accelerator import ACCELERATORS
 from compiler.target.hardware import MemoryKind
 from compiler.target.platform import Platform
 from compiler.target.resolve import hardware_of
-from dse.designs.design import CpuWork, Point, Program, sharing_groups
+from dse.designs.design import CpuWork, PickedProgram, Point, sharing_groups
 from dse.designs.response import load_of, tasks_of
 from dse.engine.engine import Result
 from dse.engine.fingerprint import digest
@@ -43,14 +43,14 @@ def latency_ms_of(step: Step, platform: Platform, cpu: CpuWork) -> float:
     return (step.timing.cycles + platform.overhead_cycles) / platform.clock_hz * 1e3 + cpu.milliseconds
 
 
-def program_of(result: Result, step_index: int, spec: Spec, platform: Platform, cpu: CpuWork) -> Program:
+def program_of(result: Result, step_index: int, spec: Spec, platform: Platform, cpu: CpuWork) -> PickedProgram:
     assert result.outline.staircase is not None
-    step, job = result.outline.staircase.steps[step_index], result.order.job
+    step, job = result.outline.staircase.steps[step_index], result.compiler_job.job
     footprint = counted_footprint(step.footprint, spec)
     held = memory_bytes([footprint], platform)
-    return Program(
+    return PickedProgram(
         id="p" + digest(job.model_sha256, job.drop_float_edges, job.accelerator, platform, step.program_hash)[:13],
-        order=result.order,
+        compiler_job=result.compiler_job,
         record_key=result.key,
         step_index=step_index,
         step=step,
@@ -62,7 +62,7 @@ def program_of(result: Result, step_index: int, spec: Spec, platform: Platform, 
     )
 
 
-def external_traffic_bytes(program: Program) -> int:
+def external_traffic_bytes(program: PickedProgram) -> int:
     traffic = program.step.timing.traffic
     return sum(port.read_bytes + port.write_bytes for port in traffic if port.memory is not MemoryKind.SRAM)
 

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from compiler.pipeline.results import SharedArena, Staircase
 from compiler.schedule.options import Options
-from compiler.target.accelerator import ACCELERATORS, family_of
+from compiler.target.accelerator import ACCELERATORS
 from compiler.target.hardware import Hardware
 from compiler.target.platform import Platform
 from compiler.target.resolve import hardware_of
@@ -35,18 +35,22 @@ class Job:
 
     model_sha256: str
     drop_float_edges: bool
-    accelerator: str  # such as ethos-u55-128; an Ethos-U85 reaches only Vela
+    accelerator: str  # such as ethos-u55-128
     platform: Platform  # its clock is nominal, since no count of cycles depends on it
     options: Options
     request: Request | None = None
 
     @property
     def family(self) -> str:
-        return family_of(self.accelerator)
+        return ACCELERATORS[self.accelerator].family.value
+
+    @property
+    def can_be_replayed(self) -> bool:
+        return ACCELERATORS[self.accelerator].is_native
 
     @property
     def hardware(self) -> Hardware:
-        """Not for an Ethos-U85."""
+        """Only for a job that can be replayed."""
         return hardware_of(ACCELERATORS[self.accelerator], self.platform)
 
 

@@ -21,7 +21,7 @@ from dse.spec.sweep import Compiler
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class CompilerJob:
     """A job for one compiler."""
 
     compiler: Compiler
@@ -30,7 +30,7 @@ class Order:
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    order: Order
+    compiler_job: CompilerJob
     key: str  # of its record in the store
     outline: Outline
 
@@ -69,21 +69,21 @@ class Engine:
     versions: Mapping[str, str]  # of the back ends, by the compiler's name
     executor: Executor | None  # None to compile nothing
     cache: DiskCache | None = None
-    stored_key: Callable[[Order], str | None] | None = None  # of a saved run, whose keys are never made again
-    keys: dict[Order, str] = field(default_factory=dict)  # of the orders that were answered
+    stored_key: Callable[[CompilerJob], str | None] | None = None  # of a saved run, whose keys are never made again
+    keys: dict[CompilerJob, str] = field(default_factory=dict)  # of the jobs that were answered
     tally: Counter[str] = field(default_factory=Counter)  # records that were `compiled`, `cached` and `resumed`
     _answered: set[str] = field(default_factory=set)
     _operators: dict[tuple[SourceOperator, ...], tuple[SourceOperator, ...]] = field(default_factory=dict)
 
-    def results(self, orders: Iterable[Order]) -> Iterator[Result]:
-        """One for each distinct order, in no set sequence."""
-        missing: dict[str, list[Order]] = {}
-        for order in dict.fromkeys(orders):
-            key = self._key(order)
-            if key not in missing and (outline := self._look_up(order, key)):
-                yield self._result(order, key, outline)
+    def results(self, compiler_jobs: Iterable[CompilerJob]) -> Iterator[Result]:
+        """One for each distinct job, in no set order."""
+        missing: dict[str, list[CompilerJob]] = {}
+        for compiler_job in dict.fromkeys(compiler_jobs):
+            key = self._key(compiler_job)
+            if key not in missing and (outline := self._look_up(compiler_job, key)):
+                yield self._result(compiler_job, key, outline)
             else:
-                missing.setdefault(key, []).append(order)
+                missing.setdefault(key, []).append(compiler_job)
         self.store.commit()
         if self.executor is None:
             if missing:
@@ -94,42 +94,42 @@ class Engine:
         keys = list(missing)
         for index, record in self.executor.run([self.task(compile_record, same[0]) for same in missing.values()]):
             outline = self._save(missing[keys[index]][0], keys[index], record)
-            for order in missing[keys[index]]:
-                yield self._result(order, keys[index], outline)
+            for compiler_job in missing[keys[index]]:
+                yield self._result(compiler_job, keys[index], outline)
 
-    def task(self, function: Callable[[Any, ModelFile], Any], order: Order, *more: Any) -> Task:
+    def task(self, function: Callable[[Any, ModelFile], Any], compiler_job: CompilerJob, *more: Any) -> Task:
         """`function` is given the back end, the job and `more` as one tuple."""
-        job = order.job
-        argument = (self.backends[order.compiler], job, *more)
+        job = compiler_job.job
+        argument = (self.backends[compiler_job.compiler], job, *more)
         return Task(function, argument, self.models[job.model_sha256], job.accelerator)
 
-    def _key(self, order: Order) -> str:
+    def _key(self, compiler_job: CompilerJob) -> str:
         if self.stored_key:
-            return self.stored_key(order) or ""
-        return digest(self._maker(order), order.job)
+            return self.stored_key(compiler_job) or ""
+        return digest(self._maker(compiler_job), compiler_job.job)
 
-    def _maker(self, order: Order) -> str:
-        return maker_of(self.versions[order.compiler.name])
+    def _maker(self, compiler_job: CompilerJob) -> str:
+        return maker_of(self.versions[compiler_job.compiler.name])
 
-    def _look_up(self, order: Order, key: str) -> Outline | None:
+    def _look_up(self, compiler_job: CompilerJob, key: str) -> Outline | None:
         outline = (record := self.store.get(key)) and read_outline(record)
         # A failure may have been the machine's, so a later run tries again.
         if outline and (outline.status is Status.OK or key in self._answered or self.executor is None):
             self._count(key, "resumed")
             return outline
         if self.cache and (record := self.cache.get(key)) and (outline := read_outline(record)):
-            self.store.put(key, record, self._maker(order))
+            self.store.put(key, record, self._maker(compiler_job))
             self._count(key, "cached")
             return outline
         return None
 
-    def _save(self, order: Order, key: str, result: bytes | Lost) -> Outline:
+    def _save(self, compiler_job: CompilerJob, key: str, result: bytes | Lost) -> Outline:
         record = failure_record(Status.ERROR, result.reason) if isinstance(result, Lost) else result
         outline = read_outline(record)
         assert outline is not None
         if self.cache and outline.status is Status.OK:
             self.cache.put(key, record)
-        self.store.put(key, record, self._maker(order))
+        self.store.put(key, record, self._maker(compiler_job))
         self.store.commit()
         self._count(key, "compiled")
         return outline
@@ -138,10 +138,10 @@ class Engine:
         self.tally[source] += key not in self._answered
         self._answered.add(key)
 
-    def _result(self, order: Order, key: str, outline: Outline) -> Result:
-        self.keys[order] = key
+    def _result(self, compiler_job: CompilerJob, key: str, outline: Outline) -> Result:
+        self.keys[compiler_job] = key
         if staircase := outline.staircase:
             # Thousands of staircases name the same operators; keep one copy.
             operators = self._operators.setdefault(staircase.operators, staircase.operators)
             outline = replace(outline, staircase=replace(staircase, operators=operators))
-        return Result(order, key, outline)
+        return Result(compiler_job, key, outline)

@@ -26,8 +26,8 @@ class Check(NamedTuple):
         return False if self.failed else self.compared or None
 
 
-def compile_record(order: tuple[Backend, Job], model: ModelFile) -> bytes:
-    backend, job = order
+def compile_record(argument: tuple[Backend, Job], model: ModelFile) -> bytes:
+    backend, job = argument
     try:
         return staircase_record(backend.compile(job, model).staircase)
     except InputError as error:
@@ -37,15 +37,19 @@ def compile_record(order: tuple[Backend, Job], model: ModelFile) -> bytes:
         return failure_record(Status.ERROR, describe_fault(error))
 
 
-def verify_programs(order: tuple[Backend, Job, tuple[str, ...]], model: ModelFile) -> list[Check]:
+def verify_programs(argument: tuple[Backend, Job, tuple[str, ...]], model: ModelFile) -> list[Check]:
     """Runs the steps that have these program hashes in the simulator, against the reference kernels."""
-    backend, job, hashes = order
+    backend, job, hashes = argument
     try:
         compiled = backend.compile(job, model)
         indices = {step.program_hash: index for index, step in enumerate(compiled.staircase.steps)}
         return [check_program(compiled.export(indices[program_hash]), model) for program_hash in hashes]
     except Exception as error:
         return [Check(False, False, describe_fault(error))] * len(hashes)
+
+
+def not_simulated(family: str) -> Check:
+    return Check(True, False, f"Not checked: the simulator does not know the Ethos-{family.upper()}.")
 
 
 def check_program(compiled: bytes, source: ModelFile) -> Check:

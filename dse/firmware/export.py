@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from compiler.pipeline.results import SharedArena
 from compiler.support.errors import InputError
-from dse.designs.design import Design, Point, Program, sharing_groups
+from dse.designs.design import Design, PickedProgram, Point, sharing_groups
 from dse.engine.backend import Compiled, ModelFile, Request
 from dse.engine.engine import backend_of
 from dse.engine.record import Status
-from dse.engine.tasks import Check, check_program
+from dse.engine.tasks import Check, check_program, not_simulated
 from dse.runs.run import Run
 from dse.spec.sweep import Strategy
 from dse.vela_compat.single import pick_step
@@ -23,7 +23,7 @@ from dse.vela_compat.single import pick_step
 class Artifact:
     workload: str
     source: ModelFile
-    program: Program
+    program: PickedProgram
     data: bytes
     check: Check
     shares_arena: bool  # with the design's other workloads that do
@@ -34,7 +34,7 @@ class Artifact:
 
 class _Recompiled(NamedTuple):
     point: Point
-    program: Program
+    program: PickedProgram
     compiled: Compiled
     step_index: int
 
@@ -58,7 +58,9 @@ def _recompiled(run: Run, point: Point) -> _Recompiled:
     """Refuses if the compiler no longer gives the program that was measured."""
     program = point.program
     assert program is not None
-    compiled = backend_of(program.order.compiler).compile(program.order.job, run.models[point.workload.name])
+    compiled = backend_of(program.compiler_job.compiler).compile(
+        program.compiler_job.job, run.models[point.workload.name]
+    )
     for index, step in enumerate(compiled.staircase.steps):
         if step.is_same_program(program.step):
             return _Recompiled(point, program, compiled, index)
@@ -74,11 +76,13 @@ def _shared_arenas(members: Sequence[_Recompiled]) -> Sequence[SharedArena | Non
     return [SharedArena(offset, end) for offset in offsets]
 
 
-def _artifact(run: Run, design: Design, member: _Recompiled, arena: SharedArena | None, in_company: bool) -> Artifact:
+def _artifact(run: Run, design: Design, member: _Recompiled, arena: SharedArena | None, is_shared: bool) -> Artifact:
     point, program, compiled, index = member
     source = run.models[point.workload.name]
     data = compiled.export_into(index, arena) if arena and compiled.export_into else compiled.export(index)
-    request, is_exact = (program.order.job.request, True) if program.order.job.request else _request(run, program)
+    request, is_exact = (
+        (program.compiler_job.job.request, True) if program.compiler_job.job.request else _request(run, program)
+    )
     state_offset = arena.state_offset if arena else program.footprint.arena_bytes
     return Artifact(
         workload=point.workload.name,
@@ -86,14 +90,14 @@ def _artifact(run: Run, design: Design, member: _Recompiled, arena: SharedArena 
         program=program,
         data=data,
         check=_checked(design, data, source),
-        shares_arena=in_company and not program.footprint.state_is_pinned,
+        shares_arena=is_shared and not program.footprint.state_is_pinned,
         state_offset=state_offset if member.movable_state_bytes else None,
         request=request,
         request_is_exact=is_exact and arena is None,
     )
 
 
-def _request(run: Run, program: Program) -> tuple[Request, bool]:
+def _request(run: Run, program: PickedProgram) -> tuple[Request, bool]:
     """`compile` limits only the arena, so with everything in SRAM it may find a faster step with more commands."""
     staircase = run.staircase(program)
     budget_bytes = program.step.footprint.arena_cache_bytes(staircase.mode)
@@ -102,6 +106,6 @@ def _request(run: Run, program: Program) -> tuple[Request, bool]:
 
 
 def _checked(design: Design, data: bytes, source: ModelFile) -> Check:
-    if design.variant.family == "u85":
-        return Check(True, False, "Not checked: the simulator does not know the Ethos-U85.")
+    if not design.variant.can_be_simulated:
+        return not_simulated(design.variant.family)
     return check_program(data, source)

@@ -20,7 +20,7 @@ from compiler.target.accelerator import accelerator_named
 from compiler.target.hardware import Hardware, Memory, MemoryKind, MemoryMode
 from dse.engine.atomic import TEMPORARY_SUFFIX, write_atomically
 from dse.engine.backend import Backend, Job, ModelFile
-from dse.engine.engine import Engine, Order
+from dse.engine.engine import CompilerJob, Engine
 from dse.engine.executor import Lost
 from dse.engine.fingerprint import timing_hash
 from dse.regressions.measures import CYCLES, TRAFFIC
@@ -33,8 +33,8 @@ PROGRAMS_NAME = "programs"
 def keep_programs(run: Run, engine: Engine, folder: Path) -> None:
     """Compiles each distinct program again, and writes its streams to programs/HASH.npz."""
     assert engine.executor is not None
-    orders = {
-        program.step.program_hash: program.order
+    compiler_jobs = {
+        program.step.program_hash: program.compiler_job
         for design in run.designs
         for program in design.programs
         if design.variant.estimator == "replay"
@@ -42,11 +42,11 @@ def keep_programs(run: Run, engine: Engine, folder: Path) -> None:
     (folder / PROGRAMS_NAME).mkdir(exist_ok=True)
     for leftover in (folder / PROGRAMS_NAME).glob(f".*{TEMPORARY_SUFFIX}"):
         leftover.unlink()
-    wanted: dict[Order, list[str]] = defaultdict(list)
-    for program_hash, order in orders.items():
+    wanted: dict[CompilerJob, list[str]] = defaultdict(list)
+    for program_hash, compiler_job in compiler_jobs.items():
         if not _path_of(folder, program_hash).exists():
-            wanted[order].append(program_hash)
-    tasks = [engine.task(_pack_programs, order, tuple(hashes)) for order, hashes in wanted.items()]
+            wanted[compiler_job].append(program_hash)
+    tasks = [engine.task(_pack_programs, compiler_job, tuple(hashes)) for compiler_job, hashes in wanted.items()]
     for _, result in engine.executor.run(tasks):
         if isinstance(result, Lost):
             raise InputError(f"some programs could not be kept: {result.reason}", folder)
@@ -71,10 +71,10 @@ def drop_other_programs(run: Run, folder: Path) -> None:
         (folder / PROGRAMS_NAME).rmdir()
 
 
-def _pack_programs(order: tuple[Backend, Job, tuple[str, ...]], model: ModelFile) -> dict[str, bytes]:
+def _pack_programs(compiler_job: tuple[Backend, Job, tuple[str, ...]], model: ModelFile) -> dict[str, bytes]:
     from compiler.simulator.timing.compiled import command_streams
 
-    backend, job, hashes = order
+    backend, job, hashes = compiler_job
     compiled = backend.compile(job, model)
     packed = {}
     for index, step in enumerate(compiled.staircase.steps):

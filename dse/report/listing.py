@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from compiler.support.errors import InvalidTargetError
 from compiler.support.units import format_size
-from compiler.target.accelerator import ACCELERATORS, BUSES, family_of
+from compiler.target.accelerator import ACCELERATORS, BUSES
 from compiler.target.catalogue import Catalogue
 from compiler.target.platform import build_platform
 from compiler.target.systems import DEFAULT_NAMES
@@ -29,7 +29,7 @@ def print_listing(topics: Iterable[str], catalogue: Catalogue) -> None:
 def _accelerators(_: Catalogue) -> Iterator[str]:
     for name in ACCELERATOR_NAMES:
         only_vela = "" if ACCELERATORS[name].is_native else " (Vela only)"
-        yield f"{name:15} defaults: {', '.join(DEFAULT_NAMES[family_of(name)])}{only_vela}"
+        yield f"{name:15} defaults: {', '.join(DEFAULT_NAMES[ACCELERATORS[name].family])}{only_vela}"
 
 
 def _systems(catalogue: Catalogue) -> Iterator[str]:

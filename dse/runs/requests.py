@@ -9,7 +9,7 @@ from dse.designs.assembly import Assembly, needs_of
 from dse.designs.design import Design
 from dse.designs.picks import Need
 from dse.engine.backend import Request
-from dse.engine.engine import Order, Result
+from dse.engine.engine import CompilerJob, Result
 from dse.engine.record import Status
 from dse.spec.sweep import Spec, Strategy
 from dse.spec.variants import Variant
@@ -20,8 +20,8 @@ _AUTO_BUDGETS = 8
 _BUDGET_GRAIN_BYTES = 1024
 
 
-def with_request(order: Order, request: Request) -> Order:
-    return replace(order, job=replace(order.job, request=request))
+def with_request(compiler_job: CompilerJob, request: Request) -> CompilerJob:
+    return replace(compiler_job, job=replace(compiler_job.job, request=request))
 
 
 class Requests:
@@ -34,18 +34,18 @@ class Requests:
         self._smallest = Assembly(spec, variant, [[smallest] for smallest, _ in ends])
         self.budgets = self._auto_budgets() if spec.space["sram"] == (None,) else spec.space["sram"]
 
-    def orders(self) -> list[Order]:
-        ends = [result.order for results in self._ends for result in results]
+    def compiler_jobs(self) -> list[CompilerJob]:
+        ends = [result.compiler_job for results in self._ends for result in results]
         if self._spec.space["strategy"] == (Strategy.SIZE,):
             return ends
-        return ends + [order for budget in self.budgets for order in self._orders_at(budget)]
+        return ends + [compiler_job for budget in self.budgets for compiler_job in self._compiler_jobs_at(budget)]
 
-    def designs(self, results: Mapping[Order, Result]) -> Iterator[Design]:
+    def designs(self, results: Mapping[CompilerJob, Result]) -> Iterator[Design]:
         for budget in self.budgets:
             for strategy in self._spec.space["strategy"]:
                 design = self._smallest.design(budget, strategy)
-                if strategy is not Strategy.SIZE and (orders := self._orders_at(budget)):
-                    design = self._tuned(design, [results[order] for order in orders])
+                if strategy is not Strategy.SIZE and (compiler_jobs := self._compiler_jobs_at(budget)):
+                    design = self._tuned(design, [results[compiler_job] for compiler_job in compiler_jobs])
                 yield design
 
     def _tuned(self, smallest: Design, results: Sequence[Result]) -> Design:
@@ -65,7 +65,7 @@ class Requests:
             points=points,
         )
 
-    def _orders_at(self, budget_bytes: int | None) -> list[Order]:
+    def _compiler_jobs_at(self, budget_bytes: int | None) -> list[CompilerJob]:
         """One for each workload, or none if not even one group's smallest schedules fit."""
         budget_bytes = budget_bytes and self._variant.usable_sram_bytes(budget_bytes)
         fitting = [
@@ -75,24 +75,24 @@ class Requests:
         ]
         if budget_bytes is None or not fitting:
             return []
-        orders = [smallest.order for smallest, _ in self._ends]
+        compiler_jobs = [smallest.compiler_job for smallest, _ in self._ends]
         for group in fitting:
             own_bytes = sum(self._need(self._ends[workload][0]).own_bytes for workload in group.workloads)
             shared_bytes = budget_bytes - self._spec.sram_reserve_bytes - own_bytes
             for workload in group.workloads:
-                orders[workload] = self._order_within(workload, shared_bytes)
-        return orders
+                compiler_jobs[workload] = self._compiler_job_within(workload, shared_bytes)
+        return compiler_jobs
 
-    def _order_within(self, workload: int, shared_bytes: int) -> Order:
+    def _compiler_job_within(self, workload: int, shared_bytes: int) -> CompilerJob:
         smallest, fastest = self._ends[workload]
         if fastest.outline.staircase is None:
-            return fastest.order
+            return fastest.compiler_job
         least, most = self._need(smallest), self._need(fastest)
         if not least.shared_bytes and most.own_bytes > least.own_bytes:
-            return smallest.order  # its arena is its own, and the budget was shared out with its smallest
+            return smallest.compiler_job  # its arena is its own, and the budget was shared out with its smallest
         if most.shared_bytes > shared_bytes:
-            return with_request(fastest.order, Request("Performance", shared_bytes))
-        return fastest.order
+            return with_request(fastest.compiler_job, Request("Performance", shared_bytes))
+        return fastest.compiler_job
 
     def _need(self, result: Result) -> Need:
         assert result.outline.staircase is not None

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from compiler.pipeline.results import Staircase, Step
 from compiler.support.errors import InputError
-from dse.designs.design import Design, Program
+from dse.designs.design import Design, PickedProgram
 from dse.designs.ranking import Ranked, rank_designs
 from dse.engine.backend import ModelFile
 from dse.engine.engine import Engine
@@ -58,18 +58,18 @@ class Run:
             raise InputError(f"{problem} {prefix!r}; designs.csv lists them", self.store.folder)
         return found[0]
 
-    def step(self, program: Program) -> Step:
+    def step(self, program: PickedProgram) -> Step:
         """In full, with its layers, decisions and allocations."""
         return read_steps(self.record(program), [program.step_index])[0]
 
-    def staircase(self, program: Program) -> Staircase:
+    def staircase(self, program: PickedProgram) -> Staircase:
         """The one that the program is a step of, in full."""
         record = self.record(program)
         outline = read_outline(record)
         assert outline is not None and outline.staircase is not None
         return replace(outline.staircase, steps=tuple(read_steps(record)))
 
-    def record(self, program: Program) -> bytes:
+    def record(self, program: PickedProgram) -> bytes:
         record = self.store.get(program.record_key)
         assert record is not None
         return record

@@ -65,7 +65,7 @@ class Explanation:
             least = self._designs(self._stored, design.variant, design.min_sram_bytes, Strategy.SIZE)[0]
             return WhatIf("the least SRAM that fits", least)
         steps = [other for other in self.run.designs if other.variant is design.variant]
-        if design.variant.compiler.is_native:
+        if design.variant.compiler.gives_staircase:
             steps = self._designs(self._stored, design.variant, None, Strategy.PERFORMANCE)
         faster = [step for step in steps if step.metrics.get("cycles", float("inf")) < design.metrics["cycles"]]
         if not faster:
@@ -92,7 +92,7 @@ class Explanation:
     def _with(self, change: str, values: Mapping[str, Any]) -> WhatIf:
         design, compiler = self.design, self.design.variant.compiler
         variant = variant_of(self.run.spec, {**design.variant.values, **values})
-        is_stored = any(other.values == variant.values for other in self.run.variants) and compiler.is_native
+        is_stored = any(other.values == variant.values for other in self.run.variants) and compiler.gives_staircase
         try:
             with Store(None) as store:
                 engine = self._stored if is_stored else self._compiling(store)

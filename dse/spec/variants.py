@@ -11,7 +11,7 @@ from typing import Any
 from compiler.schedule.options import Options
 from compiler.support.errors import InvalidTargetError
 from compiler.support.units import tidy
-from compiler.target.accelerator import family_of, macs_of
+from compiler.target.accelerator import ACCELERATORS
 from compiler.target.hardware import Memory, MemoryKind, MemoryMode
 from compiler.target.platform import Platform
 from compiler.target.resolve import platform_with_notes
@@ -43,16 +43,21 @@ class Variant:
 
     @property
     def family(self) -> str:
-        return family_of(self.accelerator)
+        return ACCELERATORS[self.accelerator].family.value
 
     @property
     def macs(self) -> int:
-        return macs_of(self.accelerator)
+        return ACCELERATORS[self.accelerator].macs
+
+    @property
+    def can_be_simulated(self) -> bool:
+        """Whether our simulator and replay know this NPU's commands, whichever compiler wrote them."""
+        return ACCELERATORS[self.accelerator].is_native
 
     @property
     def estimator(self) -> str:
-        """Our replay does not know the Ethos-U85."""
-        return "vela" if self.family == "u85" else "replay"
+        """Whose count of cycles the designs have."""
+        return "replay" if self.can_be_simulated else "vela"
 
     def usable_sram_bytes(self, budget_bytes: int) -> int:
         return budget_bytes if self.sram_limit_bytes is None else min(budget_bytes, self.sram_limit_bytes)
@@ -78,15 +83,16 @@ def variant_at(spec: Spec, position: Position) -> Variant:
 
 def variant_of(spec: Spec, values: Mapping[str, Any], position: Position = ()) -> Variant:
     """The values need not lie in the spec's space."""
-    family = family_of(values["accelerator"])
+    accelerator = ACCELERATORS[values["accelerator"]]
+    family = accelerator.family.value
     system = _section(spec, Part.SYSTEM, values["system"], values)
     mode = _section(spec, Part.MODE, values["memory_mode"], values)
     platform: Platform | None = None
     notes: tuple[str, ...] = ()
     why_invalid = ""
     try:
-        if family == "u85" and values["compiler"].is_native:
-            raise InvalidTargetError("only Vela compiles for an Ethos-U85; set `compiler: vela`")
+        if not values["compiler"].compiles_for(accelerator):
+            raise InvalidTargetError(f"only Vela compiles for an Ethos-{family.upper()}; set `compiler: vela`")
         named, notes = platform_with_notes(family, system, mode)
         platform = _overridden(named, values)
     except InvalidTargetError as error:
@@ -111,7 +117,7 @@ def _sram_limit_bytes(spec: Spec, system: Section, mode: Section, platform: Plat
 
 
 def _section(spec: Spec, part: Part, name: str | None, values: Mapping[str, Any]) -> Section:
-    section = spec.catalogue.chosen(part, name, family_of(values["accelerator"]))
+    section = spec.catalogue.chosen(part, name, ACCELERATORS[values["accelerator"]].family.value)
     return replace(section, settings={**section.settings, **{key: values[key] for key in values if key in KEYS[part]}})
 
 

@@ -25,7 +25,7 @@ from dse.spec.sweep import Compiler, Spec
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Means:
+class RunOptions:
     """How a sweep is run. None of it changes a result."""
 
     jobs: int | None = None  # worker processes: None for one a core, and 0 to compile in this process
@@ -53,7 +53,7 @@ class Watcher:
 def run_sweep(
     spec: Spec,
     folder: Path | None,
-    means: Means,
+    run_options: RunOptions,
     watcher: Watcher | None = None,
     backends: Mapping[Compiler, Backend] | None = None,
 ) -> Iterator[tuple[Run, Evaluator]]:
@@ -66,8 +66,8 @@ def run_sweep(
     models = read_models(spec.workloads)
     backends = backends or {compiler: backend_of(compiler) for compiler in spec.space["compiler"]}
     versions = {compiler.name: backend.version() for compiler, backend in backends.items()}
-    cache = user_cache() if means.use_cache else None
-    with closing(_executor(spec, means)) as executor, Store(folder) as store:
+    cache = user_cache() if run_options.use_cache else None
+    with closing(_executor(spec, run_options)) as executor, Store(folder) as store:
         store.resume({maker_of(version) for version in versions.values()})
         by_hash = {model.sha256: model for model in models.values()}
         engine = Engine(
@@ -92,11 +92,11 @@ def run_sweep(
         yield run, Evaluator(spec, models, engine)
 
 
-def _executor(spec: Spec, means: Means) -> Executor:
-    if means.scheduler:
+def _executor(spec: Spec, run_options: RunOptions) -> Executor:
+    if run_options.scheduler:
         from dse.engine.cluster import DaskExecutor
 
-        return DaskExecutor(means.scheduler, spec.compile_timeout_s)
-    if means.jobs == 0:
+        return DaskExecutor(run_options.scheduler, spec.compile_timeout_s)
+    if run_options.jobs == 0:
         return InlineExecutor()
-    return ProcessPool(means.jobs or available_cores(), spec.compile_timeout_s)
+    return ProcessPool(run_options.jobs or available_cores(), spec.compile_timeout_s)

@@ -6,12 +6,10 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from dse.designs.design import Design
-from dse.engine.engine import Engine, Order
+from dse.engine.engine import CompilerJob, Engine
 from dse.engine.executor import Lost
-from dse.engine.tasks import Check, verify_programs
+from dse.engine.tasks import Check, not_simulated, verify_programs
 from dse.runs.run import Run
-
-_UNKNOWN_NPU = Check(True, False, "Not checked: the simulator does not know the Ethos-U85.")
 
 
 class ProgramCheck(NamedTuple):
@@ -28,26 +26,30 @@ class ProgramCheck(NamedTuple):
 def verify_run(run: Run, engine: Engine) -> list[ProgramCheck]:
     assert engine.executor is not None
     seen, unchecked = set(), []
-    wanted: dict[Order, list[tuple[Design, str, str]]] = defaultdict(list)
+    wanted: dict[CompilerJob, list[tuple[Design, str, str]]] = defaultdict(list)
     for design in run.designs:
         for point in design.points:
             if program := point.program:
-                step, order = program.step, program.order
+                step, compiler_job = program.step, program.compiler_job
                 identity = (
                     point.workload.name,
-                    order.compiler,
-                    order.job.accelerator,
+                    compiler_job.compiler,
+                    compiler_job.job.accelerator,
                     step.program_hash,
                     step.footprint,
                 )
                 if identity in seen:
                     continue
                 seen.add(identity)
-                if design.variant.family == "u85":
-                    unchecked.append(ProgramCheck(design, point.workload.name, step.program_hash, _UNKNOWN_NPU))
+                if not design.variant.can_be_simulated:
+                    check = not_simulated(design.variant.family)
+                    unchecked.append(ProgramCheck(design, point.workload.name, step.program_hash, check))
                 else:
-                    wanted[order].append((design, point.workload.name, step.program_hash))
-    tasks = [engine.task(verify_programs, order, tuple(use[2] for use in uses)) for order, uses in wanted.items()]
+                    wanted[compiler_job].append((design, point.workload.name, step.program_hash))
+    tasks = [
+        engine.task(verify_programs, compiler_job, tuple(use[2] for use in uses))
+        for compiler_job, uses in wanted.items()
+    ]
     results = dict(engine.executor.run(tasks))
     checks = []
     for index, uses in enumerate(wanted.values()):

@@ -26,21 +26,24 @@ def rows_of(path):
 
 
 @contextmanager
-def swept(spec, folder=None, backend=None, watcher=None, **means):
+def swept(spec, folder=None, backend=None, watcher=None, **run_options):
     """In this process and with no cache, unless `means` say otherwise. With a folder, its files are written."""
     from dse.sweep.folder import write_folder
-    from dse.sweep.runner import Means, run_sweep
+    from dse.sweep.runner import RunOptions, run_sweep
 
     backends = backend and dict.fromkeys(spec.space["compiler"], backend)
-    with run_sweep(spec, folder, Means(**{"jobs": 0, "use_cache": False, **means}), watcher, backends) as (run, _):
+    with run_sweep(spec, folder, RunOptions(**{"jobs": 0, "use_cache": False, **run_options}), watcher, backends) as (
+        run,
+        _,
+    ):
         if folder:
             write_folder(run, folder, ["test"])
         yield run
 
 
-def sweep_points(spec, folder, backend=None, **means):
+def sweep_points(spec, folder, backend=None, **run_options):
     """The bytes of points.csv."""
-    with swept(spec, folder, backend, **means):
+    with swept(spec, folder, backend, **run_options):
         return (folder / "points.csv").read_bytes()
 
 

@@ -80,7 +80,7 @@ def _timing(job: Job, run: VelaRun, command_bytes: int) -> Timing:
     from dse.engine.vela.estimate import estimated_timing
 
     debug_database = run.text(f"{MODEL_STEM}_debug")
-    if job.family == "u85":
+    if not job.can_be_replayed:
         return estimated_timing(run.text(f"{MODEL_STEM}_summary"), debug_database, job.platform, command_bytes)
     streams = command_streams(run.files[_COMPILED_FILE], job.hardware.accelerator)
     try:

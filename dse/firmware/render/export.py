@@ -102,16 +102,16 @@ def _holds(folder: Path, files: Mapping[str, bytes]) -> bool:
 
 
 def _model_document(artifact: Artifact, file: str, source: str, own_ini: str) -> Document:
-    order, program = artifact.program.order, artifact.program
-    job = order.job
-    vela = [order.compiler.executable or "vela", source, *_vela_flags(artifact, _VELA_INI)]
+    compiler_job, program = artifact.program.compiler_job, artifact.program
+    job = compiler_job.job
+    vela = [compiler_job.compiler.executable or "vela", source, *_vela_flags(artifact, _VELA_INI)]
     own = [
         *("ethosu-dse", "compile", source, *_vela_flags(artifact, own_ini), "--steps", str(job.options.steps)),
         *["--disable-ifm-reuse"] * (not job.options.overlap),
         *["--preserve-inputs"] * job.options.preserve_inputs,
         *["--drop-float-edges"] * job.drop_float_edges,
     ]
-    is_exact = artifact.request_is_exact and (order.compiler.is_native or not job.drop_float_edges)
+    is_exact = artifact.request_is_exact and (compiler_job.compiler.is_native or not job.drop_float_edges)
     return {
         "workload": artifact.workload,
         "file": file,
@@ -126,13 +126,13 @@ def _model_document(artifact: Artifact, file: str, source: str, own_ini: str) ->
         "cycles": program.step.timing.cycles,
         "values_compared": artifact.check.compared,
         "check": artifact.check.finding,
-        "compile_command": shlex.join(own if order.compiler.is_native else vela) if is_exact else None,
+        "compile_command": shlex.join(own if compiler_job.compiler.is_native else vela) if is_exact else None,
         "vela_command": shlex.join(vela),
     }
 
 
 def _vela_flags(artifact: Artifact, ini: str) -> list[str]:
-    job = artifact.program.order.job
+    job = artifact.program.compiler_job.job
     job = replace(job, request=artifact.request, options=replace(job.options, preserve_inputs=False))
     (_, *flags), files = invocation(job, artifact.source.data)
     return [ini if flag in files else flag for flag in flags if flag != "--enable-debug-db"]

@@ -11,8 +11,8 @@ from typing import Any
 from compiler.target.platform import Platform
 from dse.engine import plain
 from dse.engine.backend import ModelFile, Request
-from dse.engine.engine import Order
-from dse.runs.evaluation import order_for
+from dse.engine.engine import CompilerJob
+from dse.runs.evaluation import compiler_job_for
 from dse.runs.requests import with_request
 from dse.runs.schema import format_1
 from dse.runs.schema.store import Store
@@ -31,7 +31,7 @@ class Provenance:
     compiler_hash: str
     timing_hash: str
     codegen_hash: str
-    record_key: Callable[[Order], str | None]  # of the record that answered an order, if one did
+    record_key: Callable[[CompilerJob], str | None]  # of the record that answered a job, if one did
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -42,13 +42,15 @@ class Summary:
     provenance: Provenance
 
 
-def save_summary(store: Store, summary: Summary, keys: Mapping[Order, str]) -> None:
+def save_summary(store: Store, summary: Summary, keys: Mapping[CompilerJob, str]) -> None:
     spec, provenance = summary.spec, summary.provenance
-    answers: dict[Order, list[dict[str, Any]]] = defaultdict(list)
-    for order, key in keys.items():
-        request = order.job.request
+    answers: dict[CompilerJob, list[dict[str, Any]]] = defaultdict(list)
+    for compiler_job, key in keys.items():
+        request = compiler_job.job.request
         asked = {"optimise": request.optimise, "arena_cache_bytes": request.arena_cache_bytes} if request else None
-        answers[replace(order, job=replace(order.job, request=None))].append({"request": asked, "key": key})
+        answers[replace(compiler_job, job=replace(compiler_job.job, request=None))].append(
+            {"request": asked, "key": key}
+        )
     document = {
         "spec": spec_document(spec),
         "spec_path": spec.path,
@@ -65,7 +67,9 @@ def save_summary(store: Store, summary: Summary, keys: Mapping[Order, str]) -> N
                 "platform": json.loads(plain.dumps(variant.platform)),
                 "why_invalid": variant.why_invalid,
                 "sram_limit_bytes": variant.sram_limit_bytes,
-                "records": {name: answers[order] for name, order in _orders(spec, variant, summary.models)},
+                "records": {
+                    name: answers[compiler_job] for name, compiler_job in _compiler_jobs(spec, variant, summary.models)
+                },
             }
             for variant in summary.variants
         ],
@@ -79,7 +83,7 @@ def read_summary(store: Store) -> Summary:
         spec = spec_from_document(document["spec"], document["spec_path"], dict(document["config_texts"]))
         hashes = document["models"]
         models = {load.name: store.model(hashes[load.name], load.model) for load in spec.workloads}
-        keys: dict[Order, str] = {}
+        keys: dict[CompilerJob, str] = {}
         provenance = Provenance(**document["provenance"], record_key=keys.get)
         positions = (dict(zip(document["axes"], entry["position"], strict=True)) for entry in document["variants"])
         axes = list(variant_axes(spec))
@@ -96,21 +100,24 @@ def read_summary(store: Store) -> Summary:
                 why_invalid=entry["why_invalid"],
                 sram_limit_bytes=entry["sram_limit_bytes"],
             )
-            for name, order in _orders(spec, variants[index], models):
+            for name, compiler_job in _compiler_jobs(spec, variants[index], models):
                 for answer in entry["records"][name]:
                     request = answer["request"]
-                    keys[with_request(order, Request(**request)) if request else order] = answer["key"]
+                    keys[with_request(compiler_job, Request(**request)) if request else compiler_job] = answer["key"]
         return Summary(spec=spec, models=models, variants=variants, provenance=provenance)
 
 
-def _orders(spec: Spec, variant: Variant, models: Mapping[str, ModelFile]) -> Iterator[tuple[str, Order]]:
-    """Each workload's name and order, with no request."""
+def _compiler_jobs(spec: Spec, variant: Variant, models: Mapping[str, ModelFile]) -> Iterator[tuple[str, CompilerJob]]:
+    """Each workload's name and job, with no request."""
     for load in spec.workloads if variant.platform else ():
-        yield load.name, order_for(spec, variant, load, models[load.name])
+        yield load.name, compiler_job_for(spec, variant, load, models[load.name])
 
 
 def _with_format_1_keys(provenance: Provenance) -> Provenance:
     versions, source_hash = dict(provenance.compiler_versions), provenance.compiler_hash
     return replace(
-        provenance, record_key=lambda order: format_1.record_key(source_hash, versions[order.compiler.name], order.job)
+        provenance,
+        record_key=lambda compiler_job: format_1.record_key(
+            source_hash, versions[compiler_job.compiler.name], compiler_job.job
+        ),
     )

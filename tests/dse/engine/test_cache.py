@@ -81,5 +81,5 @@ def test_the_least_recently_used_go_first(tmp_path):
 def test_a_real_staircase_survives_storage():
     with swept(spec_of(workloads="zoo:ds_cnn", space={"accelerator": "u55-64"}, steps=3)) as run:
         program = run.designs[0].programs[0]
-        compiled = NativeBackend().compile(program.order.job, run.models["ds_cnn"])
+        compiled = NativeBackend().compile(program.compiler_job.job, run.models["ds_cnn"])
         assert run.staircase(program) == compiled.staircase

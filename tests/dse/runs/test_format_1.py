@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from dse.engine.backend import ModelFile
-from dse.runs.evaluation import order_for
+from dse.runs.evaluation import compiler_job_for
 from dse.runs.render.tables import system_hash
 from dse.runs.schema import format_1
 from dse.spec.variants import every_variant
@@ -60,7 +60,8 @@ def hash_of(system):
     }
     spec, model = spec_of(space=space), ModelFile("m", "", b"")
     text = "".join(
-        system_hash(variant) + format_1.record_key("h", "v", order_for(spec, variant, spec.workloads[0], model).job)
+        system_hash(variant)
+        + format_1.record_key("h", "v", compiler_job_for(spec, variant, spec.workloads[0], model).job)
         if variant.platform
         else "-"
         for variant in every_variant(spec)
