@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from compiler.npu.u55_u65.throughput.constants import FITTED
-from compiler.simulator.timing.replay import replay
+from compiler.pipeline.replay import replay
 from tests.support.published import (
     bandwidth_floor_cycles,
     bus_errors,

@@ -21,10 +21,9 @@ from benchmarks.schedules import SIZING_TARGET, Vela
 from compiler.formats.tflite.compiled import is_npu_operator
 from compiler.formats.tflite.reader import read_tflite
 from compiler.pipeline.model import load_model
+from compiler.pipeline.simulate import run_compiled, verify_compiled
 from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options
-from compiler.simulator.runtime import run_compiled
-from compiler.simulator.verify import verify_compiled
 from compiler.support.errors import InputError
 from compiler.target.resolve import resolve_target
 from tests.support.shared import SHARED

@@ -14,12 +14,12 @@ import numpy as np
 from compiler.formats.tflite.compiled import UNPLANNED, arena_plan, is_npu_operator, npu_operators
 from compiler.formats.tflite.reader import read_tflite
 from compiler.pipeline.model import load_model
+from compiler.pipeline.replay import replay_compiled
+from compiler.pipeline.simulate import run_compiled
 from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options
+from compiler.simulator.comparison.inputs import random_inputs
 from compiler.simulator.reference import run_reference
-from compiler.simulator.runtime import run_compiled
-from compiler.simulator.timing.compiled import replay_compiled
-from compiler.simulator.verify import random_inputs
 from compiler.target.hardware import MemoryMode
 from compiler.target.resolve import resolve_target
 from tests.support.exact import cut_at_logits

@@ -11,11 +11,11 @@ from collections import Counter
 
 import numpy as np
 
+from compiler.formats.command_stream import LAUNCHES
 from compiler.formats.tflite.compiled import npu_operators
 from compiler.npu.u55_u65.commands import decode_commands
-from compiler.npu.u55_u65.registers import LAUNCHES
-from compiler.simulator.runtime import CompiledModel
-from compiler.simulator.verify import random_inputs, verify_compiled
+from compiler.pipeline.simulate import CompiledModel, verify_compiled
+from compiler.simulator.comparison.inputs import random_inputs
 from compiler.support.errors import InputError
 from tests.support.shared import SHARED
 from tests.support.vela import VelaError, vela_compile

@@ -17,10 +17,10 @@ from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tflite.writer import write_tflite
 from compiler.pipeline.compiled import needs_of
 from compiler.pipeline.model import load_model
+from compiler.pipeline.replay import replay_compiled
+from compiler.pipeline.simulate import verify_compiled
 from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options
-from compiler.simulator.timing.compiled import replay_compiled
-from compiler.simulator.verify import verify_compiled
 from compiler.support.errors import InputError
 from compiler.support.text import decode_text
 from compiler.target.catalogue import catalogue_of

@@ -13,6 +13,7 @@ from compiler.npu.u55_u65.emit.streams import Program, emit_program
 from compiler.pipeline import describe
 from compiler.pipeline.model import Model
 from compiler.pipeline.package import Package
+from compiler.pipeline.replay import replay
 from compiler.pipeline.results import SharedArena, Staircase, Step
 from compiler.schedule.build import build_schedules
 from compiler.schedule.memory.constants import WeightSizes
@@ -22,7 +23,6 @@ from compiler.schedule.problem import best_stages, pose_problem
 from compiler.schedule.schedule import Schedule
 from compiler.schedule.search.frontier import trace_frontier
 from compiler.schedule.stages.candidates import Stages
-from compiler.simulator.timing.replay import replay
 from compiler.support.errors import InputError
 from compiler.target.hardware import Hardware, MemoryMode
 

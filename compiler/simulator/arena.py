@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from compiler.formats.tflite.compiled import UNPLANNED, NpuOperator, arena_plan
 from compiler.formats.tflite.model import TfliteModel
-from compiler.npu.u55_u65.decode.machine import SHRAM_BYTES
 from compiler.simulator.interpreter import Place
 from compiler.simulator.memory import AddressSpace, Window
 from compiler.support.errors import InputError
@@ -20,11 +19,11 @@ _MOST_BYTES = 1 << 31
 class Layout:
     size_bytes: int
     arena: Window
-    shram: Window
+    internal: Window  # the NPU's own memory
     tensors: dict[Place, Window]  # all but the constants that only the CPU reads
 
 
-def lay_out(model: TfliteModel, operators: Sequence[NpuOperator]) -> Layout:
+def lay_out(model: TfliteModel, operators: Sequence[NpuOperator], internal_bytes: int) -> Layout:
     """A fast scratch tensor of its own is another memory, although the plan puts it at the arena's start."""
     plan = arena_plan(model)
     regions = {(each.subgraph, index) for each in operators for index in each.regions}
@@ -43,10 +42,10 @@ def lay_out(model: TfliteModel, operators: Sequence[NpuOperator]) -> Layout:
     space = AddressSpace()
     arena = space.reserve(max((offset + sizes[place] for place, offset in offsets.items()), default=0))
     cache = space.reserve(max((sizes[place] for place in caches), default=0))
-    shram = space.reserve(SHRAM_BYTES)
+    internal = space.reserve(internal_bytes)
     tensors = {place: arena.part(offset, sizes[place]) for place, offset in offsets.items()}
     tensors |= {place: cache.part(0, sizes[place]) for place in caches}
     tensors |= {place: space.reserve(size_bytes) for place, size_bytes in sizes.items() if place not in tensors}
     if space.size_bytes > _MOST_BYTES:
         raise InputError(f"the model's memories add up to {space.size_bytes} bytes; the simulator holds 2 GiB")
-    return Layout(space.size_bytes, arena, shram, tensors)
+    return Layout(space.size_bytes, arena, internal, tensors)

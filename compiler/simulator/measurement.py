@@ -22,7 +22,7 @@ class Limiter(StrEnum):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Traffic:
-    """The bytes that cross the port of one memory."""
+    """The bytes that the NPU moves to and from one memory."""
 
     memory: MemoryKind
     feature_map_read_bytes: int
@@ -54,5 +54,5 @@ class Timing:
     """One inference. The layers' cycles and bytes sum to the totals."""
 
     cycles: int
-    traffic: tuple[Traffic, ...]  # one for each memory in use
+    traffic: tuple[Traffic, ...]  # in the order of `Hardware.memories`
     layers: tuple[LayerTiming, ...]

@@ -9,39 +9,30 @@ import numpy as np
 from compiler.formats.tflite.compiled import NpuOperator, npu_operators
 from compiler.formats.tflite.model import ABSENT, Operator
 from compiler.formats.tflite.reader import read_tflite
-from compiler.npu.u55_u65.commands import decode_commands
-from compiler.npu.u55_u65.decode.filters import FilterCache
-from compiler.npu.u55_u65.decode.legality import ALIGNMENT_BYTES
-from compiler.npu.u55_u65.decode.machine import Npu, Observer
 from compiler.simulator.arena import lay_out
-from compiler.simulator.faults import Fault, FaultKind, NoReferenceError, SimulationError
+from compiler.simulator.execution.machine import ExecutionLookup, Observer
+from compiler.simulator.faults import Fault, FaultKind, SimulationError
 from compiler.simulator.interpreter import Interpreter, Place, initial_value, operator_label
 from compiler.simulator.memory import Array, ByteState, Memory, Tensors
 from compiler.support.errors import InputError
 
+_ALIGNMENT_BYTES = 16  # that the driver asks of a stream and of each region
 _WORKS_IN_PLACE = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "IF", "WHILE")
 
 
-def run_compiled(compiled: bytes, inputs: Tensors) -> list[Array]:
-    """One inference from a fresh state. Raises `SimulationError` for any fault."""
-    model = CompiledModel(compiled)
-    outputs = model.run(inputs)
-    if model.gap:
-        raise NoReferenceError(model.gap)
-    return outputs
-
-
-class CompiledModel(Interpreter):
+class Runtime(Interpreter):
     """Remembers each tensor as it was produced, and expects to find it so in the arena whenever it is read."""
 
-    def __init__(self, compiled: bytes) -> None:
+    def __init__(self, compiled: bytes, execution_of: ExecutionLookup) -> None:
         super().__init__(read_tflite(compiled))
         self.observers: list[Observer] = []  # see each NPU operation of the main subgraph
         self._compiled = compiled
         self._islands = {(each.subgraph, each.index): each for each in npu_operators(self.model)}
-        self._layout = lay_out(self.model, list(self._islands.values()))
+        self._executions = {each.accelerator: execution_of(each.accelerator) for each in self._islands.values()}
+        self._factories = {accelerator: each.new_factory() for accelerator, each in self._executions.items()}
+        internal_bytes = max((each.internal_bytes for each in self._executions.values()), default=0)
+        self._layout = lay_out(self.model, list(self._islands.values()), internal_bytes)
         self._memory = Memory(self._layout.size_bytes)
-        self._filters = FilterCache()
         self._faults: list[Fault] = []
         self._holes: dict[Place, Array] = {}  # the byte states of tensors that a later island has yet to complete
         self._variables = [place for place in self._layout.tensors if self._tensor(place).is_variable]
@@ -135,8 +126,11 @@ class CompiledModel(Interpreter):
             self._kept_values((number, index), f"operator {label} (ethos-u)")
         regions = {region: self._layout.tensors[number, index] for region, index in enumerate(island.regions)}
         observers = () if number else self.observers
-        npu = Npu(island.accelerator, self._memory, regions, self._layout.shram, self._filters, observers)
-        faults = self._driver_faults(island) + npu.run(decode_commands(island.words))
+        accelerator = island.accelerator
+        npu = self._factories[accelerator](
+            accelerator, self._memory, regions, self._layout.internal, observers=observers
+        )
+        faults = self._driver_faults(island) + npu.run(self._executions[accelerator].decode_commands(island.words))
         if not npu.reached_stop:
             raise SimulationError([*self._faults, *(replace(fault, operator=label) for fault in faults)])
         state = [index for index in island.inputs if self._tensor((number, index)).is_variable]
@@ -153,7 +147,7 @@ class CompiledModel(Interpreter):
         ]
         for region, index in enumerate(island.regions):
             offset = self._layout.tensors[island.subgraph, index].start - self._layout.arena.start
-            if offset % ALIGNMENT_BYTES:
+            if offset % _ALIGNMENT_BYTES:
                 name = self._tensor((island.subgraph, index)).name
                 message = f"region {region}, tensor {name!r}, is at arena offset {offset}, which is no multiple of 16"
                 faults.append(Fault(FaultKind.MISALIGNED, message))
@@ -162,6 +156,6 @@ class CompiledModel(Interpreter):
 
 def _lies_aligned(content: bytes, file: bytes) -> bool:
     position = file.find(content)
-    while position > 0 and position % ALIGNMENT_BYTES:
+    while position > 0 and position % _ALIGNMENT_BYTES:
         position = file.find(content, position + 1)
     return position >= 0

@@ -19,9 +19,7 @@ from compiler.simulator.comparison.verdict import Mismatch, Scope, Verdict
 from compiler.simulator.faults import Fault, FaultKind, SimulationError
 from compiler.simulator.interpreter import Interpreter
 from compiler.simulator.memory import Array, Tensors
-from compiler.simulator.runtime import CompiledModel
-
-__all__ = ["random_inputs", "verify_compiled"]
+from compiler.simulator.runtime import Runtime
 
 _STATEFUL_INFERENCES = 3
 _FEWEST_INPUTS, _MOST_INPUTS = 2, 32
@@ -29,11 +27,9 @@ _BUDGET_BYTES = 1 << 22  # of the model's tensors over all inputs, which is what
 _OPERATOR_BYTES = 1 << 13  # take as long as an operator's fixed cost
 
 
-def verify_compiled(
-    compiled: bytes, original: bytes | None = None, seed: int = 0, input_count: int | None = None
-) -> Verdict:
+def verify(simulated: Runtime, original: bytes | None, seed: int, input_count: int | None) -> Verdict:
     """Runs both on the same inputs, one after another. By default a small model gets more of them than a large one."""
-    simulated, generator = CompiledModel(compiled), np.random.default_rng(seed)
+    generator = np.random.default_rng(seed)
     fewest = _STATEFUL_INFERENCES if _has_state(simulated.model) else 1
     try:
         if original is not None and not is_tosa(original):
@@ -62,7 +58,7 @@ def _has_state(model: TfliteModel) -> bool:
 
 
 class _Comparison:
-    def __init__(self, simulated: CompiledModel, original: TfliteModel) -> None:
+    def __init__(self, simulated: Runtime, original: TfliteModel) -> None:
         mapped = read_layer_map(simulated.model)
         digest = mapped[0].source_digest if mapped else None
         self.source = counterpart(original, simulated.model.main, digest)

@@ -85,5 +85,9 @@ class Hardware:
     def memory_of(self, region: int) -> Memory:
         return self.memories[self.memory_index(region)]
 
+    def holds_constants(self, region: int) -> bool:
+        """A later region is given a place only to hold some of the constants."""
+        return region == Region.CONSTANTS or (region > Region.CACHE and region in dict(self.placements))
+
     def port_index(self, region: int) -> int:
         return EXTERNAL_PORT if self.memory_index(region) else SRAM_PORT

@@ -10,9 +10,8 @@ from enum import StrEnum
 
 import numpy as np
 
-from compiler.npu.u55_u65.throughput.constants import FITTED
+from compiler.pipeline.replay import work_cycles
 from compiler.simulator.timing.accuracy import SILICON_ERROR
-from compiler.simulator.timing.program import program_cycles
 from compiler.support.arithmetic import FloatArray
 from compiler.target.hardware import Memory
 from compiler.target.platform import Platform
@@ -121,7 +120,7 @@ def calibrate(samples: Sequence[Sample]) -> Calibration:
 
 def _cycles(sample: Sample, platform: Platform) -> float:
     hardware = hardware_of(sample.target.accelerator, platform)
-    return program_cycles(sample.programs, hardware, FITTED) + platform.overhead_cycles
+    return work_cycles(sample.programs, hardware) + platform.overhead_cycles
 
 
 def _fit(samples: Sequence[Sample], platform: Platform) -> tuple[_Problem, FloatArray]:

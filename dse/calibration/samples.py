@@ -8,7 +8,8 @@ from pathlib import Path
 
 from compiler.formats.tflite.compiled import npu_operators
 from compiler.formats.tflite.reader import read_tflite
-from compiler.simulator.timing.program import Program, read_program
+from compiler.pipeline.replay import stream_work
+from compiler.simulator.timing.streams import StreamWork
 from compiler.support.errors import InputError, InvalidTargetError
 from compiler.support.text import quoted, read_bytes
 from compiler.target.accelerator import BUSES, Accelerator
@@ -26,7 +27,7 @@ class Sample:
     name: str
     path: Path
     cycles: float
-    programs: tuple[Program, ...]
+    programs: tuple[StreamWork, ...]
     cpu_operators: int
     target: Target
     second_memory: Memory | None  # of the system, even if the memory mode leaves it idle
@@ -83,13 +84,13 @@ def _model_path(row: Row, folder: Path) -> Path:
         raise InputError(f"cannot be read: {error.strerror}") from None
 
 
-def _read_model(path: Path) -> tuple[Accelerator, tuple[Program, ...], int]:
+def _read_model(path: Path) -> tuple[Accelerator, tuple[StreamWork, ...], int]:
     model = read_tflite(read_bytes(path, MAX_MODEL_BYTES))
     operators = npu_operators(model)
     if not operators:
         raise InputError("has no ethos-u operator; name the compiled file that ran on the board, NAME_vela.tflite")
     accelerator = operators[0].accelerator
-    programs = tuple(read_program(operator.words, accelerator) for operator in operators)
+    programs = tuple(stream_work(operator.words, accelerator) for operator in operators)
     return accelerator, programs, sum(len(subgraph.operators) for subgraph in model.subgraphs) - len(operators)
 
 

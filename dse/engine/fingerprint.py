@@ -15,7 +15,13 @@ from compiler.target.hardware import Memory
 from compiler.target.platform import Platform
 
 _ROOT = Path(__file__).resolve().parents[2]
-_TIMING_SOURCES = ("compiler/simulator/timing", "compiler/target/ports.py", "compiler/npu/u55_u65/throughput")
+_TIMING_SOURCES = (
+    "compiler/simulator/timing",
+    "compiler/target/ports.py",
+    "compiler/npu/u55_u65/throughput",
+    "compiler/npu/u55_u65/decode/launches.py",
+    "compiler/npu/u55_u65/decode/timing.py",
+)
 # Users' runs and baselines hold ids of systems and programs that were made from these fields, in this order.
 _FIRST_FIELDS: dict[type, tuple[str, ...]] = {
     Platform: ("clock_hz", "sram", "external", "mode", "overhead_cycles", "ports_used"),

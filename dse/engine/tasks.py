@@ -53,7 +53,7 @@ def not_simulated(family: str) -> Check:
 
 
 def check_program(compiled: bytes, source: ModelFile) -> Check:
-    from compiler.simulator.verify import verify_compiled
+    from compiler.pipeline.simulate import verify_compiled
 
     verdict = verify_compiled(compiled, source.data)
     return Check(not verdict.failed, verdict.compared, " ".join(str(verdict).splitlines()))

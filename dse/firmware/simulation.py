@@ -10,11 +10,11 @@ from compiler.formats.tflite.model import TfliteModel
 from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tosa.reader import is_tosa
 from compiler.pipeline.compiled import Needs, needs_of
+from compiler.pipeline.replay import replay_compiled
+from compiler.pipeline.simulate import verify_compiled
 from compiler.simulator.comparison.verdict import Verdict
 from compiler.simulator.faults import FaultKind
 from compiler.simulator.measurement import Timing
-from compiler.simulator.timing.compiled import replay_compiled
-from compiler.simulator.verify import verify_compiled
 from compiler.support.errors import InputError, blamed_on
 from compiler.support.text import read_bytes
 from compiler.target.hardware import MemoryMode

@@ -72,7 +72,7 @@ def drop_other_programs(run: Run, folder: Path) -> None:
 
 
 def _pack_programs(compiler_job: tuple[Backend, Job, tuple[str, ...]], model: ModelFile) -> dict[str, bytes]:
-    from compiler.simulator.timing.compiled import command_streams
+    from compiler.pipeline.replay import command_streams
 
     backend, job, hashes = compiler_job
     compiled = backend.compile(job, model)
@@ -104,7 +104,7 @@ def rescored(run: SavedRun) -> SavedRun:
 
 
 def _figures_today(run: SavedRun, point: SavedPoint) -> tuple[float, ...]:
-    from compiler.simulator.timing.replay import replay  # slow to import, and every run imports this module
+    from compiler.pipeline.replay import replay  # slow to import, and every run imports this module
 
     path = _path_of(run.folder, point.program_hash)
     if not path.is_file():

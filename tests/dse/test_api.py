@@ -4,7 +4,7 @@ import inspect
 import numpy as np
 import pytest
 
-from compiler.simulator.verify import verify_compiled
+from compiler.pipeline.simulate import verify_compiled
 from dse import api
 from dse.zoo.catalogue import build_zoo_model
 from tests.support.sweeps import TINY, rows_of

@@ -4,8 +4,9 @@ import numpy as np
 
 from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tflite.writer import write_tflite
+from compiler.pipeline.simulate import verify_compiled
+from compiler.simulator.comparison.inputs import random_inputs
 from compiler.simulator.excerpts import cut_model
-from compiler.simulator.verify import random_inputs, verify_compiled
 from tests.support.micro import HAS_MICRO, assert_reference_equals_micro
 
 

@@ -3,10 +3,11 @@
 Both give a set of short reasons, and read nothing but the registers at each launch.
 """
 
+from compiler.formats.command_stream import LAUNCHES, UNSET, Action
 from compiler.formats.tflite.compiled import npu_operators
 from compiler.formats.tflite.reader import read_tflite
-from compiler.npu.u55_u65.commands import UNSET, decode_commands
-from compiler.npu.u55_u65.registers import LAUNCHES, Action, ElementwiseMode, PoolMode, Reg
+from compiler.npu.u55_u65.commands import decode_commands
+from compiler.npu.u55_u65.registers import ElementwiseMode, PoolMode, Reg
 
 _NAMES = [register.name for register in Reg]
 _UNARY = (ElementwiseMode.LRELU, ElementwiseMode.ABS, ElementwiseMode.CLZ)

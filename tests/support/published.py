@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from compiler.npu.u55_u65.decode.timing import timing_model
 from compiler.npu.u55_u65.throughput.constants import FITTED, Constants
-from compiler.simulator.timing.compiled import command_streams
-from compiler.simulator.timing.program import program_cycles, read_program
-from compiler.simulator.timing.replay import replay
+from compiler.pipeline.replay import command_streams, replay, stream_work
+from compiler.simulator.timing.streams import total_cycles
 from compiler.target.hardware import Hardware
 from compiler.target.resolve import resolve_target
 from dse.calibration.least_squares import minimise
@@ -63,12 +63,12 @@ def _row(cells, folder):
         beats=tuple(int(cells[counter]) for counter in COUNTERS if cells[counter]),
         hardware=hardware,
         streams=streams,
-        programs=[read_program(words, hardware.accelerator) for words in streams],
+        programs=[stream_work(words, hardware.accelerator) for words in streams],
     )
 
 
 def cycle_ratios(rows, constants):
-    return np.array([program_cycles(row.programs, row.hardware, constants) / row.cycles for row in rows])
+    return np.array([total_cycles(row.programs, row.hardware, timing_model(constants)) / row.cycles for row in rows])
 
 
 def fit_constants(rows):

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from compiler.npu.u55_u65.registers import Action, PoolMode
+from compiler.formats.command_stream import Action
+from compiler.npu.u55_u65.registers import PoolMode
 from compiler.target.accelerator import accelerator_named
 from compiler.target.hardware import Hardware, Memory, MemoryKind, MemoryMode
 from tests.support.streams import Map, dma, dma_wait, elementwise, kernel_wait, pool

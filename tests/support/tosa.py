@@ -12,7 +12,7 @@ import numpy as np
 
 from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tosa.reader import read_tosa
-from compiler.simulator.runtime import run_compiled
+from compiler.pipeline.simulate import run_compiled
 from tests.support.shared import skip_or_fail
 
 ORACLE_PYTHON = Path(__file__).resolve().parents[2] / ".venv-tosa/bin/python"

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 
+from compiler.formats.command_stream import Action
 from compiler.formats.tflite.compiled import npu_operators
 from compiler.formats.tflite.reader import read_tflite
 from compiler.npu.u55_u65.commands import decode_commands
 from compiler.npu.u55_u65.geometry import geometry_of
-from compiler.npu.u55_u65.registers import Action, Reg
+from compiler.npu.u55_u65.registers import Reg
 
 CORE_REGISTERS = ((Reg.WEIGHT_BASE, Reg.WEIGHT_LENGTH), (Reg.WEIGHT1_BASE, Reg.WEIGHT1_LENGTH))
 

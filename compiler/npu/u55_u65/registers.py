@@ -1,4 +1,4 @@
-"""The commands of the Ethos-U55 and U65, and the meaning of their fields."""
+"""The registers of the Ethos-U55 and U65, and the meaning of their fields."""
 
 from __future__ import annotations
 
@@ -6,24 +6,7 @@ from enum import IntEnum
 
 from compiler.target.hardware import TABLE_REGION
 
-HAS_PAYLOAD = 0x4000  # in a command's first word: a 32-bit payload follows
 SHRAM_REGION = TABLE_REGION
-
-
-class Action(IntEnum):
-    STOP = 0x000
-    IRQ = 0x001
-    CONV = 0x002
-    DEPTHWISE = 0x003
-    POOL = 0x005
-    ELEMENTWISE = 0x006
-    DMA_START = 0x010
-    DMA_WAIT = 0x011
-    KERNEL_WAIT = 0x012
-    PMU_MASK = 0x013
-
-
-LAUNCHES = (Action.CONV, Action.DEPTHWISE, Action.POOL, Action.ELEMENTWISE)
 
 
 class PoolMode(IntEnum):

@@ -9,8 +9,7 @@ import numpy as np
 
 from compiler.formats.tflite.layer_map import LayerMap, PassOutput
 from compiler.formats.tflite.model import Subgraph
-from compiler.npu.u55_u65.decode.datapath import MOST_UNCLAMPED_ELEMENTS, Executed
-from compiler.npu.u55_u65.decode.operations import Operation
+from compiler.simulator.execution.launches import MOST_UNCLAMPED_ELEMENTS, Executed, Launch
 from compiler.simulator.memory import Array
 from compiler.support.errors import InputError
 
@@ -49,7 +48,7 @@ class LayerRecorder:
         self._done = [(0, 0)] * len(layer_map.passes)  # the rows that each pass has finished, and channels beyond
         self._written_without_weights: set[int] = set()
 
-    def __call__(self, operation: Operation, executed: Executed) -> Array | None:
+    def __call__(self, operation: Launch, executed: Executed) -> Array | None:
         try:
             number, is_bottom_up = next(self._launches)
             if output := self._map.passes[number]:

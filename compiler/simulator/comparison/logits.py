@@ -12,9 +12,7 @@ from collections import defaultdict
 import numpy as np
 
 from compiler.formats.tflite.model import Subgraph
-from compiler.npu.u55_u65.decode.datapath import Executed
-from compiler.npu.u55_u65.decode.operations import Kind, Operation
-from compiler.npu.u55_u65.registers import ElementwiseMode
+from compiler.simulator.execution.launches import Executed, Kind, Launch
 from compiler.simulator.memory import Array
 
 
@@ -30,12 +28,11 @@ class LogitRecorder:
         self._stripes: defaultdict[tuple[np.dtype | None, int], list[Array]] = defaultdict(list)  # by type and classes
         self._has_pooled = False
 
-    def __call__(self, operation: Operation, executed: Executed) -> None:
+    def __call__(self, operation: Launch, executed: Executed) -> None:
         ifm, ofm = executed.ifm, executed.ofm
         self._has_pooled |= operation.kind is Kind.MAX_POOL
-        subtracts = operation.elementwise is not None and operation.elementwise.mode == ElementwiseMode.SUB
         is_per_row = operation.ifm2 is not None and operation.ifm2.shape == (*ifm.shape[:2], 1)
-        if self._has_pooled and subtracts and is_per_row and ifm.itemsize < ofm.itemsize == 4:
+        if self._has_pooled and operation.subtracts and is_per_row and ifm.itemsize < ofm.itemsize == 4:
             self._stripes[ifm.dtype, ifm.shape[2]].append(ifm.ravel())
 
     def layers(self) -> dict[int, Array]:

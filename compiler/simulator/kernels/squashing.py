@@ -10,10 +10,10 @@ import math
 import numpy as np
 
 from compiler.formats.tflite.model import TensorType
-from compiler.npu.u55_u65.decode.output_stage import SIGMOID_KNOTS
 from compiler.simulator.kernels.call import Call, Operand
 from compiler.simulator.kernels.fixed_point import halved, product, times
 from compiler.simulator.memory import Array
+from compiler.simulator.sigmoid_table import SIGMOID_KNOTS
 from compiler.support.arithmetic import IntArray
 
 _ONE = 2**31 - 1  # with 31 fraction bits

@@ -7,20 +7,19 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from compiler.npu.u55_u65.throughput.constants import FITTED
 from compiler.simulator.measurement import NO_SOURCE, Timing
 from compiler.simulator.timing.attribution import ledger_of, timing_of
-from compiler.simulator.timing.program import read_program, run_program
+from compiler.simulator.timing.streams import TimingModel, time_stream
 from compiler.support.arithmetic import IntArray
 from compiler.target.hardware import Hardware
 
 
-def replay(
-    streams: Sequence[NDArray[np.uint32]], hardware: Hardware, sources: Sequence[IntArray] | None = None
+def replay_streams(
+    streams: Sequence[NDArray[np.uint32]], hardware: Hardware, model: TimingModel, sources: Sequence[IntArray] | None
 ) -> Timing:
     """The streams run one after another. `sources` gives the source operator of each action in each of them."""
-    programs = [read_program(words, hardware.accelerator) for words in streams]
-    ledgers = [ledger_of(program, run_program(program, hardware, FITTED), hardware) for program in programs]
+    works = [model.stream_work(words, hardware.accelerator) for words in streams]
+    ledgers = [ledger_of(work, time_stream(work, hardware, model), hardware) for work in works]
     if sources is None:
         sources = [np.full(len(ledger), NO_SOURCE) for ledger in ledgers]
     if [len(part) for part in sources] != [len(ledger) for ledger in ledgers]:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from compiler.npu.u55_u65.registers import Action
+from compiler.formats.command_stream import Action
 from compiler.support.arithmetic import FloatArray, IntArray
 from compiler.support.jit.kernels import jit_entry, jit_inner
 

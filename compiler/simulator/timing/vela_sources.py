@@ -7,21 +7,18 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from compiler.npu.u55_u65.commands import decode_commands
-from compiler.npu.u55_u65.registers import LAUNCHES
+from compiler.formats.command_stream import LAUNCHES, DecodedStream, RegisterTable
 from compiler.simulator.measurement import NO_SOURCE
 from compiler.support.arithmetic import IntArray
 from compiler.support.errors import InputError
 
 
-def sources_from_debug_database(text: str, streams: Sequence[NDArray[np.uint32]]) -> list[IntArray]:
+def action_sources(text: str, streams: Sequence[DecodedStream[RegisterTable]]) -> list[IntArray]:
     """For `replay`. A command belongs to the next that is listed: of a split operation, only the last piece is."""
     listed = _listed_commands(text)
     sources = []
-    for index, words in enumerate(streams):
-        decoded = decode_commands(words)
+    for index, decoded in enumerate(streams):
         offsets = 4 * decoded.word_offsets
         actions = set(offsets.tolist())
         last_launch = set(offsets[np.isin(decoded.table.actions, LAUNCHES)][-1:].tolist())

@@ -74,9 +74,7 @@ class VelaBackend:
 
 
 def _timing(job: Job, run: VelaRun, command_bytes: int) -> Timing:
-    from compiler.simulator.timing.compiled import command_streams
-    from compiler.simulator.timing.replay import replay
-    from compiler.simulator.timing.vela_sources import sources_from_debug_database
+    from compiler.pipeline.replay import command_streams, replay, sources_from_debug_database
     from dse.engine.vela.estimate import estimated_timing
 
     debug_database = run.text(f"{MODEL_STEM}_debug")
@@ -84,7 +82,7 @@ def _timing(job: Job, run: VelaRun, command_bytes: int) -> Timing:
         return estimated_timing(run.text(f"{MODEL_STEM}_summary"), debug_database, job.platform, command_bytes)
     streams = command_streams(run.files[_COMPILED_FILE], job.hardware.accelerator)
     try:
-        sources = sources_from_debug_database(debug_database, streams)
+        sources = sources_from_debug_database(debug_database, streams, job.hardware.accelerator)
     except InputError:
         sources = None  # the totals do not depend on it
     return replay(streams, job.hardware, sources)

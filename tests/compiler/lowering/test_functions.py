@@ -3,10 +3,10 @@ import pytest
 
 from compiler.lowering.rules import functions, softmax
 from compiler.pipeline.model import load_model
+from compiler.pipeline.simulate import run_compiled
 from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options
 from compiler.simulator.reference import run_reference
-from compiler.simulator.runtime import run_compiled
 from compiler.target.resolve import resolve_target
 from tests.support.micro import run_on_micro
 from tests.support.passes import RandomModel, rewrites_used, seeded

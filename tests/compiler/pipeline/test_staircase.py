@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 
 from compiler.api import InputError, compile_steps
+from compiler.formats.command_stream import Action
 from compiler.formats.tflite.compiled import arena_plan, npu_operators
 from compiler.formats.tflite.reader import read_tflite
 from compiler.npu.u55_u65.commands import decode_commands
-from compiler.npu.u55_u65.registers import Action, Reg
+from compiler.npu.u55_u65.registers import Reg
+from compiler.pipeline.replay import replay_compiled
 from compiler.schedule.options import Allocator
 from compiler.schedule.schedule import Buffering
-from compiler.simulator.timing.compiled import replay_compiled
 from dse.zoo.catalogue import build_zoo_model
 from tests.support.exact import assert_bit_exact
 from tests.support.passes import RandomModel

@@ -13,11 +13,11 @@ from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tflite.writer import write_tflite
 from compiler.pipeline.layer_map import layer_map_bytes, layer_map_launch_bytes
 from compiler.pipeline.model import load_model
+from compiler.pipeline.simulate import verify_compiled
 from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options
 from compiler.simulator.comparison.inputs import random_inputs, unsaturated_inputs
 from compiler.simulator.reference import run_reference
-from compiler.simulator.verify import verify_compiled
 from compiler.support.errors import InputError
 from tests.support.packages import smallest_compilation
 from tests.support.schedules import compiled, hardware_for

@@ -9,11 +9,11 @@ import pytest
 from compiler.formats.tflite.builder import ModelBuilder
 from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tflite.writer import write_tflite
+from compiler.pipeline.simulate import verify_compiled
 from compiler.simulator.comparison.inputs import random_inputs, varied_inputs
 from compiler.simulator.faults import NoReferenceError
 from compiler.simulator.kernels import catalogue, litert
 from compiler.simulator.reference import run_reference
-from compiler.simulator.verify import verify_compiled
 from tests.support.micro import assert_reference_equals_micro
 from tests.support.operator_cases import CASES, operator_case
 from tests.support.packages import smallest_compilation

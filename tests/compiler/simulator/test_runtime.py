@@ -12,14 +12,14 @@ from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tflite.writer import write_tflite
 from compiler.npu.u55_u65.registers import Reg
 from compiler.pipeline.model import load_model
+from compiler.pipeline.simulate import CompiledModel, run_compiled, verify_compiled
 from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options
+from compiler.simulator.comparison.inputs import random_inputs
 from compiler.simulator.excerpts import cut_model
 from compiler.simulator.faults import NoReferenceError, SimulationError
 from compiler.simulator.interpreter import Interpreter
 from compiler.simulator.reference import run_reference, run_reference_sequence
-from compiler.simulator.runtime import CompiledModel, run_compiled
-from compiler.simulator.verify import random_inputs, verify_compiled
 from compiler.support.errors import InputError
 from compiler.target.resolve import resolve_target
 from tests.support.exact import assert_bit_exact

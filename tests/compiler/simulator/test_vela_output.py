@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from compiler.npu.u55_u65.registers import LAUNCHES, Action, Reg
-from compiler.simulator.verify import verify_compiled
+from compiler.formats.command_stream import LAUNCHES, Action
+from compiler.npu.u55_u65.registers import Reg
+from compiler.pipeline.simulate import verify_compiled
 from compiler.target.accelerator import NATIVE_ACCELERATORS
 from tests.support.exact import assert_bit_exact, cut_at_logits
 from tests.support.shared import MLPERF_TINY, shared_model, shared_path

@@ -102,7 +102,7 @@ def test_all_of_our_own_kernels_stand_alone():
     code = """
 import sys
 from compiler.api import compile_steps
-from compiler.simulator.verify import verify_compiled
+from compiler.pipeline.simulate import verify_compiled
 from dse.zoo.catalogue import build_zoo_model
 assert not verify_compiled(compile_steps(build_zoo_model("ds_cnn", {}), "ethos-u55-128")[-1].to_tflite()).failed
 print("numba" in sys.modules)

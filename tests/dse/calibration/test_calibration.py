@@ -4,8 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from compiler.simulator.timing.program import read_program
-from compiler.simulator.timing.replay import replay
+from compiler.pipeline.replay import replay, stream_work
 from compiler.support.errors import InputError
 from compiler.target.resolve import hardware_of, resolve_target
 from dse.calibration.fit import Evidence, calibrate
@@ -44,7 +43,7 @@ def measured_on_the_board(streams, seed, noise=0.01):
             name=str(index),
             path=Path("one file"),  # so that nothing is left out, which saves time
             cycles=(replay([words], board).cycles + BOARD.overhead_cycles) * rng.normal(1, noise),
-            programs=(read_program(words, START.accelerator),),
+            programs=(stream_work(words, START.accelerator),),
             cpu_operators=0,
             target=START,
             second_memory=START.platform.external,

@@ -3,7 +3,7 @@ import statistics
 
 import pytest
 
-from compiler.simulator.timing.compiled import replay_compiled
+from compiler.pipeline.replay import replay_compiled
 from compiler.target.resolve import resolve_target
 from tests.support.cli import cli
 from tests.support.shared import shared_model, shared_path

@@ -17,7 +17,7 @@ steps: 2
 WEAKEN_ONE_LAYER = """
 from compiler.npu.u55_u65.throughput import operations
 from compiler.npu.u55_u65.throughput.columns import Cost, Op
-import compiler.simulator.timing.replay
+import compiler.npu.u55_u65.decode.timing
 
 def misleading(table, *arguments, true_costs=operations.operation_costs):
     costs = true_costs(table, *arguments)

@@ -8,10 +8,10 @@ import yaml
 
 from compiler.formats.tflite.compiled import arena_plan, npu_operators
 from compiler.formats.tflite.reader import read_tflite
+from compiler.pipeline.replay import replay_compiled
+from compiler.pipeline.simulate import CompiledModel
+from compiler.simulator.comparison.inputs import random_inputs
 from compiler.simulator.reference import run_reference_sequence
-from compiler.simulator.runtime import CompiledModel
-from compiler.simulator.timing.compiled import replay_compiled
-from compiler.simulator.verify import random_inputs
 from dse import api
 from tests.support.cli import cli
 from tests.support.schedules import hardware_for

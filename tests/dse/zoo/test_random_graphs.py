@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from compiler.formats.tflite.reader import read_tflite
-from compiler.simulator.verify import random_inputs
+from compiler.simulator.comparison.inputs import random_inputs
 from tests.support.activations import lifeless_tensors
 from tests.support.random_graphs import TABLES, random_model
 

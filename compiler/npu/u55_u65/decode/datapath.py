@@ -2,32 +2,23 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import DTypeLike
 
 from compiler.npu.u55_u65.decode.elementwise import combine
-from compiler.npu.u55_u65.decode.feature_maps import Span
 from compiler.npu.u55_u65.decode.filters import read_scale_records
-from compiler.npu.u55_u65.decode.operations import Kind, Operation, Upscale
+from compiler.npu.u55_u65.decode.operations import Operation
 from compiler.npu.u55_u65.decode.output_stage import finish
 from compiler.npu.u55_u65.decode.rounding import scale
+from compiler.simulator.execution.feature_maps import Span
+from compiler.simulator.execution.launches import MOST_UNCLAMPED_ELEMENTS, Executed, Kind, Upscale
 from compiler.simulator.faults import CommandError, FaultKind
 from compiler.simulator.memory import Array, Memory
 from compiler.support.arithmetic import IntArray, ceil_div
 
-MOST_UNCLAMPED_ELEMENTS = 1 << 18
-
 _BAND_ELEMENTS = 1 << 16  # of the OFM: the temporaries of a band stay in the processor's cache
 _BAND_WINDOW_ELEMENTS = 1 << 22
 _BELOW_EVERY_ELEMENT = -(1 << 30)
-
-
-class Executed(NamedTuple):
-    ifm: Array
-    ofm: Array
-    unclamped: IntArray | None  # the OFM before its zero point and clamp; only for a small one with weights
 
 
 def execute(operation: Operation, memory: Memory, filters: Array | None) -> Executed:

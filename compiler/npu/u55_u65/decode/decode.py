@@ -8,23 +8,21 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from compiler.npu.u55_u65.decode.feature_maps import BRICK_CHANNELS, FeatureMap, Shape, Tile
+from compiler.formats.command_stream import Action
 from compiler.npu.u55_u65.decode.operations import (
-    Axis,
     Buffers,
     Elementwise,
     Function,
-    Kernel,
-    Kind,
     Operation,
     OutputStage,
     Rounding,
     Scale,
-    Transfer,
-    Upscale,
 )
 from compiler.npu.u55_u65.geometry import geometry_of
-from compiler.npu.u55_u65.registers import Action, ElementwiseMode, PoolMode, Reg
+from compiler.npu.u55_u65.registers import ElementwiseMode, PoolMode, Reg
+from compiler.simulator.execution.feature_maps import BRICK_CHANNELS, FeatureMap, Shape, Tile
+from compiler.simulator.execution.launches import Axis, Kernel, Kind, Transfer, Upscale
+from compiler.simulator.execution.machine import Registers
 from compiler.simulator.faults import CommandError, FaultKind
 from compiler.simulator.memory import Access, RegionView, access_of, linear_access, strided_box
 from compiler.support.arithmetic import ceil_div
@@ -71,13 +69,6 @@ _MAP_REGISTERS = {
 }
 
 
-class Registers(dict[Reg, int]):
-    """Holds those that have been set."""
-
-    def __missing__(self, register: Reg) -> int:
-        raise CommandError(FaultKind.UNSET_REGISTER, f"{register.name} is needed but was never set")
-
-
 @dataclass(frozen=True, slots=True)
 class Decoder:
     accelerator: Accelerator
@@ -114,9 +105,23 @@ class Decoder:
             registers[Reg.AB_START],
             _choose({0: 32, 1: 40, 2: 16}, registers[Reg.ACC_FORMAT], "ACC_FORMAT"),
         )
-        dependency = registers[Reg.BLOCKDEP]
         return Operation(
-            kind, ifm, ifm2, ofm, kernel, elementwise, output, weights, records, cores, block, buffers, dependency
+            kind=kind,
+            ifm=ifm,
+            ifm2=ifm2,
+            ofm=ofm,
+            kernel=kernel,
+            weights=weights,
+            scale_records=records,
+            table=output.table,
+            block=block,
+            slice_channels=16 if ifm.dtype.itemsize == 1 and kernel.part_kernel else 32 // ifm.dtype.itemsize,
+            block_dependency=registers[Reg.BLOCKDEP],
+            subtracts=elementwise is not None and elementwise.mode == ElementwiseMode.SUB,
+            elementwise=elementwise,
+            output=output,
+            cores=cores,
+            buffers=buffers,
         )
 
     def transfer(self) -> Transfer:

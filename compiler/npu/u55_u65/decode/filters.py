@@ -7,9 +7,10 @@ from typing import TypeAlias
 import numpy as np
 
 from compiler.npu.codec.decoder import decode_weights
-from compiler.npu.u55_u65.decode.operations import Kind, Operation
+from compiler.npu.u55_u65.decode.operations import Operation
 from compiler.npu.u55_u65.geometry import geometry_of
 from compiler.npu.u55_u65.weights.order import WeightFormat, WeightOrder, from_streams
+from compiler.simulator.execution.launches import Kind
 from compiler.simulator.faults import CommandError, FaultKind
 from compiler.simulator.memory import Array, Memory
 from compiler.support.arithmetic import IntArray

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from compiler.npu.u55_u65.commands import COLUMN, UNSET, CommandTable
-from compiler.npu.u55_u65.registers import Action, Reg
+from compiler.formats.command_stream import UNSET, Action
+from compiler.npu.u55_u65.commands import COLUMN, CommandTable
+from compiler.npu.u55_u65.registers import Reg
 from compiler.npu.u55_u65.throughput.columns import Op, blank_operations
 from compiler.support.arithmetic import IntArray
 from compiler.support.errors import StreamError

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from compiler.npu.u55_u65.decode.feature_maps import BRICK_CHANNELS, FeatureMap
-from compiler.npu.u55_u65.decode.operations import Axis, Function, Kind, Operation, Transfer, Upscale
+from compiler.npu.u55_u65.decode.operations import Function, Operation
 from compiler.npu.u55_u65.geometry import geometry_of
 from compiler.npu.u55_u65.registers import ElementwiseMode
+from compiler.simulator.execution.feature_maps import BRICK_CHANNELS, FeatureMap
+from compiler.simulator.execution.launches import Axis, Kind, Transfer, Upscale
 from compiler.simulator.faults import Fault, FaultKind
 from compiler.support.arithmetic import ceil_div, round_up
 from compiler.target.accelerator import Accelerator, FamilyName

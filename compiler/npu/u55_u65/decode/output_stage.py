@@ -6,16 +6,8 @@ import numpy as np
 
 from compiler.npu.u55_u65.decode.operations import Function, Operation
 from compiler.simulator.memory import Array, Memory
+from compiler.simulator.sigmoid_table import SIGMOID_KNOTS
 from compiler.support.arithmetic import IntArray
-
-
-def _sigmoid_knots() -> IntArray:
-    """The logistic function in steps of 1/24, each knot moved to halve the error of the chord that follows it."""
-    left, middle, right = (65536 / (1 + np.exp(-(np.arange(255) + step) / 24)) for step in (0, 0.5, 1))
-    return np.append(np.rint(left + (middle - (left + right) / 2) / 2), 65535).astype(np.int64)
-
-
-SIGMOID_KNOTS = _sigmoid_knots()
 
 
 def finish(values: IntArray, operation: Operation, memory: Memory) -> Array:

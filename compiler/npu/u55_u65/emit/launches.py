@@ -7,14 +7,15 @@ from functools import lru_cache
 
 import numpy as np
 
+from compiler.formats.command_stream import UNSET, Action
 from compiler.ir.passes import NpuPass
 from compiler.npu.u55_u65 import pass_traits as traits
 from compiler.npu.u55_u65.blocks import BufferNeeds, shram_layout
-from compiler.npu.u55_u65.commands import COLUMN, UNSET, CommandTable
+from compiler.npu.u55_u65.commands import COLUMN, CommandTable
 from compiler.npu.u55_u65.emit.fixed_registers import fixed_registers
 from compiler.npu.u55_u65.emit.operands import Operand
 from compiler.npu.u55_u65.geometry import geometry_of
-from compiler.npu.u55_u65.registers import Action, PoolMode, Reg
+from compiler.npu.u55_u65.registers import PoolMode, Reg
 from compiler.schedule.columns import Load, Operation
 from compiler.schedule.graph.dataflow import IFM, Dataflow
 from compiler.schedule.schedule import Schedule

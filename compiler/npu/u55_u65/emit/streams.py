@@ -8,13 +8,14 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from compiler.formats.command_stream import UNSET, Action, encode_commands
 from compiler.ir.passes import NpuPass
-from compiler.npu.u55_u65.commands import COLUMN, UNSET, CommandTable, encode_commands
+from compiler.npu.u55_u65.commands import COLUMN, CommandTable
 from compiler.npu.u55_u65.emit.launches import Launches
 from compiler.npu.u55_u65.emit.operands import locate_operand
 from compiler.npu.u55_u65.emit.waits import Insert, transfer_commands
 from compiler.npu.u55_u65.geometry import geometry_of
-from compiler.npu.u55_u65.registers import Action, Reg
+from compiler.npu.u55_u65.registers import Reg
 from compiler.schedule.columns import Operation, Transfer
 from compiler.schedule.graph.dataflow import IFM, IFM2, OFM
 from compiler.schedule.schedule import Schedule

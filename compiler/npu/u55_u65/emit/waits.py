@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from compiler.formats.command_stream import Action
 from compiler.npu.u55_u65.emit.operands import Operand
 from compiler.npu.u55_u65.geometry import geometry_of
-from compiler.npu.u55_u65.registers import SHRAM_REGION, Action
+from compiler.npu.u55_u65.registers import SHRAM_REGION
 from compiler.schedule.columns import NONE, Load, Operation, Transfer
 from compiler.schedule.memory.table_slots import SLOT_BYTES, SLOTS
 from compiler.schedule.schedule import Schedule

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from compiler.npu.u55_u65.registers import Action, ElementwiseMode, PoolMode
+from compiler.formats.command_stream import Action
+from compiler.npu.u55_u65.registers import ElementwiseMode, PoolMode
 from compiler.npu.u55_u65.throughput.constants import Constants
 from compiler.support.jit.kernels import jit_entry, jit_inlined
 

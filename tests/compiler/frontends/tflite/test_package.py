@@ -22,8 +22,8 @@ from compiler.formats.tflite.model import Metadata, Operator, Signature, Tensor,
 from compiler.formats.tflite.options import make_options
 from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tflite.writer import write_tflite
+from compiler.simulator.comparison.inputs import random_inputs
 from compiler.simulator.reference import run_reference
-from compiler.simulator.verify import random_inputs
 from tests.support.exact import assert_bit_exact
 from tests.support.micro import micro_runtime
 from tests.support.packages import operator_names, smallest_compilation

@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from compiler.npu.u55_u65.commands import COLUMN, UNSET, CommandTable, decode_commands, encode_commands
-from compiler.npu.u55_u65.registers import HAS_PAYLOAD, Action, Reg
+from compiler.formats.command_stream import HAS_PAYLOAD, UNSET, Action, encode_commands
+from compiler.npu.u55_u65.commands import COLUMN, CommandTable, decode_commands
+from compiler.npu.u55_u65.registers import Reg
 from compiler.support.errors import StreamError
 
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from compiler.pipeline.replay import replay
 from compiler.simulator.timing.accuracy import FVP_ERROR, SILICON_ERROR
-from compiler.simulator.timing.replay import replay
 from tests.support import published
 from tests.support.shared import shared_path
 

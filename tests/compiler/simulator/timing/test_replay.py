@@ -3,9 +3,9 @@ from dataclasses import fields, replace
 import numpy as np
 import pytest
 
-from compiler.npu.u55_u65.registers import Action
+from compiler.formats.command_stream import Action
+from compiler.pipeline.replay import replay
 from compiler.simulator.measurement import Limiter, Traffic
-from compiler.simulator.timing.replay import replay
 from compiler.support.errors import StreamError
 from compiler.target.accelerator import NATIVE_ACCELERATORS
 from tests.support.published import bandwidth_floor_cycles

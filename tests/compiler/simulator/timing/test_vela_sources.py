@@ -1,7 +1,6 @@
 import pytest
 
-from compiler.simulator.timing.compiled import command_streams, replay_compiled
-from compiler.simulator.timing.vela_sources import sources_from_debug_database
+from compiler.pipeline.replay import command_streams, replay_compiled, sources_from_debug_database
 from compiler.support.errors import InputError
 from tests.support.shared import shared_model
 from tests.support.timing import hardware
@@ -16,7 +15,8 @@ def compiled_and_database(name, *flags):
 
 
 def layers(compiled, database):
-    sources = sources_from_debug_database(database, command_streams(compiled, hardware().accelerator))
+    accelerator = hardware().accelerator
+    sources = sources_from_debug_database(database, command_streams(compiled, accelerator), accelerator)
     return {layer.source: layer for layer in replay_compiled(compiled, hardware(), sources).layers}
 
 

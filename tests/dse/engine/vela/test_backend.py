@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
+from compiler.pipeline.replay import replay_compiled
 from compiler.schedule.options import Allocator, Options
-from compiler.simulator.timing.compiled import replay_compiled
 from compiler.support.errors import InputError
 from compiler.target.catalogue import read_catalogue
 from compiler.target.resolve import platform_with_notes

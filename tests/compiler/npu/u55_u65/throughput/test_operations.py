@@ -2,7 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from compiler.npu.u55_u65.registers import SHRAM_REGION, Action, ElementwiseMode, PoolMode
+from compiler.formats.command_stream import Action
+from compiler.npu.u55_u65.registers import SHRAM_REGION, ElementwiseMode, PoolMode
 from compiler.npu.u55_u65.throughput.columns import Cost, Op, blank_operations
 from compiler.npu.u55_u65.throughput.constants import FITTED
 from compiler.npu.u55_u65.throughput.operations import operation_costs

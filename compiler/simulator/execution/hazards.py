@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from compiler.npu.u55_u65.decode.feature_maps import FeatureMap, Span, Volume
-from compiler.npu.u55_u65.decode.operations import Axis, Kind, Operation
+from compiler.simulator.execution.feature_maps import FeatureMap, Span, Volume
+from compiler.simulator.execution.launches import Axis, Kind, Launch
 from compiler.simulator.faults import Fault, FaultKind
 from compiler.simulator.memory import Access, Box, Memory
 from compiler.support.arithmetic import ceil_div
@@ -22,7 +22,7 @@ from compiler.target.accelerator import Accelerator
 _OPERATIONS_IN_FLIGHT = 2
 
 
-class Traffic(NamedTuple):
+class TouchedBytes(NamedTuple):
     """All bytes that one command touches."""
 
     offset_bytes: int
@@ -30,12 +30,12 @@ class Traffic(NamedTuple):
     writes: Sequence[Access]  # an operation's OFM comes first
 
 
-class Pipeline:
+class InFlight:
     def __init__(self, accelerator: Accelerator, memory: Memory) -> None:
         self._memory = memory
         self._transfer_limit = accelerator.transfers_in_flight
-        self._operations: list[tuple[Operation, Traffic]] = []
-        self._transfers: list[Traffic] = []
+        self._operations: list[tuple[Launch, TouchedBytes]] = []
+        self._transfers: list[TouchedBytes] = []
 
     def wait_for_operations(self, remaining: int) -> None:
         del self._operations[: max(0, len(self._operations) - remaining)]
@@ -43,33 +43,33 @@ class Pipeline:
     def wait_for_transfers(self, remaining: int) -> None:
         del self._transfers[: max(0, len(self._transfers) - remaining)]
 
-    def start_transfer(self, traffic: Traffic) -> list[Fault]:
+    def start_transfer(self, touched: TouchedBytes) -> list[Fault]:
         self.wait_for_transfers(self._transfer_limit - 1)
-        faults = self._races(traffic, self._transfers, "transfer", "DMA_WAIT")
-        faults += self._races(traffic, [earlier for _, earlier in self._operations], "operation", "KERNEL_WAIT")
-        shared = self._memory.shared_byte(traffic.reads[0], traffic.writes[0])
+        faults = self._races(touched, self._transfers, "transfer", "DMA_WAIT")
+        faults += self._races(touched, [earlier for _, earlier in self._operations], "operation", "KERNEL_WAIT")
+        shared = self._memory.shared_byte(touched.reads[0], touched.writes[0])
         if shared is not None:
-            message = f"the transfer both reads and writes {traffic.reads[0].place(shared)}"
+            message = f"the transfer both reads and writes {touched.reads[0].place(shared)}"
             faults.append(Fault(FaultKind.OVERLAP, message))
-        self._transfers.append(traffic)
+        self._transfers.append(touched)
         return faults
 
-    def start_operation(self, operation: Operation, traffic: Traffic) -> list[Fault]:
+    def start_operation(self, operation: Launch, touched: TouchedBytes) -> list[Fault]:
         self.wait_for_operations(_OPERATIONS_IN_FLIGHT - 1)
-        faults = self._races(traffic, self._transfers, "transfer", "DMA_WAIT")
-        faults += [Fault(FaultKind.OVERLAP, message) for message in _overlaps(self._memory, operation, traffic)]
+        faults = self._races(touched, self._transfers, "transfer", "DMA_WAIT")
+        faults += [Fault(FaultKind.OVERLAP, message) for message in _overlaps(self._memory, operation, touched)]
         for previous, earlier in self._operations:
             # BLOCKDEP holds back only the fetch of feature maps.
-            constants = Traffic(traffic.offset_bytes, operation.weights + operation.scale_records, ())
+            constants = TouchedBytes(touched.offset_bytes, operation.weights + operation.scale_records, ())
             faults += self._races(constants, [earlier], "operation", "KERNEL_WAIT")
-            problem = self._dependency_problem(operation, traffic, previous, earlier)
+            problem = self._dependency_problem(operation, touched, previous, earlier)
             if problem:
                 message = f"BLOCKDEP is {operation.block_dependency}, but {problem}"
                 faults.append(Fault(FaultKind.BLOCK_DEPENDENCY, message))
-        self._operations.append((operation, traffic))
+        self._operations.append((operation, touched))
         return faults
 
-    def _races(self, later: Traffic, running: Sequence[Traffic], noun: str, wait: str) -> list[Fault]:
+    def _races(self, later: TouchedBytes, running: Sequence[TouchedBytes], noun: str, wait: str) -> list[Fault]:
         for since, earlier in enumerate(reversed(running)):
             for own, other in (
                 *product(later.reads, earlier.writes),
@@ -85,16 +85,16 @@ class Pipeline:
         return []
 
     def _dependency_problem(
-        self, operation: Operation, traffic: Traffic, previous: Operation, earlier: Traffic
+        self, operation: Launch, touched: TouchedBytes, previous: Launch, earlier: TouchedBytes
     ) -> str | None:
         """Job i may start while the previous operation's last BLOCKDEP - i blocks are unfinished."""
         depth = operation.block_dependency
-        if depth and previous.output.table is not None and len(traffic.writes) > 1:
+        if depth and previous.table is not None and len(touched.writes) > 1:
             return f"it must be 0: this operation destroys the table of the one at byte {earlier.offset_bytes}"
         written = earlier.writes[0]
         inputs = [
             feature_map
-            for feature_map, read in zip(operation.inputs, traffic.reads, strict=False)
+            for feature_map, read in zip(operation.inputs, touched.reads, strict=False)
             if read.start < written.end and written.start < read.end
         ]
         if not depth or not inputs:
@@ -116,7 +116,7 @@ class Pipeline:
         )
 
 
-def _blocks(operation: Operation, backwards: bool = False) -> Iterator[Volume]:
+def _blocks(operation: Launch, backwards: bool = False) -> Iterator[Volume]:
     """Depth first, then along the width, then down."""
     (height, width, depth), (rows, columns, channels) = operation.ofm.shape, operation.block
     order = -1 if backwards else 1
@@ -126,10 +126,9 @@ def _blocks(operation: Operation, backwards: bool = False) -> Iterator[Volume]:
                 yield (y, min(y + rows, height)), (x, min(x + columns, width)), (c, min(c + channels, depth))
 
 
-def _jobs(operation: Operation) -> Iterator[tuple[Volume, Span]]:
+def _jobs(operation: Launch) -> Iterator[tuple[Volume, Span]]:
     """Each job's OFM block and IFM channels."""
-    depth, size = operation.ifm.shape[2], operation.ifm.dtype.itemsize
-    step = 16 if size == 1 and operation.kernel.part_kernel else 32 // size
+    depth, step = operation.ifm.shape[2], operation.slice_channels
     for block in _blocks(operation):
         if operation.sums_channels:
             for first in range(0, depth, step):
@@ -138,7 +137,7 @@ def _jobs(operation: Operation) -> Iterator[tuple[Volume, Span]]:
             yield block, block[2]
 
 
-def _job_reads(operation: Operation, inputs: Sequence[FeatureMap], block: Volume, channels: Span) -> Iterator[Access]:
+def _job_reads(operation: Launch, inputs: Sequence[FeatureMap], block: Volume, channels: Span) -> Iterator[Access]:
     kernel, (height, width, _) = operation.kernel, operation.ifm.shape
     rows = _fetched(kernel.y, block[0], height, kernel.upscale_factor)
     columns = _fetched(kernel.x, block[1], width, kernel.upscale_factor)
@@ -156,12 +155,12 @@ def _fetched(axis: Axis, outputs: Span, size: int, factor: int) -> Span:
     return max(0, first // factor), min(size, ceil_div(stop, factor))
 
 
-def _overlaps(memory: Memory, operation: Operation, traffic: Traffic) -> Iterator[str]:
-    written = traffic.writes[0]
+def _overlaps(memory: Memory, operation: Launch, touched: TouchedBytes) -> Iterator[str]:
+    written = touched.writes[0]
     if _writes_a_byte_twice(memory, written):
         yield "the OFM's tiles and strides put two elements on one byte"
     feature_maps = operation.inputs
-    for number, read in enumerate(traffic.reads):
+    for number, read in enumerate(touched.reads):
         shared = memory.shared_byte(written, read)
         if shared is None:
             continue
@@ -184,7 +183,7 @@ def _strides_nest(box: Box) -> bool:
     return True
 
 
-def _one_to_one(memory: Memory, operation: Operation, source: FeatureMap, written: Access) -> bool:
+def _one_to_one(memory: Memory, operation: Launch, source: FeatureMap, written: Access) -> bool:
     """Every input element that is overwritten is read only by the output element that takes its place."""
     ofm = operation.ofm
     if operation.kind in (Kind.CONV, Kind.DEPTHWISE) or not operation.kernel.pointwise:

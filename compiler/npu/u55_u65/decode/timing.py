@@ -1,0 +1,92 @@
+"""The work in a command stream of an Ethos-U55 or U65, and its costs, for the replay."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from compiler.formats.command_stream import LAUNCHES, UNSET, Action
+from compiler.npu.u55_u65.commands import COLUMN, decode_commands
+from compiler.npu.u55_u65.decode.launches import describe_launches
+from compiler.npu.u55_u65.geometry import geometry_of
+from compiler.npu.u55_u65.registers import SHRAM_REGION, Reg
+from compiler.npu.u55_u65.throughput.columns import Cost, Op
+from compiler.npu.u55_u65.throughput.constants import FITTED, Constants
+from compiler.npu.u55_u65.throughput.operations import operation_costs
+from compiler.simulator.timing.streams import LaunchCosts, StreamWork, TimingModel, Transfers
+from compiler.support.arithmetic import IntArray
+from compiler.support.errors import StreamError
+from compiler.target.accelerator import Accelerator
+from compiler.target.hardware import Hardware
+
+# Both in the order of `Operand`.
+_REGIONS = [Op.IFM_REGION, Op.IFM2_REGION, Op.OFM_REGION, Op.WEIGHT_REGION, Op.SCALE_REGION]
+_BYTES = [
+    Cost.IFM_READ_BYTES,
+    Cost.IFM2_READ_BYTES,
+    Cost.OFM_WRITE_BYTES,
+    Cost.WEIGHT_READ_BYTES,
+    Cost.SCALE_READ_BYTES,
+]
+
+
+def timing_model(constants: Constants = FITTED) -> TimingModel:
+    return TimingModel(
+        decode_commands=decode_commands,
+        stream_work=_stream_work,
+        launch_costs=partial(_launch_costs, constants=constants),
+        ports=constants,
+    )
+
+
+def _launch_costs(operations: IntArray, hardware: Hardware, constants: Constants) -> LaunchCosts:
+    costs = operation_costs(operations, hardware, constants)
+    return LaunchCosts(
+        cycles=costs[:, Cost.CYCLES],
+        fill_cycles=costs[:, Cost.FILL_CYCLES],
+        blocks=costs[:, Cost.BLOCKS],
+        port_cycles=costs[:, [Cost.SRAM_CYCLES, Cost.EXTERNAL_CYCLES]],
+        bus_bytes=costs[:, _BYTES],
+        limiter=costs[:, Cost.LIMITER],
+    )
+
+
+def _stream_work(words: NDArray[np.uint32], accelerator: Accelerator) -> StreamWork:
+    decoded = decode_commands(words)
+    table, offsets = decoded.table, decoded.word_offsets
+    is_launch = (table.actions >= min(LAUNCHES)) & (table.actions <= max(LAUNCHES))
+    launch_rows = np.flatnonzero(is_launch)
+    allowed = table.parameters & 0xF
+    allowed[launch_rows] = np.roll(np.clip(table[Reg.BLOCKDEP][launch_rows], 0, 3), -1)
+    operations = describe_launches(table.select(launch_rows), offsets[launch_rows], geometry_of(accelerator).cores)
+    return StreamWork(
+        actions=table.actions,
+        allowed=allowed,
+        word_offsets=offsets,
+        words=np.diff(offsets, prepend=-1).astype(np.float64),
+        launch_rows=launch_rows,
+        operations=operations,
+        regions=operations[:, _REGIONS],
+        transfers=_transfers(table.registers, np.flatnonzero(table.actions == Action.DMA_START), offsets),
+    )
+
+
+def _transfers(registers: IntArray, rows: IntArray, word_offsets: IntArray) -> tuple[Transfers, ...]:
+    def value(register: Reg) -> IntArray:
+        return np.take(registers[:, COLUMN[register]], rows)
+
+    for register in (Reg.DMA0_SRC_REGION, Reg.DMA0_DST_REGION, Reg.DMA0_LEN):
+        if len(rows) and value(register)[0] == UNSET:
+            raise StreamError(f"the transfer at byte {4 * word_offsets[rows[0]]} of the stream has no {register.name}")
+    sources, destinations = value(Reg.DMA0_SRC_REGION), value(Reg.DMA0_DST_REGION)
+    extra_dimensions = np.maximum(sources >> 9 & 3, destinations >> 9 & 3)
+    size_bytes = value(Reg.DMA0_LEN).astype(np.float64)
+    for dimension, register in enumerate((Reg.DMA0_SIZE0, Reg.DMA0_SIZE1)):
+        size_bytes *= np.where(extra_dimensions > dimension, np.maximum(value(register), 1), 1)
+    routes = (sources & 7) << 16 | np.where(destinations & 0x100, SHRAM_REGION, destinations & 7)
+    return tuple(
+        Transfers(route >> 16, route & 0xFFFF, rows[routes == route], size_bytes[routes == route])
+        for route in sorted(set(routes.tolist()))
+    )

@@ -1,0 +1,57 @@
+"""Times command streams and compiled models, whichever compiler made them, with their family's timing model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from compiler.formats.tflite.compiled import npu_operators
+from compiler.formats.tflite.reader import read_tflite
+from compiler.npu.family import family_of
+from compiler.simulator.measurement import Timing
+from compiler.simulator.timing.replay import replay_streams
+from compiler.simulator.timing.streams import StreamWork, total_cycles
+from compiler.simulator.timing.vela_sources import action_sources
+from compiler.support.arithmetic import IntArray
+from compiler.support.errors import InputError
+from compiler.target.accelerator import Accelerator
+from compiler.target.hardware import Hardware
+
+
+def replay(
+    streams: Sequence[NDArray[np.uint32]], hardware: Hardware, sources: Sequence[IntArray] | None = None
+) -> Timing:
+    """The streams run one after another. `sources` gives the source operator of each action in each of them."""
+    return replay_streams(streams, hardware, family_of(hardware.accelerator).timing, sources)
+
+
+def stream_work(words: NDArray[np.uint32], accelerator: Accelerator) -> StreamWork:
+    """Decodes a stream once, for `work_cycles` on many memory systems."""
+    return family_of(accelerator).timing.stream_work(words, accelerator)
+
+
+def work_cycles(streams: Iterable[StreamWork], hardware: Hardware) -> float:
+    return total_cycles(streams, hardware, family_of(hardware.accelerator).timing)
+
+
+def sources_from_debug_database(
+    text: str, streams: Sequence[NDArray[np.uint32]], accelerator: Accelerator
+) -> list[IntArray]:
+    """The `sources` of a model that Vela compiled."""
+    return action_sources(text, [family_of(accelerator).timing.decode_commands(words) for words in streams])
+
+
+def command_streams(compiled: bytes, accelerator: Accelerator) -> list[NDArray[np.uint32]]:
+    """One for each `ethos-u` operator."""
+    operators = npu_operators(read_tflite(compiled))
+    for operator in operators:
+        if operator.accelerator != accelerator:
+            raise InputError(f"the model is compiled for {operator.accelerator.name}, not for {accelerator.name}")
+    return [operator.words for operator in operators]
+
+
+def replay_compiled(compiled: bytes, hardware: Hardware, sources: Sequence[IntArray] | None = None) -> Timing:
+    """Each `ethos-u` operator of a `.tflite` file runs once."""
+    return replay(command_streams(compiled, hardware.accelerator), hardware, sources)
