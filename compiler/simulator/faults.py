@@ -1,4 +1,4 @@
-"""What the simulator holds against a program."""
+"""The faults that the simulator can find in a program."""
 
 from __future__ import annotations
 

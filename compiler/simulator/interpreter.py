@@ -89,16 +89,18 @@ class Interpreter:
         subgraph = self.model.subgraphs[number]
         for index, values in zip(subgraph.inputs, inputs, strict=True):
             self._write((number, index), values)
-        last_reader = {index: step for step, operator in enumerate(subgraph.operators) for index in operator.inputs}
+        last_reader = {
+            index: position for position, operator in enumerate(subgraph.operators) for index in operator.inputs
+        }
         self._nested_calls += 1
-        for step, operator in enumerate(subgraph.operators):
-            self._run_operator((number, step), operator)
+        for position, operator in enumerate(subgraph.operators):
+            self._run_operator((number, position), operator)
             if number == 0 and not self.is_lost:
                 whole = [index for index in operator.outputs if self._is_whole((0, index))]
                 self.trace |= {index: self._values[0, index] for index in whole}
                 self._values |= {(0, index): self.substitutes[index] for index in whole if index in self.substitutes}
             for index in set(operator.inputs) - {ABSENT, *subgraph.outputs}:
-                if last_reader[index] == step and not subgraph.tensors[index].is_variable:
+                if last_reader[index] == position and not subgraph.tensors[index].is_variable:
                     self._values.pop((number, index), None)
         self._nested_calls -= 1
         return [self._read((number, index), caller) for index in subgraph.outputs]

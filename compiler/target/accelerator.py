@@ -102,11 +102,3 @@ def accelerator_named(name: str) -> Accelerator:
                 "sweep it with `compiler: vela`"
             )
     raise InputError(f"unknown accelerator {name!r}; choose from {', '.join(NATIVE_ACCELERATORS)}")
-
-
-def family_of(name: str) -> str:
-    return ACCELERATORS[name].family.value
-
-
-def macs_of(name: str) -> int:
-    return ACCELERATORS[name].macs

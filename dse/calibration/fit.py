@@ -120,7 +120,7 @@ def calibrate(samples: Sequence[Sample]) -> Calibration:
 
 def _cycles(sample: Sample, platform: Platform) -> float:
     hardware = hardware_of(sample.target.accelerator, platform)
-    return work_cycles(sample.programs, hardware) + platform.overhead_cycles
+    return work_cycles(sample.work, hardware) + platform.overhead_cycles
 
 
 def _fit(samples: Sequence[Sample], platform: Platform) -> tuple[_Problem, FloatArray]:

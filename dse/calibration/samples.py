@@ -27,7 +27,7 @@ class Sample:
     name: str
     path: Path
     cycles: float
-    programs: tuple[StreamWork, ...]
+    work: tuple[StreamWork, ...]
     cpu_operators: int
     target: Target
     second_memory: Memory | None  # of the system, even if the memory mode leaves it idle
@@ -57,7 +57,7 @@ def read_samples(
                 name=model_path.name,
                 path=model_path.resolve(),
                 cycles=row.cycles,
-                programs=programs,
+                work=work,
                 cpu_operators=cpu_operators,
                 target=target,
                 second_memory=_second_memory(catalogue, target),
@@ -90,7 +90,7 @@ def _read_model(path: Path) -> tuple[Accelerator, tuple[StreamWork, ...], int]:
     if not operators:
         raise InputError("has no ethos-u operator; name the compiled file that ran on the board, NAME_vela.tflite")
     accelerator = operators[0].accelerator
-    programs = tuple(stream_work(operator.words, accelerator) for operator in operators)
+    work = tuple(stream_work(operator.words, accelerator) for operator in operators)
     return accelerator, programs, sum(len(subgraph.operators) for subgraph in model.subgraphs) - len(operators)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
 
-from compiler.target.accelerator import macs_of
+from compiler.target.accelerator import ACCELERATORS
 from dse.designs.design import Design
 from dse.spec.axes import AXES
 from dse.spec.sweep import Spec
@@ -24,7 +24,7 @@ class Genes:
         for name, values in spec.space.items():
             keys = values
             if name == "accelerator":
-                keys = tuple((macs_of(value), value) for value in values)
+                keys = tuple((ACCELERATORS[value].macs, value) for value in values)
             elif name == "sram" and values == (None,):
                 keys = tuple(range(spec.steps))
             is_ordered = AXES[name].takes_ranges or name == "accelerator"

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from compiler.support.errors import InputError
-from compiler.target.accelerator import macs_of
+from compiler.target.accelerator import ACCELERATORS
 from dse.designs.design import Design
 from dse.designs.ranking import Ranked, costs_of
 from dse.designs.requirements import misses
@@ -146,7 +146,7 @@ def _adjacent_positions(variant: Variant, spec: Spec) -> Iterator[Position]:
 
 def _adjacent_indices(axis: str, values: Sequence[Any], own: int) -> list[int]:
     if axis == "accelerator":
-        values = [(macs_of(name), name) for name in values]
+        values = [(ACCELERATORS[name].macs, name) for name in values]
     elif not AXES[axis].takes_ranges:
         return [index for index in range(len(values)) if index != own][:_MOST_UNORDERED_NEIGHBOURS]
     order = sorted(range(len(values)), key=values.__getitem__)

@@ -43,7 +43,7 @@ class PublishedRow:
     beats: tuple  # as COUNTERS; empty if they were not published
     hardware: Hardware
     streams: list
-    programs: list
+    work: list
 
 
 @functools.cache
@@ -63,12 +63,12 @@ def _row(cells, folder):
         beats=tuple(int(cells[counter]) for counter in COUNTERS if cells[counter]),
         hardware=hardware,
         streams=streams,
-        programs=[stream_work(words, hardware.accelerator) for words in streams],
+        work=[stream_work(words, hardware.accelerator) for words in streams],
     )
 
 
 def cycle_ratios(rows, constants):
-    return np.array([total_cycles(row.programs, row.hardware, timing_model(constants)) / row.cycles for row in rows])
+    return np.array([total_cycles(row.work, row.hardware, timing_model(constants)) / row.cycles for row in rows])
 
 
 def fit_constants(rows):
@@ -100,8 +100,7 @@ def left_out_ratios(rows):
 
 
 def bandwidth_floor_cycles(timing, hardware):
-    memories = (hardware.sram, hardware.external)
-    pairs = zip(timing.traffic, memories, strict=False)
+    pairs = zip(timing.traffic, hardware.memories, strict=True)
     return max((traffic.read_bytes + traffic.write_bytes) / memory.bytes_per_cycle for traffic, memory in pairs)
 
 

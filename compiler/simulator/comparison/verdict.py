@@ -16,7 +16,7 @@ class Mismatch:
     inference: int
     differing: int
     elements: int
-    largest_error: float  # in the tensor's own steps
+    largest_error: float  # in the tensor's quantized units
     first_index: tuple[int, ...]
 
     def __str__(self) -> str:

@@ -128,11 +128,11 @@ def _blocks(operation: Launch, backwards: bool = False) -> Iterator[Volume]:
 
 def _jobs(operation: Launch) -> Iterator[tuple[Volume, Span]]:
     """Each job's OFM block and IFM channels."""
-    depth, step = operation.ifm.shape[2], operation.slice_channels
+    depth, channels = operation.ifm.shape[2], operation.slice_channels
     for block in _blocks(operation):
         if operation.sums_channels:
-            for first in range(0, depth, step):
-                yield block, (first, min(first + step, depth))
+            for first in range(0, depth, channels):
+                yield block, (first, min(first + channels, depth))
         else:
             yield block, block[2]
 

@@ -1,4 +1,4 @@
-"""The program that `litert.py` starts. It answers each pickled request until its input ends."""
+"""The process that `litert.py` starts. It answers each pickled request until its input ends."""
 
 from __future__ import annotations
 

@@ -101,16 +101,16 @@ def _walk(op: Record) -> Walk:
 
 
 @jit_inlined
-def _kernel_steps(down: Cut, across: Cut, taps_per_step: float) -> float:
-    """Each sub-kernel is rounded up to whole steps."""
+def _kernel_rounds(down: Cut, across: Cut, taps_per_round: float) -> float:
+    """Each sub-kernel is rounded up to whole rounds of the MAC array."""
     full_rows = Cut(across.pieces, down.size * across.size, down.size * across.last)
     last_row = Cut(across.pieces, down.last * across.size, down.last * across.last)
-    return (down.pieces - 1) * _units(full_rows, taps_per_step) + _units(last_row, taps_per_step)
+    return (down.pieces - 1) * _units(full_rows, taps_per_round) + _units(last_row, taps_per_round)
 
 
 @jit_inlined
 def _plane_cycles(rows: Cut, columns: Cut, height: float, width: float, each: float, least: float) -> float:
-    """One step over all spatial blocks: `each` cycles a micro-block, but no block in less than `least`."""
+    """One round over all spatial blocks: `each` cycles a micro-block, but no block in less than `least`."""
     tall, short = np.ceil(rows.size / height) * each, np.ceil(rows.last / height) * each
     wide, narrow = np.ceil(columns.size / width), np.ceil(columns.last / width)
     full_row = (columns.pieces - 1) * max(least, tall * wide) + max(least, tall * narrow)
@@ -120,7 +120,7 @@ def _plane_cycles(rows: Cut, columns: Cut, height: float, width: float, each: fl
 
 @jit_inlined
 def _array_cycles(op: Record, walk: Walk, groups: float, npu: Npu, constants: Constants) -> tuple[float, float, float]:
-    """The cycles of the MAC array, of the weight decoder, and of the two in step."""
+    """The cycles of the MAC array, of the weight decoder, and of the two together."""
     if op.action == Action.ELEMENTWISE:
         return 0.0, 0.0, 0.0
     height, width = npu.microblock_height, npu.microblock_width
@@ -130,20 +130,20 @@ def _array_cycles(op: Record, walk: Walk, groups: float, npu: Npu, constants: Co
     taps = float(op.kernel_height * op.kernel_width)
     each, load = 4.0, 32 * npu.microblock_depth / constants.decode_weights_per_cycle
     if op.action == Action.DEPTHWISE:
-        steps = _kernel_steps(walk.down, walk.across, 4.0)
+        rounds = _kernel_rounds(walk.down, walk.across, 4.0)
         each *= op.ifm_element_bytes
     elif not _sums_channels(op):
-        steps = max(4.0, taps) * (2 if op.ifm_element_bytes == 2 and npu.macs > 32 else 1)
+        rounds = max(4.0, taps) * (2 if op.ifm_element_bytes == 2 and npu.macs > 32 else 1)
         each, load = 1.0, 0.0
     elif op.part_kernel:
-        steps = _kernel_steps(walk.down, walk.across, 4.0 / op.ifm_element_bytes) * np.ceil(op.ifm_depth / 8)
+        rounds = _kernel_rounds(walk.down, walk.across, 4.0 / op.ifm_element_bytes) * np.ceil(op.ifm_depth / 8)
     else:
-        steps = taps * np.ceil(op.ifm_depth / _slice_channels(op))
-    steps *= groups
+        rounds = taps * np.ceil(op.ifm_depth / _slice_channels(op))
+    rounds *= groups
     return (
-        steps * _units(walk.rows, height) * _units(walk.columns, width) * each,
-        steps * walk.rows.pieces * walk.columns.pieces * load,
-        steps * _plane_cycles(walk.rows, walk.columns, height, width, each, load),
+        rounds * _units(walk.rows, height) * _units(walk.columns, width) * each,
+        rounds * walk.rows.pieces * walk.columns.pieces * load,
+        rounds * _plane_cycles(walk.rows, walk.columns, height, width, each, load),
     )
 
 
@@ -187,8 +187,8 @@ def _flow(runs: float, run_bytes: float, alignment: float, region: int, writing:
     """Contiguous runs that start at any multiple of `alignment`. Bursts end at multiples of their longest size."""
     external = npu.external_regions >> region & 1
     port = npu.ports[region]
-    step = min(alignment, npu.beat_bytes)
-    bus_bytes = runs * (max(run_bytes, step) + npu.beat_bytes - step)
+    grain = min(alignment, npu.beat_bytes)
+    bus_bytes = runs * (max(run_bytes, grain) + npu.beat_bytes - grain)
     transactions = runs * (1 + max(0.0, run_bytes - alignment) / port.longest_burst_bytes)
     latency = port.write_latency_cycles if writing else port.read_latency_cycles
     in_flight = port.writes_in_flight if writing else port.reads_in_flight
