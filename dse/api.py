@@ -30,8 +30,9 @@ from dse.spec.amend import Amendments
 from dse.spec.reader import read_spec, spec_from_document
 from dse.spec.sweep import Spec, Strategy
 from dse.spec.workloads import workloads_of
-from dse.sweep.runner import RunOptions, Watcher
+from dse.sweep.runner import RunOptions
 from dse.sweep.sources import run_of_sources, swept
+from dse.sweep.watcher import Watcher
 from dse.vela_compat.single import DoesNotFitError, compile_single
 
 __all__ = ["CompiledModel", "Design", "DoesNotFitError", "InputError", "Sizing", "compile_model", "run", "size"]

@@ -126,7 +126,7 @@ def print_calibration(calibration: Calibration) -> None:
 
 
 def _mean_errors(residuals: Sequence[Residual]) -> list[float | None]:
-    """Before, fitted and left out."""
+    """The mean errors before the fit, after it, and for measurements left out of it."""
     columns = zip(*map(_errors, residuals), strict=True)
     return [None if None in column else statistics.fmean(map(abs, column)) for column in columns]
 

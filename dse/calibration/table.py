@@ -68,7 +68,7 @@ def _rows(records: Iterator[tuple[int, list[str]]], header: _Header, path: Path)
 
 
 def _records(text: str, delimiter: str, path: Path) -> Iterator[tuple[int, list[str]]]:
-    """Without empty rows and comments."""
+    """The table's rows, without empty ones and comments."""
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     try:
         for record in reader:

@@ -62,7 +62,7 @@ class Assembly:
 
     @cached_property
     def groups(self) -> list[Group]:
-        """Of the workloads that compiled."""
+        """The groups of the workloads that compiled."""
         members = [tuple(self._needs)] if self._spec.together else [(workload,) for workload in self._needs]
         return [Group(workloads, self._joint_staircase(workloads)) for workloads in members if workloads]
 

@@ -17,7 +17,7 @@ _KERNEL_CODE_BYTES = 4096  # assumed; it lies with the constants, as the NPU's c
 
 
 class _Rate(NamedTuple):
-    """CPU cycles."""
+    """What one kind of operator costs, in CPU cycles."""
 
     fixed: float = FLOOR_CYCLES
     per_mac: float = 0.0

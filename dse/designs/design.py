@@ -51,7 +51,7 @@ class PickedProgram:
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class Point:
-    """Designs that pick the same step share one of these."""
+    """One workload's result in a design. Designs that pick the same step share the object."""
 
     workload: Workload
     status: Status
@@ -78,7 +78,7 @@ class Design:
 
     @property
     def values(self) -> dict[str, Any]:
-        """By axis."""
+        """The design's value of each axis."""
         return {**self.variant.values, "sram": self.sram_budget_bytes, "strategy": self.strategy}
 
     @property
@@ -98,6 +98,6 @@ def variant_label(variant: Variant) -> str:
 
 
 def design_id(label: str, sram_budget_bytes: int | None, strategy: Strategy) -> str:
-    """In base 32, since a spreadsheet takes some hexadecimal strings for numbers."""
+    """A short hash in base 32, since a spreadsheet takes some hexadecimal strings for numbers."""
     hashed = hashlib.sha256(f"{label};{sram_budget_bytes};{strategy}".encode()).digest()
     return base64.b32encode(hashed[:10])[:_ID_LETTERS].decode().lower()

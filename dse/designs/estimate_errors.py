@@ -10,7 +10,7 @@ VELA_U85_ERROR = MeasuredError(218, 28, 454)
 
 
 class Allowance(NamedTuple):
-    """For one kind of time."""
+    """How far one kind of time may exceed its estimate."""
 
     name: str
     factor: float  # infinite if nothing bounds it

@@ -32,7 +32,7 @@ def cpu_work(operators: Sequence[SourceOperator], cpu: Cpu, accelerator: str, pl
 
 
 def counted_footprint(footprint: Footprint, spec: Spec) -> Footprint:
-    """As it counts in a design of this spec."""
+    """The footprint as a design of this spec counts it."""
     if footprint.state_is_pinned and spec.together and len(spec.workloads) > 1:
         own_bytes = max(footprint.arena_bytes, footprint.cache_bytes) + footprint.persistent_bytes
         footprint = replace(footprint, arena_bytes=0, persistent_bytes=own_bytes)

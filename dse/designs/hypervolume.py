@@ -43,7 +43,7 @@ class RunningFront:
         self._unmeasured += designs
 
     def measure(self) -> tuple[int, float]:
-        """Its size and its hypervolume."""
+        """The front's size and its hypervolume."""
         import moocore
 
         feasible = [design for design in self._unmeasured if not misses(design, self._spec)]

@@ -14,12 +14,12 @@ _MIB = 1 << 20
 
 
 def area_mm2(technology: Technology, macs: int, sram_bytes: int) -> float:
-    """Of the NPU and the SRAM. Rounded, so that equal areas tie."""
+    """The area of the NPU and the SRAM. Rounded, so that equal areas tie."""
     return round(technology.npu_mm2 + technology.mac_mm2 * macs + technology.sram_mm2_per_mib * sram_bytes / _MIB, 9)
 
 
 def energy_uj(technology: Technology, point: Point, sram_bytes: int) -> float:
-    """Of one inference."""
+    """The energy of one inference."""
     fixed_pj, sram_pj_at_one_mib = _energy_parts_pj(technology, point)
     return (fixed_pj + sram_pj_at_one_mib * math.sqrt(sram_bytes / _MIB)) / 1e6
 

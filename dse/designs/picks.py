@@ -12,7 +12,7 @@ BALANCED_SLACK_PERCENT = 5
 
 
 class Need(NamedTuple):
-    """Of one step."""
+    """The SRAM and the cycles that one step takes."""
 
     shared_bytes: int  # the largest among the workloads counts
     own_bytes: int  # these add up

@@ -23,7 +23,7 @@ class ModelFile:
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """For a compiler that answers one budget a run."""
+    """The strategy and budget to ask of a compiler that answers one budget a run."""
 
     optimise: str  # Size or Performance
     arena_cache_bytes: int | None  # None for no limit

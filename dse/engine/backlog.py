@@ -35,7 +35,7 @@ class Backlog:
         self._groups.setdefault(group_of(self._tasks[index]), deque()).append(index)
 
     def take(self, last: Group | None, known_models: Collection[str], busy: Collection[Group]) -> int:
-        """For a worker whose last task was of `last`, while the others work on `busy`."""
+        """The next task for a worker whose last was in group `last`, while the others work on `busy`."""
 
         def preference(group: Group) -> tuple[bool, bool, int, bool, int]:
             waiting, place = self._groups[group], self._places[group.accelerator]

@@ -23,7 +23,7 @@ from dse.engine.pool import ProcessPool
 from dse.engine.vela.remote import SameVela
 
 _CONNECT_TIMEOUT_S = 10
-_SAME_VERSION = "install the same ethosu-dse on every machine"
+_SAME_VERSION = "install the same ethosu-dse, NumPy, Numba, llvmlite and flatbuffers on every machine"
 _of_this_thread = threading.local()
 
 
@@ -36,7 +36,7 @@ def _version_there() -> str:
 
 
 def _held(model: ModelFile) -> ModelFile:
-    """As a task rather than scattered data, the scheduler can restore a model whose worker was lost."""
+    """Returns its argument. Sent as a task and not as data, a model can be restored when its worker is lost."""
     return model
 
 

@@ -76,7 +76,7 @@ class Engine:
     _operators: dict[tuple[SourceOperator, ...], tuple[SourceOperator, ...]] = field(default_factory=dict)
 
     def results(self, compiler_jobs: Iterable[CompilerJob]) -> Iterator[Result]:
-        """One for each distinct job, in no set order."""
+        """One result for each distinct job, in no set order."""
         missing: dict[str, list[CompilerJob]] = {}
         for compiler_job in dict.fromkeys(compiler_jobs):
             key = self._key(compiler_job)

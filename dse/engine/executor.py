@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from dse.engine.backend import ModelFile
+from dse.engine.code_watch import CodeWatch
+from dse.engine.fingerprint import compiler_hash
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +23,7 @@ class Task:
 
 @dataclass(frozen=True, slots=True)
 class Lost:
-    """In place of a result, for a task whose worker crashed, hung or ran out of memory."""
+    """Stands for the result of a task whose worker crashed, hung or ran out of memory."""
 
     reason: str
 
@@ -34,11 +36,16 @@ class Executor(Protocol):
 
 
 class InlineExecutor:
-    """In this process: nothing to start, and nothing to contain a crash."""
+    """Runs tasks in this process, so it starts at once and cannot contain a crash."""
+
+    def __init__(self) -> None:
+        self._watch = CodeWatch(compiler_hash())
 
     def run(self, tasks: Sequence[Task]) -> Iterator[tuple[int, Any]]:
         for index, task in enumerate(tasks):
-            yield index, task.function(task.argument, task.model)
+            result = task.function(task.argument, task.model)
+            self._watch.check()
+            yield index, result
 
     def close(self) -> None:
         pass

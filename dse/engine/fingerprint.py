@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import fields, is_dataclass
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ _TIMING_SOURCES = (
     "compiler/npu/u55_u65/decode/launches.py",
     "compiler/npu/u55_u65/decode/timing.py",
 )
+_LIBRARIES = ("flatbuffers", "llvmlite", "numba", "numpy")
 # Users' runs and baselines hold ids of systems and programs that were made from these fields, in this order.
 _FIRST_FIELDS: dict[type, tuple[str, ...]] = {
     Platform: ("clock_hz", "sram", "external", "mode", "overhead_cycles", "ports_used"),
@@ -33,7 +35,7 @@ _FIRST_FIELDS: dict[type, tuple[str, ...]] = {
 
 
 def digest(*values: Any) -> str:
-    """It stays the same when a dataclass's fields are reordered, or when it gains one that is at its default."""
+    """A hash that stays the same when a dataclass's fields are reordered, or it gains one at its default."""
     return hashlib.sha256(_ENCODER.encode(values).encode()).hexdigest()
 
 
@@ -57,7 +59,7 @@ _ENCODER = json.JSONEncoder(default=_identity, separators=(",", ":"), check_circ
 
 
 def hash_sources(root: Path, folders: Iterable[str], without: tuple[str, ...] = ()) -> str:
-    """The same on every system, whatever its line ends."""
+    """A hash of source files that is the same on every system, whatever its line ends."""
     total = hashlib.sha256()
     names = [name for folder in folders for name in _source_names(root, folder)]
     for name in sorted(name for name in names if not name.startswith(without)):
@@ -78,17 +80,21 @@ def _source_names(root: Path, folder: str) -> Iterator[str]:
 
 @cache
 def compiler_hash() -> str:
-    """Of everything that a stored result depends on."""
-    return hash_sources(_ROOT, ("compiler", "dse/engine"))
+    """The hash of everything that a stored result depends on, as it was when this process first asked."""
+    return current_compiler_hash()
+
+
+def current_compiler_hash() -> str:
+    return digest(hash_sources(_ROOT, ("compiler", "dse/engine")), *map(version, _LIBRARIES))[:16]
 
 
 @cache
 def timing_hash() -> str:
-    """Of the model that turns a command stream into cycles."""
+    """The hash of the model that turns a command stream into cycles."""
     return hash_sources(_ROOT, _TIMING_SOURCES)
 
 
 @cache
 def codegen_hash() -> str:
-    """Of the compiler without that model."""
+    """The hash of the compiler's source without that model."""
     return hash_sources(_ROOT, ("compiler", "dse/engine"), without=_TIMING_SOURCES)

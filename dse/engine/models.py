@@ -25,7 +25,7 @@ def read_model(workload: Workload) -> ModelFile:
 
 
 def read_models(workloads: Iterable[Workload]) -> dict[str, ModelFile]:
-    """By the workload's name. Every damaged file is named at once, before anything is compiled or written."""
+    """The models by workload name. Every damaged file is reported at once, before anything is compiled."""
     models, errors = {}, []
     for workload in workloads:
         try:

@@ -21,7 +21,7 @@ _Builder = Callable[[Any], Any] | None  # None where JSON's value will do as it 
 
 
 def dumps(value: Any) -> bytes:
-    """One line."""
+    """The value as one line of JSON."""
     return json.dumps(value, default=_flatten, separators=(",", ":"), check_circular=False).encode()
 
 

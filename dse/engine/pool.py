@@ -18,8 +18,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, TypeAlias
 
+from compiler.support.errors import InputError
 from dse.engine.backlog import Backlog, Group, group_of
 from dse.engine.executor import Lost, Task
+from dse.engine.fingerprint import compiler_hash
 
 # A worker may be killed for reasons that are not its task's, so each task gets a second one.
 _ATTEMPTS = 2
@@ -40,7 +42,7 @@ class _Worker:
         self.deadline = 0.0
         search_path = os.pathsep.join(folder or os.curdir for folder in sys.path)
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "dse.engine.worker"],
+            [sys.executable, "-P", "-m", "dse.engine.worker", compiler_hash()],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={"OPENBLAS_NUM_THREADS": "1", **os.environ, "PYTHONPATH": search_path},
@@ -52,7 +54,7 @@ class _Worker:
         threading.Thread(target=self._converse, args=(replies,), daemon=True).start()
 
     def _converse(self, replies: _Replies) -> None:
-        """In a thread, so that a worker which stops reading or writing cannot block the parent."""
+        """Sends tasks and reads replies. It runs in a thread, so that a stuck worker cannot block the parent."""
         assert self.process.stdin and self.process.stdout
         with suppress(OSError, EOFError, pickle.UnpicklingError), self.process.stdin, self.process.stdout:
             while (message := self._outbox.get()) is not None:
@@ -70,7 +72,7 @@ class _Worker:
         self.deadline = time.monotonic() + timeout_s
 
     def kill(self) -> int:
-        """Its exit status."""
+        """Stops the worker, and returns its exit status."""
         self.process.kill()
         self._outbox.put(None)
         return self.process.wait()
@@ -133,6 +135,8 @@ class ProcessPool:
                 continue
             if worker not in self._busy:
                 continue
+            if isinstance(result, InputError):
+                raise result
             if result is _DIED:
                 reason = f"its worker crashed or ran out of memory (exit status {worker.kill()})"
                 return self._busy.pop(worker), Lost(reason), True

@@ -53,7 +53,7 @@ def read_outline(record: bytes) -> Outline | None:
 
 
 def read_steps(record: bytes, indices: Iterable[int] | None = None, *, allocations: bool = True) -> list[Step]:
-    """In full: those at `indices`, or else all. Leaving out the allocations halves the time."""
+    """The steps at `indices`, or else all, in full. Leaving out the allocations halves the time."""
     header, _, *lines = zlib.decompress(record).split(b"\n")
     read = _step_reader(header, allocations)
     return [read(json.loads(lines[index])) for index in (range(len(lines)) if indices is None else indices)]

@@ -10,7 +10,9 @@ import sys
 import threading
 from typing import Any, BinaryIO
 
+from compiler.support.errors import InputError
 from dse.engine.backend import ModelFile
+from dse.engine.code_watch import CodeWatch
 
 _COLLECT_EVERY_OBJECTS = 50_000
 
@@ -24,7 +26,8 @@ def _receive(source: BinaryIO, inbox: queue.SimpleQueue[bytes]) -> None:
         os._exit(0)
 
 
-def serve() -> None:
+def serve(expected_hash: str) -> None:
+    watch = CodeWatch(expected_hash)
     results = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a stray print must not land among the results
     # A stream of its own, since Python cannot shut down while a thread is reading sys.stdin.
@@ -38,6 +41,10 @@ def serve() -> None:
         function, argument, sha256, model = pickle.loads(inbox.get())
         result: Any = function(argument, models.setdefault(sha256, model))
         try:
+            watch.check()
+        except InputError as refusal:
+            result = refusal
+        try:
             pickle.dump(result, results)
             results.flush()
         except OSError:
@@ -45,4 +52,4 @@ def serve() -> None:
 
 
 if __name__ == "__main__":
-    serve()
+    serve(sys.argv[1])

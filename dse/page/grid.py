@@ -33,7 +33,7 @@ class Grid(NamedTuple):
 
 
 class _Supply(NamedTuple):
-    """Of the weights. Sorts by rate, with SRAM last."""
+    """The memory that supplies the weights. Sorts by rate, with SRAM last."""
 
     is_sram: bool
     bytes_per_s: float

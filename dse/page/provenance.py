@@ -37,7 +37,7 @@ def provenance_sections(run: Run, sizing: Sizing) -> list[Section]:
 
 
 def _systems(run: Run, sizing: Sizing) -> list[Block]:
-    """The choice's comes first."""
+    """The run's systems, with the chosen design's first."""
     variants = [*([sizing.subject.variant] if sizing.subject else []), *run.variants]
     distinct = {
         (variant.values["system"], variant.values["memory_mode"], variant.platform): variant for variant in variants

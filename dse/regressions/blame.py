@@ -90,7 +90,7 @@ def blame(before: Mapping[int, Layer], after: Mapping[int, Layer], measure: int)
 
 
 def _matched(before: Mapping[int, Layer], after: Mapping[int, Layer]) -> Iterator[LayerChange]:
-    """As a diff of the operators' kinds, since another export of one network numbers and names its layers otherwise."""
+    """Pairs layers by a diff of their kinds, since another export of a network numbers and names them otherwise."""
     old, new = (sorted(layers.keys() - {NO_SOURCE}) for layers in (before, after))
     yield _layer_change(NO_SOURCE, before.get(NO_SOURCE, Layer()), after.get(NO_SOURCE, Layer()))
     kinds = [before[source].operator for source in old], [after[source].operator for source in new]

@@ -26,7 +26,7 @@ class Cause(StrEnum):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Differences:
-    """Between two runs as wholes."""
+    """What differs between two runs as wholes."""
 
     base: SavedRun
     new: SavedRun
@@ -52,7 +52,7 @@ class Differences:
         return names if names and (is_explained or room_explains(self.base, self.new, base, new)) else ()
 
     def cause_of(self, base: SavedPoint, new: SavedPoint) -> Cause:
-        """For points whose figures differ."""
+        """Why the figures of two matching points differ."""
         if self.changes_input(base, new) or self._is_crowded_out(base, new):
             return Cause.INPUT
         if _same_program(base, new):
@@ -67,7 +67,7 @@ class Differences:
         return Cause.ESTIMATOR if self.same_code else Cause.BOTH
 
     def _is_crowded_out(self, base: SavedPoint, new: SavedPoint) -> bool:
-        """By the bytes that the base run left out, and that a stated budget now has to hold."""
+        """Whether a stated budget now has to hold bytes that the base run left out, at this point's expense."""
         if not (self.new.is_recounted and base.is_ok) or self.base.is_recounted or self.new.is_automatic:
             return False
         if new.status == Status.DOES_NOT_FIT:
@@ -132,7 +132,7 @@ def _changed_workloads(base: SavedRun, new: SavedRun) -> Iterator[tuple[str, str
 
 
 def _changed_settings(base: SavedRun, new: SavedRun) -> Iterator[str]:
-    """Without those that cannot show in the figures."""
+    """The settings that differ, without those that cannot show in the figures."""
     settings = dict(base.settings)
     if base.is_recounted != new.is_recounted:
         del settings["runtime"]

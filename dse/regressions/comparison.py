@@ -50,7 +50,7 @@ class Regression:
 
 
 class Summary(NamedTuple):
-    """Of one measure, over the points that are ok in both runs."""
+    """The change in one measure, over the points that are ok in both runs."""
 
     mean_change: float | None  # geometric, where both figures are above zero
     best_change: float | None

@@ -12,7 +12,7 @@ from compiler.support.units import parse_number
 
 
 class Measure(NamedTuple):
-    """Less is better."""
+    """A figure that is compared between runs. Less is better."""
 
     name: str
     label: str
@@ -48,7 +48,7 @@ def parse_thresholds(settings: Iterable[str]) -> tuple[float, ...]:
 
 
 def change(before: float, after: float) -> float:
-    """Relative. Infinite from zero, and NaN if either is unknown."""
+    """The relative change. Infinite from zero, and NaN if either value is unknown."""
     if before == 0:
         return math.inf if after > 0 else after
     return (after - before) / before

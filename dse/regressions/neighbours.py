@@ -13,7 +13,7 @@ from dse.spec.sweep import Strategy
 def changed_neighbours(
     base: SavedRun, new: SavedRun, old: SavedPoint, young: SavedPoint, changed_workloads: Collection[str]
 ) -> tuple[str, ...]:
-    """Those that came, went, have other inputs, or need other SRAM."""
+    """The design's other workloads that came, went, have other inputs, or need other SRAM."""
     if not (base.settings["together"] and new.settings["together"]):
         return ()
     before, after = base.neighbours_of(old), new.neighbours_of(young)

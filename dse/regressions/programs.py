@@ -55,12 +55,12 @@ def keep_programs(run: Run, engine: Engine, folder: Path) -> None:
 
 
 def kept_programs(folder: Path) -> list[Path]:
-    """Without any other file that lies among them."""
+    """The files of the programs that a run kept, without any other file that lies among them."""
     return sorted(path for path in (folder / PROGRAMS_NAME).glob("*.npz") if re.fullmatch("[0-9a-f]{16}", path.stem))
 
 
 def drop_other_programs(run: Run, folder: Path) -> None:
-    """Removes those that only an earlier run used."""
+    """Removes the programs that only an earlier run used."""
     if not (paths := kept_programs(folder)):
         return
     used = {program.step.program_hash for design in run.designs for program in design.programs}
@@ -90,7 +90,7 @@ def _path_of(folder: Path, program_hash: str) -> Path:
 
 
 def rescored(run: SavedRun) -> SavedRun:
-    """With today's cycles and traffic. A run that today's replay timed needs no programs for that."""
+    """The run with today's cycles and traffic. One that today's replay timed needs no kept programs."""
     if run.timing_hash == timing_hash() and not (run.folder / PROGRAMS_NAME).is_dir():
         return run
     known: dict[tuple[str, tuple[float, ...]], tuple[float, ...]] = {}

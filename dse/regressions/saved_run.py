@@ -36,7 +36,7 @@ _REMEDY = "restore it, or run the sweep again"
 
 
 class Parts(NamedTuple):
-    """Of a program's bytes. The bare ones leave out the runtime and the file's tables."""
+    """The parts of a program's bytes. The bare ones leave out the runtime and the file's tables."""
 
     shared_sram_bytes: float = math.nan  # which other workloads may use between its inferences
     bare_sram_bytes: float = math.nan

@@ -28,7 +28,7 @@ def heading(name: str) -> str:
 
 
 def front_table(ranking: Sequence[Ranked], spec: Spec, width: int) -> tuple[Table, list[str]]:
-    """With the lines that go below it: a key to the axes that had no room, and the values that all rows share."""
+    """The table and the lines below it: a key to the axes that had no room, and the values that all rows share."""
     designs = [ranked.design for ranked in ranking]
     columns: _Columns = {"rank": [str(ranked.rank) for ranked in ranking], "design": [design.id for design in designs]}
     common = {}

@@ -29,7 +29,7 @@ class Section(NamedTuple):
 
 
 def filled_table(headers: Sequence[str], rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> Table:
-    """Without the columns that are empty in every row."""
+    """A table without the columns that are empty in every row."""
     kept = [index for index in range(len(headers)) if any(row[index] for row in rows)]
     return Table(
         [headers[index] for index in kept],

@@ -55,7 +55,7 @@ def replacing_files(folder: Path) -> Iterator[Path]:
 
 @contextmanager
 def empty_stage(folder: Path, name: str) -> Iterator[Path]:
-    """It is removed afterwards, unless it was renamed."""
+    """Gives an empty hidden folder, which is removed afterwards unless it was renamed."""
     stage = folder / WORK_NAME / name
     shutil.rmtree(stage, ignore_errors=True)
     stage.mkdir()
@@ -90,6 +90,7 @@ def _move_into_place(folder: Path) -> None:
 
 
 def _acquire(path: Path, folder: Path) -> int:
+    """A locking library would leave its file in the user's folder. Ours is deleted, so it may go as we lock it."""
     while True:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:

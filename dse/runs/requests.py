@@ -99,7 +99,7 @@ class Requests:
         return needs_of(result.outline.staircase, self._spec)[0]
 
     def _auto_budgets(self) -> Sequence[int | None]:
-        """There is no staircase to follow, so they are spread evenly between each group's ends."""
+        """The budgets for `sram: auto`, spread evenly between each group's smallest and fastest schedules."""
         budgets, both = set(), Assembly(self._spec, replace(self._variant, sram_limit_bytes=None), self._ends)
         largest = {group.workloads: group.staircase[-1] for group in both.groups}
         for workloads, (smallest, *_) in self._smallest.groups:

@@ -47,11 +47,11 @@ class Run:
 
     @property
     def is_exhaustive(self) -> bool:
-        """Only then is the Pareto front known to be the whole space's."""
+        """Whether every variant was visited. Only then is the Pareto front known to be the whole space's."""
         return self.sample_of is None and len(self.variants) == count_variants(self.spec)
 
     def design(self, prefix: str) -> Design:
-        """By its id, or by enough of the start of it."""
+        """The design with this id, or with the only id that starts so."""
         found = [design for design in self.designs if design.id.startswith(prefix.strip().lower())]
         if len(found) != 1:
             problem = f"{len(found)} designs start with" if found else "no design is called"
@@ -59,11 +59,11 @@ class Run:
         return found[0]
 
     def step(self, program: PickedProgram) -> Step:
-        """In full, with its layers, decisions and allocations."""
+        """The picked step in full, with its layers, decisions and allocations."""
         return read_steps(self.record(program), [program.step_index])[0]
 
     def staircase(self, program: PickedProgram) -> Staircase:
-        """The one that the program is a step of, in full."""
+        """The staircase that the program was picked from, with every step in full."""
         record = self.record(program)
         outline = read_outline(record)
         assert outline is not None and outline.staircase is not None
@@ -89,7 +89,7 @@ def provenance_of(engine: Engine, sampler: str, trials: int, interrupted: bool) 
 
 
 def stored_engine(store: Store, provenance: Provenance) -> Engine:
-    """It answers from a run's own records, and compiles nothing."""
+    """An engine that answers from a run's own records, and compiles nothing."""
     return Engine(store=store, models={}, backends={}, versions={}, executor=None, stored_key=provenance.record_key)
 
 

@@ -47,5 +47,5 @@ class Genes:
         return self._listed[name][genes.get(name, 0)]
 
     def sizes(self) -> dict[str, int]:
-        """Of the axes that make a variant."""
+        """The number of values of each axis that makes a variant."""
         return {name: len(self._listed[name]) for name in self._variant_axes}

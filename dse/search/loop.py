@@ -32,7 +32,7 @@ class Exploration:
 
     @property
     def designs(self) -> list[Design]:
-        """In the order of the space, whatever the order in which they were found."""
+        """The designs found so far, in the order of the space."""
         return [design for position in sorted(self._found) for design in self._found[position]]
 
     @property

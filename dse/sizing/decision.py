@@ -155,7 +155,7 @@ def _adjacent_indices(axis: str, values: Sequence[Any], own: int) -> list[int]:
 
 
 def design_meant(run: Run, prefix: str | None, *, or_nearest_miss: bool = False) -> Design:
-    """By the start of its id. With none, the choice."""
+    """The design whose id starts so, or the chosen design if no id is given."""
     if prefix is not None:
         return run.design(prefix)
     sizing = size_run(run)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,18 +11,14 @@ from compiler.support.errors import InputError
 from compiler.support.text import choose
 from compiler.support.units import format_rate
 from dse.designs.design import Design, Point
-from dse.engine.cache import user_cache
-from dse.engine.engine import Engine, backend_of
-from dse.engine.executor import InlineExecutor
 from dse.engine.fingerprint import compiler_hash
 from dse.engine.record import Status
-from dse.runs.evaluation import Evaluator
-from dse.runs.run import Run, stored_engine
-from dse.runs.schema.store import Store
+from dse.runs.run import Run
+from dse.runs.what_if import design_on, stored_designs
 from dse.sizing.memory import Floor, floor_of
 from dse.spec.axes import ACCELERATOR_NAMES, AXES
 from dse.spec.sweep import Strategy
-from dse.spec.variants import Variant, variant_of
+from dse.spec.variants import variant_of
 
 
 class WhatIf(NamedTuple):
@@ -33,14 +29,14 @@ class WhatIf(NamedTuple):
 
 @dataclass(frozen=True)
 class Explanation:
-    """Of a design whose workloads all compiled, whether or not they fit."""
+    """The details of a design whose workloads all compiled, whether or not they fit."""
 
     run: Run
     design: Design
 
     @cached_property
     def floor(self) -> Floor:
-        smallest = self._designs(self._stored, self.design.variant, self.design.min_sram_bytes, Strategy.SIZE)
+        smallest = stored_designs(self.run, self.design.variant, self.design.min_sram_bytes, Strategy.SIZE)
         return floor_of(self.run, smallest[0])
 
     @cached_property
@@ -53,7 +49,7 @@ class Explanation:
         return self.run.provenance.compiler_hash != compiler_hash()
 
     def points_named(self, workload: str | None) -> list[Point]:
-        """All of them, if none is named."""
+        """The named workload's point, or all points if none is named."""
         points = {point.workload.name: point for point in self.design.points}
         if workload is None:
             return list(points.values())
@@ -62,11 +58,11 @@ class Explanation:
     def _next_step(self) -> WhatIf:
         design = self.design
         if design.status is Status.DOES_NOT_FIT:
-            least = self._designs(self._stored, design.variant, design.min_sram_bytes, Strategy.SIZE)[0]
+            least = stored_designs(self.run, design.variant, design.min_sram_bytes, Strategy.SIZE)[0]
             return WhatIf("the least SRAM that fits", least)
         steps = [other for other in self.run.designs if other.variant is design.variant]
         if design.variant.compiler.gives_staircase:
-            steps = self._designs(self._stored, design.variant, None, Strategy.PERFORMANCE)
+            steps = stored_designs(self.run, design.variant, None, Strategy.PERFORMANCE)
         faster = [step for step in steps if step.metrics.get("cycles", float("inf")) < design.metrics["cycles"]]
         if not faster:
             return WhatIf("more SRAM", None, "no faster schedule was found")
@@ -90,38 +86,12 @@ class Explanation:
             yield self._with(f"{name} twice as fast ({format_rate(rate, 'B/s')})", {axis: rate})
 
     def _with(self, change: str, values: Mapping[str, Any]) -> WhatIf:
-        design, compiler = self.design, self.design.variant.compiler
-        variant = variant_of(self.run.spec, {**design.variant.values, **values})
-        is_stored = any(other.values == variant.values for other in self.run.variants) and compiler.gives_staircase
+        variant = variant_of(self.run.spec, {**self.design.variant.values, **values})
         try:
-            with Store(None) as store:
-                engine = self._stored if is_stored else self._compiling(store)
-                found = self._designs(engine, variant, design.sram_budget_bytes, design.strategy)[0]
-                if found.status is Status.DOES_NOT_FIT:
-                    found = self._designs(engine, variant, found.min_sram_bytes, Strategy.SIZE)[0]
+            found = design_on(self.run, self.design, variant)
         except InputError as error:
             return WhatIf(change, None, error.cause)
         return WhatIf(change, found) if found.status is Status.OK else WhatIf(change, None, found.reason)
-
-    def _designs(self, engine: Engine, variant: Variant, budget_bytes: int | None, strategy: Strategy) -> list[Design]:
-        spec = replace(self.run.spec, space={**self.run.spec.space, "sram": (budget_bytes,), "strategy": (strategy,)})
-        return dict(Evaluator(spec, self.run.models, engine).designs([variant]))[variant]
-
-    @property
-    def _stored(self) -> Engine:
-        return stored_engine(self.run.store, self.run.provenance)
-
-    def _compiling(self, store: Store) -> Engine:
-        compiler = self.design.variant.compiler
-        backend = backend_of(compiler)
-        return Engine(
-            store=store,
-            models={model.sha256: model for model in self.run.models.values()},
-            backends={compiler: backend},
-            versions={compiler.name: backend.version()},
-            executor=InlineExecutor(),
-            cache=user_cache(),
-        )
 
 
 def explain_design(run: Run, design: Design) -> Explanation:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:  # `compile` has no run, and should not wait for these
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Floor:
-    """Of the smallest schedules. The workload with the largest arena sets it."""
+    """The SRAM that the smallest schedules need. The workload with the largest arena sets it."""
 
     sram_bytes: int  # of the whole design
     parts: Parts
@@ -36,7 +36,7 @@ def mode_of(design: Design) -> MemoryMode:
 
 
 def provision(run: Run, design: Design) -> dict[MemoryKind, Parts]:
-    """Of a design that runs. Each memory's parts add up to what it must hold."""
+    """The bytes that each memory of a working design must hold, in parts that add up."""
     from dse.designs.design import sharing_groups
 
     platform, mode = design.variant.platform, mode_of(design)

@@ -20,7 +20,7 @@ def npu_allowance(design: Design, spec: Spec) -> Allowance:
 
 
 def time_parts(design: Design, point: Point, spec: Spec) -> TimeParts:
-    """They add up to the point's latency."""
+    """The parts of a point's latency, which add up to it."""
     platform = design.variant.platform
     assert platform is not None and point.program is not None and point.cpu is not None
     parts: TimeParts = defaultdict(float)
@@ -35,12 +35,12 @@ def time_parts(design: Design, point: Point, spec: Spec) -> TimeParts:
 
 
 def longest_ms(parts: TimeParts) -> float:
-    """With every part at its worst; infinite if the cost of one is unknown."""
+    """The latency with every part at its worst; infinite if the cost of one is unknown."""
     return sum(time_ms * allowance.factor for allowance, time_ms in parts.items())
 
 
 def slowed_ms(parts: TimeParts, factor: float) -> float:
-    """With every part `factor` times as long, and each estimate for the CPU at its worst if that is longer still."""
+    """The latency with every part `factor` times as long, and each CPU estimate at its worst if that is longer."""
     on_npu = (NPU_REPLAY, NPU_ASSUMED_MEMORY, NPU_VELA)
     return sum(
         time_ms * (factor if allowance in on_npu else max(factor, allowance.factor))

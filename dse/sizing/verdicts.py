@@ -50,7 +50,7 @@ class Verdict:
 
 
 def verdicts_of(design: Design, spec: Spec) -> list[Verdict]:
-    """None for a design that does not run."""
+    """Each workload against its deadline. There are no verdicts for a design that does not run."""
     if design.status is not Status.OK:
         return []
     tasks = tasks_of(design.points)
@@ -72,7 +72,7 @@ def tightest(verdicts: Iterable[Verdict]) -> Verdict | None:
 
 
 def timing_verdict(design: Design, spec: Spec) -> TimingVerdict:
-    """Of a design that passes as estimated."""
+    """Whether a design that passes as estimated can be relied on, given the estimates' errors."""
     parts = [time_parts(design, point, spec) for point in design.points]
     if not (at_worst := _misses_at_worst(design, spec, parts)):
         return TimingVerdict.SAFE
@@ -82,7 +82,7 @@ def timing_verdict(design: Design, spec: Spec) -> TimingVerdict:
 
 
 def misses_at_worst(design: Design, spec: Spec) -> list[Miss]:
-    """With every part of every time at the worst of its own error."""
+    """What the design misses with every part of every time at the worst of its own error."""
     return _misses_at_worst(design, spec, [time_parts(design, point, spec) for point in design.points])
 
 
@@ -92,7 +92,7 @@ def _misses_at_worst(design: Design, spec: Spec, parts: Sequence[TimeParts]) -> 
 
 
 def tolerated_slowdown(design: Design, spec: Spec) -> float | None:
-    """Of a design that passes: 0.2 if it still would with every time 20% longer and the CPU's estimates at worst.
+    """0.2 if a passing design would still pass with every time 20% longer and the CPU's estimates at worst.
 
     Zero if those alone can fail it. None if time does not matter.
     """
@@ -107,7 +107,7 @@ def tolerated_slowdown(design: Design, spec: Spec) -> float | None:
 
 
 def first_to_pass(designs: Iterable[Design], spec: Spec) -> tuple[Design, float] | None:
-    """Of designs that fail: the one that needs the least speed-up, and that, as 0.2 for times 20% shorter."""
+    """The failing design that needs the least speed-up, and that speed-up, as 0.2 for times 20% shorter."""
     best, best_factor = None, 1 / LARGEST_FACTOR
     for design in designs:
         if design.status is Status.OK and _passes_if_scaled(design, spec, best_factor * (1 + 1e-5)):

@@ -28,7 +28,7 @@ _MARKS = {
 
 
 def redraw(run: Run, folder: Path, command: Sequence[str]) -> None:
-    """In its own, locked folder. run.json and the saved spec go on saying what was run, so this can be undone."""
+    """Rewrites the report in the run's own, locked folder. run.json and the saved spec stay, so this can be undone."""
     swept_by, is_partial = _how_it_was_run(folder)
     writers = _writers(run, [swept_by, command])
     if is_partial:  # it may hold only a sample of the programs

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from dse.designs.design import Design
 from dse.engine.backend import Backend
 from dse.engine.cache import user_cache
 from dse.engine.engine import Engine, backend_of, maker_of
@@ -20,8 +18,9 @@ from dse.runs.run import Run, provenance_of
 from dse.runs.schema.store import Store
 from dse.runs.schema.summary import Summary, save_summary
 from dse.search.loop import Exploration
-from dse.search.plan import Plan, plan_search
+from dse.search.plan import plan_search
 from dse.spec.sweep import Compiler, Spec
+from dse.sweep.watcher import Watcher
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -31,22 +30,6 @@ class RunOptions:
     jobs: int | None = None  # worker processes: None for one a core, and 0 to compile in this process
     scheduler: str | None = None  # the address of a Dask scheduler
     use_cache: bool = True
-
-
-class Watcher:
-    """Is told how a sweep goes. This one ignores it."""
-
-    def started(self, plan: Plan) -> None:
-        pass
-
-    def advanced(self, variants: float) -> None:
-        pass
-
-    def found(self, designs: Sequence[Design]) -> None:
-        pass
-
-    def finished(self, tally: Counter[str], interrupted: bool) -> None:
-        pass
 
 
 @contextmanager

@@ -14,7 +14,8 @@ from dse.spec.reader import read_spec, spec_from_document
 from dse.spec.sweep import ZOO_PREFIX, Spec
 from dse.spec.workloads import workloads_of
 from dse.sweep.folder import write_folder
-from dse.sweep.runner import RunOptions, Watcher, run_sweep
+from dse.sweep.runner import RunOptions, run_sweep
+from dse.sweep.watcher import Watcher
 
 _NO_FILE = "command line"
 
@@ -56,7 +57,7 @@ def _spec_of_models(sources: Sequence[str], settings: Mapping[str, Any]) -> Spec
 def swept(
     spec: Spec, folder: Path | None, run_options: RunOptions, command: Sequence[str], watcher: Watcher
 ) -> Iterator[Run]:
-    """With a folder, writes all that `run` writes."""
+    """Runs the sweep. With a folder, it writes all that `run` writes."""
     with run_sweep(spec, folder, run_options, watcher) as (run, _):
         written = run if folder is None else write_folder(run, folder, command)
         if written.provenance.interrupted:

@@ -27,15 +27,13 @@ def rows_of(path):
 
 @contextmanager
 def swept(spec, folder=None, backend=None, watcher=None, **run_options):
-    """In this process and with no cache, unless `means` say otherwise. With a folder, its files are written."""
+    """In this process and with no cache, unless `run_options` say otherwise. With a folder, its files are written."""
     from dse.sweep.folder import write_folder
     from dse.sweep.runner import RunOptions, run_sweep
 
     backends = backend and dict.fromkeys(spec.space["compiler"], backend)
-    with run_sweep(spec, folder, RunOptions(**{"jobs": 0, "use_cache": False, **run_options}), watcher, backends) as (
-        run,
-        _,
-    ):
+    options = RunOptions(**{"jobs": 0, "use_cache": False, **run_options})
+    with run_sweep(spec, folder, options, watcher, backends) as (run, _):
         if folder:
             write_folder(run, folder, ["test"])
         yield run

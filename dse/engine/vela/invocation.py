@@ -33,7 +33,7 @@ def invocation(job: Job, model: bytes) -> tuple[list[str], dict[str, bytes]]:
 
 
 def _option_flags(options: Options) -> list[str]:
-    """Only what differs from the defaults, since not every release knows every flag."""
+    """The flags for options that differ from the defaults, since not every release knows every flag."""
     if options.preserve_inputs:
         raise InputError("Vela cannot preserve a model's inputs; remove `preserve_inputs` or use the native compiler")
     flags = ["--disable-cascading"] * (not options.cascading) + ["--disable-buffering"] * (not options.weight_buffering)

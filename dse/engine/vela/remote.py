@@ -20,7 +20,7 @@ class _Expected(NamedTuple):
 
 
 class SameVela:
-    """For the tasks of one sweep."""
+    """Makes a sweep's tasks check that their machine has the same Vela as this one."""
 
     def __init__(self) -> None:
         self._expected: dict[str | None, _Expected] = {}

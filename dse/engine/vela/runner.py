@@ -29,7 +29,7 @@ class VelaRun:
     files: Mapping[str, bytes]  # all that it wrote, by name
 
     def text(self, prefix: str) -> str:
-        """Of the file whose name begins so. Empty if there is none."""
+        """The text of the file whose name begins so. Empty if there is none."""
         found = (data for name, data in self.files.items() if name.startswith(prefix))
         return next(found, b"").decode(errors="replace")
 

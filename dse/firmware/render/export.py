@@ -59,7 +59,7 @@ def write_export(run: Run, design: Design, artifacts: Sequence[Artifact], out: P
 
 
 def _write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
-    """It appears whole or not at all."""
+    """Writes the folder so that it appears whole or not at all."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder.parent, prefix=".export.") as scratch:
         draft = Path(scratch) / folder.name
@@ -96,7 +96,7 @@ def _free_folder(out: Path, name: str, files: Mapping[str, bytes]) -> Path:
 
 
 def _holds(folder: Path, files: Mapping[str, bytes]) -> bool:
-    """These files, and no other model."""
+    """Whether the folder has these files, and no other model."""
     same = all((folder / name).is_file() and (folder / name).read_bytes() == data for name, data in files.items())
     return same and all(path.name in files for path in folder.glob("*.tflite"))
 

@@ -16,7 +16,7 @@ from dse.report.wording import counted
 
 
 def simulation_fields(simulation: Simulation) -> dict[str, Any]:
-    """Named as in points.csv. None stands for an unknown value."""
+    """The figures, named as in points.csv. None stands for an unknown value."""
     target, verdict, footprint = simulation.target, simulation.verdict, simulation.needs.footprint
     return {
         "workload": simulation.workload,

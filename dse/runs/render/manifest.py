@@ -84,7 +84,7 @@ def _version(distribution: str) -> str | None:
 
 
 def _commit_of(folder: Path) -> str | None:
-    """Of the git checkout that holds the spec, if one does."""
+    """The commit of the git checkout that holds the spec, if one does."""
     try:
         found = subprocess.run(["git", "rev-parse", "HEAD"], cwd=folder, capture_output=True, text=True, timeout=5)
     except (OSError, subprocess.TimeoutExpired):

@@ -67,7 +67,7 @@ def _variant_cells(variant: Variant) -> tuple[str, ...]:
 
 
 def system_hash(variant: Variant) -> str:
-    """Of the resolved clock and memories, whatever they are called."""
+    """A hash of the resolved clock and memories, whatever they are called."""
     return digest(variant.platform)[:12] if variant.platform else ""
 
 
@@ -97,7 +97,7 @@ def _response_cells(design: Design) -> list[str]:
 
 
 def point_figures(design: Design, point: Point) -> dict[str, Any]:
-    """By column. Unknown figures are left out."""
+    """A point's figures by column. Unknown ones are left out."""
     variant = design.variant
     figures: dict[str, Any] = {"estimator": variant.estimator, "system_hash": system_hash(variant)}
     if point.cpu is not None:

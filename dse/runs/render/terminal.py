@@ -48,7 +48,7 @@ def print_summary(run: Run, folder: Path) -> None:
 
 
 def _systems(run: Run) -> Iterator[str]:
-    """With their resolved figures, unless an axis overrides them."""
+    """The run's systems with their resolved figures, unless an axis overrides them."""
     systems: dict[str, dict[str, None]] = {}
     for variant in run.variants:
         if variant.platform and variant.platform.external:

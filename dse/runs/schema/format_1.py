@@ -78,7 +78,7 @@ _PICK_AXES = ("sram", "strategy")
 
 
 def migrated_record(record: bytes) -> bytes:
-    """With the line that names its fields. A damaged one is left for its reader to refuse."""
+    """Adds the line that names a record's fields. A damaged record is left for its reader to refuse."""
     try:
         return zlib.compress(json.dumps(_OUTLINE).encode() + b"\n" + zlib.decompress(record), level=0)
     except zlib.error:

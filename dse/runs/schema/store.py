@@ -112,7 +112,7 @@ class Store:
         self.commit()
 
     def save_summary(self, summary: Mapping[str, Any], models: Iterable[ModelFile]) -> None:
-        """What reopens the run."""
+        """Saves the summary, from which the run is reopened."""
         self._execute("DELETE FROM models")
         for model in models:
             self._execute("REPLACE INTO models VALUES (?, ?)", (model.sha256, model.data))
@@ -162,7 +162,7 @@ class Store:
 
     @contextmanager
     def damage_explained(self) -> Iterator[None]:
-        """For the reading of the summary."""
+        """Turns an error in reading the summary into an InputError."""
         try:
             yield
         except InputError:

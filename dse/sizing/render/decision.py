@@ -48,7 +48,7 @@ def print_sizing(run: Run, sizing: Sizing) -> None:
 
 
 def sizing_sections(run: Run, sizing: Sizing) -> list[Section]:
-    """The first has the verdict for its title."""
+    """The sections that `size` prints. The first has the verdict for its title."""
     spec, design = run.spec, sizing.subject
     if design is None:
         return [Section("No design was evaluated", [Bullets(remarks_on(run))])]

@@ -25,7 +25,7 @@ from dse.spec.metrics import METRICS
 
 
 def axis_values(design: Design) -> dict[str, str | float | None]:
-    """By the columns of designs.csv."""
+    """The design's axes, named as in designs.csv."""
     values: dict[str, str | float | None] = {}
     for name, value in design.values.items():
         is_plain = value is None or type(value) in (int, float, bool)

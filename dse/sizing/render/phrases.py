@@ -20,7 +20,7 @@ _LONGEST_NAME = 44
 
 
 def spelt(name: str) -> str:
-    """The name of an axis, a metric or a limiter."""
+    """The name of an axis, a metric or a limiter, as prose spells it."""
     return " ".join(_SPELLINGS.get(word, word) for word in name.split("_"))
 
 

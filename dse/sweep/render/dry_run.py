@@ -36,7 +36,7 @@ def print_dry_run(spec: Spec) -> None:
 
 
 def _variants_read(spec: Spec) -> list[Variant]:
-    """Of a large space, a sample of it all: the first few would all have one accelerator and one system."""
+    """The variants to check. A large space is sampled, since its first few share one accelerator and system."""
     if count_variants(spec) <= _MOST_VARIANTS_READ:
         return list(every_variant(spec))
     generator, lengths = random.Random(0), [len(values) for values in variant_axes(spec).values()]

@@ -14,7 +14,7 @@ from dse.report.console import note, open_console
 from dse.report.wording import counted
 from dse.search.plan import Plan
 from dse.spec.sweep import Spec
-from dse.sweep.runner import Watcher
+from dse.sweep.watcher import Watcher
 
 _UPDATE_EVERY_S = 1.0
 _LOG_EVERY_S = 30.0

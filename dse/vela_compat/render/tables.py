@@ -102,7 +102,7 @@ def _traffic_columns(traffic: Sequence[Traffic]) -> Iterator[tuple[str, int]]:
 
 
 def _used_bytes(program: SingleProgram, kind: MemoryKind | None) -> int:
-    """As Vela counts: without the runtime, the file's tables, or the flash that the chip boots from."""
+    """The bytes used as Vela counts them: without the runtime, the file's tables, or the boot flash."""
     footprint = replace(program.step.footprint, runtime_bytes=0, file_bytes=0)
     return memory_bytes([footprint], program.target.platform)[kind] if kind else 0
 
