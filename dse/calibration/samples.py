@@ -42,7 +42,7 @@ def read_samples(
     for row in rows:
         try:
             model_path = _model_path(row, path.parent)
-            accelerator, programs, cpu_operators = _read_model(model_path)
+            accelerator, work, cpu_operators = _read_model(model_path)
         except InputError as error:
             raise InputError(f"{quoted(row.compiled)}: {error.cause}", path, row.line) from None
         try:
@@ -91,7 +91,7 @@ def _read_model(path: Path) -> tuple[Accelerator, tuple[StreamWork, ...], int]:
         raise InputError("has no ethos-u operator; name the compiled file that ran on the board, NAME_vela.tflite")
     accelerator = operators[0].accelerator
     work = tuple(stream_work(operator.words, accelerator) for operator in operators)
-    return accelerator, programs, sum(len(subgraph.operators) for subgraph in model.subgraphs) - len(operators)
+    return accelerator, work, sum(len(subgraph.operators) for subgraph in model.subgraphs) - len(operators)
 
 
 def _check_one_system(target: Target, first: Target) -> None:
