@@ -37,7 +37,7 @@ def decisions(schedule: Schedule) -> tuple[Decision, ...]:
         stage_index, rows, height, width, depth, output, in_cache, rolls, bricks = row
         stage = schedule.stages[stage_index]
         leader = flow.passes[stage.first_pass]
-        sharing = " rolling" if rolls else " overlapped" if output == stage.heir else ""
+        sharing = " rolling" if rolls else " overlapped" if output == stage.overwriting_output else ""
         found.append(
             Decision(
                 source=source,
@@ -84,21 +84,21 @@ def stage_sources(schedule: Schedule) -> tuple[tuple[int, int], ...]:
 def peak_of_live_bytes(schedule: Schedule) -> tuple[int, int]:
     """The most bytes that SRAM holds at once, and the stage in which it does."""
     live = live_bytes(schedule.stages, weight_buffers(schedule.loads))
-    return int(live.max()), _stage_of_step(schedule)[live.argmax()]
+    return int(live.max()), _stage_of_tick(schedule)[live.argmax()]
 
 
-def _stage_of_step(schedule: Schedule) -> list[int]:
+def _stage_of_tick(schedule: Schedule) -> list[int]:
     return [
-        number for number, stage in enumerate(schedule.stages) for _ in range(stage.first_step, stage.last_step + 1)
+        number for number, stage in enumerate(schedule.stages) for _ in range(stage.first_tick, stage.last_tick + 1)
     ]
 
 
 def _weight_buffers(schedule: Schedule) -> list[Allocation]:
-    stage_of, found = _stage_of_step(schedule), []
+    stage_of, found = _stage_of_tick(schedule), []
     pass_of = dict(schedule.operations[:, [Operation.LOAD, Operation.PASS]].tolist())
     pass_of.pop(NONE, None)
     for load, index in pass_of.items():
-        _, size_bytes, region, address, first_step, last_step = schedule.loads[load, : Load.RECORDS_APART].tolist()
+        _, size_bytes, region, address, first_tick, last_tick = schedule.loads[load, : Load.RECORDS_APART].tolist()
         each = schedule.flow.passes[index]
         if region != Region.CONSTANTS and isinstance(each, NpuPass):
             found.append(
@@ -108,8 +108,8 @@ def _weight_buffers(schedule: Schedule) -> list[Allocation]:
                     address=address,
                     size_bytes=size_bytes,
                     padding_bytes=0,
-                    first_stage=stage_of[first_step],
-                    last_stage=stage_of[last_step],
+                    first_stage=stage_of[first_tick],
+                    last_stage=stage_of[last_tick],
                     holds_weights=True,
                 )
             )

@@ -16,7 +16,7 @@ from compiler.schedule.cost.tables import BUFFERED, Entries, slice_cut
 from compiler.schedule.memory.constants import ConstantPool
 from compiler.schedule.memory.loads import Loads, list_loads, weight_buffers
 from compiler.schedule.memory.placement import live_bytes, place
-from compiler.schedule.memory.room import END, FIRST_STEP, START, addressed_room, counted_room
+from compiler.schedule.memory.room import END, FIRST_TICK, START, addressed_room, counted_room
 from compiler.schedule.memory.transfers import Transfers
 from compiler.schedule.problem import Problem
 from compiler.schedule.schedule import Buffering, Schedule, Stage
@@ -27,7 +27,7 @@ from compiler.schedule.stages.stripes import list_stripes
 from compiler.support.arithmetic import FloatArray, IntArray, ceil_div, round_up
 from compiler.target.hardware import Region
 
-_APPETITES = (1.0, 0.85, 0.6)
+_PREFETCH_SHARES = (1.0, 0.85, 0.6)
 
 
 def build_schedules(problem: Problem, candidates: list[Candidate]) -> Iterator[Schedule]:
@@ -63,15 +63,15 @@ def _build(problem: Problem, candidate: Candidate) -> Schedule:
     # Prefetching is planned twice: by counting bytes, to tell the allocator what to leave room for, and then for good.
     operations, transfers = linked()
     needed, budget_bytes = weight_buffers(loads.table), candidate.budget_bytes
-    wishes = _wishes(transfers, needed, budget_bytes - live_bytes(stages, needed))
-    placed = place(problem, candidate.plans.memory, chosen, stages, needed, wishes, budget_bytes)
+    prefetch_buffers = _wishes(transfers, needed, budget_bytes - live_bytes(stages, needed))
+    placed = place(problem, candidate.plans.memory, chosen, stages, needed, prefetch_buffers, budget_bytes)
     if any(stage.bottom_up for stage in placed.stages):
         parts = [_operations(problem, s) if s.bottom_up else same for s, same in zip(placed.stages, parts, strict=True)]
         operations, transfers = linked()
     limit_bytes = max(budget_bytes, int(placed.occupied[:, END].max(initial=0)))
     started, cycles = transfers.plan(addressed_room(placed.occupied, limit_bytes))
     loads.table[loads.buffered, Load.ADDRESS] = placed.occupied[: len(needed), START]
-    loads.table[loads.buffered, Load.FIRST_STEP] = placed.occupied[: len(needed), FIRST_STEP]
+    loads.table[loads.buffered, Load.FIRST_TICK] = placed.occupied[: len(needed), FIRST_TICK]
 
     sram_bytes = int(placed.occupied[:, END].max(initial=0))
     dedicated = problem.forms.sram_region is Region.CACHE
@@ -101,11 +101,11 @@ def _build(problem: Problem, candidate: Candidate) -> Schedule:
 
 def _wishes(transfers: Transfers, needed: IntArray, free_bytes: IntArray) -> Iterator[IntArray]:
     """The buffers, with the lives that they would have if transfers could use ever smaller shares of the free bytes."""
-    sizes_bytes, first_steps, last_steps, alignments_bytes = needed.T
-    for share in _APPETITES if len(needed) else ():
-        room = counted_room(sizes_bytes, first_steps, last_steps, (free_bytes * share).astype(np.int64))
+    sizes_bytes, first_ticks, last_ticks, alignments_bytes = needed.T
+    for share in _PREFETCH_SHARES if len(needed) else ():
+        room = counted_room(sizes_bytes, first_ticks, last_ticks, (free_bytes * share).astype(np.int64))
         transfers.plan(room)
-        yield np.stack([sizes_bytes, room.occupied[:, FIRST_STEP], last_steps, alignments_bytes], axis=1)
+        yield np.stack([sizes_bytes, room.occupied[:, FIRST_TICK], last_ticks, alignments_bytes], axis=1)
 
 
 def _stages(problem: Problem, candidate: Candidate, chosen: list[int]) -> list[Stage]:
@@ -116,29 +116,31 @@ def _stages(problem: Problem, candidate: Candidate, chosen: list[int]) -> list[S
         candidates.last[chosen],
         candidates.height[chosen],
         candidate.chain[:, Plan.SLICE_DEPTH].astype(np.int64),
-        np.where(shares, candidates.donor[chosen], NONE),
-        np.where(shares, candidates.heir[chosen], NONE),
+        np.where(shares, candidates.overwritten_input[chosen], NONE),
+        np.where(shares, candidates.overwriting_output[chosen], NONE),
         memory.sram_bytes[chosen],
     )
-    stages, step = [], 0
-    for first, last, height, slice_depth, donor, heir, sram_bytes in np.stack(columns, axis=1).tolist():
+    stages, tick = [], 0
+    for first, last, height, slice_depth, overwritten_input, overwriting_output, sram_bytes in np.stack(
+        columns, axis=1
+    ).tolist():
         each = candidates.flow.passes[first]
-        steps = ceil_div(each.ofm.shape.depth, slice_depth) if slice_depth and isinstance(each, NpuPass) else 1
+        ticks = ceil_div(each.ofm.shape.depth, slice_depth) if slice_depth and isinstance(each, NpuPass) else 1
         stages.append(
             Stage(
                 first_pass=first,
                 last_pass=last,
-                first_step=step,
-                last_step=step + steps - 1,
+                first_tick=tick,
+                last_tick=tick + ticks - 1,
                 stripe_rows=STRIPE_ROWS[height],
                 slice_depth=slice_depth,
                 bottom_up=False,
-                donor=donor,
-                heir=heir,
+                overwritten_input=overwritten_input,
+                overwriting_output=overwriting_output,
                 feature_map_bytes=sram_bytes,
             )
         )
-        step += steps
+        tick += ticks
     return stages
 
 
@@ -168,15 +170,15 @@ def _operations(problem: Problem, stage: Stage) -> IntArray:
     if stage.stripe_rows == WHOLE:
         height, _, depth = shapes[first_pass].tolist()
         width = stage.slice_depth or depth
-        slices = enumerate(range(0, depth, width), stage.first_step)
-        return np.array([(first_pass, 0, height, c, min(c + width, depth), step, 0, 0, 0) for step, c in slices])
+        slices = enumerate(range(0, depth, width), stage.first_tick)
+        return np.array([(first_pass, 0, height, c, min(c + width, depth), tick, 0, 0, 0) for tick, c in slices])
     cascade = problem.stages.row_graph.between(first_pass, stage.last_pass)
     members, first_rows, end_rows = list_stripes(cascade, int(stage.bottom_up), stage.stripe_rows).T
     passes = first_pass + members
     if stage.bottom_up:
         first_rows, end_rows = shapes[passes, 0] - end_rows, shapes[passes, 0] - first_rows
     operations = np.zeros((len(passes), len(Operation)), dtype=np.int64)
-    operations[:, Operation.PASS], operations[:, Operation.STEP] = passes, stage.first_step
+    operations[:, Operation.PASS], operations[:, Operation.TICK] = passes, stage.first_tick
     operations[:, Operation.FIRST_ROW], operations[:, Operation.END_ROW] = first_rows, end_rows
     operations[:, Operation.END_CHANNEL] = shapes[passes, 2]
     return operations
@@ -184,10 +186,10 @@ def _operations(problem: Problem, stage: Stage) -> IntArray:
 
 def _link(problem: Problem, operations: IntArray, blocks: IntArray, loads: Loads) -> None:
     """Tie each operation to its weights, and to the operation before it."""
-    passes, steps = operations[:, Operation.PASS], operations[:, Operation.STEP]
-    first_step = np.full(len(blocks), steps.max(initial=0))
-    np.minimum.at(first_step, passes, steps)
-    operations[:, Operation.LOAD] = loads.first_of_pass[passes] + steps - first_step[passes]
+    passes, ticks = operations[:, Operation.PASS], operations[:, Operation.TICK]
+    first_tick = np.full(len(blocks), ticks.max(initial=0))
+    np.minimum.at(first_tick, passes, ticks)
+    operations[:, Operation.LOAD] = loads.first_of_pass[passes] + ticks - first_tick[passes]
     own = blocks[passes]
     found = block_dependencies(problem.stages.geometry, operations[:-1], own[:-1], operations[1:], own[1:])
     operations[1:, Operation.DEPENDENCY] = np.minimum(found, problem.options.max_block_dependency)

@@ -13,7 +13,7 @@ class Operation(IntEnum):
     END_ROW = 2
     FIRST_CHANNEL = 3
     END_CHANNEL = 4
-    STEP = 5  # the allocator's unit of time: a stage, or one slice of it
+    TICK = 5  # the allocator's unit of time: a stage, or one slice of it
     LOAD = 6  # a row of `Schedule.loads`, or NONE
     TABLE_SLOT = 7  # or NONE
     DEPENDENCY = 8  # BLOCKDEP
@@ -26,8 +26,8 @@ class Load(IntEnum):
     SIZE_BYTES = 1
     REGION = 2  # where operations read it
     ADDRESS = 3
-    FIRST_STEP = 4  # of its buffer's life
-    LAST_STEP = 5
+    FIRST_TICK = 4  # of its buffer's life
+    LAST_TICK = 5
     RECORDS_APART = 6  # if so, their offsets are addresses among the constants
     CORES = 7  # and seven more: for each core, the offset and length of its records and of its weights
 

@@ -22,13 +22,13 @@ class Buffering(StrEnum):
 class Stage:
     first_pass: int
     last_pass: int
-    first_step: int
-    last_step: int
+    first_tick: int
+    last_tick: int
     stripe_rows: int  # 0 for whole passes
     slice_depth: int  # 0 for all channels at once
     bottom_up: bool
-    donor: int  # the storage whose bytes `heir` takes over; both NONE if no bytes are shared
-    heir: int
+    overwritten_input: int  # a storage; NONE if no bytes are shared, and so is the next
+    overwriting_output: int
     feature_map_bytes: int  # live in SRAM
 
 

@@ -14,7 +14,7 @@ from compiler.schedule.cost.tables import (
     BLOCK_CYCLES,
     CYCLES,
     FILL_CYCLES,
-    FREE_SHELTER_CYCLES,
+    FREE_OVERLAP_CYCLES,
     SHORTLIST,
     Entries,
     exposed_fill,
@@ -28,7 +28,7 @@ _WAIT_SHARE = 0.1  # of the fills are exposed anyway, by a wait for DMA
 
 
 def choose_blocks(problem: Problem, entries: Entries, operations: IntArray) -> IntArray:
-    """[pass, axis]"""
+    """The block of each pass, a row each."""
     chosen = zip(problem.costs.shortlists, entries.cut.tolist(), entries.context.tolist(), strict=True)
     places = [(shortlist, (cut, shortlist.column_of[context])) for shortlist, cut, context in chosen]
     figures = np.array([shortlist.figures[place] for shortlist, place in places])
@@ -37,28 +37,28 @@ def choose_blocks(problem: Problem, entries: Entries, operations: IntArray) -> I
     passes = operations[:, Operation.PASS]
     handovers = 1 + np.flatnonzero(np.diff(passes) == 1)
     handovers = handovers[np.argsort(passes[handovers], kind="stable")]
-    takers, first, counts = np.unique(passes[handovers], return_index=True, return_counts=True)
+    consumers, first, counts = np.unique(passes[handovers], return_index=True, return_counts=True)
     others = np.bincount(passes, minlength=len(blocks))
     # The figures are of one stripe, or of a whole pass however it is sliced.
     stripes = np.where(entries.cut < len(STRIPE_ROWS), others, 1)
-    others[takers] -= counts
+    others[consumers] -= counts
     own_cycles = stripes[:, None] * (figures[..., CYCLES] + port_penalty(figures))
-    own_cycles += others[:, None] * exposed_fill(figures, FREE_SHELTER_CYCLES)
+    own_cycles += others[:, None] * exposed_fill(figures, FREE_OVERLAP_CYCLES)
 
     handover_cycles = np.zeros((len(blocks), SHORTLIST, SHORTLIST))
     typical = handovers[first + counts // 2]
     fills = _exposed_fills(problem, operations[typical - 1], operations[typical], figures, blocks)
-    handover_cycles[takers] = counts[:, None, None] * fills
+    handover_cycles[consumers] = counts[:, None, None] * fills
     chosen_blocks: IntArray = blocks[np.arange(len(blocks)), cheapest_path(own_cycles, handover_cycles)]
     return chosen_blocks
 
 
 def cheapest_path(own: FloatArray, handover: FloatArray) -> list[int]:
     """A rank for each pass, given `own[pass, rank]` and `handover[pass, rank of the pass before, rank]`."""
-    steps = handover + own[:, None, :]
+    edges = handover + own[:, None, :]
     best, came_from = own[0], []
-    for step in steps[1:]:
-        totals = best[:, None] + step
+    for edge in edges[1:]:
+        totals = best[:, None] + edge
         came_from.append(totals.argmin(axis=0))
         best = totals.min(axis=0)
     path = [int(best.argmin())]
@@ -70,17 +70,17 @@ def cheapest_path(own: FloatArray, handover: FloatArray) -> list[int]:
 def _exposed_fills(
     problem: Problem, earlier: IntArray, later: IntArray, figures: FloatArray, blocks: IntArray
 ) -> FloatArray:
-    """[pair, rank of the earlier, rank of the later]"""
-    givers, takers = earlier[:, Operation.PASS], later[:, Operation.PASS]
-    pair, giver_rank, taker_rank = np.indices((len(later), SHORTLIST, SHORTLIST)).reshape(3, -1)
+    """The fill cycles that the earlier does not hide: [pair, rank of the earlier's block, rank of the later's]."""
+    producers, consumers = earlier[:, Operation.PASS], later[:, Operation.PASS]
+    pair, producer_rank, consumer_rank = np.indices((len(later), SHORTLIST, SHORTLIST)).reshape(3, -1)
     dependencies = block_dependencies(
         problem.stages.geometry,
         earlier[pair],
-        blocks[givers[pair], giver_rank],
+        blocks[producers[pair], producer_rank],
         later[pair],
-        blocks[takers[pair], taker_rank],
+        blocks[consumers[pair], consumer_rank],
     ).reshape(-1, SHORTLIST, SHORTLIST)
-    giver, fill = figures[givers, :, None], figures[takers, None, :, FILL_CYCLES]
+    producer, fill = figures[producers, :, None], figures[consumers, None, :, FILL_CYCLES]
     allowed = np.minimum(dependencies, problem.options.max_block_dependency)
-    shelter = np.minimum(allowed * giver[..., BLOCK_CYCLES], giver[..., FREE_SHELTER_CYCLES])
-    return np.maximum(fill - shelter, fill * _WAIT_SHARE)
+    overlap = np.minimum(allowed * producer[..., BLOCK_CYCLES], producer[..., FREE_OVERLAP_CYCLES])
+    return np.maximum(fill - overlap, fill * _WAIT_SHARE)

@@ -19,7 +19,7 @@ from compiler.schedule.cost.block_dependency import LARGEST_DEPENDENCY
 from compiler.schedule.graph.dataflow import NO_STORAGE, OFM
 from compiler.schedule.graph.views import ALIGNMENT_BYTES
 from compiler.schedule.memory.constants import WeightSizes, WeightSlice
-from compiler.schedule.memory.layouts import FAST, FRUGAL, Forms
+from compiler.schedule.memory.layouts import COMPACT, FAST, Forms
 from compiler.schedule.stages.candidates import STRIPE_ROWS, WHOLE, Stages
 from compiler.support.arithmetic import FloatArray, IntArray, ceil_div, round_up
 from compiler.target.hardware import Hardware, Region
@@ -31,8 +31,8 @@ CUTS = len(STRIPE_ROWS) + len(SLICE_UNITS)
 CONTEXT_BITS = np.array([1, 2, 4])
 BUFFERED = 8
 # The figures of one operation. Its fill hides behind the last blocks of the one before: behind that one's
-# SHELTER_CYCLES if it reads its output, else behind its FREE_SHELTER_CYCLES.
-CYCLES, SRAM_CYCLES, EXTERNAL_CYCLES, FILL_CYCLES, SHELTER_CYCLES, FREE_SHELTER_CYCLES, BLOCK_CYCLES, FIGURES = range(8)
+# OVERLAP_CYCLES if it reads its output, else behind its FREE_OVERLAP_CYCLES.
+CYCLES, SRAM_CYCLES, EXTERNAL_CYCLES, FILL_CYCLES, OVERLAP_CYCLES, FREE_OVERLAP_CYCLES, BLOCK_CYCLES, FIGURES = range(8)
 SHORTLIST = 4
 
 _TYPICAL_BLOCK_DEPTH = 32  # the depth changes an encoded size by well under a percent
@@ -71,7 +71,7 @@ class CostTables:
     load_bytes: IntArray  # of each pass: the weights or constant operand that it could buffer
 
     def least_cycles(self) -> FloatArray:
-        """Of each pass, in its best context."""
+        """The cycles of each whole pass, in its best context."""
         whole = self.cycles[:, WHOLE, :, CYCLES]
         least: FloatArray = whole.min(axis=1, where=whole > 0, initial=whole.max())
         return least
@@ -106,25 +106,25 @@ def operation_figures(table: IntArray, blocks: IntArray, rows: IntArray, hardwar
     table[..., Op.OFM_HEIGHT], table[..., Op.BLOCK_HEIGHT : Op.BLOCK_DEPTH + 1] = rows, blocks
     costs = operation_costs(table.reshape(-1, len(Op)), hardware).reshape(*inner.shape, len(Cost))
     figures = np.empty((*inner.shape, FIGURES))
-    figures[..., :SHELTER_CYCLES] = costs[..., [Cost.CYCLES, Cost.SRAM_CYCLES, Cost.EXTERNAL_CYCLES, Cost.FILL_CYCLES]]
+    figures[..., :OVERLAP_CYCLES] = costs[..., [Cost.CYCLES, Cost.SRAM_CYCLES, Cost.EXTERNAL_CYCLES, Cost.FILL_CYCLES]]
     # A reader's first job needs the first channels of the first block, and usually a halo from the block beside it.
     count, depth_count = costs[..., Cost.BLOCKS], ceil_div(table[..., Op.OFM_DEPTH], blocks[:, 2])
     unread = np.maximum(count - 2 * depth_count, 0) + depth_count - 1
     figures[..., BLOCK_CYCLES] = figures[..., CYCLES] / count
-    for figure, last_blocks in ((SHELTER_CYCLES, unread), (FREE_SHELTER_CYCLES, count)):
+    for figure, last_blocks in ((OVERLAP_CYCLES, unread), (FREE_OVERLAP_CYCLES, count)):
         figures[..., figure] = np.minimum(last_blocks, LARGEST_DEPENDENCY) * figures[..., BLOCK_CYCLES]
     return figures
 
 
 def full_stripes(rows: IntArray | int, stripe_rows: IntArray, count: IntArray) -> FloatArray:
-    """What some stripes are worth in full ones. A short one costs less, but more than its share of the rows."""
+    """The number of full stripes that cost as much. A short one costs less, but more than its share of the rows."""
     return (rows / stripe_rows + count) / 2
 
 
-def exposed_fill(figures: FloatArray, shelter: int) -> FloatArray:
-    """Of an operation that follows one like itself."""
+def exposed_fill(figures: FloatArray, overlap: int) -> FloatArray:
+    """The fill cycles that are not hidden when an operation follows one like itself."""
     fill = figures[..., FILL_CYCLES]
-    return np.maximum(fill - figures[..., shelter], fill * _LEAST_EXPOSED_FILL)
+    return np.maximum(fill - figures[..., overlap], fill * _LEAST_EXPOSED_FILL)
 
 
 def port_penalty(figures: FloatArray) -> FloatArray:
@@ -148,7 +148,7 @@ def _context_rows(
     each: NpuPass, storages: list[int], forms: Forms, load_bytes: int, buffering: bool
 ) -> tuple[list[int], IntArray]:
     """The contexts that the pass can meet, and its description in each."""
-    choices = [(FRUGAL, FAST) if s != NO_STORAGE and forms.differ[s] else (FRUGAL,) for s in storages]
+    choices = [(COMPACT, FAST) if s != NO_STORAGE and forms.differ[s] else (COMPACT,) for s in storages]
     combinations = list(product(*choices, range(1 + (buffering and load_bytes > 0))))
     rows = np.repeat(_describe(each, load_bytes), len(combinations), axis=0)
     constant_slot = traits.constant_operand(each)
@@ -201,7 +201,7 @@ def _search_blocks(
     table = np.repeat(contexts[:, None], len(blocks), axis=1)
     totals = operation_figures(table, blocks, rows, hardware)
     stripes = full_stripes(ofm.height, rows, ceil_div(ofm.height, rows))
-    scores = stripes * (totals[..., CYCLES] + exposed_fill(totals, SHELTER_CYCLES) + port_penalty(totals))
+    scores = stripes * (totals[..., CYCLES] + exposed_fill(totals, OVERLAP_CYCLES) + port_penalty(totals))
 
     best = np.zeros((CUTS, len(contexts), SHORTLIST), dtype=np.int64)
     ranking = np.argsort(scores, axis=1, kind="stable")

@@ -21,18 +21,18 @@ _OTHER, _BELOW, _ABOVE = range(3)
 
 class Buffer(NamedTuple):
     size_bytes: int
-    first_step: int
-    last_step: int
+    first_tick: int
+    last_tick: int
     alignment_bytes: int = 16  # a power of two
 
 
 class Overlap(NamedTuple):
     """Two buffers that need not be disjoint: it is enough that one starts far enough after the other."""
 
-    donor: int
-    heir: int
-    donor_after_bytes: int
-    heir_after_bytes: int
+    overwritten_input: int
+    overwriting_output: int
+    input_after_bytes: int
+    output_after_bytes: int
 
 
 def allocate(
@@ -40,9 +40,9 @@ def allocate(
     overlaps: Sequence[Overlap],
     allocator: Allocator,
     goal_bytes: int,
-    patience: float = 1.0,
+    effort_share: float = 1.0,
 ) -> IntArray:
-    """The search stops as soon as the buffers fit into `goal_bytes`. `patience` scales how long it tries.
+    """The search stops as soon as the buffers fit into `goal_bytes`. `effort_share` scales how long it tries.
 
     An array has a `Buffer` in each row.
     """
@@ -55,10 +55,13 @@ def allocate(
     # `owner` may not start in the open interval from `below` under `other`'s address to `above` over it.
     below, above = sizes[owner], sizes[other]
     pair_keys = owner * len(sizes) + other
-    for donor, heir, donor_after, heir_after in overlaps:
-        as_donor, as_heir = np.searchsorted(pair_keys, (donor * len(sizes) + heir, heir * len(sizes) + donor))
-        above[as_donor] = below[as_heir] = donor_after
-        above[as_heir] = below[as_donor] = heir_after
+    for overwritten_input, overwriting_output, input_after, output_after in overlaps:
+        as_input, as_output = np.searchsorted(
+            pair_keys,
+            (overwritten_input * len(sizes) + overwriting_output, overwriting_output * len(sizes) + overwritten_input),
+        )
+        above[as_input] = below[as_output] = input_after
+        above[as_output] = below[as_input] = output_after
     first_pair = np.searchsorted(owner, np.arange(len(sizes) + 1))
     pairs = np.stack([other, below, above], axis=1)
     work = np.zeros((_WORK_ROWS, len(sizes)), dtype=np.int64)
@@ -66,12 +69,12 @@ def allocate(
 
     def climb_from(priority: IntArray, attempts: int) -> int:
         work[_ORDER] = np.argsort(priority, kind="stable")
-        return _climb(work, first_pair, pairs, goal_bytes, attempts, int(CLIMB_COMPARISONS * patience))
+        return _climb(work, first_pair, pairs, goal_bytes, attempts, int(CLIMB_COMPARISONS * effort_share))
 
     if climb_from(-sizes, 0) > goal_bytes and allocator is Allocator.HILL_CLIMB:
         # The largest first, the longest-lived first, or as they come: each suits some graphs.
         starts = (-sizes, -sizes * (last - first + 1), first - last, first)
-        climb_from(min(starts, key=lambda priority: climb_from(priority, 0)), int(CLIMB_ATTEMPTS * patience))
+        climb_from(min(starts, key=lambda priority: climb_from(priority, 0)), int(CLIMB_ATTEMPTS * effort_share))
     addresses: IntArray = work[_BEST]
     return addresses
 
@@ -79,20 +82,21 @@ def allocate(
 def allocation_faults(
     buffers: Sequence[Buffer], overlaps: Sequence[Overlap], addresses: Sequence[int]
 ) -> Iterator[str]:
-    """The plain checker."""
+    """The plain checker: a sentence for each misaligned buffer, and each pair that wrongly shares a byte."""
     for index, buffer in enumerate(buffers):
         if addresses[index] < 0 or addresses[index] % buffer.alignment_bytes:
             yield f"buffer {index} cannot start at byte {addresses[index]}"
     excused = {
-        frozenset((donor, heir))
-        for donor, heir, donor_after, heir_after in overlaps
-        if addresses[donor] - addresses[heir] >= donor_after or addresses[heir] - addresses[donor] >= heir_after
+        frozenset((overwritten_input, overwriting_output))
+        for overwritten_input, overwriting_output, input_after, output_after in overlaps
+        if addresses[overwritten_input] - addresses[overwriting_output] >= input_after
+        or addresses[overwriting_output] - addresses[overwritten_input] >= output_after
     }
     for (i, a), (j, b) in combinations(enumerate(buffers), 2):
-        step, address = max(a.first_step, b.first_step), max(addresses[i], addresses[j])
+        tick, address = max(a.first_tick, b.first_tick), max(addresses[i], addresses[j])
         shared = address < min(addresses[i] + a.size_bytes, addresses[j] + b.size_bytes)
-        if shared and step <= min(a.last_step, b.last_step) and frozenset((i, j)) not in excused:
-            yield f"buffers {i} and {j} both hold byte {address} at step {step}"
+        if shared and tick <= min(a.last_tick, b.last_tick) and frozenset((i, j)) not in excused:
+            yield f"buffers {i} and {j} both hold byte {address} at tick {tick}"
 
 
 def _pairs_alive_together(first: IntArray, last: IntArray) -> tuple[IntArray, IntArray]:
@@ -172,7 +176,7 @@ def _climb(
         if excess == 0 or stale > attempts or effort > most_effort:
             return best_top
         random = _next_random(random)
-        if excess <= kept_excess or random % 64 == 0:  # a rare step uphill gets out of a dead end
+        if excess <= kept_excess or random % 64 == 0:  # a rare move uphill gets out of a dead end
             kept_excess, culprits = excess, 0
             for index in range(work.shape[1]):
                 work[_ORDER, index] = work[_TRIAL, index]

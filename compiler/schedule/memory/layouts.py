@@ -1,6 +1,6 @@
 """The one place that decides each storage's layout and region.
 
-A storage has a frugal form, which takes the least SRAM, and a fast one. In a shared SRAM they are NHWC and NHCWB16;
+A storage has a compact form, which takes the least SRAM, and a fast one. In a shared SRAM they are NHWC and NHCWB16;
 with a dedicated SRAM they are DRAM and the cache. A policy says which storages take their fast form.
 """
 
@@ -16,14 +16,14 @@ from compiler.schedule.graph.views import ALIGNMENT_BYTES, BRICK_DEPTH, row_byte
 from compiler.support.arithmetic import BoolArray, IntArray, round_up
 from compiler.target.hardware import MemoryMode, Region
 
-FRUGAL, FAST = range(2)
+COMPACT, FAST = range(2)
 MOST_POLICIES_SHARED = 3
 MOST_POLICIES_DEDICATED = 8
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Forms:
-    """Each array is indexed by [storage, FRUGAL | FAST]."""
+    """Each array is indexed by [storage, COMPACT | FAST]."""
 
     sram_region: Region
     bricks: BoolArray
@@ -35,7 +35,7 @@ class Forms:
 
     def policies(self) -> list[IntArray]:
         """Each gives the fast form to the storages that it costs at most some threshold. The first threshold is 0."""
-        extra_bytes = self.sram_bytes[:, FAST] - self.sram_bytes[:, FRUGAL]
+        extra_bytes = self.sram_bytes[:, FAST] - self.sram_bytes[:, COMPACT]
         thresholds = sorted({0, *extra_bytes.tolist()})
         while len(thresholds) > (MOST_POLICIES_DEDICATED if self.sram_region is Region.CACHE else MOST_POLICIES_SHARED):
             # Thresholds that lie close together give nearly the same schedules; the small ones matter least.
@@ -75,5 +75,5 @@ def storage_forms(flow: Dataflow, mode: MemoryMode) -> Forms:
     pitch_bytes = np.where(bricks, pitches[:, 1:], pitches[:, :1])
     size_bytes = round_up(pitch_bytes * height[:, None], ALIGNMENT_BYTES)
     charged = (region == sram_region) & ~flow.persistent[:, None]
-    differ = (bricks[:, FRUGAL] != bricks[:, FAST]) | (region[:, FRUGAL] != region[:, FAST])
+    differ = (bricks[:, COMPACT] != bricks[:, FAST]) | (region[:, COMPACT] != region[:, FAST])
     return Forms(sram_region, bricks, region, pitch_bytes, size_bytes, size_bytes * charged, differ)

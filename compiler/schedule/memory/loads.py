@@ -46,17 +46,17 @@ def list_loads(
             if parts:
                 first_of_pass[index] = len(rows)
             region = Region.CONSTANTS if buffering[index] is Buffering.NONE else problem.forms.sram_region
-            for step, (source, size_bytes, cores) in enumerate(parts, stage.first_step):
-                early = buffering[index] is Buffering.DOUBLE and step > stage.first_step
-                rows.append((source, size_bytes, region, source, step - early, step, *cores))
+            for tick, (source, size_bytes, cores) in enumerate(parts, stage.first_tick):
+                early = buffering[index] is Buffering.DOUBLE and tick > stage.first_tick
+                rows.append((source, size_bytes, region, source, tick - early, tick, *cores))
     padded = [row + (0,) * (LOAD_COLUMNS - len(row)) for row in rows]
     table = np.array(padded, dtype=np.int64).reshape(-1, LOAD_COLUMNS)
     return Loads(table, np.flatnonzero(table[:, Load.REGION] != Region.CONSTANTS), first_of_pass, constant_addresses)
 
 
 def weight_buffers(loads: IntArray) -> IntArray:
-    """As the allocator takes them."""
-    buffered = loads[loads[:, Load.REGION] != Region.CONSTANTS][:, [Load.SIZE_BYTES, Load.FIRST_STEP, Load.LAST_STEP]]
+    """A row for each buffer, with the fields of `Buffer`."""
+    buffered = loads[loads[:, Load.REGION] != Region.CONSTANTS][:, [Load.SIZE_BYTES, Load.FIRST_TICK, Load.LAST_TICK]]
     return np.column_stack([buffered, np.full(len(buffered), ALIGNMENT_BYTES)])
 
 

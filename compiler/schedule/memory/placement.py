@@ -19,8 +19,8 @@ from compiler.schedule.stages.candidates import WHOLE
 from compiler.support.arithmetic import IntArray, round_up
 from compiler.target.hardware import Region
 
-_PATIENCE_WITH_WISHES = 0.05
-_PATIENCE_IN_DRAM = 0.1
+_EFFORT_WITH_PREFETCH = 0.05
+_EFFORT_IN_DRAM = 0.1
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -37,12 +37,12 @@ def place(
     chosen: list[int],
     stages: list[Stage],
     weight_buffers: IntArray,
-    wishes: Iterable[IntArray],
+    prefetch_buffers: Iterable[IntArray],
     budget_bytes: int,
 ) -> Placed:
     """`chosen` numbers the candidate behind each stage.
 
-    A wish is the weight buffers with longer lives. The first that fits the budget wins.
+    `prefetch_buffers` are versions of `weight_buffers` that start earlier. The first that fits the budget is used.
     """
     flow, sram_region = problem.stages.flow, problem.forms.sram_region
     placement = _shapes(problem, memory, chosen)
@@ -50,20 +50,25 @@ def place(
     in_sram = [s for s in buffers if placement.region[s] == sram_region]
     row_of = {storage: row for row, storage in enumerate(in_sram, len(weight_buffers))}
     overlaps = [
-        Overlap(row_of[owner[s.donor]], row_of[owner[s.heir]], memory.donor_after_bytes[c], memory.heir_after_bytes[c])
+        Overlap(
+            row_of[owner[s.overwritten_input]],
+            row_of[owner[s.overwriting_output]],
+            memory.input_after_bytes[c],
+            memory.output_after_bytes[c],
+        )
         for c, s in zip(chosen, stages, strict=True)
-        if s.donor != NONE and s.stripe_rows != WHOLE
+        if s.overwritten_input != NONE and s.stripe_rows != WHOLE
     ]
     goal_bytes = max(budget_bytes, int(live_bytes(stages, weight_buffers).max()))
     feature_maps = _as_table([buffers[storage] for storage in in_sram])
 
-    def occupy(weights: IntArray, patience: float) -> IntArray:
+    def occupy(weights: IntArray, effort_share: float) -> IntArray:
         together = np.concatenate([weights, feature_maps])
-        addresses = allocate(together, overlaps, problem.options.allocator, goal_bytes, patience)
+        addresses = allocate(together, overlaps, problem.options.allocator, goal_bytes, effort_share)
         sizes, first, last, _ = together.T
         return np.stack([addresses, addresses + sizes, first, last], axis=1)
 
-    tries = (occupy(wish, _PATIENCE_WITH_WISHES) for wish in wishes)
+    tries = (occupy(longer_lived, _EFFORT_WITH_PREFETCH) for longer_lived in prefetch_buffers)
     occupied = next((tried for tried in tries if tried[:, END].max() <= goal_bytes), None)
     occupied = occupy(weight_buffers, 1.0) if occupied is None else occupied
 
@@ -72,18 +77,18 @@ def place(
     placement.address[:] = placement.address[owner]
     state_bytes = round_up(placement.size_bytes[flow.persistent], problem.options.cpu_tensor_alignment_bytes)
     placement.address[flow.persistent] = np.cumsum(state_bytes) - state_bytes
-    directed = (_direct(stage, placement, memory.donor_after_bytes[c]) for c, stage in zip(chosen, stages, strict=True))
+    directed = (_direct(stage, placement, memory.input_after_bytes[c]) for c, stage in zip(chosen, stages, strict=True))
     return Placed(placement, tuple(directed), occupied, dram_bytes)
 
 
 def live_bytes(stages: Sequence[Stage], buffers: IntArray) -> IntArray:
-    """In each step: the stage's feature maps in SRAM, and these buffers."""
+    """In each tick: the stage's feature maps in SRAM, and these buffers."""
     sizes, first, last, _ = buffers.T
-    change = np.zeros(stages[-1].last_step + 2, dtype=np.int64)
+    change = np.zeros(stages[-1].last_tick + 2, dtype=np.int64)
     np.add.at(change, first, sizes)
     np.subtract.at(change, last + 1, sizes)
-    steps = [stage.last_step - stage.first_step + 1 for stage in stages]
-    live: IntArray = change.cumsum()[:-1] + np.repeat([stage.feature_map_bytes for stage in stages], steps)
+    ticks = [stage.last_tick - stage.first_tick + 1 for stage in stages]
+    live: IntArray = change.cumsum()[:-1] + np.repeat([stage.feature_map_bytes for stage in stages], ticks)
     return live
 
 
@@ -123,18 +128,18 @@ def _lifetimes(problem: Problem, placement: Placement, stages: list[Stage]) -> t
     """Buffers by storage; and for each storage the one whose buffer it uses, which differs after an in-place pass."""
     flow = problem.stages.flow
     first_stage, last_stage = stage_spans(flow, stages)
-    first_step = np.array([stage.first_step for stage in stages])[first_stage]
-    last_step = np.array([stage.last_step for stage in stages])[last_stage]
+    first_tick = np.array([stage.first_tick for stage in stages])[first_stage]
+    last_tick = np.array([stage.last_tick for stage in stages])[last_stage]
     alignment = np.where(flow.exposed, problem.options.cpu_tensor_alignment_bytes, ALIGNMENT_BYTES)
-    rows = np.stack([placement.size_bytes, first_step, last_step, alignment], axis=1).tolist()
+    rows = np.stack([placement.size_bytes, first_tick, last_tick, alignment], axis=1).tolist()
     buffers = {storage: Buffer(*rows[storage]) for storage in np.flatnonzero(~flow.persistent).tolist()}
     owner = list(range(len(rows)))
     for stage in stages:
-        if stage.donor != NONE and stage.stripe_rows == WHOLE:
-            owner[stage.heir] = root = owner[stage.donor]
-            old, new = buffers[root], buffers.pop(stage.heir)
+        if stage.overwritten_input != NONE and stage.stripe_rows == WHOLE:
+            owner[stage.overwriting_output] = root = owner[stage.overwritten_input]
+            old, new = buffers[root], buffers.pop(stage.overwriting_output)
             buffers[root] = old._replace(
-                last_step=new.last_step, alignment_bytes=max(old.alignment_bytes, new.alignment_bytes)
+                last_tick=new.last_tick, alignment_bytes=max(old.alignment_bytes, new.alignment_bytes)
             )
     return buffers, owner
 
@@ -144,15 +149,17 @@ def _place_in_dram(problem: Problem, placement: Placement, buffers: dict[int, Bu
         return 0
     in_dram = _as_table([*buffers.values()])
     peak_bytes = int((live_bytes(stages, in_dram) - live_bytes(stages, in_dram[:0])).max())
-    placement.address[[*buffers]] = allocate(in_dram, [], problem.options.allocator, peak_bytes, _PATIENCE_IN_DRAM)
+    placement.address[[*buffers]] = allocate(in_dram, [], problem.options.allocator, peak_bytes, _EFFORT_IN_DRAM)
     return int((placement.address + placement.size_bytes)[[*buffers]].max())
 
 
-def _direct(stage: Stage, placement: Placement, donor_after_bytes: int) -> Stage:
-    """Top-down, unless the allocator put the heir where only bottom-up works."""
-    if stage.donor == NONE or stage.stripe_rows == WHOLE:
+def _direct(stage: Stage, placement: Placement, input_after_bytes: int) -> Stage:
+    """Top-down, unless the allocator put the output where only bottom-up works."""
+    if stage.overwritten_input == NONE or stage.stripe_rows == WHOLE:
         return stage
-    distance = placement.address[stage.donor] - placement.address[stage.heir]
+    distance = placement.address[stage.overwritten_input] - placement.address[stage.overwriting_output]
     return (
-        replace(stage, bottom_up=True) if -placement.size_bytes[stage.donor] < distance < donor_after_bytes else stage
+        replace(stage, bottom_up=True)
+        if -placement.size_bytes[stage.overwritten_input] < distance < input_after_bytes
+        else stage
     )

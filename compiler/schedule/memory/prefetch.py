@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from compiler.schedule.columns import NONE
-from compiler.schedule.memory.room import FIRST_STEP, Room, hold_from
+from compiler.schedule.memory.room import FIRST_TICK, Room, hold_from
 from compiler.support.arithmetic import FloatArray, IntArray
 from compiler.support.jit.kernels import jit_entry, jit_inner
 
-HORIZON_STEPS = 128  # no transfer starts earlier; it keeps the number of buffers alive together in bounds
+HORIZON_TICKS = 128  # no transfer starts earlier; it keeps the number of buffers alive together in bounds
 
 _Records: TypeAlias = Any  # an array of one of these dtypes, or one of its rows
 # A transfer that an operation needs.
@@ -27,7 +27,7 @@ REQUEST = np.dtype(
 # An operation.
 WORK = np.dtype(
     [
-        ("step", np.int64),
+        ("tick", np.int64),
         ("island", np.int64),
         ("cycles", np.float64),
         ("fill_cycles", np.float64),
@@ -89,21 +89,21 @@ def plan_transfers(work: _Records, weights: _Records, tables: _Records, room: Ro
 def _plan(timeline: _Timeline, weights: _Records, tables: _Records, room: Room, nominal_end: FloatArray) -> None:
     work, clock = timeline.work, timeline.clock[0]
     upcoming = next_table = 0
-    refused = refused_step = NONE
+    refused = refused_tick = NONE
     for operation in range(len(work)):
-        step = work[operation].step
+        tick = work[operation].tick
         while upcoming < len(weights) and weights[upcoming].needed_by == operation:
-            _start(timeline, weights[upcoming], operation, room.occupied[weights[upcoming].buffer, FIRST_STEP] == step)
+            _start(timeline, weights[upcoming], operation, room.occupied[weights[upcoming].buffer, FIRST_TICK] == tick)
             upcoming += 1
         if next_table < len(tables) and tables[next_table].needed_by == operation:
             _start(timeline, tables[next_table], operation, np.bool_(False))
             next_table += 1
         _run(timeline, operation)
 
-        while upcoming < len(weights) and (refused != upcoming or refused_step != step):
+        while upcoming < len(weights) and (refused != upcoming or refused_tick != tick):
             request = weights[upcoming]
             user = work[request.needed_by]
-            if user.island != work[operation].island or user.step > step + HORIZON_STEPS:
+            if user.island != work[operation].island or user.tick > tick + HORIZON_TICKS:
                 break
             if _would_stall(timeline, operation + 1):
                 break
@@ -112,8 +112,8 @@ def _plan(timeline: _Timeline, weights: _Records, tables: _Records, room: Room, 
                 until_table = nominal_end[tables[next_table].needed_by - 1] - nominal_end[operation]
                 if _finish_of(timeline, request, clock.begin) > clock.end + until_table:
                     break
-            if not hold_from(room, request.buffer, step):
-                refused, refused_step = upcoming, step
+            if not hold_from(room, request.buffer, tick):
+                refused, refused_tick = upcoming, tick
                 break
             _start(timeline, request, operation + 1, np.bool_(False))
             upcoming += 1

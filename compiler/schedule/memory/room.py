@@ -1,4 +1,4 @@
-"""Whether a weight buffer can be held from an earlier step on: by counting bytes, or by finding it an address."""
+"""Whether a weight buffer can be held from an earlier tick on: by counting bytes, or by finding it an address."""
 
 from __future__ import annotations
 
@@ -9,58 +9,58 @@ import numpy as np
 from compiler.support.arithmetic import IntArray
 from compiler.support.jit.kernels import jit_inner
 
-START, END, FIRST_STEP, LAST_STEP = range(4)
+START, END, FIRST_TICK, LAST_TICK = range(4)
 _NOTHING = np.empty(0, dtype=np.int64)
 
 
 class Room(NamedTuple):
     occupied: IntArray  # a row for each block of SRAM, the weight buffers first. It is edited as they are held
-    free_bytes: IntArray  # in each step, if only those count
+    free_bytes: IntArray  # in each tick, if only those count
     by_start: IntArray  # else the blocks in the order of their addresses, and
     limit_bytes: int  # where they must end
 
 
-def counted_room(sizes_bytes: IntArray, first_steps: IntArray, last_steps: IntArray, free_bytes: IntArray) -> Room:
-    """Before allocation."""
-    occupied = np.stack([np.zeros_like(sizes_bytes), sizes_bytes, first_steps, last_steps], axis=1)
+def counted_room(sizes_bytes: IntArray, first_ticks: IntArray, last_ticks: IntArray, free_bytes: IntArray) -> Room:
+    """Room before allocation, when only the number of free bytes in each tick is known."""
+    occupied = np.stack([np.zeros_like(sizes_bytes), sizes_bytes, first_ticks, last_ticks], axis=1)
     return Room(occupied, free_bytes, _NOTHING, 0)
 
 
 def addressed_room(occupied: IntArray, limit_bytes: int) -> Room:
-    """After allocation."""
+    """Room after allocation, when a longer life needs a free range of addresses."""
     return Room(occupied, _NOTHING, occupied[:, START].argsort(kind="stable"), limit_bytes)
 
 
 @jit_inner
-def hold_from(room: Room, buffer: int, step: int) -> bool:
+def hold_from(room: Room, buffer: int, tick: int) -> bool:
     """Lengthens the buffer's life if there is room."""
-    if room.occupied[buffer, FIRST_STEP] <= step:
+    if room.occupied[buffer, FIRST_TICK] <= tick:
         return True
-    held = _take_bytes(room, buffer, step) if len(room.free_bytes) else _move(room, buffer, step)
+    held = _take_bytes(room, buffer, tick) if len(room.free_bytes) else _move(room, buffer, tick)
     if held:
-        room.occupied[buffer, FIRST_STEP] = step
+        room.occupied[buffer, FIRST_TICK] = tick
     return held
 
 
 @jit_inner
-def _take_bytes(room: Room, buffer: int, step: int) -> bool:
-    size_bytes, first_step = room.occupied[buffer, END], room.occupied[buffer, FIRST_STEP]
-    for earlier in range(step, first_step):
+def _take_bytes(room: Room, buffer: int, tick: int) -> bool:
+    size_bytes, first_tick = room.occupied[buffer, END], room.occupied[buffer, FIRST_TICK]
+    for earlier in range(tick, first_tick):
         if room.free_bytes[earlier] < size_bytes:
             return False
-    for earlier in range(step, first_step):
+    for earlier in range(tick, first_tick):
         room.free_bytes[earlier] -= size_bytes
     return True
 
 
 @jit_inner
-def _move(room: Room, buffer: int, step: int) -> bool:
-    """To the smallest gap that is free for all of its longer life."""
-    occupied, last_step = room.occupied, room.occupied[buffer, LAST_STEP]
+def _move(room: Room, buffer: int, tick: int) -> bool:
+    """Move the buffer to the smallest gap that is free for all of its longer life."""
+    occupied, last_tick = room.occupied, room.occupied[buffer, LAST_TICK]
     size_bytes = occupied[buffer, END] - occupied[buffer, START]
     address, least_gap_bytes, free_from = -1, room.limit_bytes + 1, 0
     for other in room.by_start:
-        if other != buffer and occupied[other, FIRST_STEP] <= last_step and occupied[other, LAST_STEP] >= step:
+        if other != buffer and occupied[other, FIRST_TICK] <= last_tick and occupied[other, LAST_TICK] >= tick:
             if size_bytes <= occupied[other, START] - free_from < least_gap_bytes:
                 address, least_gap_bytes = free_from, occupied[other, START] - free_from
             free_from = max(free_from, occupied[other, END])
@@ -74,7 +74,7 @@ def _move(room: Room, buffer: int, step: int) -> bool:
 
 @jit_inner
 def _sort_again(by_start: IntArray, occupied: IntArray) -> None:
-    """By insertion, since only one block is out of place."""
+    """An insertion sort, since only one block is out of place."""
     for end in range(1, len(by_start)):
         block, place = by_start[end], end
         while place and occupied[by_start[place - 1], START] > occupied[block, START]:

@@ -19,9 +19,9 @@ class StageMemory:
     policy: IntArray  # each storage's form, unless it rolls
     member_forms: IntArray  # [member, IFM | IFM2 | OFM]
     sram_bytes: IntArray  # of each stage: all that is live, less what overlaps
-    shares_bytes: BoolArray  # whether the stage's heir takes over its donor's bytes
-    donor_after_bytes: IntArray  # top-down: how far after the heir the donor must start
-    heir_after_bytes: IntArray  # bottom-up: the reverse
+    shares_bytes: BoolArray  # whether the stage's output overwrites its input
+    input_after_bytes: IntArray  # top-down: how far after the output the input must start
+    output_after_bytes: IntArray  # bottom-up: the reverse
 
 
 def stage_memory(stages: Stages, forms: Forms, policy: IntArray) -> StageMemory:
@@ -40,24 +40,32 @@ def stage_memory(stages: Stages, forms: Forms, policy: IntArray) -> StageMemory:
     rolling_bytes = round_up(rows * forms.row_bytes[outputs, member_forms[:, OFM]], ALIGNMENT_BYTES)
     rolling_change = np.add.reduceat(rolling_bytes - sram_bytes[outputs] * (rows > 0), stages.first_member[:-1])
 
-    donor, heir = stages.donor, stages.heir
+    overwritten_input, overwriting_output = stages.overwritten_input, stages.overwriting_output
     shapes = np.array([storage.shape for storage in flow.storages], dtype=np.int64).reshape(-1, 3)
     exact_bytes = forms.row_bytes[numbers, policy] * shapes[:, 0]
-    top_down, bottom_up = stages.lead_bytes[np.arange(len(donor)), :, 1 * bricks[donor], 1 * bricks[heir]].T
-    donor_after = round_up(top_down, ALIGNMENT_BYTES)
-    heir_after = round_up(bottom_up + exact_bytes[donor] - exact_bytes[heir], ALIGNMENT_BYTES)
-    donor_bytes, heir_bytes = sram_bytes[donor], sram_bytes[heir]
+    top_down, bottom_up = stages.lead_bytes[
+        np.arange(len(overwritten_input)), :, 1 * bricks[overwritten_input], 1 * bricks[overwriting_output]
+    ].T
+    input_after = round_up(top_down, ALIGNMENT_BYTES)
+    output_after = round_up(
+        bottom_up + exact_bytes[overwritten_input] - exact_bytes[overwriting_output], ALIGNMENT_BYTES
+    )
+    input_bytes, output_bytes = sram_bytes[overwritten_input], sram_bytes[overwriting_output]
     span_bytes = np.minimum(
-        np.maximum(heir_bytes, np.maximum(donor_after, 0) + donor_bytes),
-        np.maximum(donor_bytes, np.maximum(heir_after, 0) + heir_bytes),
+        np.maximum(output_bytes, np.maximum(input_after, 0) + input_bytes),
+        np.maximum(input_bytes, np.maximum(output_after, 0) + output_bytes),
     )
     in_place = stages.height == WHOLE
-    same_bricks = bricks[donor] & bricks[heir] & (shapes[donor] == shapes[heir]).all(axis=1)
-    same_layout = same_bricks | ~(bricks[donor] | bricks[heir])
-    shares = (donor != NO_STORAGE) & (donor_bytes > 0) & (heir_bytes > 0) & (same_layout | ~in_place)
-    saved_bytes = np.where(in_place, donor_bytes, np.maximum(donor_bytes + heir_bytes - span_bytes, 0)) * shares
+    same_bricks = (
+        bricks[overwritten_input]
+        & bricks[overwriting_output]
+        & (shapes[overwritten_input] == shapes[overwriting_output]).all(axis=1)
+    )
+    same_layout = same_bricks | ~(bricks[overwritten_input] | bricks[overwriting_output])
+    shares = (overwritten_input != NO_STORAGE) & (input_bytes > 0) & (output_bytes > 0) & (same_layout | ~in_place)
+    saved_bytes = np.where(in_place, input_bytes, np.maximum(input_bytes + output_bytes - span_bytes, 0)) * shares
     total_bytes = whole_bytes + rolling_change - saved_bytes
-    return StageMemory(policy, member_forms, total_bytes, saved_bytes > 0, donor_after, heir_after)
+    return StageMemory(policy, member_forms, total_bytes, saved_bytes > 0, input_after, output_after)
 
 
 def least_peak_bytes(stages: Stages, sram_bytes: IntArray) -> int:

@@ -30,7 +30,7 @@ from compiler.target.ports import command_cycles, command_port_cycles, dma_cycle
 
 _WORDS_FOR_FIRST_LAYER = 65
 _WORDS_FOR_TRANSFER = 8.0
-_RIDING_BYTES = 256  # a transfer this short takes less time than its own commands and latency
+_MERGED_BYTES = 256  # a transfer this short takes less time than its own commands and latency
 
 
 class Transfers:
@@ -75,10 +75,10 @@ class Transfers:
 
 
 def _merged(transfers: list[tuple[int, ...]]) -> list[list[int]]:
-    """A short transfer rides on the one before, if that starts with it and ends where it begins on both sides."""
+    """A short transfer joins the one before, if that starts with it and ends where it begins on both sides."""
     merged: list[list[int]] = []
     for before, needed_by, source, region, address, size_bytes in transfers:
-        if merged and size_bytes <= _RIDING_BYTES:
+        if merged and size_bytes <= _MERGED_BYTES:
             last, length = merged[-1], merged[-1][Transfer.SIZE_BYTES]
             goes_on = (last[Transfer.SOURCE] + length, last[Transfer.REGION], last[Transfer.ADDRESS] + length)
             if last[Transfer.BEFORE] == before and goes_on == (source, region, address):
@@ -139,11 +139,11 @@ def _work(problem: Problem, contexts: IntArray, blocks: IntArray, operations: In
     figures[:, EXTERNAL_CYCLES if hardware.external else SRAM_CYCLES] += command_port_cycles(words, hardware)
 
     before, fill, fetch = np.roll(figures, 1, axis=0), figures[:, FILL_CYCLES], command_cycles(words, hardware)
-    shelter = np.minimum(operations[:, Operation.DEPENDENCY] * before[:, BLOCK_CYCLES], before[:, CYCLES])
-    exposed = np.where(starts, fill + fetch, np.maximum(fill - shelter, 0))
+    overlap = np.minimum(operations[:, Operation.DEPENDENCY] * before[:, BLOCK_CYCLES], before[:, CYCLES])
+    exposed = np.where(starts, fill + fetch, np.maximum(fill - overlap, 0))
     slowest_port = np.maximum(figures[:, SRAM_CYCLES], figures[:, EXTERNAL_CYCLES])
     work = np.empty(len(operations), WORK)
-    work["step"], work["island"] = operations[:, Operation.STEP], flow.island[passes]
+    work["tick"], work["island"] = operations[:, Operation.TICK], flow.island[passes]
     work["cycles"], work["fill_cycles"] = figures[:, CYCLES], fill
     work["delay_cycles"] = np.maximum(exposed, np.maximum(slowest_port, fetch) - figures[:, CYCLES])
     work["sram_cycles"], work["external_cycles"] = figures[:, SRAM_CYCLES], figures[:, EXTERNAL_CYCLES]

@@ -38,18 +38,18 @@ class Candidate:
 def trace_frontier(problem: Problem) -> list[Candidate]:
     """At most `options.steps` candidates, from the smallest to the fastest."""
     stages, forms, hardware = problem.stages, problem.forms, problem.hardware
-    families = [
+    by_policy = [
         make_plans(stages, stage_memory(stages, forms, policy), problem.costs, hardware, forms.sram_region)
         for policy in forms.policies()
     ]
-    budgets = _budgets_bytes(problem, families)
+    budgets = _budgets_bytes(problem, by_policy)
     # Where the curve drops, a budget of just the bytes that the faster chain cannot do without finds the very edge.
     edges = [
         int(faster.chain[:, Plan.SRAM_BYTES].max())
-        for slower, faster in pairwise(_solve(problem, families, budgets))
+        for slower, faster in pairwise(_solve(problem, by_policy, budgets))
         if faster.cycles < slower.cycles * (1 - DROP)
     ]
-    candidates = _solve(problem, families, np.unique([*budgets, *edges]))
+    candidates = _solve(problem, by_policy, np.unique([*budgets, *edges]))
     sram_bytes = np.array([candidate.budget_bytes for candidate in candidates], dtype=float)
     if hardware.mode is MemoryMode.SRAM_ONLY:
         sram_bytes += [4 * candidate.chain[:, Plan.WORDS].sum() for candidate in candidates]
@@ -57,20 +57,20 @@ def trace_frontier(problem: Problem) -> list[Candidate]:
     return [candidates[index] for index in kept]
 
 
-def _solve(problem: Problem, families: list[Plans], budgets_bytes: IntArray) -> list[Candidate]:
+def _solve(problem: Problem, by_policy: list[Plans], budgets_bytes: IntArray) -> list[Candidate]:
     """The best chain of any policy under each budget, where it is faster than under the budgets before."""
     channel, costs = _channel(problem), problem.costs
     island = problem.stages.flow.island
     awaited = awaited_bytes(costs.load_bytes.astype(float), costs.least_cycles(), island, budgets_bytes, channel)
-    solved = [fastest_chains(plans.table, budgets_bytes, awaited, channel) for plans in families]
+    solved = [fastest_chains(plans.table, budgets_bytes, awaited, channel) for plans in by_policy]
     cycles = np.array([cycles for cycles, _ in solved])
     candidates: list[Candidate] = []
-    for column, family in enumerate(cycles.argmin(axis=0).tolist()):
-        if not candidates or cycles[family, column] < candidates[-1].cycles * (1 - LEAST_GAIN):
-            plans = families[family]
-            chain = plans.table[chain_of(plans.table, solved[family][1][:, column])]
+    for column, policy in enumerate(cycles.argmin(axis=0).tolist()):
+        if not candidates or cycles[policy, column] < candidates[-1].cycles * (1 - LEAST_GAIN):
+            plans = by_policy[policy]
+            chain = plans.table[chain_of(plans.table, solved[policy][1][:, column])]
             budget = budgets_bytes[column] if chain[:, Plan.LOAD_BYTES].any() else chain[:, Plan.SRAM_BYTES].max()
-            candidates.append(Candidate(plans, chain, int(budget), float(cycles[family, column])))
+            candidates.append(Candidate(plans, chain, int(budget), float(cycles[policy, column])))
     return candidates
 
 
@@ -93,11 +93,11 @@ def _channel(problem: Problem) -> Channel:
     return Channel((long - short) / _LONG_LOAD_BYTES, short)
 
 
-def _budgets_bytes(problem: Problem, families: list[Plans]) -> IntArray:
-    """From the least that fits, in equal ratios, to room for every weight beside the largest stage."""
+def _budgets_bytes(problem: Problem, by_policy: list[Plans]) -> IntArray:
+    """Budgets in equal ratios, from the least that fits to room for every weight beside the largest stage."""
     stages = problem.stages
-    floor = min(least_peak_bytes(stages, plans.memory.sram_bytes) for plans in families)
-    roomy = families[-1].memory.sram_bytes[stages.height == WHOLE].max() + 1.2 * problem.costs.load_bytes.sum()
+    floor = min(least_peak_bytes(stages, plans.memory.sram_bytes) for plans in by_policy)
+    roomy = by_policy[-1].memory.sram_bytes[stages.height == WHOLE].max() + 1.2 * problem.costs.load_bytes.sum()
     lowest = floor or SMALLEST_CACHE_BYTES
     count = max(LEAST_BUDGETS, BUDGETS_PER_STEP * problem.options.steps)
     spread = np.geomspace(lowest, max(roomy, lowest), count)[1:].round().astype(np.int64)

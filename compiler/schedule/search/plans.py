@@ -16,8 +16,8 @@ from compiler.schedule.cost.tables import (
     CYCLES,
     EXTERNAL_CYCLES,
     FILL_CYCLES,
-    FREE_SHELTER_CYCLES,
-    SHELTER_CYCLES,
+    FREE_OVERLAP_CYCLES,
+    OVERLAP_CYCLES,
     SRAM_CYCLES,
     CostTables,
     exposed_fill,
@@ -109,7 +109,7 @@ def make_plans(stages: Stages, memory: StageMemory, costs: CostTables, hardware:
 
 
 def _is_useful(stages: Stages, memory: StageMemory) -> BoolArray:
-    """Stripes cost time, so they must buy a rolling buffer or an overlap."""
+    """Which stages to keep: stripes cost time, so they must allow a rolling buffer or an overlap."""
     rolls = np.add.reduceat(stages.member_rolling_rows, stages.first_member[:-1]) > 0
     useful: BoolArray = (stages.height == WHOLE) | rolls | memory.shares_bytes
     return useful
@@ -133,8 +133,8 @@ def _member_cycles(
     cycles[:, :FILL_CYCLES] *= full_stripes(rows, stripe_rows, stages.member_stripes)[:, None]
     alone = (stages.first == stages.last)[stages.member_stage]
     dependent = np.where(alone, np.minimum(operations, 1), operations)
-    cycles[:, CYCLES] += dependent * exposed_fill(cycles, SHELTER_CYCLES)
-    cycles[:, CYCLES] += (operations - dependent) * exposed_fill(cycles, FREE_SHELTER_CYCLES)
+    cycles[:, CYCLES] += dependent * exposed_fill(cycles, OVERLAP_CYCLES)
+    cycles[:, CYCLES] += (operations - dependent) * exposed_fill(cycles, FREE_OVERLAP_CYCLES)
     cycles[:, EXTERNAL_CYCLES if hardware.external else SRAM_CYCLES] += command_port_cycles(
         words.astype(float), hardware
     )
@@ -205,7 +205,7 @@ def _with_buffers(
         plans[:, Plan.FIRST_LOAD_BYTES] = plans[:, Plan.LOAD_BYTES]  # no load hides behind this pass
         plans[:, Plan.CYCLES] = plans[:, Plan.TAIL_CYCLES] = cycles + count * fill + (count - 1) * latency
         return plans
-    streamed = cycles + exposed_fill(figures, SHELTER_CYCLES) + (count - 1) * np.maximum(fill - cycles / count, 0)
+    streamed = cycles + exposed_fill(figures, OVERLAP_CYCLES) + (count - 1) * np.maximum(fill - cycles / count, 0)
     # A buffer is loaded again only once it is free, so two slices take a load, a fill and a slice's work.
     round_trips = (cycles + (count - 2) * (fill + latency)) / 2
     sram_cycles = (

@@ -28,7 +28,7 @@ from compiler.schedule.graph.row_graph import (
     row_graph,
 )
 from compiler.schedule.graph.views import is_whole, row_bytes
-from compiler.schedule.stages.stripes import Handover, cascade_needs
+from compiler.schedule.stages.stripes import Overwrite, cascade_needs
 from compiler.support.arithmetic import BoolArray, IntArray
 
 WHOLE = 0  # as a stripe height
@@ -47,8 +47,8 @@ class _Stage(NamedTuple):
     first: int
     last: int
     height: int
-    donor: int = NO_STORAGE
-    heir: int = NO_STORAGE
+    overwritten_input: int = NO_STORAGE
+    overwriting_output: int = NO_STORAGE
     rolling_rows: IntArray = _NOT_ROLLING
     lead_bytes: IntArray = _NO_LEAD
     stripes: IntArray = _ONE_STRIPE
@@ -64,9 +64,9 @@ class Stages:
     first: IntArray
     last: IntArray
     height: IntArray  # an index into STRIPE_ROWS
-    donor: IntArray  # an input that dies in the stage, and
-    heir: IntArray  # the output that may take over its bytes: in place if WHOLE, else row by row
-    lead_bytes: IntArray  # [candidate, direction, donor in bricks, heir in bricks]: how far ahead the heir must start
+    overwritten_input: IntArray  # an input that dies in the stage, and
+    overwriting_output: IntArray  # the output that may take over its bytes: in place if WHOLE, else row by row
+    lead_bytes: IntArray  # [candidate, direction, input in bricks, output in bricks]: the output's head start
     first_member: IntArray  # of each candidate, and one past the last
     member_stage: IntArray
     member_pass: IntArray
@@ -89,7 +89,7 @@ def candidate_stages(flow: Dataflow, *, cascading: bool, overlap: bool) -> Stage
         found += finder.striped(first, longest if cascading else 1)
     found.sort(key=lambda stage: stage.last)
 
-    first, last, height, donor, heir = np.array([s[:5] for s in found], dtype=np.int64).T
+    first, last, height, overwritten_input, overwriting_output = np.array([s[:5] for s in found], dtype=np.int64).T
     first_member = np.append(0, np.cumsum(last - first + 1))
     member_stage = np.repeat(np.arange(len(found)), last - first + 1)
     member_pass = first[member_stage] + np.arange(len(member_stage)) - first_member[member_stage]
@@ -102,8 +102,8 @@ def candidate_stages(flow: Dataflow, *, cascading: bool, overlap: bool) -> Stage
         first=first,
         last=last,
         height=height,
-        donor=donor,
-        heir=heir,
+        overwritten_input=overwritten_input,
+        overwriting_output=overwriting_output,
         lead_bytes=np.array([stage.lead_bytes for stage in found]),
         first_member=first_member,
         member_stage=member_stage,
@@ -115,7 +115,7 @@ def candidate_stages(flow: Dataflow, *, cascading: bool, overlap: bool) -> Stage
 
 
 def _most_stripes(ofm_rows: IntArray) -> int:
-    """For one pass. Listing the cascades, and building a schedule, take time for each stripe."""
+    """The most stripes that one pass may have, since each costs time to list and to build."""
     most = MOST_STRIPES
     while most > ALWAYS_ALLOWED_STRIPES and np.minimum(ofm_rows, most).sum() > MOST_STRIPES_IN_ALL:
         most //= 2
@@ -143,11 +143,15 @@ class _Finder:
         stage = _Stage(index, index, WHOLE)
         each = self.flow.passes[index]
         if self.overlap and isinstance(each, NpuPass):
-            heir = self.flow.number_of[each.ofm.storage]
+            overwriting_output = self.flow.number_of[each.ofm.storage]
             for view in each.operands:
-                donor = self.flow.number_of.get(view.storage, NO_STORAGE)
-                if donor != NO_STORAGE and self._hands_over(donor, heir, index) and _maps_one_to_one(each, view):
-                    return stage._replace(donor=donor, heir=heir)
+                overwritten_input = self.flow.number_of.get(view.storage, NO_STORAGE)
+                if (
+                    overwritten_input != NO_STORAGE
+                    and self._may_overwrite(overwritten_input, overwriting_output, index)
+                    and _maps_one_to_one(each, view)
+                ):
+                    return stage._replace(overwritten_input=overwritten_input, overwriting_output=overwriting_output)
         return stage
 
     def striped(self, first: int, longest: int) -> Iterator[_Stage]:
@@ -164,8 +168,11 @@ class _Finder:
                 else:
                     yield stage
 
-    def _hands_over(self, donor: int, heir: int, index: int) -> bool:
-        return bool(donor != heir and self.dies[donor] == index == self.born[heir])
+    def _may_overwrite(self, overwritten_input: int, overwriting_output: int, index: int) -> bool:
+        return bool(
+            overwritten_input != overwriting_output
+            and self.dies[overwritten_input] == index == self.born[overwriting_output]
+        )
 
     def _links_between(self, storage: int, first: int, last: int) -> list[list[int]]:
         links, key = self.links[storage], itemgetter(PASS)
@@ -185,40 +192,50 @@ class _Finder:
                 return False
         return True
 
-    def _handover(self, first: int, last: int) -> Handover:
-        """From the largest input that dies in the stretch to the largest output that outlives it."""
+    def _overwrite(self, first: int, last: int) -> Overwrite:
+        """Pair the largest input that dies in the stretch with the largest output that outlives it."""
         born, dies = self.born, self.dies
         touched = dict.fromkeys(s for operands in self.operands[first : last + 1] for s in operands if s != NO_STORAGE)
-        donors = [s for s in touched if born[s] < first and dies[s] <= last]
-        heirs = [s for s in touched if born[s] >= first and dies[s] > last]
-        donors, heirs = (
-            [s for s in side if _all_aligned(self._links_between(s, first, last))] for side in (donors, heirs)
+        inputs = [s for s in touched if born[s] < first and dies[s] <= last]
+        outputs = [s for s in touched if born[s] >= first and dies[s] > last]
+        inputs, outputs = (
+            [s for s in side if _all_aligned(self._links_between(s, first, last))] for side in (inputs, outputs)
         )
-        if not (self.overlap and donors and heirs):
-            return Handover()
-        donor, heir = (max(side, key=self.size_bytes.__getitem__) for side in (donors, heirs))
-        return Handover(donor, heir, self.pitch_bytes[donor], self.pitch_bytes[heir])
+        if not (self.overlap and inputs and outputs):
+            return Overwrite()
+        overwritten_input, overwriting_output = (
+            max(side, key=self.size_bytes.__getitem__) for side in (inputs, outputs)
+        )
+        return Overwrite(
+            overwritten_input,
+            overwriting_output,
+            self.pitch_bytes[overwritten_input],
+            self.pitch_bytes[overwriting_output],
+        )
 
     def _measure(self, first: int, last: int, heights: list[int]) -> Iterator[tuple[_Stage, bool]]:
-        """Each with whether it loses to two shorter cascades. Stripes that would save no byte give nothing.
+        """A stage for each stripe height, with whether two shorter cascades beat it. None if stripes save no byte.
 
         Buffers must do for both directions, since only the allocator knows which one the stage will take.
         """
         outputs = _Outputs._make(column[first : last + 1] for column in self.outputs)
-        rolls, handover = outputs.can_roll & (outputs.dies <= last), self._handover(first, last)
-        if handover.donor == NO_STORAGE and not rolls.any():
+        rolls, overwrite = outputs.can_roll & (outputs.dies <= last), self._overwrite(first, last)
+        if overwrite.overwritten_input == NO_STORAGE and not rolls.any():
             return
-        needs = cascade_needs(self.graph.between(first, last), [STRIPE_ROWS[height] for height in heights], handover)
+        needs = cascade_needs(self.graph.between(first, last), [STRIPE_ROWS[height] for height in heights], overwrite)
         rolling_rows = rolls * (needs.held_rows[:, None] * (outputs.storage[:, None] == outputs.storage)).max(axis=2)
         losses = _a_cut_is_cheaper(outputs, np.arange(first, last), rolling_rows).tolist()
         for height, loses, *measures in zip(
             heights, losses, rolling_rows, needs.lead_bytes, needs.stripes, strict=True
         ):
-            yield _Stage(first, last, height, handover.donor, handover.heir, *measures), loses
+            yield (
+                _Stage(first, last, height, overwrite.overwritten_input, overwrite.overwriting_output, *measures),
+                loses,
+            )
 
 
 class _Outputs(NamedTuple):
-    """Of each pass. A storage with several writers has its bytes, and can roll, only at the first."""
+    """The output of each pass. A storage with several writers has its bytes, and can roll, only at the first."""
 
     storage: IntArray
     born: IntArray

@@ -1,4 +1,4 @@
-"""Runs a cascade on paper, row by row, to find the order of its stripes and the rows that it must hold.
+"""Simulates a cascade row by row, to find the order of its stripes and the rows that it must hold.
 
 A pass runs a stripe only when a consumer cannot go on without it, so buffers hold as little as they can.
 """
@@ -40,45 +40,45 @@ _NOBODY = -1
 _NO_LEAD_BYTES = -(1 << 62)
 
 
-class Handover(NamedTuple):
+class Overwrite(NamedTuple):
     """An output that takes over the bytes of an input, row by row."""
 
-    donor: int = NO_STORAGE
-    heir: int = NO_STORAGE
-    donor_pitch_bytes: tuple[int, ...] = (0, 0)  # linear, and in bricks
-    heir_pitch_bytes: tuple[int, ...] = (0, 0)
+    overwritten_input: int = NO_STORAGE
+    overwriting_output: int = NO_STORAGE
+    input_pitch_bytes: tuple[int, ...] = (0, 0)  # linear, and in bricks
+    output_pitch_bytes: tuple[int, ...] = (0, 0)
 
 
 class Needs(NamedTuple):
-    """Of a cascade, for each of several stripe heights."""
+    """What a cascade needs, for each of several stripe heights."""
 
     stripes: IntArray  # [height, pass]
     held_rows: IntArray  # [height, pass]: the most rows of its output that either direction needs at once
-    lead_bytes: IntArray  # [height, direction, donor in bricks, heir in bricks]: how far ahead the heir must start
+    lead_bytes: IntArray  # [height, direction, input in bricks, output in bricks]: the output's head start
 
 
 def list_stripes(cascade: RowGraph, direction: int, stripe_rows: int) -> IntArray:
     """In order: pass, first row, end row."""
     most_stripes = int(cascade.ofm_rows.sum()) // stripe_rows + 2 * len(cascade.ofm_rows)
     stripes = np.empty((most_stripes, 3), dtype=np.int64)
-    states, _ = _run(cascade, [(direction, stripe_rows)], Handover(), stripes)
+    states, _ = _run(cascade, [(direction, stripe_rows)], Overwrite(), stripes)
     return stripes[: states[0, _STRIPES].sum()]
 
 
-def cascade_needs(cascade: RowGraph, stripe_rows: Sequence[int], handover: Handover) -> Needs:
+def cascade_needs(cascade: RowGraph, stripe_rows: Sequence[int], overwrite: Overwrite) -> Needs:
     runs = [(direction, rows) for rows in stripe_rows for direction in DIRECTIONS]
-    states, leads = _run(cascade, runs, handover, np.empty((0, 3), dtype=np.int64))
+    states, leads = _run(cascade, runs, overwrite, np.empty((0, 3), dtype=np.int64))
     states = states.reshape(len(stripe_rows), len(DIRECTIONS), _STATE_ROWS, -1)
     stripes = states[:, TOP_DOWN, _STRIPES].copy()  # a view would keep all the states alive
     return Needs(stripes, states[:, :, _HELD].max(axis=1), leads.reshape(-1, 2, 2, 2))
 
 
 def _run(
-    cascade: RowGraph, runs: list[tuple[int, int]], handover: Handover, stripes: IntArray
+    cascade: RowGraph, runs: list[tuple[int, int]], overwrite: Overwrite, stripes: IntArray
 ) -> tuple[IntArray, IntArray]:
     states = np.zeros((len(runs), _STATE_ROWS, len(cascade.ofm_rows)), dtype=np.int64)
-    leads = np.full((len(runs), 2, 2), 0 if handover.heir == NO_STORAGE else _NO_LEAD_BYTES)
-    _walk_each(*cascade, np.array(runs), handover, states, leads, stripes)
+    leads = np.full((len(runs), 2, 2), 0 if overwrite.overwriting_output == NO_STORAGE else _NO_LEAD_BYTES)
+    _walk_each(*cascade, np.array(runs), overwrite, states, leads, stripes)
     return states, leads
 
 
@@ -102,7 +102,7 @@ def _oldest_row(links: IntArray, of_link: int, state: IntArray, oldest: int) -> 
 
 @jit_inner
 def _phase(links: IntArray, output: int, stripe_rows: int, state: IntArray) -> None:
-    """Shorten a pass's first stripe, so that all later ones end just where its hungriest reader's needs do."""
+    """Shorten a pass's first stripe, so that all later ones end just where those of its most demanding reader do."""
     index, parity = links[output, PASS], links[output, CUT_PARITY]
     lead, state[_DRIVES, index] = 0, 1
     for link in range(links[output, FIRST_LINK], links[output, END_LINK]):
@@ -143,18 +143,21 @@ def _lagging_writer(links: IntArray, read: int, ofm_end: int, state: IntArray) -
 
 @jit_inner
 def _note_write(
-    links: IntArray, output: int, end: int, donor_link: int, handover: Handover, state: IntArray, leads: IntArray
+    links: IntArray, output: int, end: int, input_link: int, overwrite: Overwrite, state: IntArray, leads: IntArray
 ) -> None:
-    """What a stripe asks of its rolling buffer, or of the distance between heir and donor."""
+    """Record the rows that a stripe needs in its rolling buffer, and how far ahead of the input it writes."""
     index, first_writer = links[output, PASS], links[links[output, FIRST_LINK], PASS]
     newest = state[_NEWEST, first_writer] = max(state[_NEWEST, first_writer], links[output, ORIGIN] + end)
     state[_HELD, index] = max(state[_HELD, index], newest - _oldest_row(links, output, state, newest))
-    if links[output, STORAGE] == handover.heir:
-        finished = _oldest_row(links, donor_link, state, links[donor_link, STORAGE_ROWS])
-        for donor_form in range(2):
-            for heir_form in range(2):
-                lead = newest * handover.heir_pitch_bytes[heir_form] - finished * handover.donor_pitch_bytes[donor_form]
-                leads[donor_form, heir_form] = max(leads[donor_form, heir_form], lead)
+    if links[output, STORAGE] == overwrite.overwriting_output:
+        finished = _oldest_row(links, input_link, state, links[input_link, STORAGE_ROWS])
+        for input_form in range(2):
+            for output_form in range(2):
+                lead = (
+                    newest * overwrite.output_pitch_bytes[output_form]
+                    - finished * overwrite.input_pitch_bytes[input_form]
+                )
+                leads[input_form, output_form] = max(leads[input_form, output_form], lead)
 
 
 @jit_inner
@@ -162,14 +165,14 @@ def _walk(
     links: IntArray,
     pass_links: IntArray,
     ofm_rows: IntArray,
-    handover: Handover,
+    overwrite: Overwrite,
     state: IntArray,
     leads: IntArray,
     stripes: IntArray,
 ) -> None:
-    count = depth = donor_link = 0
-    while donor_link < len(links) - 1 and links[donor_link, STORAGE] != handover.donor:
-        donor_link += 1
+    count = depth = input_link = 0
+    while input_link < len(links) - 1 and links[input_link, STORAGE] != overwrite.overwritten_input:
+        input_link += 1
     while True:
         index = state[_STACK, depth - 1] if depth else _most_urgent(ofm_rows, state)
         if index == _NOBODY:
@@ -186,7 +189,7 @@ def _walk(
             depth += 1
             continue
 
-        _note_write(links, pass_links[index, OFM], end, donor_link, handover, state, leads)
+        _note_write(links, pass_links[index, OFM], end, input_link, overwrite, state, leads)
         if count < len(stripes):
             stripes[count, 0], stripes[count, 1], stripes[count, 2] = index, start, end
         state[_DONE, index], state[_NEXT, index] = end, state[_FULL, index]
@@ -201,7 +204,7 @@ def _walk_each(
     pass_links: IntArray,
     ofm_rows: IntArray,
     runs: IntArray,
-    handover: Handover,
+    overwrite: Overwrite,
     states: IntArray,
     leads: IntArray,
     stripes: IntArray,
@@ -211,4 +214,4 @@ def _walk_each(
         for index in range(len(ofm_rows) - 1, -1, -1):
             _phase(directed, pass_links[index, OFM], runs[run, 1], state)
             state[_LEFT, index] = ofm_rows[index]
-        _walk(directed, pass_links, ofm_rows, handover, state, leads[run], stripes)
+        _walk(directed, pass_links, ofm_rows, overwrite, state, leads[run], stripes)

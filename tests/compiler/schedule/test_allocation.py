@@ -7,7 +7,7 @@ from compiler.schedule.options import Allocator
 
 buffer_lists = st.lists(
     st.builds(
-        lambda units, first, steps, alignment: Buffer(16 * units, first, first + steps, alignment),
+        lambda units, first, ticks, alignment: Buffer(16 * units, first, first + ticks, alignment),
         st.integers(1, 40),
         st.integers(0, 8),
         st.integers(0, 4),
@@ -34,8 +34,8 @@ def test_climbing_is_never_worse_than_the_greedy_start(buffers):
 
 
 def test_a_chain_of_overlaps_goes_down_and_up_again():
-    buffers = [Buffer(1024, step, step + 1) for step in range(9)]
-    overlaps = [Overlap(step, step + 1, 64, 64) for step in range(8)]
+    buffers = [Buffer(1024, tick, tick + 1) for tick in range(9)]
+    overlaps = [Overlap(tick, tick + 1, 64, 64) for tick in range(8)]
     addresses = allocate(buffers, overlaps, Allocator.HILL_CLIMB, 1088)
     assert top_of(buffers, addresses) == 1088
     assert list(allocation_faults(buffers, overlaps, addresses)) == []
@@ -43,7 +43,7 @@ def test_a_chain_of_overlaps_goes_down_and_up_again():
 
 def test_the_checker_sees_shared_bytes():
     buffers = [Buffer(32, 0, 1), Buffer(16, 1, 2)]
-    assert list(allocation_faults(buffers, [], [0, 16])) == ["buffers 0 and 1 both hold byte 16 at step 1"]
+    assert list(allocation_faults(buffers, [], [0, 16])) == ["buffers 0 and 1 both hold byte 16 at tick 1"]
 
 
 def test_the_checker_sees_an_overlap_with_too_short_a_lead():

@@ -29,13 +29,15 @@ def rolling_rows(stages, stage):
 def lost_rows(stages, stage, direction, spare_rows=0, spare_bytes=0):
     """The plain checker: run the stripes on a memory of labelled bytes, and list each read of something else."""
     flow, first, last = stages.flow, stages.first[stage], stages.last[stage]
-    donor, heir = stages.donor[stage], stages.heir[stage]
+    overwritten_input, overwriting_output = stages.overwritten_input[stage], stages.overwriting_output[stage]
     held = dict(zip(flow.operands[first : last + 1, OFM], rolling_rows(stages, stage), strict=True))
     starts = {storage: number << 20 for number, storage in enumerate(flow.storages)}
-    if donor != NO_STORAGE:
+    if overwritten_input != NO_STORAGE:
         lead = stages.lead_bytes[stage, direction, 0, 0] + spare_bytes
-        sizes = flow.storages[donor].size_bytes - flow.storages[heir].size_bytes
-        starts[flow.storages[heir]] = starts[flow.storages[donor]] + (lead + sizes if direction == BOTTOM_UP else -lead)
+        sizes = flow.storages[overwritten_input].size_bytes - flow.storages[overwriting_output].size_bytes
+        starts[flow.storages[overwriting_output]] = starts[flow.storages[overwritten_input]] + (
+            lead + sizes if direction == BOTTOM_UP else -lead
+        )
 
     def bytes_of(storage, row):
         rows, pitch = held.get(flow.number_of[storage], 0), storage.size_bytes // storage.shape.height
@@ -113,20 +115,20 @@ def test_an_overlap_leads_by_the_stripe_and_the_padding():
 
 def test_an_add_works_in_place_and_a_window_does_not():
     stages = stages_of(residual_block())
-    assert stages.donor[find(stages, 4, 4, WHOLE)] != NO_STORAGE
-    assert stages.donor[find(stages, 1, 1, WHOLE)] == NO_STORAGE
+    assert stages.overwritten_input[find(stages, 4, 4, WHOLE)] != NO_STORAGE
+    assert stages.overwritten_input[find(stages, 1, 1, WHOLE)] == NO_STORAGE
 
 
 def test_a_preserved_input_is_never_a_donor():
     stages = stages_of(residual_block(), preserve_inputs=True)
-    assert 0 in stages_of(residual_block()).donor
-    assert 0 not in stages.donor
+    assert 0 in stages_of(residual_block()).overwritten_input
+    assert 0 not in stages.overwritten_input
 
 
 def test_cascading_and_overlap_can_each_be_turned_off():
     alone, apart = stages_of(residual_block(), cascading=False), stages_of(residual_block(), overlap=False)
     assert (alone.first == alone.last).all()
-    assert (apart.donor == NO_STORAGE).all()
+    assert (apart.overwritten_input == NO_STORAGE).all()
 
 
 def test_a_very_tall_map_gets_only_tall_stripes():
