@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from compiler.formats.tflite.compiled import is_compiled
+from compiler.formats.tflite.float_edges import without_float_edges
 from compiler.formats.tflite.model import TfliteModel
 from compiler.formats.tflite.reader import IDENTIFIER, read_tflite
 from compiler.formats.tosa.reader import is_tosa, read_tosa
-from compiler.frontends.tflite.float_edges import without_float_edges
 from compiler.frontends.tflite.importer import import_tflite
 from compiler.frontends.tflite.operators import operators_of_other_subgraphs, source_operator
 from compiler.frontends.tosa.importer import import_tosa

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from compiler.formats.tflite.compiled import is_compiled
+from compiler.formats.tflite.float_edges import without_float_edges
 from compiler.formats.tflite.layer_map import structure_digest
 from compiler.formats.tflite.model import Subgraph, Tensor, TfliteModel
-from compiler.frontends.tflite.float_edges import without_float_edges
 from compiler.simulator.excerpts import cut_model
 from compiler.support.errors import InputError
 
