@@ -1,1 +1,1 @@
-"""One module per command, and no logic."""
+"""The command line: its entry point, its parser and the flags that commands share."""

@@ -64,7 +64,7 @@ def _dispatch(arguments: Sequence[str]) -> ExitStatus:
 
         name = choose(name, _COMMANDS, "command")
     module_name, summary = _COMMANDS[name]
-    command, parser = import_module(f"dse.cli.{module_name}"), Parser(f"{PROGRAM} {name}", summary)
+    command, parser = import_module(f"dse.cli.commands.{module_name}"), Parser(f"{PROGRAM} {name}", summary)
     command.add_arguments(parser)
     parser.set_defaults(command_line=[PROGRAM, *arguments])
     status: ExitStatus = command.execute(parser.parse(rest))

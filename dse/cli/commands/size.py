@@ -7,9 +7,9 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from dse.cli.commands.run import add_means, status_of
 from dse.cli.decision_flags import add_amendments, amendments_of
 from dse.cli.parser import Parser
-from dse.cli.run import add_means, status_of
 from dse.cli.status import ExitStatus
 from dse.cli.target_flags import add_config
 from dse.report.console import note

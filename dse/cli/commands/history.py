@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 from pathlib import Path
 
-from dse.cli.compare import add_compiler, add_thresholds
+from dse.cli.commands.compare import add_compiler, add_thresholds
 from dse.cli.parser import Parser
 from dse.cli.status import ExitStatus
 from dse.report.json_output import json_text
