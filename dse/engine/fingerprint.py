@@ -8,7 +8,6 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import fields, is_dataclass
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -85,6 +84,8 @@ def compiler_hash() -> str:
 
 
 def current_compiler_hash() -> str:
+    from importlib.metadata import version  # slow to import, and `compile` needs no hash
+
     return digest(hash_sources(_ROOT, ("compiler", "dse/engine")), *map(version, _LIBRARIES))[:16]
 
 
