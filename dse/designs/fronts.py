@@ -2,6 +2,7 @@
 
 moocore peels one front after another, and a sweep of many SRAM sizes has thousands. It also cannot be interrupted.
 This is the binary-search sort of Zhang, Tian, Cheng and Jin (IEEE Transactions on Evolutionary Computation 19, 2015).
+It is the slower of the two on a few wide fronts; benchmarks/fronts.py times both cases.
 """
 
 from __future__ import annotations

@@ -41,7 +41,7 @@ def pareto_ranks(costs: FloatArray) -> list[int]:
     distinct, inverse = np.unique(costs, axis=0, return_inverse=True)
     if costs.shape[1] == 1:
         fronts = np.arange(len(distinct))
-    elif len(distinct) > _MOST_ROWS_FOR_MOOCORE:
+    elif costs.shape[1] > 2 and len(distinct) > _MOST_ROWS_FOR_MOOCORE:  # with two, moocore always wins
         fronts = front_numbers(distinct)
     else:
         import moocore
