@@ -22,6 +22,7 @@ from compiler.support.errors import InputError
 from dse.engine.backlog import Backlog, Group, group_of
 from dse.engine.executor import Lost, Task
 from dse.engine.fingerprint import compiler_hash
+from dse.shadowing import worker_search_path
 
 # A worker may be killed for reasons that are not its task's, so each task gets a second one.
 _ATTEMPTS = 2
@@ -40,12 +41,11 @@ class _Worker:
         self.models: set[str] = set()
         self.group: Group | None = None
         self.deadline = 0.0
-        search_path = os.pathsep.join(folder or os.curdir for folder in sys.path)
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "dse.engine.worker", compiler_hash()],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env={"OPENBLAS_NUM_THREADS": "1", **os.environ, "PYTHONPATH": search_path},
+            env={"OPENBLAS_NUM_THREADS": "1", **os.environ, "PYTHONPATH": worker_search_path()},
             # Ctrl-C reaches only the parent, which stops the workers itself.
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
