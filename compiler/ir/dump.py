@@ -5,7 +5,8 @@ from __future__ import annotations
 import zlib
 from collections.abc import Iterable
 
-from compiler.ir.graph import Graph
+from compiler.ir.graph import Graph, Node
+from compiler.ir.operators import Opaque, Operator
 from compiler.ir.passes import (
     CpuPass,
     FeatureMap,
@@ -31,7 +32,7 @@ def dump_graph(graph: Graph) -> str:
         return ", ".join(f"%{numbers.setdefault(tensor, len(numbers))}:{_tensor_type(tensor)}" for tensor in tensors)
 
     lines = [f"inputs {text(graph.inputs)}"]
-    lines += [f"{node.source}: {node.op} {text(node.inputs)} -> {text(node.outputs)}" for node in graph.nodes]
+    lines += [f"{node.source}: {_operator(node)} {text(node.inputs)} -> {text(node.outputs)}" for node in graph.nodes]
     return "\n".join([*lines, f"outputs {text(graph.outputs)}"])
 
 
@@ -42,6 +43,11 @@ def dump_passes(graph: PassGraph) -> str:
     if graph.persistent:
         lines.append(f"persistent {printer.storages(graph.persistent)}")
     return "\n".join(lines)
+
+
+def _operator(node: Node[Operator]) -> str:
+    """Only the model's own name tells opaque operators apart. It is quoted, so that it stays on its line."""
+    return f"{node.kind!r} {node.op}" if isinstance(node.op, Opaque) else str(node.op)
 
 
 def _sizes(shape: Iterable[int]) -> str:

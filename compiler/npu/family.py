@@ -8,8 +8,17 @@ from typing import TYPE_CHECKING, Protocol
 from compiler.target.accelerator import Accelerator, FamilyName
 
 if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+
+    import numpy as np
+    from numpy.typing import NDArray
+
     from compiler.simulator.execution.machine import Execution
     from compiler.simulator.timing.streams import TimingModel
+    from compiler.support.arithmetic import IntArray
+
+    # A stream's words and the source operator of each action, to lines of text.
+    Listing = Callable[[NDArray[np.uint32], IntArray], Iterator[str]]
 
 
 class Family(Protocol):
@@ -18,6 +27,9 @@ class Family(Protocol):
 
     @property
     def timing(self) -> TimingModel: ...
+
+    @property
+    def listing(self) -> Listing: ...
 
 
 class _U55U65:
@@ -32,6 +44,12 @@ class _U55U65:
         from compiler.npu.u55_u65.decode.timing import timing_model
 
         return timing_model()
+
+    @cached_property
+    def listing(self) -> Listing:
+        from compiler.npu.u55_u65.decode.listing import list_commands
+
+        return list_commands
 
 
 _FAMILIES: dict[FamilyName, Family] = dict.fromkeys((FamilyName.U55, FamilyName.U65), _U55U65())

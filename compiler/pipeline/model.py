@@ -56,8 +56,8 @@ class Model:
         return (*main, *operators_of_other_subgraphs(self.source))
 
 
-def load_model(data: bytes, path: str) -> Model:
-    """`path` only names the file in errors."""
+def load_model(data: bytes, path: str, *, must_be_compilable: bool = True) -> Model:
+    """`path` only names the file in errors. A model that need not be compilable serves only to show its graph."""
     sha256 = hashlib.sha256(data).hexdigest()
     with blamed_on(path):
         if is_tosa(data) or (path.lower().endswith(".tosa") and data[4:8] != IDENTIFIER):
@@ -67,7 +67,8 @@ def load_model(data: bytes, path: str) -> Model:
         source = read_tflite(data)
         _refuse_compiled(source)
         graph = import_tflite(source)
-        _refuse_unusable(graph)
+        if must_be_compilable:
+            _refuse_unusable(graph)
     return Model(path=path, sha256=sha256, source=source, graph=graph)
 
 

@@ -17,6 +17,7 @@ from dse.cli.version import print_version
 from dse.report.console import note, printable
 
 _MAX_ALIGNMENT_BYTES = 1 << 16
+_PHASES = ("graph", "passes", "schedule", "commands")
 
 
 def add_arguments(parser: Parser) -> None:
@@ -53,6 +54,7 @@ def add_arguments(parser: Parser) -> None:
     add("--output-format", default="tflite", metavar="tflite|raw", help="Default: tflite.")
     switch("--show-cpu-operations", help="List each CPU operator with its reason.")
     switch("--verbose-performance", "--verbose-all", help="Print each layer, and write NAME_per-layer.csv.")
+    add("--dump", metavar="PHASE", help="Print the graph, passes, schedule or commands, and write no file.")
     switch("--supported-ops-report", help="Write SUPPORTED_OPS.md here, and stop.")
     switch("--version", help="Print the version, and stop.")
     parser.rewrite = partial(without_unused_flags, parser.flags)
@@ -68,6 +70,7 @@ def _compile(given: Namespace) -> ExitStatus:
     from dse.engine.models import read_model
     from dse.spec.sweep import Strategy
     from dse.spec.workloads import workloads_of
+    from dse.vela_compat.dump import dump_phase
     from dse.vela_compat.render.output import summary_lines, write_files
     from dse.vela_compat.single import DoesNotFitError, compile_single
 
@@ -77,11 +80,16 @@ def _compile(given: Namespace) -> ExitStatus:
     options, budget_bytes = _options(given), _budget_bytes(given.arena_cache_size)
     strategy = Strategy(choose(given.optimise, Strategy, "--optimise"))
     raw = choose(given.output_format, ("tflite", "raw"), "--output-format") == "raw"
+    phase = None if given.dump is None else choose(given.dump, _PHASES, "--dump")
     target, model = target_of(given), read_model(workloads[0])
+    request = (model, target, strategy, budget_bytes, options)
     try:
-        program = compile_single(
-            model, target, strategy, budget_bytes, options, drop_float_edges=given.drop_float_edges
-        )
+        if phase is not None:
+            if given.forbid_cpu_fallback:
+                note("--forbid-cpu-fallback is ignored: --dump only prints")
+            print(printable(dump_phase(phase, *request, drop_float_edges=given.drop_float_edges)))
+            return ExitStatus.DONE
+        program = compile_single(*request, drop_float_edges=given.drop_float_edges)
     except DoesNotFitError as error:
         note(f"{model.path}: does not fit: {error}", "error")
         return ExitStatus.CHECK_FAILED
