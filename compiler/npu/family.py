@@ -13,9 +13,13 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+    from compiler.schedule.family import Npu
+    from compiler.schedule.graph.dataflow import Dataflow
+    from compiler.schedule.program import Emitter
     from compiler.simulator.execution.machine import Execution
     from compiler.simulator.timing.streams import TimingModel
     from compiler.support.arithmetic import IntArray
+    from compiler.target.hardware import Hardware
 
     # A stream's words and the source operator of each action, to lines of text.
     Listing = Callable[[NDArray[np.uint32], IntArray], Iterator[str]]
@@ -30,6 +34,10 @@ class Family(Protocol):
 
     @property
     def listing(self) -> Listing: ...
+
+    def npu(self, hardware: Hardware) -> Npu: ...
+
+    def emitter(self, flow: Dataflow) -> Emitter: ...
 
 
 class _U55U65:
@@ -50,6 +58,16 @@ class _U55U65:
         from compiler.npu.u55_u65.decode.listing import list_commands
 
         return list_commands
+
+    def npu(self, hardware: Hardware) -> Npu:
+        from compiler.npu.u55_u65.scheduling import U55Npu
+
+        return U55Npu(hardware)
+
+    def emitter(self, flow: Dataflow) -> Emitter:
+        from compiler.npu.u55_u65.emit.streams import U55Emitter
+
+        return U55Emitter(flow)
 
 
 _FAMILIES: dict[FamilyName, Family] = dict.fromkeys((FamilyName.U55, FamilyName.U65), _U55U65())

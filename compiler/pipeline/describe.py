@@ -6,10 +6,10 @@ import numpy as np
 
 from compiler.ir.passes import NpuPass, StartupPass
 from compiler.pipeline.results import Allocation, Decision
-from compiler.schedule.columns import NONE, Load, Operation
 from compiler.schedule.graph.dataflow import OFM
 from compiler.schedule.memory.loads import weight_buffers
 from compiler.schedule.memory.placement import live_bytes, stage_of_each_pass, stage_spans
+from compiler.schedule.records import NONE
 from compiler.schedule.schedule import Schedule
 from compiler.target.hardware import Region
 
@@ -28,7 +28,7 @@ def decisions(schedule: Schedule) -> tuple[Decision, ...]:
     columns = (
         stage_of_each_pass(schedule.stages)[passes],
         flow.ofm_shapes[passes, 0],
-        schedule.blocks[passes],
+        schedule.blocks[passes, :3],
         outputs,
     )
     places = (placement.region[outputs] == Region.CACHE, placement.rolling_rows[outputs], placement.bricks[outputs])
@@ -95,12 +95,14 @@ def _stage_of_tick(schedule: Schedule) -> list[int]:
 
 def _weight_buffers(schedule: Schedule) -> list[Allocation]:
     stage_of, found = _stage_of_tick(schedule), []
-    pass_of = dict(schedule.operations[:, [Operation.LOAD, Operation.PASS]].tolist())
+    pass_of = dict(zip(schedule.operations.loads.tolist(), schedule.operations.passes.tolist(), strict=True))
     pass_of.pop(NONE, None)
+    loads, buffered = schedule.loads, set(schedule.loads.buffered.tolist())
+    rows = np.stack([loads.size_bytes, loads.region, loads.address, loads.first_tick, loads.last_tick], axis=1).tolist()
     for load, index in pass_of.items():
-        _, size_bytes, region, address, first_tick, last_tick = schedule.loads[load, : Load.RECORDS_APART].tolist()
+        size_bytes, region, address, first_tick, last_tick = rows[load]
         each = schedule.flow.passes[index]
-        if region != Region.CONSTANTS and isinstance(each, NpuPass):
+        if load in buffered and isinstance(each, NpuPass):
             found.append(
                 Allocation(
                     name=f"weights of operator {each.source}",

@@ -19,8 +19,7 @@ from compiler.formats.tflite.layer_map import (
 from compiler.formats.tflite.model import Metadata
 from compiler.ir.passes import NpuPass
 from compiler.lowering.lower import Lowered
-from compiler.npu.u55_u65.emit.streams import Program
-from compiler.schedule.columns import Operation
+from compiler.schedule.program import Program
 from compiler.schedule.schedule import Schedule
 
 # The entry's name, its table and its buffer's, each with a vtable, and the padding that aligns its bytes.
@@ -36,7 +35,7 @@ def layer_map_metadata(lowered: Lowered, schedule: Schedule, program: Program) -
     is_bottom_up = np.zeros_like(number_of)
     for stage in schedule.stages:
         is_bottom_up[stage.first_pass : stage.last_pass + 1] = stage.bottom_up
-    passes = schedule.operations[:, Operation.PASS]
+    passes = schedule.operations.passes
     launches = encode_launches(number_of[passes], is_bottom_up[passes], len(numbers))
     return (Metadata(LAYER_MAP_NAME, _shared_part(lowered) + launches),)
 

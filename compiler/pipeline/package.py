@@ -16,10 +16,10 @@ from compiler.frontends.tflite.micro_arena import RuntimeNeeds, runtime_needs
 from compiler.frontends.tflite.package import GUARD_STREAM, count_islands, package_model, packaged
 from compiler.frontends.tflite.subgraphs import SubgraphPlan, plan_subgraphs
 from compiler.lowering.lower import Lowered
-from compiler.npu.u55_u65.emit.streams import Program
 from compiler.pipeline.footprint import driver_payloads
 from compiler.pipeline.layer_map import layer_map_bytes, layer_map_launch_bytes, layer_map_metadata
 from compiler.pipeline.results import Footprint
+from compiler.schedule.program import Program
 from compiler.schedule.schedule import Schedule
 from compiler.simulator.measurement import NO_SOURCE
 from compiler.support.arithmetic import round_up

@@ -8,8 +8,7 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from compiler.formats.driver_payload import MAX_STREAM_WORDS
-from compiler.npu.u55_u65.emit.launches import Launches
-from compiler.npu.u55_u65.emit.streams import Program, emit_program
+from compiler.npu.family import Family, family_of
 from compiler.pipeline import describe
 from compiler.pipeline.model import Model
 from compiler.pipeline.package import Package
@@ -20,6 +19,7 @@ from compiler.schedule.memory.constants import WeightSizes
 from compiler.schedule.memory.lower_bound import arena_lower_bound_bytes
 from compiler.schedule.options import Options
 from compiler.schedule.problem import best_stages, pose_problem
+from compiler.schedule.program import Emitter, Program
 from compiler.schedule.schedule import Schedule
 from compiler.schedule.search.frontier import trace_frontier
 from compiler.schedule.stages.candidates import Stages
@@ -35,7 +35,7 @@ class Compilation:
     schedules: tuple[Schedule, ...]  # one for each step
     programs: tuple[Program, ...]
     package: Package
-    launches: Launches
+    emitter: Emitter
 
     def export(self, step_index: int, arena: SharedArena | None = None) -> bytes:
         """The deployable model of one step. In a shared arena it differs only in the addresses of its state."""
@@ -43,7 +43,7 @@ class Compilation:
         if arena is None:
             return self.package.file(schedule, program, schedule.arena_bytes)
         moved = schedule.with_arena(arena.state_offset)
-        program = emit_program(moved, self.launches, self.package.hardware.accelerator)
+        program = self.emitter.emit(moved, self.package.hardware.accelerator)
         return self.package.file(moved, program, schedule.arena_bytes, arena.size_bytes)
 
 
@@ -55,10 +55,10 @@ class _Built(NamedTuple):
 
 @dataclass
 class _SharedWork:
-    """The stages that do not depend on the hardware. They live as long as their model does."""
+    """What a model's staircases have in common, whatever the hardware. It lives as long as the model does."""
 
     sizes: WeightSizes = field(default_factory=WeightSizes)
-    stages: dict[tuple[bool, bool, bool], tuple[Stages, Launches]] = field(default_factory=dict)
+    stages: dict[tuple[Family, bool, bool, bool], tuple[Stages, Emitter]] = field(default_factory=dict)
 
 
 _SHARED_WORK: WeakKeyDictionary[Model, _SharedWork] = WeakKeyDictionary()
@@ -67,17 +67,19 @@ _SHARED_WORK: WeakKeyDictionary[Model, _SharedWork] = WeakKeyDictionary()
 def compile_staircase(model: Model, hardware: Hardware, options: Options | None = None) -> Compilation:
     options, accelerator = options or Options(), hardware.accelerator
     lowered, shared = model.lowered, _SHARED_WORK.setdefault(model, _SharedWork())
-    key = (options.cascading, options.overlap, options.preserve_inputs)
+    family = family_of(accelerator)
+    cascading, overlap, preserve_inputs = options.cascading, options.overlap, options.preserve_inputs
+    key = (family, cascading, overlap, preserve_inputs)
     if key not in shared.stages:
-        stages = best_stages(lowered.graph, cascading=key[0], overlap=key[1], preserve_inputs=key[2])
-        shared.stages[key] = stages, Launches(stages.flow)
-    stages, launches = shared.stages[key]
-    problem = pose_problem(stages, hardware, options, shared.sizes)
+        stages = best_stages(lowered.graph, cascading=cascading, overlap=overlap, preserve_inputs=preserve_inputs)
+        shared.stages[key] = stages, family.emitter(stages.flow)
+    stages, emitter = shared.stages[key]
+    problem = pose_problem(stages, hardware, family.npu(hardware), options, shared.sizes)
 
     package, built = Package(lowered, hardware), []
     for schedule in build_schedules(problem, trace_frontier(problem)):
         schedule = package.with_subgraphs(schedule, options.cpu_tensor_alignment_bytes)
-        program = emit_program(schedule, launches, accelerator)
+        program = emitter.emit(schedule, accelerator)
         if _is_deployable(schedule, program):
             built.append(_Built(_measure(schedule, program, package), schedule, program))
     if not built:
@@ -93,7 +95,7 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
         operators=model.operators,
         lower_bound_bytes=arena_lower_bound_bytes(lowered.graph, options.preserve_inputs),
     )
-    return Compilation(staircase, schedules, programs, package, launches)
+    return Compilation(staircase, schedules, programs, package, emitter)
 
 
 def _is_deployable(schedule: Schedule, program: Program) -> bool:

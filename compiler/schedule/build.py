@@ -1,111 +1,144 @@
-"""From a chain of plans to a schedule: blocks, loads, addresses, stripes and transfers."""
+"""From a chain of plans to a schedule, in phases that each make a record of their own.
+
+1. Stages, and each pass's buffering, are read from the plans.
+2. The stages are cut into tiles, top-down, and each pass gets its block.
+3. The constants are laid out, which gives the loads.
+4. A draft of the operations tells how early the loads would start. Everything is placed with room for that.
+5. Placing decides which stages run bottom-up, and so gives the final operations.
+6. Transfers are planned in the room that is really left.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from compiler.ir.passes import NpuPass
-from compiler.schedule.columns import NONE, Load, Operation
 from compiler.schedule.cost.block_choice import choose_blocks
-from compiler.schedule.cost.block_dependency import block_dependencies
 from compiler.schedule.cost.tables import BUFFERED, Entries, slice_cut
-from compiler.schedule.memory.constants import ConstantPool
-from compiler.schedule.memory.loads import Loads, list_loads, weight_buffers
-from compiler.schedule.memory.placement import live_bytes, place
+from compiler.schedule.memory.loads import lay_out_constants, weight_buffers
+from compiler.schedule.memory.placement import Placed, live_bytes, place
+from compiler.schedule.memory.prefetch import Prefetch
 from compiler.schedule.memory.room import END, FIRST_TICK, START, addressed_room, counted_room
-from compiler.schedule.memory.transfers import Transfers
+from compiler.schedule.memory.transfers import TransferPlanner
+from compiler.schedule.operations import TileCutter, link_operations
 from compiler.schedule.problem import Problem
-from compiler.schedule.schedule import Buffering, Schedule, Stage
+from compiler.schedule.records import NONE, Loads, Tiles
+from compiler.schedule.schedule import Buffering, Placement, Schedule, Stage
 from compiler.schedule.search.frontier import Candidate
 from compiler.schedule.search.plans import Plan
-from compiler.schedule.stages.candidates import STRIPE_ROWS, WHOLE
-from compiler.schedule.stages.stripes import list_stripes
+from compiler.schedule.stages.candidates import STRIPE_ROWS
 from compiler.support.arithmetic import FloatArray, IntArray, ceil_div, round_up
 from compiler.target.hardware import Region
 
-_PREFETCH_SHARES = (1.0, 0.85, 0.6)
+_PREFETCH_SHARES = (1.0, 0.85, 0.6)  # of the free SRAM that early transfers may take, in the order of trying
+
+
+class _Regions(NamedTuple):
+    """The sizes of the regions, and the storages' final places in them."""
+
+    placement: Placement
+    arena_bytes: int
+    cache_bytes: int
+    persistent_bytes: int
 
 
 def build_schedules(problem: Problem, candidates: list[Candidate]) -> Iterator[Schedule]:
-    """The smallest gives up its weight buffers if they keep the allocator from reaching the floor."""
+    """One for each candidate. The smallest gives up its weight buffers if it misses its budget with them."""
+    cutter = TileCutter(problem)
     floor, *others = candidates
-    smallest = _build(problem, floor)
+    smallest = _build(problem, cutter, floor)
     if _sram_bytes(problem, smallest) > floor.budget_bytes and floor.chain[:, Plan.BUFFER_BYTES].any():
         chain = floor.chain.copy()
         chain[:, [Plan.RESIDENT_SHARE, Plan.SLICE_DEPTH, Plan.SLICE_BUFFERS]] = 0
-        smallest = min(smallest, _build(problem, replace(floor, chain=chain)), key=partial(_sram_bytes, problem))
+        smallest = min(
+            smallest, _build(problem, cutter, replace(floor, chain=chain)), key=partial(_sram_bytes, problem)
+        )
     yield smallest
-    yield from (_build(problem, candidate) for candidate in others)
+    yield from (_build(problem, cutter, candidate) for candidate in others)
 
 
 def _sram_bytes(problem: Problem, schedule: Schedule) -> int:
     return schedule.cache_bytes if problem.forms.sram_region is Region.CACHE else schedule.arena_bytes
 
 
-def _build(problem: Problem, candidate: Candidate) -> Schedule:
-    flow, pool = problem.stages.flow, ConstantPool()
-    chosen = candidate.chain[:, Plan.STAGE].astype(np.int64).tolist()
+def _build(problem: Problem, cutter: TileCutter, candidate: Candidate) -> Schedule:
+    chosen, budget_bytes = candidate.chain[:, Plan.STAGE].astype(np.int64).tolist(), candidate.budget_bytes
     stages = _stages(problem, candidate, chosen)
     buffering, entries = _choices_per_pass(problem, candidate, chosen)
-    parts = [_operations(problem, stage) for stage in stages]
-    blocks = choose_blocks(problem, entries, np.concatenate(parts))
-    loads = list_loads(problem, stages, blocks[:, 2].tolist(), buffering, pool)
 
-    def linked() -> tuple[IntArray, Transfers]:
-        operations = np.concatenate(parts)
-        _link(problem, operations, blocks, loads)
-        return operations, Transfers(problem, entries.context, blocks, operations, loads, pool)
+    top_down = cutter.tiles(stages)
+    blocks = choose_blocks(problem, entries, top_down)
+    layout = lay_out_constants(problem, stages, top_down, blocks, buffering)
 
-    # Prefetching is planned twice: by counting bytes, to tell the allocator what to leave room for, and then for good.
-    operations, transfers = linked()
-    needed, budget_bytes = weight_buffers(loads.table), candidate.budget_bytes
-    prefetch_buffers = _wishes(transfers, needed, budget_bytes - live_bytes(stages, needed))
-    placed = place(problem, candidate.plans.memory, chosen, stages, needed, prefetch_buffers, budget_bytes)
-    if any(stage.bottom_up for stage in placed.stages):
-        parts = [_operations(problem, s) if s.bottom_up else same for s, same in zip(placed.stages, parts, strict=True)]
-        operations, transfers = linked()
-    limit_bytes = max(budget_bytes, int(placed.occupied[:, END].max(initial=0)))
-    started, cycles = transfers.plan(addressed_room(placed.occupied, limit_bytes))
-    loads.table[loads.buffered, Load.ADDRESS] = placed.occupied[: len(needed), START]
-    loads.table[loads.buffered, Load.FIRST_TICK] = placed.occupied[: len(needed), FIRST_TICK]
+    def planner_for(tiles: Tiles) -> TransferPlanner:
+        linked = link_operations(problem, tiles, blocks, layout.first_load)
+        return TransferPlanner(problem, linked, entries.context, blocks, layout)
 
-    sram_bytes = int(placed.occupied[:, END].max(initial=0))
-    dedicated = problem.forms.sram_region is Region.CACHE
-    arena_bytes, placement = placed.dram_bytes if dedicated else sram_bytes, placed.placement
-    if flow.persistent.any():
-        arena_bytes = round_up(arena_bytes, problem.options.cpu_tensor_alignment_bytes)
-    placement.address[flow.persistent] += arena_bytes
-    state_end = int((placement.address + placement.size_bytes)[flow.persistent].max(initial=arena_bytes))
+    draft, buffers = planner_for(top_down), weight_buffers(layout.loads)
+    prefetch_buffers = _prefetch_buffers(draft, buffers, budget_bytes - live_bytes(stages, buffers))
+    placed = place(problem, candidate.plans.memory, chosen, stages, buffers, prefetch_buffers, budget_bytes)
+
+    final = planner_for(cutter.tiles(placed.stages)) if any(stage.bottom_up for stage in placed.stages) else draft
+    prefetch = final.plan(addressed_room(placed.occupied, max(budget_bytes, _top_bytes(placed.occupied))))
+    loads, regions = _addressed_loads(layout.loads, prefetch), _regions(problem, placed, _top_bytes(prefetch.occupied))
     return Schedule(
-        flow=flow,
+        flow=problem.stages.flow,
         geometry=problem.stages.geometry,
         stages=placed.stages,
-        placement=placement,
+        placement=regions.placement,
         blocks=blocks,
         buffering=tuple(buffering),
-        constant_addresses=loads.constant_addresses,
-        operations=operations,
-        loads=loads.table,
-        transfers=transfers.table(started),
-        constants=pool.finish(),
-        arena_bytes=arena_bytes,
-        cache_bytes=sram_bytes * dedicated,
-        persistent_bytes=state_end - arena_bytes,
-        estimated_cycles=cycles,
+        constant_addresses=layout.operand_addresses,
+        operations=final.operations,
+        loads=loads,
+        transfers=final.transfers(prefetch, loads),
+        constants=layout.constants,
+        arena_bytes=regions.arena_bytes,
+        cache_bytes=regions.cache_bytes,
+        persistent_bytes=regions.persistent_bytes,
+        estimated_cycles=prefetch.cycles,
     )
 
 
-def _wishes(transfers: Transfers, needed: IntArray, free_bytes: IntArray) -> Iterator[IntArray]:
+def _prefetch_buffers(planner: TransferPlanner, buffers: IntArray, free_bytes: IntArray) -> Iterator[IntArray]:
     """The buffers, with the lives that they would have if transfers could use ever smaller shares of the free bytes."""
-    sizes_bytes, first_ticks, last_ticks, alignments_bytes = needed.T
-    for share in _PREFETCH_SHARES if len(needed) else ():
+    sizes_bytes, first_ticks, last_ticks, alignments_bytes = buffers.T
+    for share in _PREFETCH_SHARES if len(buffers) else ():
         room = counted_room(sizes_bytes, first_ticks, last_ticks, (free_bytes * share).astype(np.int64))
-        transfers.plan(room)
-        yield np.stack([sizes_bytes, room.occupied[:, FIRST_TICK], last_ticks, alignments_bytes], axis=1)
+        early_ticks = planner.plan(room).occupied[:, FIRST_TICK]
+        yield np.stack([sizes_bytes, early_ticks, last_ticks, alignments_bytes], axis=1)
+
+
+def _top_bytes(occupied: IntArray) -> int:
+    return int(occupied[:, END].max(initial=0))
+
+
+def _addressed_loads(loads: Loads, prefetch: Prefetch) -> Loads:
+    """The loads with the addresses and lives that prefetching left their buffers."""
+    buffered, address, first_tick = loads.buffered, loads.address.copy(), loads.first_tick.copy()
+    buffers = prefetch.occupied[: len(buffered)]
+    address[buffered], first_tick[buffered] = buffers[:, START], buffers[:, FIRST_TICK]
+    return replace(loads, address=address, first_tick=first_tick)
+
+
+def _regions(problem: Problem, placed: Placed, sram_bytes: int) -> _Regions:
+    """Persistent storages follow the arena, so their addresses are known only with its size."""
+    persistent, dedicated = problem.stages.flow.persistent, problem.forms.sram_region is Region.CACHE
+    arena_bytes = placed.dram_bytes if dedicated else sram_bytes
+    if persistent.any():
+        arena_bytes = round_up(arena_bytes, problem.options.cpu_tensor_alignment_bytes)
+    offsets = placed.placement
+    return _Regions(
+        placement=replace(offsets, address=offsets.address + persistent * arena_bytes),
+        arena_bytes=arena_bytes,
+        cache_bytes=sram_bytes * dedicated,
+        persistent_bytes=int((offsets.address + offsets.size_bytes)[persistent].max(initial=0)),
+    )
 
 
 def _stages(problem: Problem, candidate: Candidate, chosen: list[int]) -> list[Stage]:
@@ -160,36 +193,3 @@ def _choices_per_pass(problem: Problem, candidate: Candidate, chosen: list[int])
     kinds = (Buffering.NONE, Buffering.SINGLE, Buffering.DOUBLE, Buffering.RESIDENT)
     buffering = [kinds[kind] for kind in np.where(resident, len(kinds) - 1, slice_buffers).tolist()]
     return buffering, Entries(cut, context)
-
-
-def _operations(problem: Problem, stage: Stage) -> IntArray:
-    """Without their loads, table slots and dependencies."""
-    shapes, first_pass = problem.stages.flow.ofm_shapes, stage.first_pass
-    if problem.stages.flow.island[first_pass] < 0:
-        return np.empty((0, len(Operation)), dtype=np.int64)
-    if stage.stripe_rows == WHOLE:
-        height, _, depth = shapes[first_pass].tolist()
-        width = stage.slice_depth or depth
-        slices = enumerate(range(0, depth, width), stage.first_tick)
-        return np.array([(first_pass, 0, height, c, min(c + width, depth), tick, 0, 0, 0) for tick, c in slices])
-    cascade = problem.stages.row_graph.between(first_pass, stage.last_pass)
-    members, first_rows, end_rows = list_stripes(cascade, int(stage.bottom_up), stage.stripe_rows).T
-    passes = first_pass + members
-    if stage.bottom_up:
-        first_rows, end_rows = shapes[passes, 0] - end_rows, shapes[passes, 0] - first_rows
-    operations = np.zeros((len(passes), len(Operation)), dtype=np.int64)
-    operations[:, Operation.PASS], operations[:, Operation.TICK] = passes, stage.first_tick
-    operations[:, Operation.FIRST_ROW], operations[:, Operation.END_ROW] = first_rows, end_rows
-    operations[:, Operation.END_CHANNEL] = shapes[passes, 2]
-    return operations
-
-
-def _link(problem: Problem, operations: IntArray, blocks: IntArray, loads: Loads) -> None:
-    """Tie each operation to its weights, and to the operation before it."""
-    passes, ticks = operations[:, Operation.PASS], operations[:, Operation.TICK]
-    first_tick = np.full(len(blocks), ticks.max(initial=0))
-    np.minimum.at(first_tick, passes, ticks)
-    operations[:, Operation.LOAD] = loads.first_of_pass[passes] + ticks - first_tick[passes]
-    own = blocks[passes]
-    found = block_dependencies(problem.stages.geometry, operations[:-1], own[:-1], operations[1:], own[1:])
-    operations[1:, Operation.DEPENDENCY] = np.minimum(found, problem.options.max_block_dependency)

@@ -20,5 +20,5 @@ class Options:
     overlap: bool = True
     weight_buffering: bool = True
     preserve_inputs: bool = False
-    max_block_dependency: int = 3
+    max_block_dependency: int | None = None  # None for the largest that the NPU allows
     cpu_tensor_alignment_bytes: int = 16

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from compiler.ir.passes import PassGraph
+import numpy as np
+
+from compiler.ir.passes import NpuPass, PassGraph
 from compiler.schedule.cost.tables import CostTables, cost_tables
+from compiler.schedule.family import Npu
 from compiler.schedule.graph.dataflow import trace_dataflow
 from compiler.schedule.graph.order import given_order, low_peak_order
 from compiler.schedule.memory.constants import WeightSizes
@@ -13,6 +16,7 @@ from compiler.schedule.memory.layouts import Forms, storage_forms
 from compiler.schedule.memory.stage_memory import least_peak_bytes, stage_memory
 from compiler.schedule.options import Options
 from compiler.schedule.stages.candidates import WHOLE, Stages, candidate_stages
+from compiler.support.arithmetic import IntArray
 from compiler.target.hardware import Hardware, MemoryMode
 
 
@@ -23,7 +27,10 @@ class Problem:
     costs: CostTables
     sizes: WeightSizes
     hardware: Hardware
+    npu: Npu
     options: Options
+    job_depths: IntArray  # of each pass
+    largest_dependency: int  # that both the NPU and the options allow
 
 
 def best_stages(graph: PassGraph, *, cascading: bool, overlap: bool, preserve_inputs: bool) -> Stages:
@@ -34,10 +41,21 @@ def best_stages(graph: PassGraph, *, cascading: bool, overlap: bool, preserve_in
     return min(candidates, key=_peaks_bytes) if len(candidates) > 1 else candidates[0]
 
 
-def pose_problem(stages: Stages, hardware: Hardware, options: Options, sizes: WeightSizes) -> Problem:
+def pose_problem(stages: Stages, hardware: Hardware, npu: Npu, options: Options, sizes: WeightSizes) -> Problem:
     forms = storage_forms(stages.flow, hardware.mode)
     buffering = options.weight_buffering and hardware.mode is not MemoryMode.SRAM_ONLY
-    return Problem(stages, forms, cost_tables(stages, forms, hardware, sizes, buffering), sizes, hardware, options)
+    largest, asked = npu.largest_block_dependency, options.max_block_dependency
+    return Problem(
+        stages=stages,
+        forms=forms,
+        costs=cost_tables(stages, forms, npu, sizes, buffering),
+        sizes=sizes,
+        hardware=hardware,
+        npu=npu,
+        options=options,
+        job_depths=np.array([npu.job_depth(each) if isinstance(each, NpuPass) else 0 for each in stages.flow.passes]),
+        largest_dependency=largest if asked is None else min(asked, largest),
+    )
 
 
 def _peaks_bytes(stages: Stages) -> tuple[int, int]:

@@ -8,6 +8,7 @@ from enum import StrEnum
 from compiler.schedule.graph.dataflow import Dataflow
 from compiler.schedule.graph.geometry import Geometry
 from compiler.schedule.memory.constants import Constants
+from compiler.schedule.records import Loads, Operations, Transfers
 from compiler.support.arithmetic import BoolArray, IntArray
 
 
@@ -49,12 +50,12 @@ class Schedule:
     geometry: Geometry
     stages: tuple[Stage, ...]
     placement: Placement
-    blocks: IntArray  # [pass, axis]
+    blocks: IntArray  # of each pass: height, width, depth, and the family's own columns
     buffering: tuple[Buffering, ...]  # of each pass
     constant_addresses: IntArray  # [pass, IFM | IFM2]: of constant operands
-    operations: IntArray
-    loads: IntArray
-    transfers: IntArray
+    operations: Operations
+    loads: Loads
+    transfers: Transfers
     constants: Constants
     arena_bytes: int  # the persistent state follows it
     cache_bytes: int

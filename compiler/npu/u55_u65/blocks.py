@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from compiler.npu.u55_u65.geometry import geometry_of
+from compiler.schedule.family import TableMemory
 from compiler.support.arithmetic import BoolArray, IntArray, ceil_div, round_up
 from compiler.target.accelerator import Accelerator
 
@@ -17,6 +18,7 @@ SUB_KERNEL_SPAN = 8
 BANK_BYTES = 1024
 FIRST_INPUT_BANK = 2
 TABLE_BANKS = 2
+TABLE_SLOT_BYTES = 256
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -41,6 +43,12 @@ class ShramLayout(NamedTuple):
     second_input_start: IntArray
     accumulator_start: IntArray
     fits: BoolArray
+
+
+def table_memory(accelerator: Accelerator) -> TableMemory:
+    """Lookup tables lie in the last banks of SHRAM."""
+    geometry, slots = geometry_of(accelerator), TABLE_BANKS * BANK_BYTES // TABLE_SLOT_BYTES
+    return TableMemory(geometry.lut_address, slots, TABLE_SLOT_BYTES, geometry.lut_always_reserved)
 
 
 def fetched_depth(ifm_depth: int, element_bytes: int, part_kernel: bool) -> int:

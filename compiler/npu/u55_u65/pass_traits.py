@@ -8,6 +8,7 @@ from compiler.npu.u55_u65.blocks import BufferNeeds, fetched_depth
 from compiler.npu.u55_u65.geometry import geometry_of
 from compiler.npu.u55_u65.registers import ElementwiseMode, PoolMode
 from compiler.npu.u55_u65.weights.order import WeightFormat, WeightOrder
+from compiler.schedule.graph.dataflow import sums_channels
 from compiler.support.arithmetic import round_up
 from compiler.target.accelerator import Accelerator
 
@@ -26,21 +27,11 @@ def launch_of(each: NpuPass) -> tuple[Action, int]:
     return _WINDOW_LAUNCHES.get(each.kind) or (Action.ELEMENTWISE, ElementwiseMode[each.kind.name])
 
 
-def sums_channels(each: NpuPass) -> bool:
-    return each.kind in (Kind.CONV, Kind.REDUCE_SUM)
-
-
 def broadcast_bits(each: NpuPass) -> int:
     """As in the register: the axes along which IFM2 is repeated."""
     if isinstance(each.ifm2, FeatureMap):
         return sum(1 << axis for axis in range(3) if each.ifm2.shape[axis] != each.ofm.shape[axis])
     return IFM2_IS_SCALAR if isinstance(each.ifm2, Scalar) else 0
-
-
-def constant_operand(each: NpuPass) -> int | None:
-    """The operand that lives with the weights and may be buffered like them. A pass buffers only one thing."""
-    constants = [slot for slot, view in enumerate(each.operands) if view.storage.data is not None]
-    return constants[-1] if constants and each.weights is None else None
 
 
 def weight_order(each: NpuPass) -> WeightOrder:

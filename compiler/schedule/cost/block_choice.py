@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from compiler.schedule.columns import Operation
 from compiler.schedule.cost.block_dependency import block_dependencies
 from compiler.schedule.cost.tables import (
     BLOCK_CYCLES,
@@ -21,20 +20,21 @@ from compiler.schedule.cost.tables import (
     port_penalty,
 )
 from compiler.schedule.problem import Problem
+from compiler.schedule.records import Tiles
 from compiler.schedule.stages.candidates import STRIPE_ROWS
 from compiler.support.arithmetic import FloatArray, IntArray
 
 _WAIT_SHARE = 0.1  # of the fills are exposed anyway, by a wait for DMA
 
 
-def choose_blocks(problem: Problem, entries: Entries, operations: IntArray) -> IntArray:
+def choose_blocks(problem: Problem, entries: Entries, tiles: Tiles) -> IntArray:
     """The block of each pass, a row each."""
     chosen = zip(problem.costs.shortlists, entries.cut.tolist(), entries.context.tolist(), strict=True)
     places = [(shortlist, (cut, shortlist.column_of[context])) for shortlist, cut, context in chosen]
     figures = np.array([shortlist.figures[place] for shortlist, place in places])
     blocks = np.array([shortlist.blocks[place] for shortlist, place in places])
 
-    passes = operations[:, Operation.PASS]
+    passes = tiles.passes
     handovers = 1 + np.flatnonzero(np.diff(passes) == 1)
     handovers = handovers[np.argsort(passes[handovers], kind="stable")]
     consumers, first, counts = np.unique(passes[handovers], return_index=True, return_counts=True)
@@ -47,7 +47,7 @@ def choose_blocks(problem: Problem, entries: Entries, operations: IntArray) -> I
 
     handover_cycles = np.zeros((len(blocks), SHORTLIST, SHORTLIST))
     typical = handovers[first + counts // 2]
-    fills = _exposed_fills(problem, operations[typical - 1], operations[typical], figures, blocks)
+    fills = _exposed_fills(problem, tiles[typical - 1], tiles[typical], figures, blocks)
     handover_cycles[consumers] = counts[:, None, None] * fills
     chosen_blocks: IntArray = blocks[np.arange(len(blocks)), cheapest_path(own_cycles, handover_cycles)]
     return chosen_blocks
@@ -67,20 +67,17 @@ def cheapest_path(own: FloatArray, handover: FloatArray) -> list[int]:
     return path[::-1]
 
 
-def _exposed_fills(
-    problem: Problem, earlier: IntArray, later: IntArray, figures: FloatArray, blocks: IntArray
-) -> FloatArray:
+def _exposed_fills(problem: Problem, earlier: Tiles, later: Tiles, figures: FloatArray, blocks: IntArray) -> FloatArray:
     """The fill cycles that the earlier does not hide: [pair, rank of the earlier's block, rank of the later's]."""
-    producers, consumers = earlier[:, Operation.PASS], later[:, Operation.PASS]
+    producers, consumers = earlier.passes, later.passes
     pair, producer_rank, consumer_rank = np.indices((len(later), SHORTLIST, SHORTLIST)).reshape(3, -1)
     dependencies = block_dependencies(
-        problem.stages.geometry,
+        problem,
         earlier[pair],
-        blocks[producers[pair], producer_rank],
         later[pair],
+        blocks[producers[pair], producer_rank],
         blocks[consumers[pair], consumer_rank],
     ).reshape(-1, SHORTLIST, SHORTLIST)
     producer, fill = figures[producers, :, None], figures[consumers, None, :, FILL_CYCLES]
-    allowed = np.minimum(dependencies, problem.options.max_block_dependency)
-    overlap = np.minimum(allowed * producer[..., BLOCK_CYCLES], producer[..., FREE_OVERLAP_CYCLES])
+    overlap = np.minimum(dependencies * producer[..., BLOCK_CYCLES], producer[..., FREE_OVERLAP_CYCLES])
     return np.maximum(fill - overlap, fill * _WAIT_SHARE)

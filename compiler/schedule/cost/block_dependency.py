@@ -6,13 +6,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from compiler.schedule.columns import Operation
 from compiler.schedule.graph.dataflow import IFM, IFM2, OFM
-from compiler.schedule.graph.geometry import Geometry, ofm_bounds
+from compiler.schedule.problem import Problem
+from compiler.schedule.records import Tiles
 from compiler.support.arithmetic import IntArray
 from compiler.support.jit.kernels import jit_entry, jit_inner
 
-LARGEST_DEPENDENCY = 3
 _LOW, _HIGH = range(2)  # the corners of a box, each with rows, columns and channels
 _CHANNELS = 2
 
@@ -36,18 +35,19 @@ class _Passes(NamedTuple):
 
 
 def block_dependencies(
-    geometry: Geometry, earlier: IntArray, earlier_blocks: IntArray, later: IntArray, later_blocks: IntArray
+    problem: Problem, earlier: Tiles, later: Tiles, earlier_blocks: IntArray, later_blocks: IntArray
 ) -> IntArray:
     """For pairs of operations: at most i + j, wherever the later's job i reads the earlier's block j from the end.
 
     Storages are compared, not addresses: bytes change hands only once nothing will read their old contents.
     """
     writers, readers = (
-        _Side(operations[:, Operation.PASS].copy(), *ofm_bounds(geometry.flow, operations), blocks)
-        for operations, blocks in ((earlier, earlier_blocks), (later, later_blocks))
+        _Side(*map(np.ascontiguousarray, (tiles.passes, tiles.start, tiles.end, blocks)))
+        for tiles, blocks in ((earlier, earlier_blocks), (later, later_blocks))
     )
-    passes = _Passes(geometry.flow.operands, geometry.view_records, geometry.window_records, geometry.job_depth)
-    dependencies = np.full(len(later), LARGEST_DEPENDENCY)
+    geometry = problem.stages.geometry
+    passes = _Passes(geometry.flow.operands, geometry.view_records, geometry.window_records, problem.job_depths)
+    dependencies = np.full(len(later), problem.largest_dependency)
     _lower_to_first_clash(passes, writers, readers, dependencies, *np.empty((2, 2, 3), dtype=np.int64))
     return dependencies
 
@@ -63,7 +63,7 @@ def _lower_to_first_clash(
             if passes.storages[reader, operand] != passes.storages[writer, OFM]:
                 continue
             view, window = passes.views[operand, reader], passes.windows[operand, reader]
-            for job in range(LARGEST_DEPENDENCY):
+            for job in range(dependencies[pair]):
                 if job >= dependencies[pair] or not _find_job(readers, pair, job, passes.job_depth, view, window, read):
                     break
                 for block in range(min(dependencies[pair] - job, last_block + 1)):

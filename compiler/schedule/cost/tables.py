@@ -3,26 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from compiler.ir.passes import FeatureMap, NpuPass, Upscale
-from compiler.npu.u55_u65 import encodings
-from compiler.npu.u55_u65 import pass_traits as traits
-from compiler.npu.u55_u65.blocks import legal_blocks
-from compiler.npu.u55_u65.throughput.columns import Cost, Op, blank_operations
-from compiler.npu.u55_u65.throughput.operations import operation_costs
-from compiler.npu.u55_u65.weights.packing import SCALE_RECORD_BYTES
-from compiler.schedule.cost.block_dependency import LARGEST_DEPENDENCY
-from compiler.schedule.graph.dataflow import NO_STORAGE, OFM
+from compiler.ir.passes import NpuPass
+from compiler.schedule.family import Npu, OperandPlaces, WeightEncoding
+from compiler.schedule.graph.dataflow import NO_STORAGE, constant_operand
 from compiler.schedule.graph.views import ALIGNMENT_BYTES
 from compiler.schedule.memory.constants import WeightSizes, WeightSlice
 from compiler.schedule.memory.layouts import COMPACT, FAST, Forms
+from compiler.schedule.records import CHANNELS, ROWS
 from compiler.schedule.stages.candidates import STRIPE_ROWS, WHOLE, Stages
 from compiler.support.arithmetic import FloatArray, IntArray, ceil_div, round_up
-from compiler.target.hardware import Hardware, Region
+from compiler.target.hardware import Region
 
 # A cut is a stripe height, or the whole pass with a block whose depth divides one of these slice depths.
 SLICE_UNITS = (16, 32, 48, 64, 80, 96, 112, 128)
@@ -35,14 +31,8 @@ BUFFERED = 8
 CYCLES, SRAM_CYCLES, EXTERNAL_CYCLES, FILL_CYCLES, OVERLAP_CYCLES, FREE_OVERLAP_CYCLES, BLOCK_CYCLES, FIGURES = range(8)
 SHORTLIST = 4
 
-_TYPICAL_BLOCK_DEPTH = 32  # the depth changes an encoded size by well under a percent
 _LEAST_EXPOSED_FILL = 0.1  # neighbours are not known when a block is chosen
 _PORT_WEIGHT = 0.05
-_MAP_COLUMNS = (
-    (Op.IFM_BRICKS, Op.IFM_REGION, Op.IFM_PIXEL_STRIDE),
-    (Op.IFM2_BRICKS, Op.IFM2_REGION, Op.IFM2_PIXEL_STRIDE),
-    (Op.OFM_BRICKS, Op.OFM_REGION, Op.OFM_PIXEL_STRIDE),
-)
 
 
 class Shortlist(NamedTuple):
@@ -50,10 +40,7 @@ class Shortlist(NamedTuple):
 
     column_of: dict[int, int]  # by context
     figures: FloatArray  # [cut, column, rank, figure]
-    blocks: IntArray  # [cut, column, rank, axis]
-
-
-_OFF_THE_NPU = Shortlist({0: 0}, np.zeros((1, 1, SHORTLIST, FIGURES)), np.ones((1, 1, SHORTLIST, 3), dtype=np.int64))
+    blocks: IntArray  # [cut, column, rank, the block's columns]
 
 
 class Entries(NamedTuple):
@@ -67,7 +54,7 @@ class Entries(NamedTuple):
 class CostTables:
     cycles: FloatArray  # [pass, cut, context, figure], with the best block
     shortlists: tuple[Shortlist, ...]  # of each pass
-    descriptions: IntArray  # [pass, context, Op]: of the whole pass, without a block
+    descriptions: IntArray  # [pass, context, column], as the family describes it
     load_bytes: IntArray  # of each pass: the weights or constant operand that it could buffer
 
     def least_cycles(self) -> FloatArray:
@@ -77,42 +64,43 @@ class CostTables:
         return least
 
 
-def cost_tables(stages: Stages, forms: Forms, hardware: Hardware, sizes: WeightSizes, buffering: bool) -> CostTables:
+def cost_tables(stages: Stages, forms: Forms, npu: Npu, sizes: WeightSizes, buffering: bool) -> CostTables:
     flow, count = stages.flow, len(stages.flow.passes)
     cycles = np.zeros((count, CUTS, 2 * BUFFERED, FIGURES))
-    descriptions = np.zeros((count, 2 * BUFFERED, len(Op)), dtype=np.int64)
-    load_bytes, shortlists = np.zeros(count, dtype=np.int64), [_OFF_THE_NPU] * count
+    descriptions = np.zeros((count, 2 * BUFFERED, npu.description_columns), dtype=np.int64)
+    no_blocks = np.ones((1, 1, SHORTLIST, npu.block_columns), dtype=np.int64)
+    off_the_npu = Shortlist({0: 0}, np.zeros((1, 1, SHORTLIST, FIGURES)), no_blocks)
+    load_bytes, shortlists = np.zeros(count, dtype=np.int64), [off_the_npu] * count
     wanted = np.zeros((count, len(STRIPE_ROWS)), dtype=bool)
     wanted[stages.member_pass, stages.height[stages.member_stage]] = True
     searched: dict[object, Shortlist] = {}
     for index, each in enumerate(flow.passes):
         if not isinstance(each, NpuPass):
             continue
-        load_bytes[index] = size_bytes = _load_bytes(each, hardware, sizes)
-        contexts, rows = _context_rows(each, flow.operands[index].tolist(), forms, size_bytes, buffering)
+        load_bytes[index] = size_bytes = _load_bytes(each, npu, sizes)
+        contexts, places = _contexts(each, flow.operands[index].tolist(), forms, buffering and size_bytes > 0)
+        rows = npu.describe(each, places, partial(_encoded_bytes, each, sizes))
         key = (rows.tobytes(), *contexts, wanted[index].tobytes())
         if key not in searched:
-            found = _search_blocks(each, rows, np.flatnonzero(wanted[index]).tolist(), hardware)
+            found = _search_blocks(each, rows, np.flatnonzero(wanted[index]).tolist(), npu)
             searched[key] = Shortlist({context: column for column, context in enumerate(contexts)}, *found)
         descriptions[index, contexts], shortlists[index] = rows, searched[key]
         cycles[index][:, contexts] = searched[key].figures[:, :, 0]
     return CostTables(cycles, tuple(shortlists), descriptions, load_bytes * buffering)
 
 
-def operation_figures(table: IntArray, blocks: IntArray, rows: IntArray, hardware: Hardware) -> FloatArray:
-    """The figures of one operation for each description, once it is given a block and cut down to some rows."""
-    inner = rows < table[..., Op.OFM_HEIGHT]
-    table[inner, Op.PAD_TOP] = table[inner, Op.PAD_BOTTOM] = 0
-    table[..., Op.OFM_HEIGHT], table[..., Op.BLOCK_HEIGHT : Op.BLOCK_DEPTH + 1] = rows, blocks
-    costs = operation_costs(table.reshape(-1, len(Op)), hardware).reshape(*inner.shape, len(Cost))
-    figures = np.empty((*inner.shape, FIGURES))
-    figures[..., :OVERLAP_CYCLES] = costs[..., [Cost.CYCLES, Cost.SRAM_CYCLES, Cost.EXTERNAL_CYCLES, Cost.FILL_CYCLES]]
+def operation_figures(descriptions: IntArray, blocks: IntArray, tile_shapes: IntArray, npu: Npu) -> FloatArray:
+    """[operation, figure], given a row of each table for each operation. `descriptions` may be overwritten."""
+    costs = npu.operation_costs(descriptions, blocks, tile_shapes)
+    figures = np.empty((len(blocks), FIGURES))
+    figures[:, CYCLES], figures[:, FILL_CYCLES] = costs.cycles, costs.fill_cycles
+    figures[:, SRAM_CYCLES], figures[:, EXTERNAL_CYCLES] = costs.sram_cycles, costs.external_cycles
     # A reader's first job needs the first channels of the first block, and usually a halo from the block beside it.
-    count, depth_count = costs[..., Cost.BLOCKS], ceil_div(table[..., Op.OFM_DEPTH], blocks[:, 2])
+    count, depth_count = costs.block_count, ceil_div(tile_shapes[:, CHANNELS], blocks[:, CHANNELS])
     unread = np.maximum(count - 2 * depth_count, 0) + depth_count - 1
-    figures[..., BLOCK_CYCLES] = figures[..., CYCLES] / count
+    figures[:, BLOCK_CYCLES] = block_cycles = costs.cycles / count
     for figure, last_blocks in ((OVERLAP_CYCLES, unread), (FREE_OVERLAP_CYCLES, count)):
-        figures[..., figure] = np.minimum(last_blocks, LARGEST_DEPENDENCY) * figures[..., BLOCK_CYCLES]
+        figures[:, figure] = np.minimum(last_blocks, npu.largest_block_dependency) * block_cycles
     return figures
 
 
@@ -136,70 +124,42 @@ def slice_cut(slice_depth: int) -> int:
     return len(STRIPE_ROWS) + max(index for index, unit in enumerate(SLICE_UNITS) if slice_depth % unit == 0)
 
 
-def _load_bytes(each: NpuPass, hardware: Hardware, sizes: WeightSizes) -> int:
+def _encoded_bytes(each: NpuPass, sizes: WeightSizes, encoding: WeightEncoding) -> int:
+    if each.weights is None:
+        return 0
+    return sizes.layout(WeightSlice(each.weights, 0, each.ofm.shape.depth, encoding)).size_bytes
+
+
+def _load_bytes(each: NpuPass, npu: Npu, sizes: WeightSizes) -> int:
     if each.weights is not None:
-        weight_format = traits.weight_format(each, hardware.accelerator, _TYPICAL_BLOCK_DEPTH)
-        return sizes.layout(WeightSlice(each.weights, 0, each.ofm.shape.depth, weight_format)).size_bytes
-    slot = traits.constant_operand(each)
+        return _encoded_bytes(each, sizes, npu.weight_encoding(each, None))
+    slot = constant_operand(each)
     return 0 if slot is None else round_up(each.operands[slot].storage.size_bytes, ALIGNMENT_BYTES)
 
 
-def _context_rows(
-    each: NpuPass, storages: list[int], forms: Forms, load_bytes: int, buffering: bool
-) -> tuple[list[int], IntArray]:
-    """The contexts that the pass can meet, and its description in each."""
+def _contexts(each: NpuPass, storages: list[int], forms: Forms, may_buffer: bool) -> tuple[list[int], OperandPlaces]:
+    """The contexts that the pass can meet, and where its operands lie in each."""
     choices = [(COMPACT, FAST) if s != NO_STORAGE and forms.differ[s] else (COMPACT,) for s in storages]
-    combinations = list(product(*choices, range(1 + (buffering and load_bytes > 0))))
-    rows = np.repeat(_describe(each, load_bytes), len(combinations), axis=0)
-    constant_slot = traits.constant_operand(each)
-    for row, (*chosen, buffered) in zip(rows, combinations, strict=True):
-        load_region = forms.sram_region if buffered else Region.CONSTANTS
-        row[Op.WEIGHT_REGION] = row[Op.SCALE_REGION] = load_region
-        for slot, (storage, form) in enumerate(zip(storages, chosen, strict=True)):
-            bricks_column, region_column, _ = _MAP_COLUMNS[slot]
-            if storage != NO_STORAGE:
-                row[bricks_column], row[region_column] = forms.bricks[storage, form], forms.region[storage, form]
-            elif slot == constant_slot:
-                row[region_column] = load_region
-    return (np.array(combinations) @ (*CONTEXT_BITS, BUFFERED)).tolist(), rows
+    combinations = np.array(list(product(*choices, range(1 + may_buffer))))
+    chosen_forms, buffered = combinations[:, :-1], combinations[:, -1]
+    stored, load_regions = np.array(storages) != NO_STORAGE, np.where(buffered, forms.sram_region, Region.CONSTANTS)
+    regions = np.where(stored, forms.region[storages, chosen_forms], Region.CONSTANTS)
+    if (slot := constant_operand(each)) is not None:
+        regions[:, slot] = load_regions
+    places = OperandPlaces((forms.bricks[storages, chosen_forms] & stored).astype(np.int64), regions, load_regions)
+    return (combinations @ (*CONTEXT_BITS, BUFFERED)).tolist(), places
 
 
-def _describe(each: NpuPass, load_bytes: int) -> IntArray:
-    rows = blank_operations(1)
-    row, y, x = rows[0], each.window.y, each.window.x
-    row[Op.ACTION], row[Op.MODE] = traits.launch_of(each)
-    row[Op.OFM_HEIGHT], row[Op.OFM_WIDTH], row[Op.OFM_DEPTH] = each.ofm.shape
-    row[Op.IFM_DEPTH] = each.ifm.shape.depth
-    row[Op.KERNEL_HEIGHT], row[Op.STRIDE_Y], row[Op.DILATION_Y], row[Op.PAD_TOP] = y
-    row[Op.KERNEL_WIDTH], row[Op.STRIDE_X], row[Op.DILATION_X], row[Op.PAD_LEFT] = x
-    upscaled = each.window.upscale is not Upscale.NONE
-    row[Op.PAD_BOTTOM] = max(0, y.overhang(each.ofm.shape.height, each.ifm.shape.height << upscaled))
-    row[Op.PAD_RIGHT] = max(0, x.overhang(each.ofm.shape.width, each.ifm.shape.width << upscaled))
-    row[Op.UPSCALE], row[Op.PART_KERNEL] = encodings.upscale_mode(each), traits.is_part_kernel(each)
-    row[Op.IFM_ELEMENT_BYTES], row[Op.OFM_ELEMENT_BYTES] = each.ifm.element.size_bytes, each.ofm.element.size_bytes
-    row[Op.IFM2_BROADCAST] = traits.broadcast_bits(each)
-    row[Op.OPERAND_SCALING] = encodings.operand_scaling_mode(each)
-    row[Op.ACTIVATION] = encodings.activation_function(each)
-    views: tuple[tuple[int, FeatureMap], ...] = (*enumerate(each.operands), (OFM, each.ofm))
-    for slot, view in views:
-        row[_MAP_COLUMNS[slot][2]] = view.column_stride * view.element.size_bytes
-    if each.weights is not None:
-        row[Op.SCALE_BYTES] = round_up(each.ofm.shape.depth * SCALE_RECORD_BYTES, ALIGNMENT_BYTES)
-        row[Op.WEIGHT_BYTES] = load_bytes - row[Op.SCALE_BYTES]
-    return rows
-
-
-def _search_blocks(
-    each: NpuPass, contexts: IntArray, heights: list[int], hardware: Hardware
-) -> tuple[FloatArray, IntArray]:
+def _search_blocks(each: NpuPass, contexts: IntArray, heights: list[int], npu: Npu) -> tuple[FloatArray, IntArray]:
     """Cost every legal block of every stripe height in every context, all in one table."""
-    ofm, needs = each.ofm.shape, traits.buffer_needs(each)
-    stripe_rows = [min(STRIPE_ROWS[height] or ofm.height, ofm.height) for height in heights]
-    candidates = [legal_blocks(hardware.accelerator, needs, (rows, ofm.width, ofm.depth)) for rows in stripe_rows]
+    ofm = each.ofm.shape
+    shapes = [(min(STRIPE_ROWS[height] or ofm.height, ofm.height), ofm.width, ofm.depth) for height in heights]
+    candidates = npu.legal_blocks(each, shapes)
     counts = [len(blocks) for blocks in candidates]
-    blocks, rows = np.concatenate(candidates), np.repeat(stripe_rows, counts)
-    table = np.repeat(contexts[:, None], len(blocks), axis=1)
-    totals = operation_figures(table, blocks, rows, hardware)
+    blocks, tile_shapes = np.concatenate(candidates), np.repeat(shapes, counts, axis=0)
+    descriptions, copies = np.repeat(contexts, len(blocks), axis=0), (len(contexts), 1)
+    totals = operation_figures(descriptions, np.tile(blocks, copies), np.tile(tile_shapes, copies), npu)
+    totals, rows = totals.reshape(len(contexts), len(blocks), FIGURES), tile_shapes[:, ROWS]
     stripes = full_stripes(ofm.height, rows, ceil_div(ofm.height, rows))
     scores = stripes * (totals[..., CYCLES] + exposed_fill(totals, OVERLAP_CYCLES) + port_penalty(totals))
 
@@ -209,7 +169,9 @@ def _search_blocks(
     eligible = {height: cut_of == height for height in heights}
     if each.weights is not None:
         eligible |= {
-            slice_cut(unit): eligible[WHOLE] & (unit % blocks[:, 2] == 0) for unit in SLICE_UNITS if unit < ofm.depth
+            slice_cut(unit): eligible[WHOLE] & (unit % blocks[:, CHANNELS] == 0)
+            for unit in SLICE_UNITS
+            if unit < ofm.depth
         }
     for cut, allowed in eligible.items():
         ranked = ranking[allowed[ranking]].reshape(len(contexts), -1)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from compiler.ir.passes import CpuPass, NpuPass, PassGraph, StartupPass, Storage
+from compiler.ir.passes import CpuPass, Kind, NpuPass, PassGraph, StartupPass, Storage
 from compiler.support.arithmetic import BoolArray, IntArray
 
 RunningPass = NpuPass | CpuPass | StartupPass
@@ -61,6 +61,17 @@ def trace_dataflow(graph: PassGraph, order: Sequence[NpuPass | CpuPass], preserv
         exposed=(island_or_end[born] < 0) | (island_or_end[born] != island_or_end[dies]),
         persistent=np.array([storage in persistent for storage in users], dtype=bool),
     )
+
+
+def sums_channels(each: NpuPass) -> bool:
+    """Whether every output channel reads all input channels."""
+    return each.kind in (Kind.CONV, Kind.REDUCE_SUM)
+
+
+def constant_operand(each: NpuPass) -> int | None:
+    """The operand that lives with the weights and may be buffered like them. A pass buffers only one thing."""
+    constants = [slot for slot, view in enumerate(each.operands) if view.storage.data is not None]
+    return constants[-1] if constants and each.weights is None else None
 
 
 def _operand_numbers(each: RunningPass, number_of: Mapping[Storage, int]) -> list[int]:

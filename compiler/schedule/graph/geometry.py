@@ -9,9 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from compiler.ir.passes import FeatureMap, NpuPass
-from compiler.npu.u55_u65 import pass_traits as traits
-from compiler.schedule.columns import Operation
-from compiler.schedule.graph.dataflow import OFM, Dataflow
+from compiler.schedule.graph.dataflow import OFM, Dataflow, sums_channels
 from compiler.schedule.graph.views import box_origin, first_row, row_bytes
 from compiler.support.arithmetic import IntArray
 
@@ -49,7 +47,6 @@ class Geometry:
     flow: Dataflow
     view_records: NDArray[np.void]  # [operand, pass]
     window_records: NDArray[np.void]  # [input, pass]
-    job_depth: IntArray  # of each pass: the IFM channels in one job, or 0 if a job is a whole block
 
     def views(self, operand: int, passes: IntArray) -> Views:
         rows = self.view_records[operand].take(passes)
@@ -62,25 +59,13 @@ class Geometry:
 
 def pass_geometry(flow: Dataflow) -> Geometry:
     views, windows = np.zeros((3, len(flow.passes)), _VIEW), np.zeros((2, len(flow.passes)), _WINDOW)
-    job_depth = np.zeros(len(flow.passes), dtype=np.int64)
     for index, each in enumerate(flow.passes):
         if not isinstance(each, NpuPass):
             continue
         views[OFM, index] = _view_row(each.ofm)
         for operand, view in enumerate(each.operands):
             views[operand, index], windows[operand, index] = _view_row(view), _window_rows(each, view)
-        if traits.sums_channels(each):
-            element_bytes = each.ifm.element.size_bytes
-            job_depth[index] = 16 if traits.is_part_kernel(each) else 32 // element_bytes
-    return Geometry(flow, views, windows, job_depth)
-
-
-def ofm_bounds(flow: Dataflow, operations: IntArray) -> tuple[IntArray, IntArray]:
-    """The corners of each operation's part of its OFM: [operation, axis]."""
-    start, end = np.zeros((len(operations), 3), dtype=np.int64), flow.ofm_shapes[operations[:, Operation.PASS]]
-    start[:, 0], start[:, 2] = operations[:, Operation.FIRST_ROW], operations[:, Operation.FIRST_CHANNEL]
-    end[:, 0], end[:, 2] = operations[:, Operation.END_ROW], operations[:, Operation.END_CHANNEL]
-    return start, end
+    return Geometry(flow, views, windows)
 
 
 def input_extent(windows: Windows, views: Views, start: IntArray, end: IntArray) -> tuple[IntArray, IntArray]:
@@ -109,7 +94,7 @@ def _window_rows(each: NpuPass, view: FeatureMap) -> tuple[tuple[int, ...], ...]
     if each.kind.is_elementwise:
         moves = tuple(int(size == ofm_size) for size, ofm_size in zip(view.shape, each.ofm.shape, strict=True))
         return moves, (0, 0, 0), (1, 1, 1), (0, 0, 0)
-    y, x, upshift, sums = each.window.y, each.window.x, int(bool(each.window.upscale)), traits.sums_channels(each)
+    y, x, upshift, sums = each.window.y, each.window.x, int(bool(each.window.upscale)), sums_channels(each)
     return (
         (y.stride, x.stride, int(not sums)),
         (y.pad_before, x.pad_before, 0),

@@ -1,18 +1,18 @@
-"""Region 0: weights, tables and constant operands. Scheduling needs only their sizes; the bits are made on export."""
+"""The constants: weights, tables and constant operands. Scheduling needs only their sizes; bytes are made on export."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Hashable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from compiler.ir.passes import Weights
-from compiler.npu.u55_u65.weights.order import WeightFormat
-from compiler.npu.u55_u65.weights.packing import PackedLayout, pack_records, pack_weights, packed_layout
+from compiler.schedule.family import ChannelScales, WeightEncoding, WeightLayout
 from compiler.schedule.graph.views import ALIGNMENT_BYTES
-from compiler.support.arithmetic import IntArray, round_up
+from compiler.support.arithmetic import round_up
 
 
 class WeightSlice(NamedTuple):
@@ -21,46 +21,37 @@ class WeightSlice(NamedTuple):
     weights: Weights
     first_channel: int
     end_channel: int
-    weight_format: WeightFormat
+    encoding: WeightEncoding
 
     @property
-    def key(self) -> tuple[bytes, int, int, WeightFormat]:
-        """Equal for slices whose filters encode alike. All blocks that hold the whole slice give one order."""
-        deepest = round_up(self.end_channel - self.first_channel, 16)
-        form = self.weight_format
-        form = form if form.block_depth <= deepest else replace(form, block_depth=deepest)
-        return self.weights.filters_digest, self.first_channel, self.end_channel, form
+    def key(self) -> Hashable:
+        """Equal for slices whose filters encode alike."""
+        encoding = self.encoding.key(self.end_channel - self.first_channel)
+        return self.weights.filters_digest, self.first_channel, self.end_channel, encoding
 
     @property
     def filters(self) -> NDArray[np.int16]:
         return self.weights.values[self.first_channel : self.end_channel]
 
+    @property
+    def scales(self) -> ChannelScales:
+        weights, channels = self.weights, slice(self.first_channel, self.end_channel)
+        return ChannelScales(weights.bias[channels], weights.multipliers[channels], weights.shifts[channels])
+
     def pack(self) -> bytes:
-        bias, multipliers, shifts = self._per_channel()
-        return pack_weights(self.filters, bias, multipliers, shifts, self.weight_format)
-
-    def records(self) -> list[bytes]:
-        """Of each core."""
-        return pack_records(len(self.filters), self._per_channel(), self.weight_format.cores)
-
-    def _per_channel(self) -> list[IntArray]:
-        weights = self.weights
-        return [
-            field[self.first_channel : self.end_channel]
-            for field in (weights.bias, weights.multipliers, weights.shifts)
-        ]
+        return self.encoding.pack(self.filters, self.scales)
 
 
 class WeightSizes:
     """Remembers exact encoded sizes, which many schedules and accelerators have in common."""
 
     def __init__(self) -> None:
-        self._layouts: dict[object, PackedLayout] = {}
+        self._layouts: dict[object, WeightLayout] = {}
 
-    def layout(self, part: WeightSlice) -> PackedLayout:
+    def layout(self, part: WeightSlice) -> WeightLayout:
         key = part.key
         if (layout := self._layouts.get(key)) is None:
-            layout = self._layouts[key] = packed_layout(part.filters, part.weight_format)
+            layout = self._layouts[key] = part.encoding.layout(part.filters)
         return layout
 
 
@@ -89,12 +80,15 @@ class ConstantPool:
             self._size_bytes += round_up(size_bytes, ALIGNMENT_BYTES)
         return address
 
-    def records_apart(self, part: WeightSlice, address: int) -> list[int] | None:
-        """Each core's records, unless the slice stored at `address` has them. Unrolled RNNs rescale at every step."""
+    def scales_apart(self, part: WeightSlice, address: int) -> list[int] | None:
+        """The addresses of the scale records, or None if the slice stored at `address` has the same ones.
+
+        An unrolled RNN uses one set of filters with other scales at each time step.
+        """
         stored = self._parts[address]
         if isinstance(stored, WeightSlice) and stored.weights.digest == part.weights.digest:
             return None
-        return [self.add(records, len(records)) if records else 0 for records in part.records()]
+        return [self.add(records, len(records)) if records else 0 for records in part.encoding.pack_scales(part.scales)]
 
     def finish(self) -> Constants:
         return Constants(tuple(self._parts.values()), self._size_bytes)

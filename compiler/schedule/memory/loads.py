@@ -1,82 +1,131 @@
-"""The constants that each pass of a schedule reads, cut into the slices that its operations take."""
+"""Lays out the constants that a schedule reads, cut into the slices that its operations take."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
 from compiler.ir.passes import NpuPass
-from compiler.npu.u55_u65 import pass_traits as traits
-from compiler.schedule.columns import LOAD_COLUMNS, NONE, Load
+from compiler.schedule.family import ByteRange, WeightLayout
+from compiler.schedule.graph.dataflow import constant_operand
 from compiler.schedule.graph.views import ALIGNMENT_BYTES
-from compiler.schedule.memory.constants import ConstantPool, WeightSlice
+from compiler.schedule.memory.constants import ConstantPool, Constants, WeightSlice
 from compiler.schedule.problem import Problem
+from compiler.schedule.records import NONE, Loads, Tiles
 from compiler.schedule.schedule import Buffering, Stage
 from compiler.support.arithmetic import IntArray, round_up
 from compiler.target.hardware import Region
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Loads:
-    table: IntArray  # [load, Load]; a buffered load has no address yet
-    buffered: IntArray  # its rows that go to SRAM; a buffer's number is its place here
-    first_of_pass: IntArray  # or NONE; the slices of a pass follow each other
-    constant_addresses: IntArray  # [pass, IFM | IFM2]
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class ConstantLayout:
+    constants: Constants
+    loads: Loads  # with the shortest lives that will do. A buffer's address is NONE
+    first_load: IntArray  # of each pass, or NONE; the slices of a pass follow each other
+    operand_addresses: IntArray  # [pass, IFM | IFM2]: of constant operands
+    table_addresses: Mapping[bytes, int]
 
 
-def list_loads(
-    problem: Problem, stages: list[Stage], block_depths: list[int], buffering: list[Buffering], pool: ConstantPool
-) -> Loads:
-    passes = problem.stages.flow.passes
-    rows: list[tuple[int, ...]] = []
-    first_of_pass, constant_addresses = np.full(len(passes), NONE), np.full((len(passes), 2), NONE)
+class _Stored(NamedTuple):
+    """What one operation reads of the constants."""
+
+    address: int
+    layout: WeightLayout  # a constant operand has no streams
+    scales_apart: bool = False
+
+
+class _Load(NamedTuple):
+    stored: _Stored
+    region: Region
+    first_tick: int
+    last_tick: int
+
+
+def lay_out_constants(
+    problem: Problem, stages: Sequence[Stage], tiles: Tiles, blocks: IntArray, buffering: Sequence[Buffering]
+) -> ConstantLayout:
+    """Weights and constant operands in the order of the passes, and then lookup tables in the order of their use."""
+    flow, pool, block_of = problem.stages.flow, ConstantPool(), blocks.tolist()
+    loads: list[_Load] = []
+    first_load, operand_addresses = np.full(len(flow.passes), NONE), np.full((len(flow.passes), 2), NONE)
     for stage in stages:
         for index in range(stage.first_pass, stage.last_pass + 1):
-            each = passes[index]
+            each = flow.passes[index]
             if not isinstance(each, NpuPass):
                 continue
             for slot, view in enumerate(each.operands):
                 if view.storage.data is not None:
-                    constant_addresses[index, slot] = pool.add(view.storage.data, view.storage.size_bytes)
-            parts = _weight_parts(problem, each, stage.slice_depth, block_depths[index], pool)
-            if (operand := traits.constant_operand(each)) is not None:
+                    operand_addresses[index, slot] = pool.add(view.storage.data, view.storage.size_bytes)
+            if (operand := constant_operand(each)) is not None:
                 size_bytes = round_up(each.operands[operand].storage.size_bytes, ALIGNMENT_BYTES)
-                parts = [(int(constant_addresses[index, operand]), size_bytes, [])]
+                parts = [_Stored(int(operand_addresses[index, operand]), WeightLayout(size_bytes, (), ()))]
+            else:
+                parts = list(_store_weights(problem, each, stage.slice_depth, block_of[index], pool))
             if parts:
-                first_of_pass[index] = len(rows)
+                first_load[index] = len(loads)
             region = Region.CONSTANTS if buffering[index] is Buffering.NONE else problem.forms.sram_region
-            for tick, (source, size_bytes, cores) in enumerate(parts, stage.first_tick):
+            for tick, stored in enumerate(parts, stage.first_tick):
                 early = buffering[index] is Buffering.DOUBLE and tick > stage.first_tick
-                rows.append((source, size_bytes, region, source, tick - early, tick, *cores))
-    padded = [row + (0,) * (LOAD_COLUMNS - len(row)) for row in rows]
-    table = np.array(padded, dtype=np.int64).reshape(-1, LOAD_COLUMNS)
-    return Loads(table, np.flatnonzero(table[:, Load.REGION] != Region.CONSTANTS), first_of_pass, constant_addresses)
+                loads.append(_Load(stored, region, tick - early, tick))
+    tables = (flow.tables[index] for index in dict.fromkeys(tiles.passes.tolist()))
+    table_addresses = {table: pool.add(table, len(table)) for table in tables if table is not None}
+    return ConstantLayout(
+        constants=pool.finish(),
+        loads=_as_table(loads),
+        first_load=first_load,
+        operand_addresses=operand_addresses,
+        table_addresses=table_addresses,
+    )
 
 
-def weight_buffers(loads: IntArray) -> IntArray:
-    """A row for each buffer, with the fields of `Buffer`."""
-    buffered = loads[loads[:, Load.REGION] != Region.CONSTANTS][:, [Load.SIZE_BYTES, Load.FIRST_TICK, Load.LAST_TICK]]
-    return np.column_stack([buffered, np.full(len(buffered), ALIGNMENT_BYTES)])
+def weight_buffers(loads: Loads) -> IntArray:
+    """A row for each buffered load, with the fields of the allocator's `Buffer`."""
+    alignments_bytes = np.full(len(loads), ALIGNMENT_BYTES)
+    return np.stack([loads.size_bytes, loads.first_tick, loads.last_tick, alignments_bytes], axis=1)[loads.buffered]
 
 
-def _weight_parts(
-    problem: Problem, each: NpuPass, slice_depth: int, block_depth: int, pool: ConstantPool
-) -> list[tuple[int, int, list[int]]]:
-    """For each slice: its address among the constants, its size, and the columns from RECORDS_APART on."""
+def _store_weights(
+    problem: Problem, each: NpuPass, slice_depth: int, block: Sequence[int], pool: ConstantPool
+) -> Iterator[_Stored]:
     if each.weights is None:
-        return []
-    depth = each.ofm.shape.depth
-    parts: list[tuple[int, int, list[int]]] = []
-    weight_format = traits.weight_format(each, problem.hardware.accelerator, block_depth)
+        return
+    depth, encoding = each.ofm.shape.depth, problem.npu.weight_encoding(each, block)
     for first in range(0, depth, slice_depth or depth):
-        part = WeightSlice(each.weights, first, min(first + (slice_depth or depth), depth), weight_format)
+        part = WeightSlice(each.weights, first, min(first + (slice_depth or depth), depth), encoding)
         layout = problem.sizes.layout(part)
         address = pool.add(part, layout.size_bytes)
-        apart = pool.records_apart(part, address)
-        columns = [int(apart is not None)]
-        for number, core in enumerate(layout.cores):
-            records = core.scale_offset if apart is None else apart[number]
-            columns += (records, core.scale_length, core.weight_offset, core.weight_length)
-        parts.append((address, layout.size_bytes, columns))
-    return parts
+        if (apart := pool.scales_apart(part, address)) is not None:
+            scales = tuple(ByteRange(at, own.length) for at, own in zip(apart, layout.scales, strict=True))
+            layout = layout._replace(scales=scales)
+        yield _Stored(address, layout, apart is not None)
+
+
+def _as_table(loads: Sequence[_Load]) -> Loads:
+    stored = [load.stored for load in loads]
+    source_address = np.array([each.address for each in stored], dtype=np.int64)
+    source_region = np.full(len(loads), int(Region.CONSTANTS))
+    region = np.array([load.region for load in loads], dtype=np.int64)
+    return Loads(
+        source_region=source_region,
+        source_address=source_address,
+        size_bytes=np.array([each.layout.size_bytes for each in stored], dtype=np.int64),
+        region=region,
+        address=np.where(region == source_region, source_address, NONE),
+        first_tick=np.array([load.first_tick for load in loads], dtype=np.int64),
+        last_tick=np.array([load.last_tick for load in loads], dtype=np.int64),
+        scales_apart=np.array([each.scales_apart for each in stored], dtype=bool),
+        scale_ranges=_range_table([each.layout.scales for each in stored]),
+        weight_ranges=_range_table([each.layout.weights for each in stored]),
+    )
+
+
+def _range_table(ranges: Sequence[tuple[ByteRange, ...]]) -> IntArray:
+    """[load, stream, offset | length], with zeros for a load that has no streams."""
+    streams = max(map(len, ranges), default=0)
+    empty = (ByteRange(0, 0),) * streams
+    numbers = chain.from_iterable(chain.from_iterable(each or empty for each in ranges))
+    return np.fromiter(numbers, np.int64).reshape(len(ranges), streams, len(ByteRange._fields))

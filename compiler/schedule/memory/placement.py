@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from compiler.schedule.columns import NONE
 from compiler.schedule.graph.dataflow import OFM, Dataflow
 from compiler.schedule.graph.views import ALIGNMENT_BYTES
 from compiler.schedule.memory.allocation import Buffer, Overlap, allocate
 from compiler.schedule.memory.room import END, START
 from compiler.schedule.memory.stage_memory import StageMemory
 from compiler.schedule.problem import Problem
+from compiler.schedule.records import NONE
 from compiler.schedule.schedule import Placement, Stage
 from compiler.schedule.stages.candidates import WHOLE
 from compiler.support.arithmetic import IntArray, round_up
@@ -45,7 +45,7 @@ def place(
     `prefetch_buffers` are versions of `weight_buffers` that start earlier. The first that fits the budget is used.
     """
     flow, sram_region = problem.stages.flow, problem.forms.sram_region
-    placement = _shapes(problem, memory, chosen)
+    placement = _unaddressed(problem, memory, chosen)
     buffers, owner = _lifetimes(problem, placement, stages)
     in_sram = [s for s in buffers if placement.region[s] == sram_region]
     row_of = {storage: row for row, storage in enumerate(in_sram, len(weight_buffers))}
@@ -106,7 +106,8 @@ def _as_table(buffers: Sequence[Buffer]) -> IntArray:
     return np.array(buffers, dtype=np.int64).reshape(-1, len(Buffer._fields))
 
 
-def _shapes(problem: Problem, memory: StageMemory, chosen: list[int]) -> Placement:
+def _unaddressed(problem: Problem, memory: StageMemory, chosen: list[int]) -> Placement:
+    """The region, size and layout of each storage."""
     stages, forms = problem.stages, problem.forms
     members = stages.members_of(chosen)
     members = members[stages.member_rolling_rows[members] > 0]

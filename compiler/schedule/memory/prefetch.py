@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from compiler.schedule.columns import NONE
 from compiler.schedule.memory.room import FIRST_TICK, Room, hold_from
+from compiler.schedule.records import NONE
 from compiler.support.arithmetic import FloatArray, IntArray
 from compiler.support.jit.kernels import jit_entry, jit_inner
 
@@ -21,7 +21,7 @@ REQUEST = np.dtype(
         ("cycles", np.float64),
         ("latency_cycles", np.float64),  # on top, but another transfer may move meanwhile
         ("sram_cycles", np.float64),
-        ("buffer", np.int64),  # NONE for a table, which goes to SHRAM and is never early
+        ("buffer", np.int64),  # NONE for a table, which goes to the NPU's own memory and is never early
     ]
 )
 # An operation.
@@ -63,6 +63,16 @@ class Dma(NamedTuple):
     start_cycles: float  # to fetch the commands of one transfer
 
 
+class Prefetch(NamedTuple):
+    """When each transfer starts, in order."""
+
+    before: IntArray  # the operation in front of which it starts
+    needed_by: IntArray
+    buffer: IntArray  # NONE for a table
+    cycles: float  # of the whole schedule
+    occupied: IntArray  # the room's, afterwards
+
+
 class _Timeline(NamedTuple):
     """A rough clock for the operations and the DMA channel, which share both memories."""
 
@@ -73,16 +83,17 @@ class _Timeline(NamedTuple):
     dma: Dma
 
 
-def plan_transfers(work: _Records, weights: _Records, tables: _Records, room: Room, dma: Dma) -> tuple[IntArray, float]:
-    """The transfers in order, and the cycles that all should take. Requests must be in the order of their users.
+def plan_transfers(work: _Records, weights: _Records, tables: _Records, room: Room, dma: Dma) -> Prefetch:
+    """Decide when each transfer starts. Requests must be in the order of their users.
 
-    A transfer is the operation in front of which it starts, the one that needs it, and its buffer.
+    The room's buffers are given the longer lives, and the addresses, that their early transfers need.
     """
     started = np.zeros(len(weights) + len(tables), _STARTED)
     timeline = _Timeline(work, np.zeros(1, _CLOCK), started, np.zeros(len(work)), dma)
     _plan(timeline, weights, tables, room, work["cycles"].cumsum())
-    transfers = np.stack([started["before"], started["needed_by"], started["buffer"]], axis=1)
-    return transfers, float(timeline.clock["end"][0])
+    return Prefetch(
+        started["before"], started["needed_by"], started["buffer"], float(timeline.clock["end"][0]), room.occupied
+    )
 
 
 @jit_entry

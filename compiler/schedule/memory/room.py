@@ -28,7 +28,7 @@ def counted_room(sizes_bytes: IntArray, first_ticks: IntArray, last_ticks: IntAr
 
 def addressed_room(occupied: IntArray, limit_bytes: int) -> Room:
     """Room after allocation, when a longer life needs a free range of addresses."""
-    return Room(occupied, _NOTHING, occupied[:, START].argsort(kind="stable"), limit_bytes)
+    return Room(occupied.copy(), _NOTHING, occupied[:, START].argsort(kind="stable"), limit_bytes)
 
 
 @jit_inner

@@ -1,14 +1,12 @@
-"""Which slot of SHRAM holds each lookup table, and when it must be loaded."""
+"""Which slot holds each lookup table, and when it must be loaded."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from compiler.schedule.columns import NONE
-
-SLOTS = 8
-SLOT_BYTES = 256
+from compiler.schedule.family import TableMemory
+from compiler.schedule.records import NONE
 
 
 class TableLoad(NamedTuple):
@@ -18,22 +16,22 @@ class TableLoad(NamedTuple):
 
 
 def assign_slots(
-    tables: Sequence[bytes | None], islands: Sequence[int], survives_other_operations: bool
+    tables: Sequence[bytes | None], islands: Sequence[int], memory: TableMemory
 ) -> tuple[list[int], list[TableLoad]]:
-    """Takes each operation's table and island. A table stays until its slots are the least recently used."""
+    """Each operation's slot, and the loads. A table stays until its slots are the least recently used."""
     slots, loads = [], []
-    holds: list[bytes | None] = [None] * SLOTS
-    last_used = [NONE] * SLOTS
+    holds: list[bytes | None] = [None] * memory.slots
+    last_used = [NONE] * memory.slots
     previous = NONE
     for operation, table in enumerate(tables):
         if table is None:
             slots.append(NONE)
             continue
-        interrupted = operation != previous + 1 and not survives_other_operations
+        interrupted = operation != previous + 1 and not memory.survives_other_operations
         if interrupted or islands[operation] != islands[previous]:
-            holds = [None] * SLOTS
-        width = len(table) // SLOT_BYTES
-        places = range(0, SLOTS, width)
+            holds = [None] * memory.slots
+        width = len(table) // memory.slot_bytes
+        places = range(0, memory.slots, width)
         slot = next((place for place in places if holds[place : place + width] == [table] * width), NONE)
         if slot == NONE:
             slot = min(places, key=lambda place: max(last_used[place : place + width]))

@@ -1,14 +1,13 @@
-"""All the DMA of a schedule: weights into SRAM, and tables into SHRAM."""
+"""All the DMA of a schedule: weights into SRAM, and lookup tables into the NPU."""
 
 from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from compiler.npu.u55_u65.geometry import geometry_of
-from compiler.npu.u55_u65.registers import SHRAM_REGION
-from compiler.npu.u55_u65.throughput.columns import Op
-from compiler.schedule.columns import NONE, Load, Operation, Transfer
 from compiler.schedule.cost.tables import (
     BLOCK_CYCLES,
     CYCLES,
@@ -17,133 +16,145 @@ from compiler.schedule.cost.tables import (
     SRAM_CYCLES,
     operation_figures,
 )
-from compiler.schedule.memory.constants import ConstantPool
-from compiler.schedule.memory.loads import Loads
-from compiler.schedule.memory.prefetch import REQUEST, WORK, Dma, plan_transfers
+from compiler.schedule.memory.loads import ConstantLayout
+from compiler.schedule.memory.prefetch import REQUEST, WORK, Dma, Prefetch, plan_transfers
 from compiler.schedule.memory.room import Room
-from compiler.schedule.memory.table_slots import SLOT_BYTES, assign_slots
+from compiler.schedule.operations import Linked
 from compiler.schedule.problem import Problem
-from compiler.schedule.search.plans import WORDS_FOR_NEW_LAYER, WORDS_FOR_NEXT_STRIPE
+from compiler.schedule.records import NONE, Loads, Operations, Transfers
 from compiler.support.arithmetic import IntArray
-from compiler.target.hardware import Hardware, Region
+from compiler.target.hardware import TABLE_REGION, Hardware, Region
 from compiler.target.ports import command_cycles, command_port_cycles, dma_cycles, dma_port_cycles
 
-_WORDS_FOR_FIRST_LAYER = 65
-_WORDS_FOR_TRANSFER = 8.0
 _MERGED_BYTES = 256  # a transfer this short takes less time than its own commands and latency
 
 
-class Transfers:
-    """What some operations need moved. Making one fills in their table slots."""
+class _Transfer(NamedTuple):
+    """A row of `Transfers`."""
+
+    before: int
+    needed_by: int
+    source_region: int
+    source_address: int
+    region: int
+    address: int
+    size_bytes: int
+
+
+class TransferPlanner:
+    """Estimates the times of some operations and of the transfers that they need, to plan those in any room."""
 
     def __init__(
-        self,
-        problem: Problem,
-        contexts: IntArray,
-        blocks: IntArray,
-        operations: IntArray,
-        loads: Loads,
-        pool: ConstantPool,
+        self, problem: Problem, linked: Linked, contexts: IntArray, blocks: IntArray, layout: ConstantLayout
     ) -> None:
-        self._hardware = hardware = problem.hardware
-        self._loads = loads
-        self._tables = tables = _table_transfers(problem, operations, pool)
+        hardware, loads, memory = problem.hardware, layout.loads, problem.npu.table_memory
+        self.operations = operations = linked.operations
         self._work = _work(problem, contexts, blocks, operations)
-        table_bytes = np.array([row[-1] for row in tables.values()], dtype=np.int64)
-        self._table_requests = _requests(hardware, SHRAM_REGION, np.array([*tables], dtype=np.int64), table_bytes)
-        used, first_users = np.unique(operations[:, Operation.LOAD], return_index=True)
-        users = first_users[np.searchsorted(used, loads.buffered)]
-        sizes_bytes = loads.table[loads.buffered, Load.SIZE_BYTES]
-        self._weight_requests = _requests(hardware, problem.forms.sram_region, users, sizes_bytes)
-        self._dma = Dma(hardware.accelerator.transfers_in_flight, command_cycles(_WORDS_FOR_TRANSFER, hardware))
-        self._islands = int(self._work["island"].max(initial=-1)) + 1
+        self._tables = {
+            user: _Transfer(
+                before=user,
+                needed_by=user,
+                source_region=Region.CONSTANTS,
+                source_address=layout.table_addresses[table],
+                region=TABLE_REGION,
+                address=memory.address + slot * memory.slot_bytes,
+                size_bytes=len(table),
+            )
+            for user, table, slot in linked.table_loads
+        }
+        tables, buffered = _as_table([*self._tables.values()]), loads.buffered
+        self._table_requests = _requests(
+            hardware, tables.needed_by, tables.source_region, TABLE_REGION, tables.size_bytes
+        )
+        used, first_users = np.unique(operations.loads, return_index=True)
+        users, sram = first_users[np.searchsorted(used, buffered)], problem.forms.sram_region
+        self._weight_requests = _requests(
+            hardware, users, loads.source_region[buffered], sram, loads.size_bytes[buffered]
+        )
+        start_cycles = command_cycles(float(problem.npu.command_words.transfer), hardware)
+        self._dma = Dma(hardware.accelerator.transfers_in_flight, start_cycles)
+        islands = int(self._work["island"].max(initial=-1)) + 1
+        self._start_up_cycles = islands * hardware.memory_of(Region.CONSTANTS).read_latency_cycles
 
-    def plan(self, room: Room) -> tuple[IntArray, float]:
-        """Where each transfer starts, and the schedule's estimated cycles."""
-        started, cycles = plan_transfers(self._work, self._weight_requests, self._table_requests, room, self._dma)
-        return started, cycles + self._islands * self._hardware.memory_of(Region.CONSTANTS).read_latency_cycles
+    def plan(self, room: Room) -> Prefetch:
+        prefetch = plan_transfers(self._work, self._weight_requests, self._table_requests, room, self._dma)
+        return prefetch._replace(cycles=prefetch.cycles + self._start_up_cycles)
 
-    def table(self, started: IntArray) -> IntArray:
-        """[transfer, Transfer], once the loads have their addresses."""
-        buffered = self._loads.table[self._loads.buffered]
-        weights = buffered[:, [Load.SOURCE, Load.REGION, Load.ADDRESS, Load.SIZE_BYTES]].tolist()
+    def transfers(self, prefetch: Prefetch, loads: Loads) -> Transfers:
+        """The planned transfers, given the loads with their addresses."""
+        columns = (loads.source_region, loads.source_address, loads.region, loads.address, loads.size_bytes)
+        buffers = np.stack(columns, axis=1)[loads.buffered].tolist()
+        started = zip(prefetch.before.tolist(), prefetch.needed_by.tolist(), prefetch.buffer.tolist(), strict=True)
         rows = [
-            (before, user, *(self._tables[user] if buffer == NONE else weights[buffer]))
-            for before, user, buffer in started.tolist()
+            self._tables[user] if buffer == NONE else _Transfer(before, user, *buffers[buffer])
+            for before, user, buffer in started
         ]
-        return np.array(_merged(rows), dtype=np.int64).reshape(-1, len(Transfer))
+        return _as_table(_merged(rows))
 
 
-def _merged(transfers: list[tuple[int, ...]]) -> list[list[int]]:
+def _as_table(transfers: Sequence[_Transfer]) -> Transfers:
+    columns = np.array(transfers, dtype=np.int64).reshape(-1, len(_Transfer._fields)).T
+    return Transfers(**dict(zip(_Transfer._fields, columns, strict=True)))
+
+
+def _merged(transfers: Sequence[_Transfer]) -> list[_Transfer]:
     """A short transfer joins the one before, if that starts with it and ends where it begins on both sides."""
-    merged: list[list[int]] = []
-    for before, needed_by, source, region, address, size_bytes in transfers:
-        if merged and size_bytes <= _MERGED_BYTES:
-            last, length = merged[-1], merged[-1][Transfer.SIZE_BYTES]
-            goes_on = (last[Transfer.SOURCE] + length, last[Transfer.REGION], last[Transfer.ADDRESS] + length)
-            if last[Transfer.BEFORE] == before and goes_on == (source, region, address):
-                last[Transfer.SIZE_BYTES] += size_bytes
-                continue
-        merged.append([before, needed_by, source, region, address, size_bytes])
+    merged: list[_Transfer] = []
+    for each in transfers:
+        if merged and each.size_bytes <= _MERGED_BYTES and _continues(merged[-1], each):
+            merged[-1] = merged[-1]._replace(size_bytes=merged[-1].size_bytes + each.size_bytes)
+        else:
+            merged.append(each)
     return merged
 
 
-def _requests(hardware: Hardware, region: int, users: IntArray, sizes_bytes: IntArray) -> NDArray[np.void]:
-    requests, sizes = np.empty(len(users), REQUEST), sizes_bytes.astype(float)
-    sram_cycles, external_cycles = dma_port_cycles(sizes, Region.CONSTANTS, region, hardware)
-    requests["cycles"], requests["sram_cycles"] = np.maximum(sram_cycles, external_cycles), sram_cycles
-    requests["latency_cycles"] = dma_cycles(sizes, Region.CONSTANTS, region, hardware) - requests["cycles"]
-    requests["needed_by"], requests["buffer"] = users, NONE if region == SHRAM_REGION else np.arange(len(users))
+def _continues(first: _Transfer, second: _Transfer) -> bool:
+    return (
+        (first.before, first.source_region, first.region) == (second.before, second.source_region, second.region)
+        and first.source_address + first.size_bytes == second.source_address
+        and first.address + first.size_bytes == second.address
+    )
+
+
+def _requests(
+    hardware: Hardware, users: IntArray, source_regions: IntArray, region: int, sizes_bytes: IntArray
+) -> NDArray[np.void]:
+    """A REQUEST for each transfer into one region, in the order of their users."""
+    requests = np.empty(len(users), REQUEST)
+    for source in set(source_regions.tolist()):
+        rows = source_regions == source
+        sizes = sizes_bytes[rows].astype(float)
+        sram_cycles, external_cycles = dma_port_cycles(sizes, source, region, hardware)
+        cycles = np.maximum(sram_cycles, external_cycles)
+        requests["cycles"][rows], requests["sram_cycles"][rows] = cycles, sram_cycles
+        requests["latency_cycles"][rows] = dma_cycles(sizes, source, region, hardware) - cycles
+    requests["needed_by"], requests["buffer"] = users, NONE if region == TABLE_REGION else np.arange(len(users))
     return requests[users.argsort()]
 
 
-def _table_transfers(
-    problem: Problem, operations: IntArray, pool: ConstantPool
-) -> dict[int, tuple[int, int, int, int]]:
-    """By the operation that needs it: source, region, address and size."""
-    accelerator = problem.hardware.accelerator
-    tables = [problem.stages.flow.tables[index] for index in operations[:, Operation.PASS].tolist()]
-    islands = problem.stages.flow.island[operations[:, Operation.PASS]].tolist()
-    operations[:, Operation.TABLE_SLOT], loads = assign_slots(
-        tables, islands, geometry_of(accelerator).lut_always_reserved
+def _work(problem: Problem, contexts: IntArray, blocks: IntArray, operations: Operations) -> NDArray[np.void]:
+    """A WORK record for each operation."""
+    flow, hardware, passes, typical = (
+        problem.stages.flow,
+        problem.hardware,
+        operations.passes,
+        problem.npu.command_words,
     )
-    if not geometry_of(accelerator).lut_always_reserved:
-        # Its accumulators take the banks of the table that the operation before may still be reading.
-        has_table = operations[:, Operation.TABLE_SLOT] != NONE
-        operations[1:, Operation.DEPENDENCY][has_table[:-1] & ~has_table[1:]] = 0
-    return {
-        user: (
-            pool.add(table, len(table)),
-            SHRAM_REGION,
-            geometry_of(accelerator).lut_address + slot * SLOT_BYTES,
-            len(table),
-        )
-        for user, table, slot in loads
-    }
-
-
-def _work(problem: Problem, contexts: IntArray, blocks: IntArray, operations: IntArray) -> NDArray[np.void]:
-    flow, hardware, passes = problem.stages.flow, problem.hardware, operations[:, Operation.PASS]
-    rows = operations[:, Operation.END_ROW] - operations[:, Operation.FIRST_ROW]
-    channels = operations[:, Operation.END_CHANNEL] - operations[:, Operation.FIRST_CHANNEL]
-    table = problem.costs.descriptions[passes, contexts[passes]]
-    for size in (Op.WEIGHT_BYTES, Op.SCALE_BYTES, Op.OFM_DEPTH):
-        table[:, size] = table[:, size] * channels // table[:, Op.OFM_DEPTH]
-    figures = operation_figures(table, blocks[passes], rows, hardware)
-    # Operations of one kind and size have most of their registers in common.
-    alike = ~np.diff(table[:, [Op.ACTION, Op.OFM_WIDTH]], axis=0, prepend=NONE).any(axis=1)
-    words = np.where(alike, (WORDS_FOR_NEW_LAYER + WORDS_FOR_NEXT_STRIPE) / 2, WORDS_FOR_NEW_LAYER)
-    words[passes == np.roll(passes, 1)] = WORDS_FOR_NEXT_STRIPE
+    descriptions = problem.costs.descriptions[passes, contexts[passes]]
+    alike = problem.npu.shares_registers(descriptions)
+    figures = operation_figures(descriptions, blocks[passes], operations.tiles.shapes, problem.npu)
+    words = np.where(alike, (typical.new_pass + typical.next_stripe) / 2, typical.new_pass)
+    words[passes == np.roll(passes, 1)] = typical.next_stripe
     starts = np.diff(flow.island[passes], prepend=NONE) != 0
-    words[starts] = _WORDS_FOR_FIRST_LAYER
+    words[starts] = typical.first_operation
     figures[:, EXTERNAL_CYCLES if hardware.external else SRAM_CYCLES] += command_port_cycles(words, hardware)
 
     before, fill, fetch = np.roll(figures, 1, axis=0), figures[:, FILL_CYCLES], command_cycles(words, hardware)
-    overlap = np.minimum(operations[:, Operation.DEPENDENCY] * before[:, BLOCK_CYCLES], before[:, CYCLES])
+    overlap = np.minimum(operations.dependencies * before[:, BLOCK_CYCLES], before[:, CYCLES])
     exposed = np.where(starts, fill + fetch, np.maximum(fill - overlap, 0))
     slowest_port = np.maximum(figures[:, SRAM_CYCLES], figures[:, EXTERNAL_CYCLES])
     work = np.empty(len(operations), WORK)
-    work["tick"], work["island"] = operations[:, Operation.TICK], flow.island[passes]
+    work["tick"], work["island"] = operations.tiles.ticks, flow.island[passes]
     work["cycles"], work["fill_cycles"] = figures[:, CYCLES], fill
     work["delay_cycles"] = np.maximum(exposed, np.maximum(slowest_port, fetch) - figures[:, CYCLES])
     work["sram_cycles"], work["external_cycles"] = figures[:, SRAM_CYCLES], figures[:, EXTERNAL_CYCLES]

@@ -22,6 +22,7 @@ LEAST_BUDGETS = 96
 SMALLEST_CACHE_BYTES = 1024
 LEAST_GAIN = 0.001  # of the cycles: less is not worth a step
 DROP = 0.01
+WORD_BYTES = 4
 _LONG_LOAD_BYTES = float(1 << 20)
 
 
@@ -38,10 +39,7 @@ class Candidate:
 def trace_frontier(problem: Problem) -> list[Candidate]:
     """At most `options.steps` candidates, from the smallest to the fastest."""
     stages, forms, hardware = problem.stages, problem.forms, problem.hardware
-    by_policy = [
-        make_plans(stages, stage_memory(stages, forms, policy), problem.costs, hardware, forms.sram_region)
-        for policy in forms.policies()
-    ]
+    by_policy = [make_plans(problem, stage_memory(stages, forms, policy)) for policy in forms.policies()]
     budgets = _budgets_bytes(problem, by_policy)
     # Where the curve drops, a budget of just the bytes that the faster chain cannot do without finds the very edge.
     edges = [
@@ -52,7 +50,7 @@ def trace_frontier(problem: Problem) -> list[Candidate]:
     candidates = _solve(problem, by_policy, np.unique([*budgets, *edges]))
     sram_bytes = np.array([candidate.budget_bytes for candidate in candidates], dtype=float)
     if hardware.mode is MemoryMode.SRAM_ONLY:
-        sram_bytes += [4 * candidate.chain[:, Plan.WORDS].sum() for candidate in candidates]
+        sram_bytes += [WORD_BYTES * candidate.chain[:, Plan.WORDS].sum() for candidate in candidates]
     kept = where_it_bends(sram_bytes, np.array([candidate.cycles for candidate in candidates]), problem.options.steps)
     return [candidates[index] for index in kept]
 

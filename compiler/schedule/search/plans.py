@@ -8,8 +8,6 @@ from enum import IntEnum
 import numpy as np
 
 from compiler.ir.passes import NpuPass
-from compiler.npu.u55_u65.geometry import geometry_of
-from compiler.npu.u55_u65.registers import SHRAM_REGION
 from compiler.schedule.cost.tables import (
     BUFFERED,
     CONTEXT_BITS,
@@ -24,16 +22,15 @@ from compiler.schedule.cost.tables import (
     full_stripes,
     slice_cut,
 )
+from compiler.schedule.family import CommandWords
 from compiler.schedule.graph.views import ALIGNMENT_BYTES
 from compiler.schedule.memory.stage_memory import StageMemory
+from compiler.schedule.problem import Problem
 from compiler.schedule.stages.candidates import STRIPE_ROWS, WHOLE, Stages
 from compiler.support.arithmetic import BoolArray, FloatArray, IntArray, ceil_div, round_up
-from compiler.target.hardware import Hardware, Region
+from compiler.target.hardware import TABLE_REGION, Hardware, Region
 from compiler.target.ports import command_cycles, command_port_cycles, dma_cycles, dma_port_cycles
 
-WORDS_FOR_NEW_LAYER = 28
-WORDS_FOR_NEXT_STRIPE = 8
-WORDS_FOR_NEXT_SLICE = 20
 RESIDENT_SHARES = (0.0, 1 / 27, 1 / 9, 1 / 3, 1.0)  # of a stage's weight bytes, the most useful first
 SLICE_DEPTHS = (16, 32, 48, 64, 80, 96, 112, 128, 192, 256, 384, 512, 1024)
 MOST_SLICES = 96
@@ -69,13 +66,13 @@ class Plans:
     member_share: FloatArray  # the least resident share at which a member's weights are buffered
 
 
-def make_plans(stages: Stages, memory: StageMemory, costs: CostTables, hardware: Hardware, sram: Region) -> Plans:
+def make_plans(problem: Problem, memory: StageMemory) -> Plans:
+    stages, costs = problem.stages, problem.costs
     context = memory.member_forms @ CONTEXT_BITS
     load_bytes = costs.load_bytes[stages.member_pass]
-    operations, words = _operations_and_words(stages)
+    operations, words = _operations_and_words(stages, problem.npu.command_words)
     direct, buffered = (
-        _member_cycles(stages, costs, context + bit * (load_bytes > 0), operations, words, hardware)
-        for bit in (0, BUFFERED)
+        _member_cycles(problem, context + bit * (load_bytes > 0), operations, words) for bit in (0, BUFFERED)
     )
     gain = (direct - buffered)[:, CYCLES] + _FREED_PORT_WORTH * (direct - buffered)[:, EXTERNAL_CYCLES]
     share = _resident_shares(stages, gain, load_bytes)
@@ -103,7 +100,7 @@ def make_plans(stages: Stages, memory: StageMemory, costs: CostTables, hardware:
         plans[:, Plan.CHUNK_BYTES] = per_stage((load_bytes * resident) ** 2) / np.maximum(resident_bytes, 1)
         variants.append(plans[useful & (resident_bytes > previous_bytes)])
         previous_bytes = resident_bytes
-    variants += _sliced_plans(stages, base, costs, context, hardware, sram)
+    variants += _sliced_plans(problem, base, context)
     table = np.concatenate(variants)
     return Plans(memory, table[np.argsort(table[:, Plan.LAST], kind="stable")], context, share)
 
@@ -115,17 +112,16 @@ def _is_useful(stages: Stages, memory: StageMemory) -> BoolArray:
     return useful
 
 
-def _operations_and_words(stages: Stages) -> tuple[IntArray, IntArray]:
+def _operations_and_words(stages: Stages, words: CommandWords) -> tuple[IntArray, IntArray]:
     operations = stages.member_stripes * (stages.flow.island[stages.member_pass] >= 0)
     alone = (stages.first == stages.last)[stages.member_stage]
-    later_words = np.where(alone, WORDS_FOR_NEXT_STRIPE, WORDS_FOR_NEW_LAYER)
-    return operations, (WORDS_FOR_NEW_LAYER + (operations - 1) * later_words) * (operations > 0)
+    later_words = np.where(alone, words.next_stripe, words.new_pass)
+    return operations, (words.new_pass + (operations - 1) * later_words) * (operations > 0)
 
 
-def _member_cycles(
-    stages: Stages, costs: CostTables, context: IntArray, operations: IntArray, words: IntArray, hardware: Hardware
-) -> FloatArray:
+def _member_cycles(problem: Problem, context: IntArray, operations: IntArray, words: IntArray) -> FloatArray:
     """The block search's figures, with pipeline fills, command fetch and table loads added."""
+    stages, costs, hardware = problem.stages, problem.costs, problem.hardware
     cycles: FloatArray = costs.cycles[stages.member_pass, stages.height[stages.member_stage], context]
     rows = stages.flow.ofm_shapes[stages.member_pass, 0]
     stripe_rows = np.array(STRIPE_ROWS)[stages.height[stages.member_stage]]
@@ -142,12 +138,12 @@ def _member_cycles(
     cycles[:, CYCLES] = np.maximum(
         np.maximum(cycles[:, CYCLES], slowest_port), command_cycles(words.astype(float), hardware)
     )
-    if not geometry_of(hardware.accelerator).lut_always_reserved:
+    if not problem.npu.table_memory.survives_other_operations:
         # Each other pass of a cascade destroys the table, and the pipeline must drain before it is loaded again.
         table_bytes = np.array([len(table or b"") for table in stages.flow.tables])
         member_bytes = table_bytes[stages.member_pass] * 1.0
         loads = dependent * (member_bytes > 0)
-        load_cycles = dma_cycles(member_bytes, Region.CONSTANTS, SHRAM_REGION, hardware)
+        load_cycles = dma_cycles(member_bytes, Region.CONSTANTS, TABLE_REGION, hardware)
         cycles[:, CYCLES] += loads * (load_cycles + 2 * cycles[:, FILL_CYCLES])
     return cycles
 
@@ -170,10 +166,9 @@ def _later_load_bytes(stages: Stages, costs: CostTables) -> IntArray:
     return later
 
 
-def _sliced_plans(
-    stages: Stages, base: FloatArray, costs: CostTables, context: IntArray, hardware: Hardware, sram: Region
-) -> list[FloatArray]:
+def _sliced_plans(problem: Problem, base: FloatArray, context: IntArray) -> list[FloatArray]:
     """Whole passes whose weights come a few output channels at a time, into one buffer or two."""
+    stages, costs, hardware, sram = problem.stages, problem.costs, problem.hardware, problem.forms.sram_region
     has_weights = np.array([isinstance(each, NpuPass) and each.weights is not None for each in stages.flow.passes])
     depths = stages.flow.ofm_shapes[stages.first, 2]
     sliceable = (stages.height == WHOLE) & (has_weights & (costs.load_bytes > 0))[stages.first]
@@ -183,7 +178,7 @@ def _sliced_plans(
         passes, count = stages.first[chosen], ceil_div(depths[chosen], slice_depth)
         figures = costs.cycles[passes, slice_cut(slice_depth), context[stages.first_member[chosen]] + BUFFERED]
         plans = base[chosen]
-        plans[:, Plan.WORDS] += count * WORDS_FOR_NEXT_SLICE
+        plans[:, Plan.WORDS] += count * problem.npu.command_words.next_slice
         plans[:, Plan.SLICE_DEPTH], plans[:, Plan.LOAD_BYTES] = slice_depth, costs.load_bytes[passes]
         plans[:, Plan.FIRST_LOAD_BYTES] = costs.load_bytes[passes] * slice_depth / depths[chosen]
         fetch_cycles = command_port_cycles(plans[:, Plan.WORDS], hardware)

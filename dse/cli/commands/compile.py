@@ -36,7 +36,12 @@ def add_arguments(parser: Parser) -> None:
         "--tensor-allocator", default="HillClimb", metavar="NAME", help="Greedy, LinearAlloc or HillClimb, the default."
     )
     add("--cpu-tensor-alignment", type=int, default=16, metavar="BYTES", help="A power of two, from 16, the default.")
-    add("--max-block-dependency", type=whole_number(0, 3), default=3, metavar="N", help="From 0 to 3, the default.")
+    add(
+        "--max-block-dependency",
+        type=whole_number(0, 3),
+        metavar="N",
+        help="From 0 to 3. Default: the most that the NPU allows.",
+    )
     add(
         "--steps",
         type=whole_number(2, 1000),

@@ -69,7 +69,7 @@ _JOB = {
         "overlap": True,
         "weight_buffering": True,
         "preserve_inputs": False,
-        "max_block_dependency": 3,
+        "max_block_dependency": None,
         "cpu_tensor_alignment_bytes": 16,
     },
 }

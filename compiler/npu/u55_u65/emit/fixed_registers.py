@@ -16,7 +16,7 @@ _GLOBALLY_SCALED = (*_POOLS, Kind.MUL, Kind.ADD, Kind.SUB, Kind.ABS, Kind.LRELU)
 
 
 def fixed_registers(each: NpuPass) -> dict[Reg, int]:
-    """The precisions still lack their layout."""
+    """The layout bits of the precisions are added later, since they depend on the schedule."""
     activation, ofm = each.activation, each.ofm.element
     registers = {
         Reg.IFM_PRECISION: _input_precision(each.ifm) | encodings.operand_scaling_mode(each) << 8,
@@ -27,7 +27,6 @@ def fixed_registers(each: NpuPass) -> dict[Reg, int]:
         | _GLOBAL_SCALE * (each.kind in _GLOBALLY_SCALED)
         | encodings.rounding_mode(each) << 14,
         Reg.OFM_ZERO_POINT: each.ofm.zero_point & 0xFFFF,
-        Reg.OFM_WIDTH_M1: each.ofm.shape.width - 1,
         Reg.ACC_FORMAT: _asks_for_40_bits(each),
         Reg.ACTIVATION: encodings.activation_function(each) | _CLIP_RANGES[activation.clip_to] << 12,
         Reg.ACTIVATION_MIN: activation.lowest & 0xFFFF,
@@ -49,13 +48,10 @@ def _window_registers(each: NpuPass) -> dict[Reg, int]:
     y, x = each.window.y, each.window.x
     step_x, step_y = x.stride - 1, y.stride - 1
     strides = (step_x & 1) | (step_y & 1) << 1 | (step_x >> 1) << 6 | (step_y >> 1) << 9
-    ifm_width = each.ifm.shape.width << bool(each.window.upscale)
     return {
         Reg.KERNEL_HEIGHT_M1: y.span - 1,
         Reg.KERNEL_WIDTH_M1: x.span - 1,
         Reg.KERNEL_STRIDE: strides | traits.is_part_kernel(each) << 2 | (x.dilation - 1) << 3 | (y.dilation - 1) << 4,
-        Reg.IFM_PAD_LEFT: x.pad_before,
-        Reg.IFM_PAD_RIGHT: max(0, x.overhang(each.ofm.shape.width, ifm_width)),
     }
 
 

@@ -14,23 +14,20 @@ from compiler.npu.u55_u65.blocks import BufferNeeds, shram_layout
 from compiler.npu.u55_u65.commands import COLUMN, CommandTable
 from compiler.npu.u55_u65.emit.fixed_registers import fixed_registers
 from compiler.npu.u55_u65.emit.operands import Operand
-from compiler.npu.u55_u65.geometry import geometry_of
 from compiler.npu.u55_u65.registers import PoolMode, Reg
-from compiler.schedule.columns import Load, Operation
-from compiler.schedule.graph.dataflow import IFM, Dataflow
+from compiler.schedule.graph.dataflow import IFM, Dataflow, sums_channels
+from compiler.schedule.records import CHANNELS, COLUMNS, ROWS
 from compiler.schedule.schedule import Schedule
 from compiler.support.arithmetic import BoolArray, IntArray
 from compiler.target.accelerator import Accelerator
-from compiler.target.hardware import Region
 
 _BRICKS = 1 << 6
 _PADS = [COLUMN[pad] for pad in (Reg.IFM_PAD_TOP, Reg.IFM_PAD_LEFT, Reg.IFM_PAD_RIGHT, Reg.IFM_PAD_BOTTOM)]
 _BLOCK = [COLUMN[size] for size in (Reg.OFM_BLK_HEIGHT_M1, Reg.OFM_BLK_WIDTH_M1, Reg.OFM_BLK_DEPTH_M1)]
 _BANKS = [COLUMN[bank] for bank in (Reg.IFM_IB_END, Reg.IFM2_IB_START, Reg.AB_START)]
-_CORE_RANGES = (
-    (Reg.SCALE_BASE, Reg.SCALE_LENGTH, Reg.WEIGHT_BASE, Reg.WEIGHT_LENGTH),
-    (Reg.SCALE1_BASE, Reg.SCALE1_LENGTH, Reg.WEIGHT1_BASE, Reg.WEIGHT1_LENGTH),
-)
+_SCALE_RANGES = ((Reg.SCALE_BASE, Reg.SCALE_LENGTH), (Reg.SCALE1_BASE, Reg.SCALE1_LENGTH))  # of each core
+_WEIGHT_RANGES = ((Reg.WEIGHT_BASE, Reg.WEIGHT_LENGTH), (Reg.WEIGHT1_BASE, Reg.WEIGHT1_LENGTH))
+_PADDED_AXES = ((ROWS, Reg.IFM_PAD_TOP, Reg.IFM_PAD_BOTTOM), (COLUMNS, Reg.IFM_PAD_LEFT, Reg.IFM_PAD_RIGHT))
 
 
 class Launches:
@@ -39,6 +36,7 @@ class Launches:
     def __init__(self, flow: Dataflow) -> None:
         self._fixed = np.full((len(flow.passes), len(Reg)), UNSET)
         self._actions = np.zeros((len(flow.passes), 2), dtype=np.int64)
+        self._sums_channels = np.array([isinstance(each, NpuPass) and sums_channels(each) for each in flow.passes])
         self._needs: dict[int, BufferNeeds] = {}
         for index, each in enumerate(flow.passes):
             if isinstance(each, NpuPass):
@@ -47,15 +45,15 @@ class Launches:
                 self._actions[index], self._needs[index] = traits.launch_of(each), traits.buffer_needs(each)
 
     def table(self, schedule: Schedule, operands: Sequence[Operand], accelerator: Accelerator) -> CommandTable:
-        passes, slots = schedule.operations[:, Operation.PASS], schedule.operations[:, Operation.TABLE_SLOT]
+        passes, slots = schedule.operations.passes, schedule.operations.table_slots
         actions, parameters = self._actions[passes].T
         table = CommandTable(actions, parameters, self._with_blocks(schedule, accelerator)[passes])
         for name, operand in zip(("IFM", "IFM2", "OFM"), operands, strict=True):
             _set_addresses(table, name, operand)
-        _set_extents(table, schedule)
-        _set_weights(table, schedule, accelerator)
+        _set_extents(table, schedule, self._sums_channels[passes])
+        _set_weights(table, schedule)
         table[Reg.ACTIVATION][:] += np.maximum(slots, 0)
-        table[Reg.BLOCKDEP][:] = schedule.operations[:, Operation.DEPENDENCY]
+        table[Reg.BLOCKDEP][:] = schedule.operations.dependencies
         return table
 
     def _with_blocks(self, schedule: Schedule, accelerator: Accelerator) -> IntArray:
@@ -66,19 +64,20 @@ class Launches:
         return registers
 
 
-def _set_extents(table: CommandTable, schedule: Schedule) -> None:
-    passes, first_row, end_row, first_channel, end_channel = schedule.operations[:, :5].T
-    ifm, windows = schedule.geometry.views(IFM, passes).shape, schedule.geometry.windows(IFM, passes)
-    table[Reg.OFM_HEIGHT_M1][:] = end_row - first_row - 1
-    table[Reg.OFM_DEPTH_M1][:] = end_channel - first_channel - 1
-    sums = schedule.geometry.job_depth[passes] > 0
-    table[Reg.IFM_DEPTH_M1][:] = np.where(sums, ifm[:, 2], end_channel - first_channel) - 1
+def _set_extents(table: CommandTable, schedule: Schedule, reads_all_channels: BoolArray) -> None:
+    tiles = schedule.operations.tiles
+    ifm, windows = schedule.geometry.views(IFM, tiles.passes).shape, schedule.geometry.windows(IFM, tiles.passes)
+    height, width, depth = tiles.shapes.T
+    table[Reg.OFM_HEIGHT_M1][:], table[Reg.OFM_WIDTH_M1][:] = height - 1, width - 1
+    table[Reg.OFM_DEPTH_M1][:] = depth - 1
+    table[Reg.IFM_DEPTH_M1][:] = np.where(reads_all_channels, ifm[:, CHANNELS], depth) - 1
 
-    stride, pad, span, upshift = (column[:, 0] for column in windows)
     has_window = table.actions != Action.ELEMENTWISE
-    overhang = (end_row - 1) * stride + span - pad - (ifm[:, 0] << upshift)
-    _set(table, Reg.IFM_PAD_TOP, np.maximum(pad - first_row * stride, 0), has_window)
-    _set(table, Reg.IFM_PAD_BOTTOM, np.maximum(overhang, 0), has_window)
+    for axis, before, after in _PADDED_AXES:
+        stride, pad, span, upshift = (column[:, axis] for column in windows)
+        overhang = (tiles.end[:, axis] - 1) * stride + span - pad - (ifm[:, axis] << upshift)
+        _set(table, before, np.maximum(pad - tiles.start[:, axis] * stride, 0), has_window)
+        _set(table, after, np.maximum(overhang, 0), has_window)
     # With padding the hardware divides by the number of real elements; without, it scales the sum.
     averages = (table.actions == Action.POOL) & (table.parameters == PoolMode.AVERAGE)
     _set(table, Reg.OFM_SCALE, 1, averages & table.registers[:, _PADS].any(axis=1))
@@ -118,13 +117,16 @@ def _set_addresses(table: CommandTable, name: str, operand: Operand) -> None:
     table[Reg[f"{name}_PRECISION"]][operand.bricks] |= _BRICKS
 
 
-def _set_weights(table: CommandTable, schedule: Schedule, accelerator: Accelerator) -> None:
+def _set_weights(table: CommandTable, schedule: Schedule) -> None:
     users = np.flatnonzero((table.actions == Action.CONV) | (table.actions == Action.DEPTHWISE))
-    loads = schedule.loads[schedule.operations[users, Operation.LOAD]]
-    apart, address = loads[:, Load.RECORDS_APART] > 0, loads[:, Load.ADDRESS]
-    table[Reg.WEIGHT_REGION][users] = loads[:, Load.REGION]
-    table[Reg.SCALE_REGION][users] = np.where(apart, Region.CONSTANTS, loads[:, Load.REGION])
-    for core, registers in enumerate(_CORE_RANGES[: geometry_of(accelerator).cores]):
-        ranges = loads[:, Load.CORES + 4 * core :]
-        for register, values, origin in zip(registers, ranges.T, (address * ~apart, 0, address, 0), strict=False):
-            table[register][users] = origin + values
+    loads, rows = schedule.loads, schedule.operations.loads[users]
+    apart, region, address = loads.scales_apart[rows], loads.region[rows], loads.address[rows]
+    table[Reg.WEIGHT_REGION][users] = region
+    table[Reg.SCALE_REGION][users] = np.where(apart, loads.source_region[rows], region)
+    for registers, ranges, origin in (
+        (_SCALE_RANGES, loads.scale_ranges[rows], address * ~apart),
+        (_WEIGHT_RANGES, loads.weight_ranges[rows], address),
+    ):
+        for core, (base, length) in enumerate(registers[: ranges.shape[1]]):
+            offsets, lengths = ranges[:, core].T
+            table[base][users], table[length][users] = origin + offsets, lengths

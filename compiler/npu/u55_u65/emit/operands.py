@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from compiler.schedule.columns import NONE, Load, Operation
 from compiler.schedule.graph.dataflow import NO_STORAGE, OFM
-from compiler.schedule.graph.geometry import Views, input_extent, ofm_bounds
+from compiler.schedule.graph.geometry import Views, input_extent
 from compiler.schedule.graph.views import BRICK_DEPTH
+from compiler.schedule.records import NONE
 from compiler.schedule.schedule import Schedule
 from compiler.support.arithmetic import BoolArray, IntArray
 from compiler.target.hardware import Region
@@ -34,8 +34,8 @@ class Operand(NamedTuple):
 
 
 def locate_operand(schedule: Schedule, operand: int) -> Operand:
-    geometry, passes = schedule.geometry, schedule.operations[:, Operation.PASS]
-    views, (start, end) = geometry.views(operand, passes), ofm_bounds(schedule.flow, schedule.operations)
+    geometry, passes = schedule.geometry, schedule.operations.passes
+    views, start, end = geometry.views(operand, passes), schedule.operations.tiles.start, schedule.operations.tiles.end
     if operand != OFM:
         start, end = input_extent(geometry.windows(operand, passes), views, start, end)
     region, address, size_bytes, bricks, rolling_rows = _buffers(schedule, operand)
@@ -45,7 +45,8 @@ def locate_operand(schedule: Schedule, operand: int) -> Operand:
     stride_c = np.where(bricks, brick_bytes * views.storage_width, element_bytes)
     pitch_bytes = np.where(bricks, views.brick_pitch_bytes, views.linear_pitch_bytes)
     stride_y = np.where(bricks | rolls, pitch_bytes, views.strides_bytes[:, 0])
-    row_zero = address + _offset_in_row(views, start[:, 2], bricks, stride_c)
+    stride_x = np.where(bricks, brick_bytes, views.strides_bytes[:, 1])
+    row_zero = address + _offset_in_row(views, start[:, 2], bricks, stride_c) + start[:, 1] * stride_x
     row = views.origin[:, 0] + start[:, 0]
     slot = row % np.where(rolls, rolling_rows, row + 1)
     rows = end[:, 0] - start[:, 0]
@@ -61,7 +62,7 @@ def locate_operand(schedule: Schedule, operand: int) -> Operand:
         rows_before_wrap=np.where(rolls, np.minimum(rows, rolling_rows - slot), rows),
         width=end[:, 1] - start[:, 1],
         stride_y=stride_y,
-        stride_x=np.where(bricks, brick_bytes, views.strides_bytes[:, 1]),
+        stride_x=stride_x,
         stride_c=stride_c,
     )
 
@@ -75,7 +76,7 @@ def _offset_in_row(views: Views, first_channel: IntArray, bricks: BoolArray, str
 
 def _buffers(schedule: Schedule, operand: int) -> tuple[IntArray, IntArray, IntArray, BoolArray, IntArray]:
     """Region, address, size, layout and rolling rows. A constant lies among the constants unless it was buffered."""
-    passes, placement = schedule.operations[:, Operation.PASS], schedule.placement
+    passes, placement = schedule.operations.passes, schedule.placement
     storage = schedule.flow.operands[passes, operand]
     stored = storage != NO_STORAGE
     region = np.where(stored, placement.region[storage], Region.CONSTANTS)
@@ -83,8 +84,8 @@ def _buffers(schedule: Schedule, operand: int) -> tuple[IntArray, IntArray, IntA
     if operand != OFM:
         source = schedule.constant_addresses[passes, operand]
         address = np.where(stored, address, source)
-        users = np.flatnonzero((source != NONE) & (schedule.operations[:, Operation.LOAD] != NONE))
-        loads = schedule.loads[schedule.operations[users, Operation.LOAD]]
-        loaded = loads[:, Load.SOURCE] == source[users]
-        region[users[loaded]], address[users[loaded]] = loads[loaded, Load.REGION], loads[loaded, Load.ADDRESS]
+        loads, load = schedule.loads, schedule.operations.loads
+        users = np.flatnonzero((source != NONE) & (load != NONE))
+        users = users[loads.source_address[load[users]] == source[users]]
+        region[users], address[users] = loads.region[load[users]], loads.address[load[users]]
     return region, address, size_bytes, placement.bricks[storage] & stored, placement.rolling_rows[storage] * stored

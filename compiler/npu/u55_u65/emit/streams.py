@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -16,37 +15,32 @@ from compiler.npu.u55_u65.emit.operands import locate_operand
 from compiler.npu.u55_u65.emit.waits import Insert, transfer_commands
 from compiler.npu.u55_u65.geometry import geometry_of
 from compiler.npu.u55_u65.registers import Reg
-from compiler.schedule.columns import Operation, Transfer
-from compiler.schedule.graph.dataflow import IFM, IFM2, OFM
+from compiler.schedule.graph.dataflow import IFM, IFM2, OFM, Dataflow
+from compiler.schedule.program import Program
 from compiler.schedule.schedule import Schedule
 from compiler.support.arithmetic import IntArray
 from compiler.target.accelerator import Accelerator, FamilyName
-from compiler.target.hardware import Region
 
 _STOP_MASK = 0xFFFF
 _SPARE_BASES = [COLUMN[base] for base in (Reg.IFM_BASE2, Reg.IFM2_BASE2, Reg.OFM_BASE2)]
-_TRANSFER_REGISTERS = {
-    Reg.DMA0_SRC: Transfer.SOURCE,
-    Reg.DMA0_DST_REGION: Transfer.REGION,
-    Reg.DMA0_DST: Transfer.ADDRESS,
-    Reg.DMA0_LEN: Transfer.SIZE_BYTES,
-}
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Program:
-    streams: tuple[NDArray[np.uint32], ...]
-    sources: tuple[IntArray, ...]  # the source operator of each action of each stream
+class U55Emitter:
+    def __init__(self, flow: Dataflow) -> None:
+        self._launches = Launches(flow)
+
+    def emit(self, schedule: Schedule, accelerator: Accelerator) -> Program:
+        return _emit(schedule, self._launches, accelerator)
 
 
-def emit_program(schedule: Schedule, launches: Launches, accelerator: Accelerator) -> Program:
+def _emit(schedule: Schedule, launches: Launches, accelerator: Accelerator) -> Program:
     if not len(schedule.operations):
         return Program((), ())
     operands = [locate_operand(schedule, operand) for operand in (IFM, IFM2, OFM)]
     inserts = transfer_commands(schedule, operands, accelerator)
     table, position, served = _merge(launches.table(schedule, operands, accelerator), schedule, inserts)
 
-    passes = schedule.operations[:, Operation.PASS]
+    passes = schedule.operations.passes
     source_of = np.array([each.source if isinstance(each, NpuPass) else -1 for each in schedule.flow.passes])
     island, sources = schedule.flow.island[passes[position]], source_of[passes[served]]
     bounds = np.searchsorted(island, np.arange(island[-1] + 2)).tolist()
@@ -62,11 +56,16 @@ def _merge(
 ) -> tuple[CommandTable, IntArray, IntArray]:
     """The table with the inserts in place; for each row the operation that it stands at, and the one that it serves."""
     before, actions, parameters, numbers = np.array(inserts, dtype=np.int64).reshape(-1, 4).T
-    transfers, starts = schedule.transfers[numbers], actions == Action.DMA_START
+    transfers, starts = schedule.transfers, actions == Action.DMA_START
     extra = CommandTable(actions, parameters, np.full((len(inserts), len(Reg)), UNSET))
-    extra[Reg.DMA0_SRC_REGION][starts] = Region.CONSTANTS
-    for register, column in _TRANSFER_REGISTERS.items():
-        extra[register][starts] = transfers[starts, column]
+    for register, column in (
+        (Reg.DMA0_SRC_REGION, transfers.source_region),
+        (Reg.DMA0_SRC, transfers.source_address),
+        (Reg.DMA0_DST_REGION, transfers.region),
+        (Reg.DMA0_DST, transfers.address),
+        (Reg.DMA0_LEN, transfers.size_bytes),
+    ):
+        extra[register][starts] = column[numbers[starts]]
 
     operations = np.arange(len(launches))
     position = np.append(before, operations)
@@ -77,7 +76,7 @@ def _merge(
         np.concatenate([extra.registers, launches.registers]),
     ).select(order)
     _send_registers_before_waits(table)
-    return table, position[order], np.append(transfers[:, Transfer.NEEDED_BY], operations)[order]
+    return table, position[order], np.append(transfers.needed_by[numbers], operations)[order]
 
 
 def _send_registers_before_waits(table: CommandTable) -> None:

@@ -8,11 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from compiler.formats.command_stream import Action
+from compiler.npu.u55_u65.blocks import table_memory
 from compiler.npu.u55_u65.emit.operands import Operand
-from compiler.npu.u55_u65.geometry import geometry_of
 from compiler.npu.u55_u65.registers import SHRAM_REGION
-from compiler.schedule.columns import NONE, Load, Operation, Transfer
-from compiler.schedule.memory.table_slots import SLOT_BYTES, SLOTS
+from compiler.schedule.records import NONE
 from compiler.schedule.schedule import Schedule
 from compiler.support.arithmetic import BoolArray
 from compiler.target.accelerator import Accelerator
@@ -28,8 +27,8 @@ class Insert(NamedTuple):
 
 
 def transfer_commands(schedule: Schedule, operands: Sequence[Operand], accelerator: Accelerator) -> list[Insert]:
-    """In the order of the stream."""
-    before, needed_by = (schedule.transfers[:, column].tolist() for column in (Transfer.BEFORE, Transfer.NEEDED_BY))
+    """The starts of transfers and the waits, in the order of the stream."""
+    before, needed_by = schedule.transfers.before.tolist(), schedule.transfers.needed_by.tolist()
     overwrites = [_overwrites(schedule, operands, accelerator, back).tolist() for back in (1, 2)]
     awaited = {user: transfer for transfer, user in enumerate(needed_by)}  # the last one covers those before it
     inserts = []
@@ -55,24 +54,24 @@ def transfer_commands(schedule: Schedule, operands: Sequence[Operand], accelerat
 def _overwrites(schedule: Schedule, operands: Sequence[Operand], accelerator: Accelerator, back: int) -> BoolArray:
     """Whether each transfer writes to memory of the operation that was launched `back` places before it."""
     transfers, operations = schedule.transfers, schedule.operations
-    user, earlier = transfers[:, Transfer.NEEDED_BY], np.maximum(transfers[:, Transfer.BEFORE] - back, 0)
-    island = schedule.flow.island[operations[:, Operation.PASS]]
+    user, earlier = transfers.needed_by, np.maximum(transfers.before - back, 0)
+    island = schedule.flow.island[operations.passes]
     areas = [(o.region[earlier], o.buffer_start[earlier], o.buffer_end[earlier]) for o in operands]
 
-    load = operations[earlier, Operation.LOAD]
-    if len(schedule.loads):
-        region, address, size_bytes = schedule.loads[load][:, [Load.REGION, Load.ADDRESS, Load.SIZE_BYTES]].T
-        areas.append((region, address, address + size_bytes * (load != NONE)))
+    load, loads = operations.loads[earlier], schedule.loads
+    if len(loads):
+        address = loads.address[load]
+        areas.append((loads.region[load], address, address + loads.size_bytes[load] * (load != NONE)))
 
-    slot = operations[earlier, Operation.TABLE_SLOT]
-    without_table = 0 if geometry_of(accelerator).lut_always_reserved else SLOTS * SLOT_BYTES
+    slot, memory = operations.table_slots[earlier], table_memory(accelerator)
+    without_table = 0 if memory.survives_other_operations else memory.slots * memory.slot_bytes
     table_bytes = np.array([len(table) if table else without_table for table in schedule.flow.tables])
-    table_start = geometry_of(accelerator).lut_address + np.maximum(slot, 0) * SLOT_BYTES
-    table_end = table_start + table_bytes[operations[earlier, Operation.PASS]]
+    table_start = memory.address + np.maximum(slot, 0) * memory.slot_bytes
+    table_end = table_start + table_bytes[operations.passes[earlier]]
     areas.append((np.full_like(slot, SHRAM_REGION), table_start, table_end))
 
-    start = transfers[:, Transfer.ADDRESS]
-    end, region = start + transfers[:, Transfer.SIZE_BYTES], transfers[:, Transfer.REGION]
+    start = transfers.address
+    end, region = start + transfers.size_bytes, transfers.region
     meets = np.any([(region == r) & (np.maximum(start, a) < np.minimum(end, b)) for r, a, b in areas], axis=0)
-    overwrites: BoolArray = meets & (transfers[:, Transfer.BEFORE] >= back) & (island[earlier] == island[user])
+    overwrites: BoolArray = meets & (transfers.before >= back) & (island[earlier] == island[user])
     return overwrites

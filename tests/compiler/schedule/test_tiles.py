@@ -1,0 +1,45 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from compiler.npu.u55_u65.scheduling import U55Npu
+from compiler.schedule.operations import TileCutter
+from compiler.schedule.records import COLUMNS
+from dse.zoo.catalogue import build_zoo_model
+from tests.support.exact import assert_bit_exact
+from tests.support.schedules import compiled
+
+
+@pytest.fixture(scope="module")
+def resnet():
+    return build_zoo_model("resnet8", {})
+
+
+def halved(tiles):
+    """Each tile that is wide enough, as a left and a right one."""
+    wide = tiles.shapes[:, COLUMNS] >= 4
+    rows = np.repeat(np.arange(len(tiles)), 1 + wide)
+    start, end = tiles.start[rows], tiles.end[rows]
+    right = np.flatnonzero(np.diff(rows, prepend=-1) == 0)
+    start[right, COLUMNS] = end[right - 1, COLUMNS] = end[right, COLUMNS] // 2 - 1
+    return replace(tiles[rows], start=start, end=end)
+
+
+@pytest.mark.parametrize("accelerator", ["ethos-u55-128", "ethos-u65-512"])
+def test_tiles_of_columns_give_the_same_values(resnet, monkeypatch, accelerator):
+    whole = TileCutter.tiles
+    monkeypatch.setattr(TileCutter, "tiles", lambda cutter, stages: halved(whole(cutter, stages)))
+    # A layer map knows only tiles that span all columns, so the outputs alone are compared.
+    monkeypatch.setattr("compiler.pipeline.package.layer_map_metadata", lambda *_: ())
+    compilation = compiled(resnet, accelerator, steps=2)
+    for step, schedule in enumerate(compilation.schedules):
+        assert schedule.operations.tiles.start[:, COLUMNS].any()
+        assert_bit_exact(compilation.export(step), resnet)
+
+
+@pytest.mark.parametrize(("largest", "asked", "expected"), [(7, None, 7), (7, 5, 5), (3, 5, 3)])
+def test_the_family_and_the_options_both_cap_block_dependencies(resnet, monkeypatch, largest, asked, expected):
+    monkeypatch.setattr(U55Npu, "largest_block_dependency", largest)
+    (schedule,) = compiled(resnet, steps=1, max_block_dependency=asked).schedules
+    assert schedule.operations.dependencies.max() == expected
