@@ -17,6 +17,7 @@ from compiler.schedule.memory.stage_memory import least_peak_bytes, stage_memory
 from compiler.schedule.options import Options
 from compiler.schedule.stages.candidates import WHOLE, Stages, candidate_stages
 from compiler.support.arithmetic import IntArray
+from compiler.support.errors import InputError
 from compiler.target.hardware import Hardware, MemoryMode
 
 
@@ -45,6 +46,8 @@ def pose_problem(stages: Stages, hardware: Hardware, npu: Npu, options: Options,
     forms = storage_forms(stages.flow, hardware.mode)
     buffering = options.weight_buffering and hardware.mode is not MemoryMode.SRAM_ONLY
     largest, asked = npu.largest_block_dependency, options.max_block_dependency
+    if asked is not None and not 0 <= asked <= largest:
+        raise InputError(f"an {hardware.accelerator.name} takes a block dependency from 0 to {largest}, not {asked}")
     return Problem(
         stages=stages,
         forms=forms,
@@ -54,7 +57,7 @@ def pose_problem(stages: Stages, hardware: Hardware, npu: Npu, options: Options,
         npu=npu,
         options=options,
         job_depths=np.array([npu.job_depth(each) if isinstance(each, NpuPass) else 0 for each in stages.flow.passes]),
-        largest_dependency=largest if asked is None else min(asked, largest),
+        largest_dependency=largest if asked is None else asked,
     )
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from compiler.support.arithmetic import BoolArray, IntArray
 
 NONE = -1
@@ -68,7 +70,7 @@ class Loads:
     @property
     def buffered(self) -> IntArray:
         """The rows that are copied. A buffer's number is its place among them."""
-        return (self.region != self.source_region).nonzero()[0]
+        return np.flatnonzero(self.region != self.source_region)
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)

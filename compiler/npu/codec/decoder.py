@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from compiler.npu.codec.arrays import Weights
 from compiler.npu.codec.bitstream import (
     CODES,
     LANES,
@@ -20,7 +21,6 @@ from compiler.npu.codec.bitstream import (
     ZDIV_END,
     ZDIV_NO_RUNS,
 )
-from compiler.npu.u55_u65.weights.order import Weights
 from compiler.support.arithmetic import IntArray, round_up
 from compiler.support.errors import StreamError
 from compiler.support.jit.kernels import jit_entry, jit_inner

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from compiler.npu.codec.arrays import AnyWeights
 from compiler.npu.codec.bitstream import (
     LANES,
     MAX_INDEX_LEAD,
@@ -16,7 +17,6 @@ from compiler.npu.codec.bitstream import (
     WDIV_UNCOMPRESSED,
 )
 from compiler.npu.codec.plan import plan_coding, planned_length
-from compiler.npu.u55_u65.weights.order import AnyWeights
 from compiler.support.arithmetic import IntArray, ceil_div
 from compiler.support.jit.kernels import jit_entry, jit_inner
 

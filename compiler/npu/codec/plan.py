@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from compiler.npu.codec.arrays import AnyWeights, Weights
 from compiler.npu.codec.bitstream import (
     CODES,
     END_MARK_BITS,
@@ -20,7 +21,6 @@ from compiler.npu.codec.bitstream import (
 )
 from compiler.npu.codec.codebooks import choose_codebooks
 from compiler.npu.codec.slicing import choose_slices
-from compiler.npu.u55_u65.weights.order import AnyWeights, Weights
 from compiler.support.arithmetic import IntArray, ceil_div, round_up
 from compiler.support.jit.kernels import jit_entry
 

@@ -38,9 +38,9 @@ def add_arguments(parser: Parser) -> None:
     add("--cpu-tensor-alignment", type=int, default=16, metavar="BYTES", help="A power of two, from 16, the default.")
     add(
         "--max-block-dependency",
-        type=whole_number(0, 3),
+        type=whole_number(0),
         metavar="N",
-        help="From 0 to 3. Default: the most that the NPU allows.",
+        help="Default: the most that the NPU allows.",
     )
     add(
         "--steps",

@@ -6,6 +6,7 @@ import pytest
 from compiler.npu.u55_u65.scheduling import U55Npu
 from compiler.schedule.operations import TileCutter
 from compiler.schedule.records import COLUMNS
+from compiler.support.errors import InputError
 from dse.zoo.catalogue import build_zoo_model
 from tests.support.exact import assert_bit_exact
 from tests.support.schedules import compiled
@@ -38,8 +39,13 @@ def test_tiles_of_columns_give_the_same_values(resnet, monkeypatch, accelerator)
         assert_bit_exact(compilation.export(step), resnet)
 
 
-@pytest.mark.parametrize(("largest", "asked", "expected"), [(7, None, 7), (7, 5, 5), (3, 5, 3)])
+@pytest.mark.parametrize(("largest", "asked", "expected"), [(7, None, 7), (7, 5, 5), (3, 0, 0)])
 def test_the_family_and_the_options_both_cap_block_dependencies(resnet, monkeypatch, largest, asked, expected):
     monkeypatch.setattr(U55Npu, "largest_block_dependency", largest)
     (schedule,) = compiled(resnet, steps=1, max_block_dependency=asked).schedules
     assert schedule.operations.dependencies.max() == expected
+
+
+def test_a_block_dependency_beyond_the_npu_is_refused(resnet):
+    with pytest.raises(InputError, match="from 0 to 3, not 4"):
+        compiled(resnet, max_block_dependency=4)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
-from compiler.npu.u55_u65.weights.order import WeightFormat, Weights
+from compiler.npu.codec.arrays import Weights
+from compiler.npu.u55_u65.weights.order import WeightFormat
 from compiler.npu.u55_u65.weights.packing import pack_records, pack_weights, packed_layout
 from compiler.schedule.family import ByteRange, ChannelScales, WeightLayout
 from compiler.support.arithmetic import round_up

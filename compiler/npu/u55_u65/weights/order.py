@@ -6,17 +6,13 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
+from compiler.npu.codec.arrays import AnyWeights, Weights
 from compiler.npu.u55_u65.weights.traversal import IFM_MICROBLOCK_DEPTH, traverse
 from compiler.support.arithmetic import ceil_div, round_up
 from compiler.support.errors import StreamError
-
-Weights: TypeAlias = NDArray[np.int16]
-AnyWeights: TypeAlias = NDArray[np.integer[Any]]
 
 SUBKERNEL_EXTENT = 8
 

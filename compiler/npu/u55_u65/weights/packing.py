@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from compiler.npu.codec.arrays import AnyWeights
 from compiler.npu.codec.bitstream import STREAM_ALIGNMENT_BYTES
 from compiler.npu.codec.encoder import encode_weights, encoded_length
-from compiler.npu.u55_u65.weights.order import AnyWeights, WeightFormat, to_streams
+from compiler.npu.u55_u65.weights.order import WeightFormat, to_streams
 from compiler.support.arithmetic import round_up
 
 SCALE_RECORD_BYTES = 10
