@@ -59,9 +59,9 @@ def read_model(data, path):
     model = load_model(data, path)
     checksum = zlib.crc32(data)
     target = hardware(*EVERY_TARGET[checksum // COMPILE_ONE_IN % len(EVERY_TARGET)])
-    _ = model.operators, model.without_float_edges().operators
+    _ = model.operators(target.accelerator), model.without_float_edges().operators(target.accelerator)
     if checksum % COMPILE_ONE_IN == 0:
-        allow_more_time(COMPILE_SECONDS_PER_PASS * len(model.lowered.graph.passes))
+        allow_more_time(COMPILE_SECONDS_PER_PASS * len(model.lowered(target.accelerator).graph.passes))
         compile_staircase(model, target, Options(steps=2)).export(0)
 
 

@@ -29,6 +29,9 @@ class Node(Generic[Op_co]):
     def output(self) -> Tensor:
         return self.outputs[0]
 
+    def with_op(self, op: Operator) -> Node[Operator]:
+        return Node(op, self.inputs, self.outputs, self.source, self.kind, self.parameters, self.fused_sources)
+
 
 Replacement: TypeAlias = list[Node[Operator]]  # in order; they write the outputs of the node that they replace
 

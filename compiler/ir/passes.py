@@ -14,6 +14,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+MAX_MAP_SIZE = 65536  # along each axis of a feature map: every Ethos-U counts sizes in 16 bits
+
 
 class Shape(NamedTuple):
     height: int

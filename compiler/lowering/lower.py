@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
-from compiler.formats.tflite.model import ABSENT, TfliteModel
 from compiler.ir.graph import Graph
 from compiler.ir.passes import CpuPass, MemoryPass, NpuPass, Pass, PassGraph, Storage
 from compiler.ir.primitives import OnCpu
+from compiler.lowering.family import LoweringFamily
 from compiler.lowering.fusion.dead_code import remove_dead_code
 from compiler.lowering.fusion.editor import Editor
 from compiler.lowering.fusion.float_islands import tabulate_float_islands
@@ -23,44 +24,43 @@ from compiler.lowering.packing.placement import pack
 from compiler.lowering.packing.thin_maps import widen_thin_maps
 from compiler.lowering.selection import select_primitives
 
-STAGES = (
-    tabulate_float_islands,
-    select_primitives,
-    remove_dead_code,
-    fold_pads,
-    remove_dead_code,
-    recognise_rectifiers,
-    merge_into_tables,
-    fuse_output_stages,
-    skip_shifts,
-    remove_dead_code,
-    write_out_pads,
-)
+
+def phases(family: LoweringFamily) -> tuple[Callable[[Graph], Graph], ...]:
+    return (
+        tabulate_float_islands,
+        partial(select_primitives, family),
+        remove_dead_code,
+        partial(fold_pads, family.limits),
+        remove_dead_code,
+        recognise_rectifiers,
+        merge_into_tables,
+        fuse_output_stages,
+        skip_shifts,
+        remove_dead_code,
+        write_out_pads,
+    )
 
 
 @dataclass(frozen=True, slots=True, weakref_slot=True, eq=False, kw_only=True)
 class Lowered:
     graph: PassGraph
-    source: TfliteModel
+    source: Graph  # as it was imported
     placements: Mapping[int, Storage]  # by tensor index: inputs, outputs, variables and operands of CPU operators
-    cpu_constant_bytes: int
     layers: tuple[Layer, ...]
 
 
-def lower(graph: Graph, source: TfliteModel) -> Lowered:
+def lower(graph: Graph, family: LoweringFamily) -> Lowered:
     primitives = graph
-    for stage in STAGES:
-        primitives = stage(primitives)
+    for phase in phases(family):
+        primitives = phase(primitives)
     primitives = _without_cpu_state(primitives)
     packed = pack(primitives)
     passes = order_islands(_with_every_source(widen_thin_maps(packed.graph.passes), graph))
-    on_cpu = [step.source for step in passes if isinstance(step, CpuPass)]
     passes = order_by_demand(replace(packed.graph, passes=passes))
     return Lowered(
         graph=replace(packed.graph, passes=passes),
-        source=source,
+        source=graph,
         placements={tensor.index: storage for tensor, storage in packed.storages.items() if tensor.index is not None},
-        cpu_constant_bytes=_cpu_constant_bytes(source, on_cpu),
         layers=tuple(written_layers(primitives, packed)),
     )
 
@@ -83,11 +83,3 @@ def _with_every_source(passes: tuple[Pass, ...], graph: Graph) -> tuple[Pass, ..
     shown.update(source for step in passes if isinstance(step, NpuPass) for source in step.fused_sources)
     missing = sorted({source for node in graph.nodes for source in (node.source, *node.fused_sources)} - shown)
     return (passes[0], *(MemoryPass(source=source, reads=()) for source in missing), *passes[1:])
-
-
-def _cpu_constant_bytes(source: TfliteModel, on_cpu: list[int]) -> int:
-    """With all constants of the other subgraphs, which only the CPU runs. Equal buffers are stored once."""
-    main = source.main
-    tensors = [main.tensors[index] for at in on_cpu for index in main.operators[at].inputs if index != ABSENT]
-    tensors += [tensor for subgraph in source.subgraphs[1:] for tensor in subgraph.tensors]
-    return sum(map(len, {tensor.data for tensor in tensors if tensor.data is not None}))

@@ -1,25 +1,25 @@
-"""The manual of operators, written from the rules themselves. `python -m compiler.lowering.manual` renews the page."""
+"""The manual of operators, written from the rules themselves."""
 
 from __future__ import annotations
 
 import inspect
 import textwrap
 from collections.abc import Callable, Iterator
-from pathlib import Path
+from dataclasses import replace
 
-from compiler.lowering.lower import STAGES
-from compiler.lowering.rule import Rule
-from compiler.lowering.rules.catalogue import RULES
+from compiler.ir.primitives import Compute
+from compiler.lowering.family import LoweringFamily
+from compiler.lowering.lower import phases
+from compiler.lowering.rule import Rule, unbound
 from compiler.lowering.selection import select_primitives
-from compiler.npu.u55_u65.rules import limits as hardware
 
 _WIDTH = 120
 
 _INTRODUCTION = """\
 # Operators
 
-What runs on the NPU, within which limits, and how. It is the same for Ethos-U55 and U65. This page is generated from
-the rules in `compiler/lowering/` by `python -m compiler.lowering.manual`.
+What runs on the NPU, within which limits, and how. It is the same for {npu_names}. `compiler.lowering.manual`
+generates this page from the rules, and `python -m compiler.pipeline.manual` renews it.
 
 A TensorFlow Lite operator that is not listed, or that breaks a limit, stays on the CPU, and reports give the limit and
 the offending value. Axes, paddings, indices and the like must be constant. Results equal those of TFLite Micro's
@@ -32,9 +32,9 @@ _EXACTNESS = """\
 | Operator | When | Difference from the reference |
 |---|---|---|
 | `LOGISTIC`, `TANH` | int16 input whose real value is beyond 174,762 either way, which takes a scale above 5.33 | \
-The reference's 32-bit product wraps round, so it may give the opposite extreme: up to 32766 steps for `LOGISTIC` and \
+TFLite Micro's 32-bit product wraps round, so it may give the opposite extreme: up to 32766 steps for `LOGISTIC` and \
 65534 for `TANH`. The NPU gives the true function's value, with Vela's program too. |
-| `ADD`, `SUB`, `MUL` | int32 whose result overflows | The reference's result is undefined. The NPU saturates. |
+| `ADD`, `SUB`, `MUL` | int32 whose result overflows | TFLite Micro's result is undefined. The NPU saturates. |
 | `RSQRT`, `SQRT` | input below zero | The reference stops with an error. The table holds an end of the range. |
 | `SOFTMAX` | 8 bits, with 512 or more classes level with the largest | The reference aborts. The NPU's sum holds 4095 \
 such classes, and overflows beyond. |
@@ -45,17 +45,26 @@ function, rounded. |
 """
 
 
-def operator_manual() -> str:
-    stages = (stage for stage in dict.fromkeys(STAGES) if stage is not select_primitives)
+def manual_of(family: LoweringFamily, npu_names: str) -> str:
+    across = (phase for phase in dict.fromkeys(map(unbound, phases(family))) if phase is not select_primitives)
+    named = dict.fromkeys(rule for rule in family.rules.values() if rule.names)
     sections = [
-        _INTRODUCTION,
+        _INTRODUCTION.format(npu_names=npu_names),
         "## Each operator\n",
-        *("\n".join(_section(f"### {_code_list(rule)}", rule)) for rule in RULES if rule.names),
-        "\n".join(_section("## Every NPU operation", hardware.RULES[0])),
-        "\n".join(["## Across operators\n", *(_item(_reason(stage)) for stage in stages), ""]),
+        *("\n".join(_section(f"### {_code_list(rule)}", _continued(rule, family))) for rule in named),
+        "\n".join(_section("## Every NPU operation", family.rules[Compute])),
+        "\n".join(["## Across operators\n", *(_item(_reason(phase)) for phase in across), ""]),
         _EXACTNESS,
     ]
     return "\n".join(sections)
+
+
+def _continued(rule: Rule, family: LoweringFamily) -> Rule:
+    """Users need not know of the operator in between, so its rule takes the place of the rewrite that gives it."""
+    if rule.becomes is None:
+        return rule
+    then = family.rules[rule.becomes]
+    return replace(rule, rewrites=rule.rewrites[:-1] + then.rewrites, limits=rule.limits + then.limits)
 
 
 def _code_list(rule: Rule) -> str:
@@ -79,12 +88,8 @@ def _capitalised(text: str) -> str:
 
 
 def _reason(rewrite: Callable[..., object]) -> str:
-    return " ".join((inspect.getdoc(rewrite) or "").split())
+    return " ".join((inspect.getdoc(unbound(rewrite)) or "").split())
 
 
 def _item(text: str) -> str:
     return textwrap.fill(text, _WIDTH, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False)
-
-
-if __name__ == "__main__":
-    Path("docs/operators.md").write_text(operator_manual(), encoding="utf-8")

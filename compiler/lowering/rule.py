@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 from compiler.formats.tensors import MAX_TENSOR_BYTES
@@ -33,6 +34,12 @@ class Rule:
     limits: tuple[Limit, ...] = ()
     rewrites: tuple[Rewrite, ...] = ()
     final_limits: tuple[Limit, ...] = ()  # for a node that no rewrite matches
+    becomes: type[Operator] | None = None  # what its last rewrite gives, whose rule the manual then goes on with
+
+
+def unbound(function: Callable[..., object]) -> Callable[..., object]:
+    """A rewrite or a phase as it is written, without what its family gave it."""
+    return function.func if isinstance(function, partial) else function
 
 
 _ADDRESSABLE = Limit(

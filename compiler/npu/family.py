@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+    from compiler.lowering.family import LoweringFamily
     from compiler.schedule.family import Npu
     from compiler.schedule.graph.dataflow import Dataflow
     from compiler.schedule.program import Emitter
@@ -26,6 +27,9 @@ if TYPE_CHECKING:
 
 
 class Family(Protocol):
+    @property
+    def lowering(self) -> LoweringFamily: ...
+
     @property
     def execution(self) -> Execution: ...
 
@@ -41,6 +45,12 @@ class Family(Protocol):
 
 
 class _U55U65:
+    @cached_property
+    def lowering(self) -> LoweringFamily:
+        from compiler.npu.u55_u65.rules.family import LOWERING
+
+        return LOWERING
+
     @cached_property
     def execution(self) -> Execution:
         from compiler.npu.u55_u65.decode.machine import EXECUTION

@@ -8,12 +8,13 @@ import numpy as np
 
 from compiler.formats.tflite.compiled import NpuOperator, is_npu_operator, npu_operators
 from compiler.formats.tflite.model import TfliteModel
+from compiler.frontends.source_operator import SourceOperator
 from compiler.frontends.tflite.importer import import_operators
 from compiler.frontends.tflite.operators import operators_of_other_subgraphs, source_operator
 from compiler.npu.u55_u65.commands import decode_commands
 from compiler.npu.u55_u65.registers import Reg
 from compiler.pipeline.footprint import footprint_of
-from compiler.pipeline.results import Footprint, SourceOperator
+from compiler.pipeline.results import Footprint
 from compiler.target.hardware import Region
 
 _REGION_REGISTERS = tuple(register for register in Reg if register.name.endswith("_REGION"))

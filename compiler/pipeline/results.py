@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from compiler.frontends.source_operator import SourceOperator
 from compiler.simulator.measurement import Timing
 from compiler.target.hardware import MemoryMode
 
@@ -98,20 +99,6 @@ class Step:
             for step in (self, other)
         )
         return own == others
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class SourceOperator:
-    index: int  # counted on through the subgraphs, the main one first
-    kind: str  # as the model's format spells it, such as CONV_2D
-    name: str
-    mac_count: int
-    cpu_reason: str | None  # None on the NPU
-    input_elements: int  # without constants
-    output_elements: int
-    constant_bytes: int = 0  # weights and other constant inputs
-    at_start_up: bool = False  # it runs once, and not in each inference
-    is_8_bit: bool = True  # False if it computes on wider integers or on floats
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

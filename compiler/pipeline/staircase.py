@@ -8,7 +8,8 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from compiler.formats.driver_payload import MAX_STREAM_WORDS
-from compiler.npu.family import Family, family_of
+from compiler.lowering.lower import Lowered
+from compiler.npu.family import family_of
 from compiler.pipeline import describe
 from compiler.pipeline.model import Model
 from compiler.pipeline.package import Package
@@ -58,25 +59,25 @@ class _SharedWork:
     """What a model's staircases have in common, whatever the hardware. It lives as long as the model does."""
 
     sizes: WeightSizes = field(default_factory=WeightSizes)
-    stages: dict[tuple[Family, bool, bool, bool], tuple[Stages, Emitter]] = field(default_factory=dict)
+    stages: dict[tuple[bool, bool, bool], tuple[Stages, Emitter]] = field(default_factory=dict)
 
 
-_SHARED_WORK: WeakKeyDictionary[Model, _SharedWork] = WeakKeyDictionary()
+_SHARED_WORK: WeakKeyDictionary[Lowered, _SharedWork] = WeakKeyDictionary()
 
 
 def compile_staircase(model: Model, hardware: Hardware, options: Options | None = None) -> Compilation:
     options, accelerator = options or Options(), hardware.accelerator
-    lowered, shared = model.lowered, _SHARED_WORK.setdefault(model, _SharedWork())
-    family = family_of(accelerator)
+    lowered, family = model.lowered(accelerator), family_of(accelerator)
+    shared = _SHARED_WORK.setdefault(lowered, _SharedWork())
     cascading, overlap, preserve_inputs = options.cascading, options.overlap, options.preserve_inputs
-    key = (family, cascading, overlap, preserve_inputs)
+    key = (cascading, overlap, preserve_inputs)
     if key not in shared.stages:
         stages = best_stages(lowered.graph, cascading=cascading, overlap=overlap, preserve_inputs=preserve_inputs)
         shared.stages[key] = stages, family.emitter(stages.flow)
     stages, emitter = shared.stages[key]
     problem = pose_problem(stages, hardware, family.npu(hardware), options, shared.sizes)
 
-    package, built = Package(lowered, hardware), []
+    package, built = Package(model.container, lowered, hardware), []
     for schedule in build_schedules(problem, trace_frontier(problem)):
         schedule = package.with_subgraphs(schedule, options.cpu_tensor_alignment_bytes)
         program = emitter.emit(schedule, accelerator)
@@ -92,7 +93,7 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
     staircase = Staircase(
         mode=hardware.mode,
         steps=steps,
-        operators=model.operators,
+        operators=model.operators(accelerator),
         lower_bound_bytes=arena_lower_bound_bytes(lowered.graph, options.preserve_inputs),
     )
     return Compilation(staircase, schedules, programs, package, emitter)

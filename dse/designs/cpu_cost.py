@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from compiler.pipeline.results import SourceOperator
+from compiler.frontends.source_operator import SourceOperator
 from compiler.support.text import folded
 from compiler.target.hardware import TABLE_REGION, Hardware, Region
 from compiler.target.ports import dma_cycles

@@ -8,7 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from compiler.pipeline.results import Footprint, SourceOperator, Step
+from compiler.frontends.source_operator import SourceOperator
+from compiler.pipeline.results import Footprint, Step
 from dse.engine.engine import CompilerJob
 from dse.engine.record import Status
 from dse.spec.axes import AXES, exact_text

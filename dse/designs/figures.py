@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from compiler.frontends.source_operator import SourceOperator
 from compiler.pipeline.provision import memory_bytes
-from compiler.pipeline.results import Footprint, SourceOperator, Step
+from compiler.pipeline.results import Footprint, Step
 from compiler.target.accelerator import ACCELERATORS
 from compiler.target.hardware import MemoryKind
 from compiler.target.platform import Platform

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
 
-from compiler.pipeline.results import SourceOperator
+from compiler.frontends.source_operator import SourceOperator
 from compiler.support.errors import InputError
 from dse.engine.backend import Backend, Job, ModelFile
 from dse.engine.cache import DiskCache

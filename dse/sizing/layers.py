@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from compiler.pipeline.results import Decision, SourceOperator, Step
+from compiler.frontends.source_operator import SourceOperator
+from compiler.pipeline.results import Decision, Step
 from compiler.simulator.measurement import Limiter
 from compiler.target.hardware import MemoryKind
 from dse.designs.design import Point

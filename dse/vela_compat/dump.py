@@ -25,9 +25,9 @@ def dump_phase(
     model = load_model(file.data, file.path, must_be_compilable=phase != "graph")
     model = model.without_float_edges() if drop_float_edges else model
     if phase == "graph":
-        return dump_graph(model.graph)
+        return dump_graph(model.graph(target.accelerator))
     if phase == "passes":
-        return dump_passes(model.lowered.graph)
+        return dump_passes(model.lowered(target.accelerator).graph)
 
     from compiler.pipeline.dump import dump_commands, dump_schedule
     from compiler.pipeline.staircase import compile_staircase

@@ -9,12 +9,13 @@ import pytest
 from compiler.formats.tflite.builder import ModelBuilder
 from compiler.ir.passes import CpuPass, NpuPass
 from compiler.ir.verify_passes import pass_faults
-from compiler.lowering.rule import RefusalError, expand
-from compiler.lowering.rules.catalogue import RULE_OF_OPERATOR
+from compiler.lowering.rule import RefusalError, expand, unbound
+from compiler.npu.u55_u65.rules.family import LOWERING
 from compiler.pipeline.model import load_model
 from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options
 from compiler.target.resolve import resolve_target
+from tests.support.accelerators import U55
 from tests.support.exact import assert_bit_exact
 from tests.support.precedent import assert_has_precedent
 
@@ -76,7 +77,7 @@ class RandomModel(ModelBuilder):
 
 
 def lowered_graph(data):
-    return load_model(data, "model.tflite").lowered.graph
+    return load_model(data, "model.tflite").lowered(U55).graph
 
 
 def npu_passes(graph):
@@ -94,12 +95,12 @@ def rewrites_used(graph):
         def apply(node):
             replacement = rewrite(node)
             if replacement is not None:
-                used.add(rewrite)
+                used.add(unbound(rewrite))
             return replacement
 
         return apply
 
-    rules = {op: replace(rule, rewrites=tuple(map(watched, rule.rewrites))) for op, rule in RULE_OF_OPERATOR.items()}
+    rules = {op: replace(rule, rewrites=tuple(map(watched, rule.rewrites))) for op, rule in LOWERING.rules.items()}
     for node in graph.nodes:
         try:
             expand(node, rules)
@@ -115,10 +116,10 @@ def assert_lowers_exactly(data, *, rewrite=None, seed=0, on_cpu=0, passes=None, 
     the inputs, the accelerator and the end of the staircase.
     """
     model = load_model(data, "model.tflite")
-    graph = model.lowered.graph
+    graph = model.lowered(U55).graph
     assert len(cpu_reasons(graph)) == on_cpu, cpu_reasons(graph)
     assert list(pass_faults(graph)) == []
-    assert rewrite is None or rewrite in rewrites_used(model.graph)
+    assert rewrite is None or rewrite in rewrites_used(model.container.main)
     assert passes is None or len(npu_passes(graph)) <= passes
     hardware = resolve_target(_ACCELERATORS[(seed + seed // 4) % len(_ACCELERATORS)]).hardware
     compilation = compile_staircase(model, hardware, Options(steps=2))

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from compiler.pipeline.results import Footprint, SourceOperator, Staircase, Step
+from compiler.frontends.source_operator import SourceOperator
+from compiler.pipeline.results import Footprint, Staircase, Step
 from compiler.simulator.measurement import LayerTiming, Limiter, Timing
 from dse.engine.backend import Compiled
 

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from compiler.formats.tflite.model import TfliteModel
+from compiler.frontends.source_operator import SourceOperator
 from compiler.frontends.tflite.importer import import_operators
 from compiler.frontends.tflite.subgraphs import start_up_subgraphs
 from compiler.ir import operators as ops
 from compiler.ir.graph import Node
-from compiler.pipeline.results import SourceOperator
 
 
 def source_operator(node: Node[ops.Operator], cpu_reason: str | None) -> SourceOperator:

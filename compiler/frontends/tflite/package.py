@@ -24,63 +24,66 @@ from compiler.formats.tflite.compiled import (
     arena_plan_metadata,
 )
 from compiler.formats.tflite.editing import keep_tensors, used_tensors
-from compiler.formats.tflite.model import Operator, Tensor, TensorType, TfliteModel
+from compiler.formats.tflite.model import Metadata, Operator, Subgraph, Tensor, TensorType, TfliteModel
 from compiler.formats.tflite.options import make_options
-from compiler.formats.tflite.writer import write_tflite
-from compiler.frontends.tflite.image import ProgramImage
+from compiler.frontends.image import ProgramImage
 from compiler.ir.passes import CpuPass, NpuPass, PassGraph, Storage
 from compiler.lowering.lower import Lowered
 from compiler.target.hardware import MemoryMode
 
-_Step: TypeAlias = CpuPass | list[NpuPass]
+_Segment: TypeAlias = CpuPass | list[NpuPass]
 
 GUARD_STREAM = np.array([0xFFFF0000], np.uint32)  # only a STOP
 # The kernels that usually end a model. No implementation of them asks for a scratch buffer.
 _WITHOUT_SCRATCH = frozenset({"DEQUANTIZE", "QUANTIZE", "RESHAPE", "CAST", "ASSIGN_VARIABLE"})
 
 
-def package_model(lowered: Lowered, image: ProgramImage) -> bytes:
-    return write_tflite(packaged(lowered, image))
-
-
 def count_islands(graph: PassGraph) -> int:
-    return sum(not isinstance(step, CpuPass) for step in _steps(graph))
+    return sum(not isinstance(segment, CpuPass) for segment in _segments(graph))
 
 
-def packaged(lowered: Lowered, image: ProgramImage) -> TfliteModel:
-    source = lowered.source
-    packager = _Packager(lowered, image)
+def packaged(
+    source: TfliteModel,
+    lowered: Lowered,
+    image: ProgramImage,
+    subgraph_offsets: Sequence[tuple[int, ...]],
+    metadata: Sequence[Metadata] = (),
+) -> TfliteModel:
+    """`subgraph_offsets` is the arena plan of each subgraph but the main one."""
+    packager = _Packager(source.main, lowered, image)
     main = replace(source.main, operators=tuple(packager.operators()), tensors=tuple(packager.tensors))
     kept = sorted(used_tensors(main))
     model = keep_tensors(replace(source, subgraphs=(main, *source.subgraphs[1:])), kept)
-    plan = [tuple(packager.offsets.get(index, UNPLANNED) for index in kept), *image.subgraph_offsets]
-    ours = {ARENA_PLAN_NAME, *(entry.name for entry in image.metadata)}
-    metadata = [entry for entry in source.metadata if entry.name not in ours]
-    return replace(model, metadata=(*metadata, *image.metadata, arena_plan_metadata(plan)))
+    plan = [tuple(packager.offsets.get(index, UNPLANNED) for index in kept), *subgraph_offsets]
+    ours = {ARENA_PLAN_NAME, *(entry.name for entry in metadata)}
+    theirs = [entry for entry in source.metadata if entry.name not in ours]
+    return replace(model, metadata=(*theirs, *metadata, arena_plan_metadata(plan)))
 
 
-def _steps(graph: PassGraph) -> Iterator[_Step]:
-    running = (step for step in graph.passes if isinstance(step, NpuPass | CpuPass))
+def _segments(graph: PassGraph) -> Iterator[_Segment]:
+    running = (segment for segment in graph.passes if isinstance(segment, NpuPass | CpuPass))
     for _, run in groupby(running, type):
         passes = list(run)
-        yield from (step for step in passes if isinstance(step, CpuPass))
-        if island := [step for step in passes if isinstance(step, NpuPass)]:
+        yield from (segment for segment in passes if isinstance(segment, CpuPass))
+        if island := [segment for segment in passes if isinstance(segment, NpuPass)]:
             yield island
 
 
 class _Packager:
     """Adds tensors to the source's, which keep their indices for now."""
 
-    def __init__(self, lowered: Lowered, image: ProgramImage) -> None:
+    def __init__(self, source: Subgraph, lowered: Lowered, image: ProgramImage) -> None:
         self._graph = lowered.graph
-        self._source = lowered.source.main
+        self._source = source
         self._placements = lowered.placements
         self._image = image
-        self._steps = list(_steps(lowered.graph))
+        self._segments = list(_segments(lowered.graph))
         self.tensors = list(self._source.tensors)
         self.offsets: dict[int, int] = {}
         self._aliases: dict[Storage, list[int]] = {}  # the tensors that live in each storage
-        staying = tuple(self._source.operators[step.source] for step in self._steps if isinstance(step, CpuPass))
+        staying = tuple(
+            self._source.operators[segment.source] for segment in self._segments if isinstance(segment, CpuPass)
+        )
         visible = used_tensors(replace(self._source, operators=staying))
         for index, storage in sorted(lowered.placements.items()):
             if index in visible or self.tensors[index].is_variable:
@@ -93,14 +96,14 @@ class _Packager:
     def operators(self) -> Iterator[Operator]:
         streams = iter(self._image.streams)
         last_reads = self._last_reads()
-        for position, step in enumerate(self._steps):
-            if isinstance(step, CpuPass):
-                operator = self._source.operators[step.source]
+        for position, segment in enumerate(self._segments):
+            if isinstance(segment, CpuPass):
+                operator = self._source.operators[segment.source]
                 operator = replace(operator, inputs=tuple(map(self._cpu_operand, operator.inputs)))
                 yield from self._reshapes_for(operator.inputs)
             else:
-                touched = dict.fromkeys(storage for npu in step for storage in (*npu.reads, *npu.writes))
-                written = dict.fromkeys(npu.ofm.storage for npu in step)
+                touched = dict.fromkeys(storage for npu in segment for storage in (*npu.reads, *npu.writes))
+                written = dict.fromkeys(npu.ofm.storage for npu in segment)
                 outputs = [s for s in written if last_reads.get(s, 0) > position and s not in self._graph.persistent]
                 operator = self._npu_operator(next(streams), touched, outputs)
             self._produced.update(operator.outputs)
@@ -130,17 +133,17 @@ class _Packager:
 
     def _last_reads(self) -> dict[Storage, int]:
         last: dict[Storage, int] = {}
-        for position, step in enumerate(self._steps):
-            for member in [step] if isinstance(step, CpuPass) else step:
+        for position, segment in enumerate(self._segments):
+            for member in [segment] if isinstance(segment, CpuPass) else segment:
                 last |= dict.fromkeys(member.reads, position)
-        return last | dict.fromkeys(self._graph.outputs, len(self._steps))
+        return last | dict.fromkeys(self._graph.outputs, len(self._segments))
 
     def _state_is_exposed(self) -> bool:
         """The runtime takes planned state for dead after the last operator that lists it or the scratch tensor."""
-        for step in reversed(self._steps if self._image.guards_arena else []):
-            if not isinstance(step, CpuPass):
+        for segment in reversed(self._segments if self._image.guards_arena else []):
+            if not isinstance(segment, CpuPass):
                 break
-            if self._source.operators[step.source].name not in _WITHOUT_SCRATCH:
+            if self._source.operators[segment.source].name not in _WITHOUT_SCRATCH:
                 return True
         return False
 

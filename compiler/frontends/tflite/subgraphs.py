@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 from compiler.formats.tflite.compiled import UNPLANNED
 from compiler.formats.tflite.model import ABSENT, Subgraph, TfliteModel
-from compiler.schedule.graph.views import ALIGNMENT_BYTES
-from compiler.schedule.memory.allocation import Buffer, allocate
-from compiler.schedule.options import Allocator
+from compiler.formats.tflite.writer import BUFFER_ALIGNMENT
+from compiler.frontends.container import Allocate, Lifetime
 from compiler.support.arithmetic import round_up
 
 
@@ -20,12 +19,12 @@ class SubgraphPlan(NamedTuple):
         return tuple(tuple(at if at == UNPLANNED else start + at for at in offsets) for offsets in self.offsets)
 
 
-def plan_subgraphs(model: TfliteModel) -> SubgraphPlan:
+def plan_subgraphs(model: TfliteModel, allocate: Allocate) -> SubgraphPlan:
     """One after another, since any may call any other."""
     plans, size_bytes = [], 0
     for subgraph in model.subgraphs[1:]:
         buffers = _buffers(subgraph)
-        addresses = allocate([*buffers.values()], [], Allocator.GREEDY, 0) + size_bytes if buffers else ()
+        addresses = allocate([*buffers.values()]) + size_bytes if buffers else ()
         offsets = dict(zip(buffers, map(int, addresses), strict=True))
         plans.append(tuple(offsets.get(index, UNPLANNED) for index in range(len(subgraph.tensors))))
         size_bytes = max((offsets[index] + buffers[index].size_bytes for index in buffers), default=size_bytes)
@@ -38,7 +37,7 @@ def start_up_subgraphs(model: TfliteModel) -> set[int]:
     return {operator.option_values()["init_subgraph_index"] for operator in calls}
 
 
-def _buffers(subgraph: Subgraph) -> dict[int, Buffer]:
+def _buffers(subgraph: Subgraph) -> dict[int, Lifetime]:
     """Inputs and outputs live throughout, since a loop copies the one to the other."""
     uses: dict[int, list[int]] = {index: [0, len(subgraph.operators)] for index in subgraph.inputs + subgraph.outputs}
     for position, operator in enumerate(subgraph.operators):
@@ -46,7 +45,7 @@ def _buffers(subgraph: Subgraph) -> dict[int, Buffer]:
             uses.setdefault(index, []).append(position)
     uses.pop(ABSENT, None)
     return {
-        index: Buffer(round_up(tensor.size_bytes, ALIGNMENT_BYTES), min(positions), max(positions))
+        index: Lifetime(round_up(tensor.size_bytes, BUFFER_ALIGNMENT), min(positions), max(positions))
         for index, positions in uses.items()
         if (tensor := subgraph.tensors[index]).data is None and not tensor.is_variable and tensor.size_bytes
     }

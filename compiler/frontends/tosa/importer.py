@@ -1,4 +1,4 @@
-"""A TOSA model to a graph of primitives, with a TensorFlow Lite model that describes its inputs and outputs."""
+"""A TOSA model to a graph of primitives. It has no CPU operators, so what the NPU refuses is an error."""
 
 from __future__ import annotations
 
@@ -6,18 +6,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
-from compiler.formats.tflite import model as tflite
 from compiler.formats.tosa.model import TosaTensor, TosaType
-from compiler.frontends.tosa import layers, movement, pointwise, reductions, rescale, stated
+from compiler.frontends.tosa import layers, movement, pointwise, reductions, rescale
 from compiler.frontends.tosa.evaluate import MOVERS
+from compiler.frontends.tosa.graph import TosaGraph
 from compiler.frontends.tosa.nodes import Node, refusal
-from compiler.frontends.tosa.program import Program
 from compiler.frontends.tosa.translation import Analysis, Translation, plain_tensor
 from compiler.ir import graph as ir
 from compiler.ir import operators as ops
 from compiler.ir.tensors import DType, Tensor
+from compiler.lowering.family import LoweringFamily
 from compiler.lowering.rule import RefusalError, expand
-from compiler.lowering.rules.catalogue import RULE_OF_OPERATOR
 
 _Rule: TypeAlias = Callable[[Translation, Node], Tensor | None]
 
@@ -53,32 +52,33 @@ _RULES: dict[str, tuple[_Rule, ...]] = {
     "TABLE": (_TABLE, pointwise.table_of_words),
 }
 
-_IR_RULES = {**RULE_OF_OPERATOR, stated.StatedConv: stated.RULE}
 _ADAPTERS = ("RESCALE", "RESHAPE", "IDENTITY", "CAST")  # a fused group is not named after these
 
 
-def import_tosa(program: Program) -> tuple[ir.Graph, tflite.TfliteModel]:
-    nodes = list(reductions.narrow_distances(program.nodes))
-    analysis = Analysis(nodes, program.outputs)
-    inputs = tuple(_input(tensor, index, program, analysis) for index, tensor in enumerate(program.inputs))
-    analysis.tensors |= dict(zip(program.inputs, inputs, strict=True))
-    primitives = _translate_all(nodes, analysis, program.outputs)
+def import_tosa(tosa: TosaGraph, family: LoweringFamily) -> ir.Graph:
+    nodes = list(reductions.narrow_distances(tosa.nodes))
+    analysis = Analysis(nodes, tosa.outputs)
+    inputs = tuple(_input(tensor, index, tosa, analysis) for index, tensor in enumerate(tosa.inputs))
+    analysis.tensors |= dict(zip(tosa.inputs, inputs, strict=True))
+    primitives = _translate_all(nodes, analysis, tosa.outputs, family)
     outputs = []
-    for index, tensor in enumerate(program.outputs, len(inputs)):
+    for index, tensor in enumerate(tosa.outputs, len(inputs)):
         # A tensor of its own, since an output may also be an input, a constant or another output.
         outputs.append(replace(plain_tensor(tensor), data=None, index=index))
-        source = analysis.writers[tensor].source if tensor in analysis.writers else len(program.operators) - 1
-        kind = program.operators[source].name
+        source = analysis.writers[tensor].source if tensor in analysis.writers else len(tosa.operators) - 1
+        kind = tosa.operators[source].name
         primitives.append(ir.Node(ops.Reshape(), (analysis.tensor(tensor),), (outputs[-1],), source, kind))
-    return ir.Graph(tuple(primitives), inputs, tuple(outputs)), _interface(program, analysis)
+    return ir.Graph(tuple(primitives), inputs, tuple(outputs))
 
 
-def _translate_all(nodes: Sequence[Node], analysis: Analysis, outputs: Sequence[TosaTensor]) -> ir.Replacement:
+def _translate_all(
+    nodes: Sequence[Node], analysis: Analysis, outputs: Sequence[TosaTensor], family: LoweringFamily
+) -> ir.Replacement:
     """From the outputs backwards, so that an operator knows whether anything still needs its result."""
     needed, groups = set(outputs), []
     for node in reversed(nodes):
         if node.output in needed and node.output.values is None:
-            into = Translation(node, analysis)
+            into = Translation(node, analysis, family)
             try:
                 groups.append(_translate(into, node))
             except RefusalError as error:
@@ -96,7 +96,7 @@ def _translate(into: Translation, node: Node) -> ir.Replacement:
     fused = tuple(sorted({member.source for member in members} - {source}))
     parts = (replace(part, source=source, kind=kind, fused_sources=fused) for part in into.build.finish(result))
     try:
-        return [primitive for part in parts for primitive in expand(part, _IR_RULES)]
+        return [primitive for part in parts for primitive in expand(part, into.family.rules)]
     except RefusalError as error:
         raise refusal(source, kind, f"cannot run on the NPU: {error}") from None
 
@@ -112,25 +112,10 @@ def _members(into: Translation, last: Node) -> Iterator[Node]:
                 waiting.append(into.analysis.writers[tensor])
 
 
-def _input(tensor: TosaTensor, index: int, program: Program, analysis: Analysis) -> Tensor:
+def _input(tensor: TosaTensor, index: int, tosa: TosaGraph, analysis: Analysis) -> Tensor:
     """TOSA's types have no sign. An input is uint8 if its one reader is a RESCALE from unsigned to signed bytes."""
     plain, readers = replace(plain_tensor(tensor), index=index), analysis.readers[tensor]
-    if len(readers) != 1 or tensor in program.outputs or not tensor.type is readers[0].output.type is TosaType.INT8:
+    if len(readers) != 1 or tensor in tosa.outputs or not tensor.type is readers[0].output.type is TosaType.INT8:
         return plain
     is_unsigned = readers[0].name == "RESCALE" and readers[0]["input_unsigned"] and not readers[0]["output_unsigned"]
     return replace(plain, dtype=DType.UINT8) if is_unsigned else plain
-
-
-def _interface(program: Program, analysis: Analysis) -> tflite.TfliteModel:
-    def describe(tensor: TosaTensor) -> tflite.Tensor:
-        writer = analysis.writers.get(tensor)
-        is_unsigned = analysis.tensor(tensor).dtype is DType.UINT8 or (
-            writer and writer.parameters.get("output_unsigned")
-        )
-        return tflite.Tensor(
-            tensor.name, tensor.shape, tflite.TensorType[("U" if is_unsigned else "") + tensor.type.name]
-        )
-
-    tensors = tuple(map(describe, program.inputs + program.outputs))
-    inputs, outputs = range(len(program.inputs)), range(len(program.inputs), len(tensors))
-    return tflite.TfliteModel((tflite.Subgraph(tensors, (), tuple(inputs), tuple(outputs), "main"),))

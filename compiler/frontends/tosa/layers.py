@@ -8,30 +8,30 @@ import numpy as np
 
 from compiler.frontends.tosa import wide
 from compiler.frontends.tosa.nodes import Node
-from compiler.frontends.tosa.stated import StatedConv
-from compiler.frontends.tosa.translation import Stage, Translation
+from compiler.frontends.tosa.translation import OutputStage, Translation
 from compiler.ir import operators as ops
 from compiler.ir.builder import Builder
 from compiler.ir.passes import Axis, Kind, Rounding, Scale, Window
+from compiler.ir.scaled import ScaledConv, ScaledDepthwiseConv, ScaledLayer, ScaledTransposeConv
 from compiler.ir.tensors import DType, Tensor
 from compiler.lowering.rule import RefusalError
 from compiler.support.arithmetic import ceil_div
 
 
-def convolve(into: Translation, node: Node, stage: Stage) -> Tensor:
+def convolve(into: Translation, node: Node, stage: OutputStage) -> Tensor:
     """The NPU has a multiplier and a shift for each channel, and both of TOSA's roundings."""
     build, data, values = into.build, into.read(node.inputs[0]), node["weight"] - node["weight_zp"]
     if node.name == "DEPTHWISE_CONV2D":
         values = values.reshape(*values.shape[:2], -1).transpose(2, 0, 1)[..., None]
-    layer: ops.Conv | ops.DepthwiseConv | ops.TransposeConv
+    layer: type[ScaledLayer]
     if node.name == "TRANSPOSE_CONV2D":
         data, window = _transposed_window(build, node, data, values.shape[1:3])
-        layer = ops.TransposeConv(window)
+        layer = ScaledTransposeConv
     else:
         data, window = _padded_window(build, node, data, values.shape[1:3])
-        layer = ops.Conv(window) if node.name == "CONV2D" else ops.DepthwiseConv(window)
-    stated = StatedConv(layer, stage.weights(values, node["bias"]), node["input_zp"], stage.zero_point, stage.rounding)
-    return build.add(stated, [data], stage.dtype, node.output.shape)
+        layer = ScaledConv if node.name == "CONV2D" else ScaledDepthwiseConv
+    op = layer(window, stage.weights(values, node["bias"]), stage.requantisation(node["input_zp"]))
+    return build.add(op, [data], stage.dtype, node.output.shape)
 
 
 def _padded_window(build: Builder, node: Node, data: Tensor, taps: Sequence[int]) -> tuple[Tensor, Window]:
@@ -85,7 +85,7 @@ def average_pool(into: Translation, node: Node) -> Tensor:
     )
 
 
-def matmul_by_constant(into: Translation, node: Node, stage: Stage) -> Tensor | None:
+def matmul_by_constant(into: Translation, node: Node, stage: OutputStage) -> Tensor | None:
     """A 1x1 convolution for each batch, if the right operand fits the NPU's 9-bit weights."""
     right = node.inputs[1].values
     if right is None or np.abs(values := right.astype(np.int64) - node["b_zp"]).max() > 255:
@@ -101,7 +101,7 @@ def matmul_by_constant(into: Translation, node: Node, stage: Stage) -> Tensor | 
     return build.concat(parts, 0)
 
 
-def matmul_by_products(into: Translation, node: Node, stage: Stage) -> Tensor:
+def matmul_by_products(into: Translation, node: Node, stage: OutputStage) -> Tensor:
     """Weights must be constant, so every row is multiplied with every column elementwise, and the channels summed."""
     build, (left, right) = into.build, map(into.read, node.inputs)
     if left.dtype is not DType.INT8:

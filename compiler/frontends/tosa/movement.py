@@ -10,7 +10,7 @@ import numpy as np
 from compiler.formats.tosa.model import ResizeMode
 from compiler.frontends.tosa import wide
 from compiler.frontends.tosa.nodes import RESHAPES, Node
-from compiler.frontends.tosa.translation import Stage, Translation
+from compiler.frontends.tosa.translation import OutputStage, Translation
 from compiler.ir import operators as ops
 from compiler.ir.builder import changed
 from compiler.ir.passes import Axis, Kind, Upscale, Window
@@ -101,7 +101,7 @@ def resize_nearest(into: Translation, node: Node) -> Tensor | None:
     return data
 
 
-def resize_by_box(into: Translation, node: Node, stage: Stage) -> Tensor | None:
+def resize_by_box(into: Translation, node: Node, stage: OutputStage) -> Tensor | None:
     """Enlarging by a whole factor is repeating each pixel that often, and then a box filter of that size."""
     factors = [divmod(node["scale"][start], node["scale"][start + 1]) for start in (0, 2)]
     if any(rest or factor > _LARGEST_BOX for factor, rest in factors) or node["scale"][1] * node["scale"][3] > 255:
@@ -121,7 +121,7 @@ def resize_by_box(into: Translation, node: Node, stage: Stage) -> Tensor | None:
     )
 
 
-def resize_by_axes(into: Translation, node: Node, stage: Stage) -> Tensor:
+def resize_by_axes(into: Translation, node: Node, stage: OutputStage) -> Tensor:
     """Any other factor: the two neighbours are picked and weighted along the height, and then along the width."""
     build, data = into.build, into.read(node.inputs[0])
     if data.dtype is DType.INT16 and node["scale"][0] * node["scale"][2] > 2**16:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 
 from compiler.formats.tosa.model import BITS
+from compiler.frontends.source_operator import SourceOperator
+from compiler.frontends.tosa.graph import TosaGraph
 from compiler.frontends.tosa.nodes import Node
-from compiler.frontends.tosa.program import Program
-from compiler.pipeline.results import SourceOperator
 
 
-def tosa_operators(program: Program) -> tuple[SourceOperator, ...]:
-    mac_counts = {node.source: _mac_count(node) for node in program.nodes}
+def tosa_operators(tosa: TosaGraph) -> tuple[SourceOperator, ...]:
+    mac_counts = {node.source: _mac_count(node) for node in tosa.nodes}
     return tuple(
         SourceOperator(
             index=index,
@@ -24,7 +24,7 @@ def tosa_operators(program: Program) -> tuple[SourceOperator, ...]:
             constant_bytes=sum(t.values.size * BITS.get(t.type, 0) for t in operator.inputs if t.values is not None)
             // 8,
         )
-        for index, operator in enumerate(program.operators)
+        for index, operator in enumerate(tosa.operators)
     )
 
 

@@ -9,36 +9,36 @@ from dataclasses import replace
 from compiler.formats.tosa.model import RoundingMode, TosaTensor, TosaType
 from compiler.frontends.tosa.curves import Curves
 from compiler.frontends.tosa.nodes import Node
-from compiler.frontends.tosa.translation import Stage, Translation
+from compiler.frontends.tosa.translation import OutputStage, Translation
 from compiler.ir import operators as ops
-from compiler.ir.passes import Axis, Kind, Window
-from compiler.ir.tensors import DType, Tensor
+from compiler.ir.passes import Kind
+from compiler.ir.scaled import ScaledSum
+from compiler.ir.tensors import Dims, DType, Tensor
 from compiler.lowering.rules.channels import extremum_by_halving
-from compiler.lowering.rules.windows import MAX_POOL_AREA, MAX_POOL_HEIGHT
 
 
-def sum_by_pooling(into: Translation, node: Node, stage: Stage) -> Tensor | None:
-    """A mean is spelt as widening, a sum along one axis or two, and a RESCALE. An unpadded pool is all of that."""
+def scaled_sum(into: Translation, node: Node, stage: OutputStage) -> Tensor | None:
+    """A mean is spelt as widening, a sum along one axis or two, and a RESCALE."""
     axes, source = {node["axis"]}, node.inputs[0]
     earlier = into.analysis.private_writer(source)
     if earlier and earlier.name == "REDUCE_SUM" and abs(earlier["axis"] - node["axis"]) == 1:
         axes, source = axes | {earlier["axis"]}, earlier.inputs[0]
     line, first, last = into.curves.line_of(source), min(axes), max(axes)
     height, width = source.shape[first] if first < last else 1, source.shape[last]
-    fits = height <= MAX_POOL_HEIGHT and height * width <= MAX_POOL_AREA
-    if not (line and line.slope == 1 and fits and stage.scale) or stage.dtype is DType.INT32:
+    if not (line and line.slope == 1 and stage.scale) or stage.dtype is DType.INT32:
         return None
-    build, outer, inner = into.build, math.prod(source.shape[:first]), math.prod(source.shape[last + 1 :])
-    settings = {"scale": stage.scale, "input_zero_points": (line.zero_point,), **stage.settings}
-    data = into.read(line.root)
+    outer, inner = math.prod(source.shape[:first]), math.prod(source.shape[last + 1 :])
+    shape: Dims
+    summed: Dims
     if inner == 1:
-        rows = build.reshape(data, (outer, 1, height * width))
-        return build.compute(Kind.REDUCE_SUM, [rows], stage.dtype, (outer, 1, 1), **settings)
-    if outer > 1 or height == 1:
-        data, window = build.reshape(data, (1, outer, height * width, inner)), Window(x=Axis(height * width))
+        shape, summed = (outer, 1, height * width), (2,)
+    elif outer > 1 or height == 1:
+        shape, summed = (1, outer, height * width, inner), (2,)
     else:
-        data, window = build.reshape(data, (1, height, width, inner)), Window(Axis(height), Axis(width))
-    return build.compute(Kind.AVERAGE_POOL, [data], stage.dtype, (1, outer, 1, inner), window=window, **settings)
+        shape, summed = (1, height, width, inner), (1, 2)
+    op = ScaledSum(summed, stage.scale, stage.requantisation(line.zero_point))
+    result = tuple(1 if axis in summed else size for axis, size in enumerate(shape))
+    return into.fuse(op, [(line.root, shape)], stage.dtype, result)
 
 
 def sum_in_32_bits(into: Translation, node: Node) -> Tensor:

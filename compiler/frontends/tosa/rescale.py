@@ -11,32 +11,34 @@ from compiler.formats.tosa.model import BITS
 from compiler.frontends.tosa import arithmetic, layers, movement, reductions, wide
 from compiler.frontends.tosa.evaluate import rescale_zero_points, rounds_twice
 from compiler.frontends.tosa.nodes import NARROW, RESHAPES, Node, limits
-from compiler.frontends.tosa.translation import DTYPES, Stage, Translation
+from compiler.frontends.tosa.translation import DTYPES, OutputStage, Translation
 from compiler.ir.passes import Kind, Rounding
 from compiler.ir.tensors import DType, Tensor
 
-_Producer: TypeAlias = Callable[[Translation, Node, Stage], Tensor | None]
+_Producer: TypeAlias = Callable[[Translation, Node, OutputStage], Tensor | None]
 
 # The operators that can end in a stage. The first way that applies is taken.
 PRODUCERS: dict[str, tuple[_Producer, ...]] = {
     **dict.fromkeys(("CONV2D", "DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D"), (layers.convolve,)),
-    **dict.fromkeys(("ADD", "SUB"), (arithmetic.add_by_factors, arithmetic.add_rescaled)),
+    **dict.fromkeys(("ADD", "SUB"), (arithmetic.add,)),
     **dict.fromkeys(("MINIMUM", "MAXIMUM"), (arithmetic.compare,)),
     "MATMUL": (layers.matmul_by_constant, layers.matmul_by_products),
     "MUL": (arithmetic.multiply,),
-    "REDUCE_SUM": (reductions.sum_by_pooling,),
+    "REDUCE_SUM": (reductions.scaled_sum,),
     "RESIZE": (movement.resize_by_box, movement.resize_by_axes),
 }
 
 
-def _stage_of(node: Node) -> Stage:
+def _stage_of(node: Node) -> OutputStage:
     rounding = Rounding.DOUBLE if rounds_twice(node) else Rounding.NATURAL
-    return Stage(DTYPES[node.output.type], node["multiplier"], node["shift"], rounding, rescale_zero_points(node)[1])
+    return OutputStage(
+        DTYPES[node.output.type], node["multiplier"], node["shift"], rounding, rescale_zero_points(node)[1]
+    )
 
 
-def produce(into: Translation, node: Node, stage: Stage | None = None) -> Tensor | None:
+def produce(into: Translation, node: Node, stage: OutputStage | None = None) -> Tensor | None:
     """Without a stage, the result stays as it is."""
-    results = (producer(into, node, stage or Stage()) for producer in PRODUCERS[node.name])
+    results = (producer(into, node, stage or OutputStage()) for producer in PRODUCERS[node.name])
     return next(filter(None, results), None)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from compiler.formats.tosa.model import ResizeMode, RoundingMode, TosaType
 from compiler.frontends.tosa.evaluate import clamp_limits, rescale_zero_points
 from compiler.frontends.tosa.nodes import Node
-from compiler.lowering.packing.views import MAX_MAP_SIZE
+from compiler.ir.passes import MAX_MAP_SIZE
 
 _Shape = tuple[int, ...]
 _MAX_RESIZE_NUMERATOR = 1 << 11

@@ -13,11 +13,13 @@ from compiler.frontends.tosa.curves import Curves
 from compiler.frontends.tosa.nodes import Node
 from compiler.frontends.tosa.ranges import Ranges
 from compiler.ir import graph as ir
-from compiler.ir.builder import Builder
-from compiler.ir.operators import Opaque
+from compiler.ir.builder import Builder, whole_range
+from compiler.ir.operators import Opaque, Operator
 from compiler.ir.passes import Rounding, Scale, Weights
-from compiler.ir.tensors import DType, Quantization, Tensor
-from compiler.lowering.rule import RefusalError
+from compiler.ir.scaled import Requantisation
+from compiler.ir.tensors import Dims, DType, Quantization, Tensor
+from compiler.lowering.family import LoweringFamily
+from compiler.lowering.rule import RefusalError, expand
 from compiler.support.arithmetic import IntArray
 
 DTYPES = {
@@ -28,7 +30,7 @@ DTYPES = {
 }
 
 
-class Stage(NamedTuple):
+class OutputStage(NamedTuple):
     """A RESCALE, as what the NPU does last to a wide result. The default leaves the result as it is."""
 
     dtype: DType = DType.INT32
@@ -48,13 +50,17 @@ class Stage(NamedTuple):
         """For `Builder.compute`."""
         return {"rounding": self.rounding, "output_zero_point": self.zero_point}
 
+    def requantisation(self, *input_zero_points: int) -> Requantisation:
+        activation = whole_range(self.dtype.element)
+        return Requantisation(input_zero_points=input_zero_points, activation=activation, **self.settings)
+
     def weights(self, values: IntArray, bias: IntArray | int = 0) -> Weights:
         columns = (np.full(len(values), column, np.int64) for column in (bias, self.multipliers, self.shifts))
         return Weights(np.ascontiguousarray(values, np.int16), *columns)
 
 
 class Analysis:
-    """What is known about the whole program."""
+    """What is known about the whole graph."""
 
     def __init__(self, nodes: Sequence[Node], outputs: Sequence[TosaTensor]) -> None:
         self.curves = Curves(nodes)
@@ -88,8 +94,9 @@ def plain_tensor(source: TosaTensor) -> Tensor:
 
 
 class Translation:
-    def __init__(self, node: Node, analysis: Analysis) -> None:
+    def __init__(self, node: Node, analysis: Analysis, family: LoweringFamily) -> None:
         self.analysis = analysis
+        self.family = family
         self.curves = analysis.curves
         self.output = analysis.tensor(node.output)
         self.build = Builder(ir.Node(Opaque(node.name), (), (self.output,), node.source, node.name))
@@ -99,3 +106,16 @@ class Translation:
         """Only what some rule reads is computed. All else has been fused away."""
         self.operands.add(tensor)
         return self.analysis.tensor(tensor)
+
+    def fuse(
+        self, op: Operator, operands: Sequence[tuple[TosaTensor, Dims]], dtype: DType, shape: Dims
+    ) -> Tensor | None:
+        """One operator on these tensors, each in a shape of its own. If the NPU cannot run it, nothing is read."""
+        inputs = tuple(Tensor(tensor.name, dims, self.analysis.tensor(tensor).dtype) for tensor, dims in operands)
+        try:
+            expand(ir.Node(op, inputs, (Tensor(self.output.name, shape, dtype),), 0, ""), self.family.rules)
+        except RefusalError:
+            return None
+        return self.build.add(
+            op, [self.build.reshape(self.read(tensor), dims) for tensor, dims in operands], dtype, shape
+        )

@@ -6,7 +6,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from compiler.frontends.tosa.translation import Stage
+from compiler.frontends.tosa.translation import OutputStage
 from compiler.ir.builder import Builder
 from compiler.ir.passes import Activation, Kind, Rounding, Scale
 from compiler.ir.tensors import DType, Tensor
@@ -29,12 +29,12 @@ def narrow(build: Builder, data: Tensor, dtype: DType, zero_point: int = 0) -> T
     return build.compute(Kind.ADD, [data, build.constant(0, DType.INT32)], dtype, output_zero_point=zero_point)
 
 
-def apply_stage(build: Builder, data: Tensor, stage: Stage) -> Tensor:
+def apply_stage(build: Builder, data: Tensor, stage: OutputStage) -> Tensor:
     """On 32-bit data the NPU ignores its own multiplier, so that becomes an operand.
 
     An operation has one shift. Channels that differ in it are scaled apart, with the others zeroed, and added.
     """
-    if stage == Stage():
+    if stage == OutputStage():
         return data
     shifts = sorted(set(stage.shifts))
     if len(shifts) == 1:
@@ -42,7 +42,7 @@ def apply_stage(build: Builder, data: Tensor, stage: Stage) -> Tensor:
         return build.compute(Kind.MUL, [data, multiplier], stage.dtype, scale=Scale(1, shifts[0]), **stage.settings)
     masked = (np.where(np.equal(stage.shifts, shift), stage.multipliers, 0).tolist() for shift in shifts)
     parts = [
-        apply_stage(build, data, Stage(DType.INT32, multipliers, [shift] * len(multipliers), stage.rounding))
+        apply_stage(build, data, OutputStage(DType.INT32, multipliers, [shift] * len(multipliers), stage.rounding))
         for multipliers, shift in zip(masked, shifts, strict=True)
     ]
     others = reduce(partial(build.wide, Kind.ADD), parts[1:])

@@ -10,22 +10,23 @@ from compiler.ir.operators import Operator, Pad
 from compiler.ir.passes import Kind, Window
 from compiler.ir.primitives import Compute
 from compiler.lowering.fusion.editor import Editor, absorbing
-from compiler.lowering.rules.windows import MAX_PADDING, paddings
+from compiler.lowering.rules.limits import WindowLimits
+from compiler.lowering.rules.windows import paddings
 
 
-def fold_pads(graph: Graph) -> Graph:
+def fold_pads(limits: WindowLimits, graph: Graph) -> Graph:
     """A convolution pads with its input's zero point, and a max pool as if with the lowest value, so an explicit pad
     of that value becomes the window's own.
     """
     editor = Editor(graph)
     for node in graph.nodes:
         pad = editor.writers.get(node.input) if isinstance(node.op, Compute) else None
-        if pad and (folded := _fold(pad, node)):
+        if pad and (folded := _fold(limits, pad, node)):
             editor.replace(node, absorbing(folded, [pad]))
     return editor.graph()
 
 
-def _fold(pad: Node[Operator], node: Node[Operator]) -> Node[Compute] | None:
+def _fold(limits: WindowLimits, pad: Node[Operator], node: Node[Operator]) -> Node[Compute] | None:
     op = node.op
     if not isinstance(pad.op, Pad) or not isinstance(op, Compute) or op.window == Window() or op.window.upscale:
         return None
@@ -45,7 +46,7 @@ def _fold(pad: Node[Operator], node: Node[Operator]) -> Node[Compute] | None:
     )
     pads = paddings(folded)
     reaches_data = max(pads[:2]) < y.span and max(pads[2:]) < x.span
-    return folded if reaches_data and max(pads) <= MAX_PADDING else None
+    return folded if reaches_data and max(pads) <= limits.padding else None
 
 
 def write_out_pads(graph: Graph) -> Graph:

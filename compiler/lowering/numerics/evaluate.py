@@ -20,6 +20,13 @@ def headroom_bits(operand: DType) -> int:
     return 15 if operand is DType.INT16 else 20
 
 
+def scaled(values: IntArray, scale: Scale, rounding: Rounding) -> IntArray:
+    """With double or natural rounding."""
+    if rounding is Rounding.DOUBLE:
+        return rescale(values, scale)
+    return (values * scale.multiplier + (1 << scale.shift >> 1)) >> scale.shift
+
+
 def can_evaluate(op: Compute) -> bool:
     plain_stage = op.activation.function is Function.CLAMP or len(op.activation.table or b"") == 256
     is_known = op.kind in _KINDS and op.rounding is not Rounding.TRUNCATE and op.activation.clip_to is None
@@ -32,10 +39,7 @@ def evaluate(op: Compute, operands: Sequence[IntArray], input_type: DType, outpu
     if op.kind not in (Kind.MIN, Kind.MAX):
         ignores_multiplier = op.kind.is_elementwise and DType.INT32 in (input_type, output_type)
         scale = Scale(1, op.scale.shift) if ignores_multiplier else op.scale
-        if op.rounding is Rounding.DOUBLE:
-            result = rescale(result, scale)
-        else:
-            result = (result * scale.multiplier + (1 << scale.shift >> 1)) >> scale.shift
+        result = scaled(result, scale, op.rounding)
     if op.kind is Kind.LRELU:
         result = np.where(values[0] < 0, result, values[0])
     if op.element is Element.INT32:

@@ -8,10 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from compiler.ir.builder import whole_range
-from compiler.ir.passes import Element, FeatureMap, Kind, NpuPass, Scalar, Weights, Window
+from compiler.ir.passes import MAX_MAP_SIZE, Element, FeatureMap, Kind, NpuPass, Scalar, Weights, Window
 from compiler.ir.primitives import Compute
 from compiler.ir.tensors import DType
-from compiler.lowering.packing.views import MAX_MAP_SIZE, View, frames, merge_axes
+from compiler.lowering.packing.views import View, frames, merge_axes
 
 Operand = tuple[View | int, Element]  # an integer is a scalar
 

@@ -9,11 +9,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from compiler.ir.builder import changed
-from compiler.ir.passes import Element, FeatureMap, Shape, Storage
+from compiler.ir.passes import MAX_MAP_SIZE, Element, FeatureMap, Shape, Storage
 from compiler.ir.primitives import Select
 from compiler.ir.tensors import Dims
-
-MAX_MAP_SIZE = 65536
 
 
 def natural_shape(dims: Dims) -> Shape:

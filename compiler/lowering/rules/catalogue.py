@@ -1,9 +1,8 @@
-"""All rules."""
+"""The rules that all families share."""
 
 from __future__ import annotations
 
-from types import MappingProxyType
-
+from compiler.lowering.rule import Rule
 from compiler.lowering.rules import (
     convolution,
     elementwise,
@@ -16,9 +15,19 @@ from compiler.lowering.rules import (
     resize,
     softmax,
 )
-from compiler.npu.u55_u65.rules import limits as hardware
+from compiler.lowering.rules.limits import WindowLimits
 
-_FAMILIES = (convolution, pooling, elementwise, functions, softmax, reduction, resize, matmul, lstm, movement, hardware)
 
-RULES = tuple(rule for family in _FAMILIES for rule in family.RULES)
-RULE_OF_OPERATOR = MappingProxyType({operator: rule for rule in RULES for operator in rule.operators})
+def shared_rules(limits: WindowLimits) -> tuple[Rule, ...]:
+    return (
+        *convolution.RULES,
+        *pooling.RULES,
+        *elementwise.RULES,
+        *functions.RULES,
+        *softmax.RULES,
+        *reduction.rules(limits),
+        *resize.RULES,
+        *matmul.rules(limits),
+        *lstm.RULES,
+        *movement.RULES,
+    )

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from compiler.ir.builder import Builder
-from compiler.ir.passes import Axis, Kind, Window
+from compiler.ir.passes import MAX_MAP_SIZE, Axis, Kind, Window
 from compiler.ir.tensors import Tensor
-from compiler.lowering.packing.views import MAX_MAP_SIZE
 from compiler.support.arithmetic import ceil_div
 
 _FEW_PIXELS = 32  # with more, a pool of depth 1 is slower than the launches that halving adds

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,17 +12,30 @@ import numpy as np
 from compiler.ir import operators as ops
 from compiler.ir.builder import Builder
 from compiler.ir.graph import Node, Replacement
-from compiler.ir.passes import Axis, Kind, Rounding, Upscale, Weights, Window
+from compiler.ir.passes import MAX_MAP_SIZE, Axis, Kind, Rounding, Upscale, Weights, Window
 from compiler.ir.primitives import Place
+from compiler.ir.scaled import (
+    Requantisation,
+    ScaledConv,
+    ScaledDepthwiseConv,
+    ScaledFullyConnected,
+    ScaledLayer,
+    ScaledTransposeConv,
+)
 from compiler.ir.tensors import DType, Tensor
 from compiler.lowering.numerics.scales import activation_of, quantize_scales, shorten_scales
-from compiler.lowering.packing.views import MAX_MAP_SIZE
 from compiler.lowering.rule import Limit, Rule
 from compiler.lowering.rules.limits import EIGHT_BIT, NARROW, at_most, constant, data_tensors, first, quantised, typed
 from compiler.support.arithmetic import ceil_div
 
 _CHANNELS_PER_SLICE = 16  # the fewest input channels that keep the MAC array busy
 _MOST_PHASES = 4096  # each takes operations of its own
+_SCALED: dict[type[ops.Operator], type[ScaledLayer]] = {
+    ops.Conv: ScaledConv,
+    ops.DepthwiseConv: ScaledDepthwiseConv,
+    ops.FullyConnected: ScaledFullyConnected,
+    ops.TransposeConv: ScaledTransposeConv,
+}
 
 
 def _filter_axis(node: Node[Any]) -> int:
@@ -57,8 +69,27 @@ def layer_weights(node: Node[Any]) -> Weights:
     return Weights(values, biases, *(shorten_scales(*scales) if _has_wide_accumulator(node) else scales))
 
 
+def scale_layer(node: Node[Any]) -> Replacement:
+    """The scales become the reference's multiplier and shift for each output channel."""
+    window = Window() if isinstance(node.op, ops.FullyConnected) else node.op.window
+    requantisation = Requantisation(
+        input_zero_points=(node.input.zero_point,),
+        output_zero_point=node.output.zero_point,
+        activation=activation_of(node.op.bounds, node.output),
+        rounding=_rounding(node),
+    )
+    op = _SCALED[type(node.op)](window, layer_weights(node), requantisation)
+    return [replace(node, op=op, inputs=(node.input,))]
+
+
 def _convolve(
-    build: Builder, node: Node[Any], kind: Kind, data: Tensor, weights: Weights, window: Window, pixels: tuple[int, ...]
+    build: Builder,
+    node: Node[ScaledLayer],
+    kind: Kind,
+    data: Tensor,
+    weights: Weights,
+    window: Window,
+    pixels: tuple[int, ...],
 ) -> Tensor:
     return build.compute(
         kind,
@@ -67,25 +98,24 @@ def _convolve(
         (*pixels, len(weights.values)),
         weights=weights,
         window=window,
-        activation=activation_of(node.op.bounds, node.output),
-        rounding=_rounding(node),
+        **node.op.requantisation.settings,
     )
 
 
-def native_depthwise(node: Node[ops.DepthwiseConv]) -> Replacement | None:
+def native_depthwise(node: Node[ScaledDepthwiseConv]) -> Replacement | None:
     """With one filter for each channel, it is one operation."""
     if node.input.shape[3] != node.output.shape[3]:
         return None
     build, pixels = Builder(node), node.output.shape[:3]
-    return build.finish(_convolve(build, node, Kind.DEPTHWISE, node.input, layer_weights(node), node.op.window, pixels))
+    return build.finish(_convolve(build, node, Kind.DEPTHWISE, node.input, node.op.weights, node.op.window, pixels))
 
 
-def convolve_by_groups(node: Node[ops.Conv | ops.DepthwiseConv]) -> Replacement:
+def convolve_by_groups(node: Node[ScaledConv | ScaledDepthwiseConv]) -> Replacement:
     """Each group is a convolution of a slice of the channels, and a depth multiplier makes each channel a group.
 
     Thin groups share an operation, with zero weights between them.
     """
-    build, weights = Builder(node), layer_weights(node)
+    build, weights = Builder(node), node.op.weights
     depth = weights.values.shape[3]
     groups = node.input.shape[3] // depth
     filters = len(weights.values) // groups
@@ -104,33 +134,35 @@ def convolve_by_groups(node: Node[ops.Conv | ops.DepthwiseConv]) -> Replacement:
     return build.finish(build.concat(parts, 3))
 
 
-def fold_long_rows(node: Node[ops.FullyConnected]) -> Replacement | None:
+def fold_long_rows(node: Node[ScaledFullyConnected]) -> Replacement | None:
     """A row of more inputs than a map has channels is several pixels under one wide kernel."""
-    depth = node.inputs[1].shape[1]
+    depth = node.op.weights.values.shape[3]
     if depth <= MAX_MAP_SIZE:
         return None
     taps = next(count for count in range(ceil_div(depth, MAX_MAP_SIZE), depth + 1) if depth % count == 0)
-    build, weights, rows = Builder(node), layer_weights(node), node.input.elements // depth
+    build, weights, rows = Builder(node), node.op.weights, node.input.elements // depth
     weights = replace(weights, values=weights.values.reshape(-1, 1, taps, depth // taps))
     data = build.reshape(node.input, (1, rows, taps, depth // taps))
     return build.finish(_convolve(build, node, Kind.CONV, data, weights, Window(x=Axis(taps)), (1, rows, 1)))
 
 
-def fully_connected_as_conv(node: Node[ops.FullyConnected]) -> Replacement:
+def fully_connected_as_conv(node: Node[ScaledFullyConnected]) -> Replacement:
     """A 1x1 convolution, with a pixel for each row of the batch."""
-    build, depth = Builder(node), node.inputs[1].shape[1]
+    build, depth = Builder(node), node.op.weights.values.shape[3]
     pixels = node.input.shape[:-1] if node.input.shape[-1:] == (depth,) else node.output.shape[:-1]
     data = build.reshape(node.input, (*pixels, depth))
-    return build.finish(_convolve(build, node, Kind.CONV, data, layer_weights(node), Window(), pixels))
+    return build.finish(_convolve(build, node, Kind.CONV, data, node.op.weights, Window(), pixels))
 
 
-def transpose_by_upscaling(node: Node[ops.TransposeConv]) -> Replacement | None:
+def transpose_by_upscaling(node: Node[ScaledTransposeConv]) -> Replacement | None:
     """With stride 2, the NPU spreads the input out with zeros itself, and convolves that with the flipped kernel."""
     axes = (node.op.window.y, node.op.window.x)
     sizes = zip(axes, node.input.shape[1:3], node.output.shape[1:3], strict=True)
-    if any(axis.stride != 2 or count + axis.pad_before >= 2 * size + axis.taps for axis, size, count in sizes):
+    if any(axis.stride != 2 or axis.pad_before >= axis.taps for axis in axes):
         return None
-    build, weights = Builder(node), layer_weights(node)
+    if any(count + axis.pad_before >= 2 * size + axis.taps for axis, size, count in sizes):
+        return None
+    build, weights = Builder(node), node.op.weights
     y, x = (Axis(axis.taps, pad_before=axis.taps - 1 - axis.pad_before) for axis in axes)
     weights = replace(weights, values=np.ascontiguousarray(weights.values[:, ::-1, ::-1]))
     window = Window(y, x, Upscale.ZEROS)
@@ -159,9 +191,9 @@ def _phases(axis: Axis, size: int, total: int) -> list[_Phase]:
     return [phase for phase in phases if phase.count]
 
 
-def transpose_by_phases(node: Node[ops.TransposeConv]) -> Replacement:
+def transpose_by_phases(node: Node[ScaledTransposeConv]) -> Replacement:
     """Outputs a stride apart see the same taps: each such phase is a plain convolution, and they interleave."""
-    build, weights, window = Builder(node), layer_weights(node), node.op.window
+    build, weights, window = Builder(node), node.op.weights, node.op.window
     batch, height, width, _ = node.output.shape
     parts = []
     for y, x in itertools.product(
@@ -186,12 +218,9 @@ def transpose_by_phases(node: Node[ops.TransposeConv]) -> Replacement:
     return build.finish(build.assemble(parts, node.output.shape))
 
 
-def phase_limit(window_of: Callable[[Node[Any]], Window]) -> Limit:
-    def count(node: Node[Any]) -> int:
-        window, (height, width) = window_of(node), node.output.shape[1:3]
-        return min(window.y.stride, height) * min(window.x.stride, width)
-
-    return at_most("the product of the strides", _MOST_PHASES, count)
+def _phase_count(node: Node[ScaledTransposeConv]) -> int:
+    window, (height, width) = node.op.window, node.output.shape[1:3]
+    return min(window.y.stride, height) * min(window.x.stride, width)
 
 
 def _weight_scale_fault(node: Node[Any]) -> object:
@@ -216,24 +245,25 @@ _LIMITS = (
     typed((DType.INT32, DType.INT64), "the bias", lambda node: node.inputs[2:]),
 )
 
+_NAMES = {
+    ops.Conv: "CONV_2D",
+    ops.DepthwiseConv: "DEPTHWISE_CONV_2D",
+    ops.FullyConnected: "FULLY_CONNECTED",
+    ops.TransposeConv: "TRANSPOSE_CONV",
+}
+
 RULES = (
-    Rule(operators=(ops.Conv,), names=("CONV_2D",), limits=_LIMITS, rewrites=(convolve_by_groups,)),
-    Rule(
-        operators=(ops.DepthwiseConv,),
-        names=("DEPTHWISE_CONV_2D",),
-        limits=_LIMITS,
-        rewrites=(native_depthwise, convolve_by_groups),
+    *(
+        Rule(operators=(layer,), names=(name,), limits=_LIMITS, rewrites=(scale_layer,), becomes=_SCALED[layer])
+        for layer, name in _NAMES.items()
     ),
+    Rule(operators=(ScaledConv,), names=(), rewrites=(convolve_by_groups,)),
+    Rule(operators=(ScaledDepthwiseConv,), names=(), rewrites=(native_depthwise, convolve_by_groups)),
+    Rule(operators=(ScaledFullyConnected,), names=(), rewrites=(fold_long_rows, fully_connected_as_conv)),
     Rule(
-        operators=(ops.FullyConnected,),
-        names=("FULLY_CONNECTED",),
-        limits=_LIMITS,
-        rewrites=(fold_long_rows, fully_connected_as_conv),
-    ),
-    Rule(
-        operators=(ops.TransposeConv,),
-        names=("TRANSPOSE_CONV",),
-        limits=(*_LIMITS, phase_limit(lambda node: node.op.window)),
+        operators=(ScaledTransposeConv,),
+        names=(),
+        limits=(at_most("the product of the strides", _MOST_PHASES, _phase_count),),
         rewrites=(transpose_by_upscaling, transpose_by_phases),
     ),
 )

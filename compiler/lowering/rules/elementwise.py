@@ -3,24 +3,18 @@
 from __future__ import annotations
 
 import math
-from fractions import Fraction
 from typing import Any
-
-import numpy as np
 
 from compiler.ir import operators as ops
 from compiler.ir.builder import Builder
 from compiler.ir.graph import Node, Replacement
-from compiler.ir.passes import Activation, Kind, OperandScaling, Rounding, Scale
-from compiler.ir.primitives import Compute
+from compiler.ir.passes import Activation, Kind, Scale
+from compiler.ir.scaled import Requantisation, ScaledAdd
 from compiler.ir.tensors import DType, Tensor
-from compiler.lowering.numerics.evaluate import evaluate, headroom_bits
-from compiler.lowering.numerics.fixed_point import rescale
+from compiler.lowering.numerics.evaluate import headroom_bits
 from compiler.lowering.numerics.scales import activation_of, quantize_scale
-from compiler.lowering.numerics.tables import all_values
 from compiler.lowering.rule import Limit, Rule
 from compiler.lowering.rules.limits import NARROW, all_tensors, data_tensors, of_one_type, plain, quantised, typed
-from compiler.support.arithmetic import IntArray
 
 _KINDS: dict[type[ops.Operator], Kind] = {
     ops.Add: Kind.ADD,
@@ -39,65 +33,27 @@ def plain_integers(node: Node[ops.Binary]) -> Replacement | None:
     return build.finish(build.compute_raw(_KINDS[type(node.op)], node.inputs, node.output))
 
 
-def add_equal_scales(node: Node[ops.Add | ops.Sub]) -> Replacement | None:
-    """Operands of one scale are only shifted left by the reference, and the NPU's quicker mode does that too.
+def scale_operands(node: Node[ops.Add | ops.Sub]) -> Replacement:
+    """Both operands are shifted left and brought to twice the larger scale, with the reference's multipliers."""
+    headroom, largest = headroom_bits(node.input.dtype), max(tensor.scale for tensor in node.inputs)
 
-    Its factors have 16 bits, so it shifts 8-bit operands by 5 bits less, and the result by 5 bits less to the right.
-    That moves the first of the two roundings, so it is used only where all possible sums come out the same.
-    """
-    first, second = node.inputs
-    if first.scale != second.scale:
-        return None
-    headroom = headroom_bits(first.dtype)
-    scale = quantize_scale(2 * first.scale / (2**headroom * node.output.scale))
-    spare = headroom - 15
-    quick = Scale(scale.multiplier, scale.shift - spare)
-    sums = np.arange(-510, 511)
-    if spare and (quick.shift < 0 or not np.array_equal(rescale(sums << 19, scale), rescale(sums << 14, quick))):
-        return None
-    return _native(node, operand_scaling=OperandScaling(None, Scale(2**14), 2**14), scale=quick)
+    def operand_scale(tensor: Tensor) -> Scale:
+        multiplier, shift = quantize_scale(tensor.scale / (2 * largest))
+        return Scale(1 << headroom - 1) if tensor.scale == largest else Scale(multiplier, shift - headroom)
 
-
-def add_by_factors(node: Node[ops.Add | ops.Sub]) -> Replacement | None:
-    """The quicker mode multiplies each operand by an integer, and two of 15 bits come close to any ratio of scales.
-
-    It is used only where all 65,536 pairs of 8-bit operands give the reference's result.
-    """
-    scales = [tensor.scale for tensor in node.inputs]
-    ratio = Fraction(min(scales) / max(scales)).limit_denominator(2**15 - 1)
-    if node.input.dtype.size_bytes > 1 or not ratio:
-        return None
-    first, second = (ratio.denominator if scale == max(scales) else ratio.numerator for scale in scales)
-    multiplier, shift = quantize_scale(max(scales) / (ratio.denominator * node.output.scale))
-    values, scaling = all_values(node.input.dtype.element), OperandScaling(None, Scale(first), second)
-
-    def results(settings: dict[str, Any]) -> IntArray:
-        op = _native(node, **settings)[0].op
-        assert isinstance(op, Compute)
-        return evaluate(op, [values[:, None], values], node.input.dtype, node.output.dtype)
-
-    wanted = results(_rescaling(node))
-    # A pair that falls on the very edge of a rounding can often be tipped by the multiplier's last bits.
-    for nudge in (0, 16, -16, 48, -48):
-        quick = {"operand_scaling": scaling, "scale": Scale(multiplier + nudge, shift), "rounding": Rounding.NATURAL}
-        if 0 < shift < 63 and 0 < multiplier + nudge < 2**31 and np.array_equal(results(quick), wanted):
-            return _native(node, **quick)
-    return None
-
-
-def add_rescaled(node: Node[ops.Add | ops.Sub]) -> Replacement:
-    """The NPU brings the operand with the smaller scale to half the larger one, exactly as the reference does."""
-    return _native(node, **_rescaling(node))
-
-
-def _rescaling(node: Node[ops.Add | ops.Sub]) -> dict[str, Any]:
-    scales = [tensor.scale for tensor in node.inputs]
-    headroom = headroom_bits(node.input.dtype)
-    multiplier, shift = quantize_scale(min(scales) / (2 * max(scales)))
-    return {
-        "operand_scaling": OperandScaling(0 if scales[0] <= scales[1] else 1, Scale(multiplier, shift - headroom)),
-        "scale": quantize_scale(2 * max(scales) / (2**headroom * node.output.scale)),
-    }
+    (first, second), output = node.inputs, node.output
+    op = ScaledAdd(
+        _KINDS[type(node.op)],
+        (operand_scale(first), operand_scale(second)),
+        quantize_scale(2 * largest / (2**headroom * output.scale)),
+        (first.scale / output.scale, second.scale / output.scale),
+        Requantisation(
+            input_zero_points=(first.zero_point, second.zero_point),
+            output_zero_point=output.zero_point,
+            activation=activation_of(node.op.bounds, output),
+        ),
+    )
+    return [node.with_op(op)]
 
 
 def _native(node: Node[ops.Binary], **settings: Any) -> Replacement:
@@ -184,7 +140,8 @@ RULES = (
         operators=(ops.Add, ops.Sub),
         names=("ADD", "SUB"),
         limits=_ARITHMETIC,
-        rewrites=(plain_integers, add_equal_scales, add_by_factors, add_rescaled),
+        rewrites=(plain_integers, scale_operands),
+        becomes=ScaledAdd,
     ),
     Rule(operators=(ops.Mul,), names=("MUL",), limits=_ARITHMETIC, rewrites=(plain_integers, native_mul)),
     Rule(

@@ -10,12 +10,11 @@ import numpy as np
 from compiler.ir import operators as ops
 from compiler.ir.builder import Builder
 from compiler.ir.graph import Node, Replacement
-from compiler.ir.passes import Activation, Function, Kind, Rounding, Scale, Weights
+from compiler.ir.passes import MAX_MAP_SIZE, Activation, Function, Kind, Rounding, Scale, Weights
 from compiler.ir.tensors import DType, Quantization, Tensor
 from compiler.lowering.numerics import curves
 from compiler.lowering.numerics.scales import activation_of, quantize_scale
 from compiler.lowering.numerics.tables import interpolated_table, sample_knots
-from compiler.lowering.packing.views import MAX_MAP_SIZE
 from compiler.lowering.rule import Limit, Rule
 from compiler.lowering.rules.elementwise import rectify_by_halves, rescale_wide
 from compiler.lowering.rules.limits import (

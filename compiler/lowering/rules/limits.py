@@ -1,8 +1,9 @@
-"""Limits that several families share."""
+"""Limits that several kinds of operator share, and those that a family of NPUs sets."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from compiler.ir.graph import Node
@@ -17,6 +18,19 @@ _SMALLEST_SCALE, _LARGEST_SCALE = 1e-20, 1e10
 USABLE_SCALE = f"one scale from {_SMALLEST_SCALE:g} to {_LARGEST_SCALE:g}"
 
 Operands = Callable[[Node[Any]], Sequence[Tensor]]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WindowLimits:
+    """The most that one NPU operation takes. Heights and areas count a kernel with its dilation."""
+
+    stride: int
+    dilation: int
+    padding: int
+    conv_height: int
+    conv_area: int
+    pool_height: int
+    pool_area: int
 
 
 def first(values: Iterable[object]) -> object:

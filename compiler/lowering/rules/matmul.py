@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -15,8 +16,7 @@ from compiler.ir.tensors import Dims, DType, Tensor
 from compiler.lowering.numerics.scales import quantize_scale
 from compiler.lowering.rule import Rule
 from compiler.lowering.rules.elementwise import rescale_wide
-from compiler.lowering.rules.limits import NOT_EMPTY, at_most, plain
-from compiler.lowering.rules.windows import MAX_CONV_AREA
+from compiler.lowering.rules.limits import NOT_EMPTY, WindowLimits, at_most, plain
 
 _MOST_TERMS = 2**31 // 255**2  # which no sum of 32 bits can overflow
 _MOST_MATRICES = 4096  # each may take operations of its own
@@ -82,7 +82,7 @@ def _products_fit_int16(node: Node[ops.BatchMatMul]) -> bool:
     return math.prod(max(127 - tensor.zero_point, 128 + tensor.zero_point) for tensor in node.inputs) <= 32767
 
 
-def sum_products_by_window(node: Node[ops.BatchMatMul]) -> Replacement | None:
+def sum_products_by_window(limits: WindowLimits, node: Node[ops.BatchMatMul]) -> Replacement | None:
     """With the columns as channels and the terms along the width, a window sums 16-bit products in every lane at once.
 
     Where the products would overflow, the right matrix keeps its zero point, and that times each row's sum is taken
@@ -90,7 +90,7 @@ def sum_products_by_window(node: Node[ops.BatchMatMul]) -> Replacement | None:
     """
     (rows, terms, columns), fits = _sizes(node), _products_fit_int16(node)
     channels_are_better = fits and (node.op.transpose_right or columns > 2 * terms)
-    if channels_are_better or columns < _FEWEST_LANES or not 1 < terms <= MAX_CONV_AREA:
+    if channels_are_better or columns < _FEWEST_LANES or not 1 < terms <= limits.conv_area:
         return None
     window, shape = Window(x=Axis(terms)), (1, rows, 1, columns)
     ones = Weights.scaled_alike(np.ones((columns, 1, terms, 1), np.int16))
@@ -133,16 +133,17 @@ def sum_products_by_channel(node: Node[ops.BatchMatMul]) -> Replacement:
     return _pair_by_pair(node, multiply)
 
 
-RULES = (
-    Rule(
-        operators=(ops.BatchMatMul,),
-        names=("BATCH_MATMUL",),
-        limits=(
-            *plain((DType.INT8,)),
-            NOT_EMPTY,
-            at_most("the summed axis", _MOST_TERMS, lambda node: _sizes(node)[1]),
-            at_most("the number of matrices", _MOST_MATRICES, lambda node: math.prod(node.output.shape[:-2])),
+def rules(limits: WindowLimits) -> tuple[Rule, ...]:
+    return (
+        Rule(
+            operators=(ops.BatchMatMul,),
+            names=("BATCH_MATMUL",),
+            limits=(
+                *plain((DType.INT8,)),
+                NOT_EMPTY,
+                at_most("the summed axis", _MOST_TERMS, lambda node: _sizes(node)[1]),
+                at_most("the number of matrices", _MOST_MATRICES, lambda node: math.prod(node.output.shape[:-2])),
+            ),
+            rewrites=(constant_as_weights, partial(sum_products_by_window, limits), sum_products_by_channel),
         ),
-        rewrites=(constant_as_weights, sum_products_by_window, sum_products_by_channel),
-    ),
-)
+    )

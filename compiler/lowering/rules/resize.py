@@ -12,11 +12,10 @@ import numpy as np
 from compiler.ir import operators as ops
 from compiler.ir.builder import Builder, changed
 from compiler.ir.graph import Node, Replacement
-from compiler.ir.passes import Axis, Kind, Rounding, Scale, Upscale, Weights, Window
+from compiler.ir.passes import MAX_MAP_SIZE, Axis, Kind, Rounding, Scale, Upscale, Weights, Window
 from compiler.ir.primitives import Place
 from compiler.ir.tensors import DType, Tensor
 from compiler.lowering.numerics.scales import averaging_scale, round_away
-from compiler.lowering.packing.views import MAX_MAP_SIZE
 from compiler.lowering.rule import Limit, Rule
 from compiler.lowering.rules.limits import NARROW, NOT_EMPTY, at_most, of_one_type, typed
 from compiler.lowering.rules.movement import take

@@ -10,12 +10,11 @@ import numpy as np
 from compiler.ir import operators as ops
 from compiler.ir.builder import Builder
 from compiler.ir.graph import Node, Replacement
-from compiler.ir.passes import Activation, Element, Function, Kind, Rounding, Scale, Weights
+from compiler.ir.passes import MAX_MAP_SIZE, Activation, Element, Function, Kind, Rounding, Scale, Weights
 from compiler.ir.tensors import DType, Quantization, Tensor
 from compiler.lowering.numerics import fixed_point
 from compiler.lowering.numerics.scales import quantize_scale
 from compiler.lowering.numerics.tables import interpolated_table, sample_knots
-from compiler.lowering.packing.views import MAX_MAP_SIZE
 from compiler.lowering.rule import Limit, Rule
 from compiler.lowering.rules.channels import channel_maximum
 from compiler.lowering.rules.limits import NARROW, at_most, quantised, typed

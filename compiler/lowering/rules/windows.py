@@ -1,4 +1,4 @@
-"""Windows whose stride, dilation, size or types are beyond the hardware's."""
+"""Windows whose stride, dilation or size are beyond the hardware's."""
 
 from __future__ import annotations
 
@@ -6,19 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from compiler.ir.builder import Builder, whole_range
+from compiler.ir.builder import Builder
 from compiler.ir.graph import Node, Replacement
 from compiler.ir.operators import Pad
-from compiler.ir.passes import Axis, Kind, Scale, Upscale, Weights, Window
+from compiler.ir.passes import Axis, Kind, Upscale, Window
 from compiler.ir.primitives import Compute, Select
-from compiler.ir.tensors import DType
-
-MAX_STRIDE = 3
-MAX_DILATION = 2
-MAX_PADDING = 127
-MAX_CONV_HEIGHT, MAX_CONV_AREA = 64, 4096
-MAX_POOL_HEIGHT, MAX_POOL_AREA = 256, 65536
-MAX_PADDED_AVERAGE = 8
+from compiler.lowering.rules.limits import WindowLimits
 
 
 def paddings(node: Node[Compute]) -> tuple[int, int, int, int]:
@@ -52,11 +45,11 @@ def drop_idle_steps(node: Node[Compute]) -> Replacement | None:
     return build.finish(build.add(op, [data], node.output, node.output.shape))
 
 
-def stride_by_view(node: Node[Compute]) -> Replacement | None:
+def stride_by_view(limits: WindowLimits, node: Node[Compute]) -> Replacement | None:
     """A single tap with a long stride reads every n-th row or column, and so does a view."""
     for position, name in ((1, "y"), (2, "x")):
         axis: Axis = getattr(node.op.window, name)
-        if axis.taps == 1 and axis.stride > MAX_STRIDE:
+        if axis.taps == 1 and axis.stride > limits.stride:
             build = Builder(node)
             data = build.slice(node.input, position, 0, node.output.shape[position], axis.stride)
             window = node.op.window
@@ -65,12 +58,14 @@ def stride_by_view(node: Node[Compute]) -> Replacement | None:
     return None
 
 
-def dilate_with_zeros(node: Node[Compute]) -> Replacement | None:
+def dilate_with_zeros(limits: WindowLimits, node: Node[Compute]) -> Replacement | None:
     """A tap of weight zero adds nothing, so a larger kernel stands in for a dilation above 2."""
     op = node.op
     y, x = op.window.y, op.window.x
-    fits = y.span <= MAX_CONV_HEIGHT and y.span * x.span <= MAX_CONV_AREA and max(paddings(node)) <= MAX_PADDING
-    if op.weights is None or max(y.dilation, x.dilation) <= MAX_DILATION or not fits:
+    fits = (
+        y.span <= limits.conv_height and y.span * x.span <= limits.conv_area and max(paddings(node)) <= limits.padding
+    )
+    if op.weights is None or max(y.dilation, x.dilation) <= limits.dilation or not fits:
         return None
     kept = [2 - axis.dilation % 2 for axis in (y, x)]
     gaps = [axis.dilation // dilation for axis, dilation in zip((y, x), kept, strict=True)]
@@ -84,7 +79,7 @@ def dilate_with_zeros(node: Node[Compute]) -> Replacement | None:
     return [replace(node, op=replace(op, window=Window(y, x), weights=replace(op.weights, values=values)))]
 
 
-def unfold_windows(node: Node[Compute]) -> Replacement | None:
+def unfold_windows(limits: WindowLimits, node: Node[Compute]) -> Replacement | None:
     """Any other stride, dilation or height: each window's elements are laid out in a row of their own first.
 
     The padding is written out, as the zero point for a convolution and as the lowest value for a max pool. An average
@@ -93,10 +88,12 @@ def unfold_windows(node: Node[Compute]) -> Replacement | None:
     op, data = node.op, node.input
     y, x = op.window.y, op.window.x
     pads = paddings(node)
-    most_height = MAX_CONV_HEIGHT if op.weights else MAX_POOL_HEIGHT
-    steps_fit = max(y.stride, x.stride) <= MAX_STRIDE and max(y.dilation, x.dilation) <= MAX_DILATION
+    most_height = limits.conv_height if op.weights else limits.pool_height
+    steps_fit = max(y.stride, x.stride) <= limits.stride and max(y.dilation, x.dilation) <= limits.dilation
     size_fits = (
-        y.span <= most_height and max(pads) <= MAX_PADDING and not (op.weights and y.span * x.span > MAX_CONV_AREA)
+        y.span <= most_height
+        and max(pads) <= limits.padding
+        and not (op.weights and y.span * x.span > limits.conv_area)
     )
     is_unfolded = y == Axis() and x == Axis(x.taps) and node.output.shape[2:3] == (1,)
     if (steps_fit and size_fits) or is_unfolded or op.window.upscale or (op.kind is Kind.AVERAGE_POOL and any(pads)):
@@ -122,28 +119,3 @@ def unfold_windows(node: Node[Compute]) -> Replacement | None:
     count = node.output.elements // filters
     rows = build.reshape(patches, (1, count, taps, depth))
     return build.finish(build.add(replace(op, window=Window(x=Axis(taps))), [rows], node.output, (1, count, 1, depth)))
-
-
-def keep_pool_type(node: Node[Compute]) -> Replacement | None:
-    """A pool with a window must keep its type. A sum of bytes to another type is a depthwise filter of ones if that
-    fits. Any other is pooled in 16 bits, and converted before or after.
-    """
-    op, data, shape = node.op, node.input, node.output.shape
-    if op.kind is not Kind.AVERAGE_POOL or op.is_per_element or data.dtype.element is op.element or any(paddings(node)):
-        return None
-    build, y, x = Builder(node), op.window.y, op.window.x
-    if data.dtype is DType.INT16:
-        element = data.dtype.element
-        pool = replace(op, output_zero_point=0, element=element, activation=whole_range(element))
-        sums = build.add(pool, [data], DType.INT16, shape)
-        convert = replace(op, input_zero_points=(0,), window=Window(), scale=Scale())
-        return build.finish(build.add(convert, [sums], node.output, shape))
-    if y.span <= MAX_CONV_HEIGHT and y.span * x.span <= MAX_CONV_AREA:
-        ones = Weights.scaled_alike(np.ones((shape[-1], y.taps, x.taps, 1), np.int16), op.scale)
-        summing = replace(op, kind=Kind.DEPTHWISE, weights=ones, scale=Scale())
-        return build.finish(build.add(summing, [data], node.output, shape))
-    words = build.rescale(data, Scale(), DType.INT16, input_zero_points=op.input_zero_points)
-    return build.finish(build.add(replace(op, input_zero_points=(0,)), [words], node.output, shape))
-
-
-WINDOW_REWRITES = (drop_idle_steps, keep_pool_type, stride_by_view, dilate_with_zeros, unfold_windows)

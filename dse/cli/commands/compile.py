@@ -135,7 +135,7 @@ def _checked_alignment(alignment_bytes: int) -> int:
 
 
 def _write_operator_report() -> ExitStatus:
-    from compiler.lowering.manual import operator_manual
+    from compiler.pipeline.manual import operator_manual
     from dse.engine.atomic import require_ours, write_atomically
 
     path = Path("SUPPORTED_OPS.md")

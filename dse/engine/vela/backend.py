@@ -5,12 +5,14 @@ from __future__ import annotations
 import hashlib
 from dataclasses import dataclass, replace
 
+from compiler.formats.tflite.float_edges import without_float_edges
 from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tflite.writer import write_tflite
 from compiler.pipeline.footprint import driver_payloads, footprint_of
 from compiler.pipeline.results import Staircase, Step
 from compiler.simulator.measurement import Timing
 from compiler.support.errors import InputError
+from compiler.target.accelerator import ACCELERATORS
 from compiler.target.hardware import MemoryMode
 from dse.engine.backend import Compiled, Job, ModelFile, Request
 from dse.engine.native import loaded_model
@@ -21,6 +23,7 @@ from dse.engine.vela.runner import VelaRun, run_vela
 
 _COMPILED_FILE = f"{MODEL_STEM}_vela.tflite"
 _MOST_REASON_CHARACTERS = 300
+_STAND_IN = "ethos-u65-256"  # lists the operators and bounds the arena for an NPU that we cannot lower for
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,8 +37,8 @@ class VelaBackend:
         from compiler.schedule.memory.lower_bound import arena_lower_bound_bytes
 
         source = loaded_model(model, job.drop_float_edges)
-        is_edited = job.drop_float_edges and source.source != loaded_model(model, False).source
-        run = self._run(job, write_tflite(source.source) if is_edited else model.data)
+        is_edited = source is not loaded_model(model, False)
+        run = self._run(job, write_tflite(without_float_edges(read_tflite(model.data))) if is_edited else model.data)
         data = run.files[_COMPILED_FILE]
         compiled = read_tflite(data)
         footprint = footprint_of(compiled, len(data), has_cache=job.platform.mode is MemoryMode.DEDICATED_SRAM)
@@ -52,11 +55,12 @@ class VelaBackend:
             peak_stage=0,
         )
         with_npu_work = {layer.source for layer in timing.layers}
+        npu = ACCELERATORS[job.accelerator if job.can_be_replayed else _STAND_IN]
         staircase = Staircase(
             mode=job.platform.mode,
             steps=(step,),
-            operators=placed_operators(source.operators, compiled, with_npu_work),
-            lower_bound_bytes=arena_lower_bound_bytes(source.lowered.graph, False),
+            operators=placed_operators(source.operators(npu), compiled, with_npu_work),
+            lower_bound_bytes=arena_lower_bound_bytes(source.lowered(npu).graph, False),
         )
         return Compiled(staircase, lambda _: data)
 

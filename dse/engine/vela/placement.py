@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from compiler.formats.tflite.model import TfliteModel
-from compiler.pipeline.results import SourceOperator
+from compiler.frontends.source_operator import SourceOperator
 
 CPU_REASON = "Vela leaves it on the CPU"
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from compiler.pipeline.results import Decision, SourceOperator, Step
+from compiler.frontends.source_operator import SourceOperator
+from compiler.pipeline.results import Decision, Step
 from compiler.simulator.measurement import LayerTiming
 from compiler.target.hardware import MemoryKind
 from dse.designs.design import CpuWork, Point

@@ -7,6 +7,7 @@ from compiler.ir.passes import Axis, Scale, Shape, Window
 from compiler.ir.verify import graph_faults
 from compiler.ir.verify_passes import pass_faults
 from compiler.pipeline.model import load_model
+from tests.support.accelerators import U55
 from tests.support.passes import RandomModel
 
 
@@ -20,14 +21,14 @@ def model():
 
 
 def test_sound_graphs_have_no_faults(model):
-    assert [*graph_faults(model.graph), *pass_faults(model.lowered.graph)] == []
+    assert [*graph_faults(model.container.main), *pass_faults(model.lowered(U55).graph)] == []
 
 
 def test_the_graph_checker_sees_order_repeats_and_shapes(model):
-    pool, mul = model.graph.nodes
+    pool, mul = model.container.main.nodes
 
     def faults(*nodes):
-        return list(graph_faults(replace(model.graph, nodes=nodes)))
+        return list(graph_faults(replace(model.container.main, nodes=nodes)))
 
     assert faults(mul, pool)[0] == "operator 1 (MUL) reads 'tensor_1' before anything writes it"
     assert faults(pool, pool, mul) == ["operator 0 (MAX_POOL_2D) writes 'tensor_1', which already has a value"]
@@ -50,17 +51,17 @@ BREAKAGES = {
 
 @pytest.mark.parametrize("fault", BREAKAGES)
 def test_the_pass_checker_can_fail(model, fault):
-    graph = model.lowered.graph
+    graph = model.lowered(U55).graph
     broken = replace(graph, passes=(graph.passes[0], *BREAKAGES[fault](*graph.passes[1:])))
     assert next(pass_faults(broken)).startswith(fault)
 
 
 def test_dumps(model):
-    assert dump_graph(model.graph).splitlines()[2] == (
+    assert dump_graph(model.container.main).splitlines()[2] == (
         "1: Mul(bounds=Bounds(lowest=-inf, highest=inf)) %2:int8[1x2x3x16](0.5, 3), %1:int8[16](0.5, 3)"
         " -> %3:int8[1x2x3x16](2, 3)"
     )
-    assert dump_passes(model.lowered.graph).splitlines() == [
+    assert dump_passes(model.lowered(U55).graph).splitlines() == [
         "inputs s0[4x6x16], s1[1x1x16]",
         "0: MAX_POOL s0[4x6x16]:int8(0) -> s2[2x3x16]:int8(0)"
         " window(2 by 2, dilation 1, pad 0; 2 by 2, dilation 1, pad 0) clamp(-128, 127)",

@@ -3,6 +3,7 @@ import pytest
 
 from compiler.ir.passes import Scalar
 from compiler.lowering.rules import elementwise
+from compiler.npu.u55_u65.rules import addition
 from tests.support.passes import RandomModel, npu_passes, seeded
 
 
@@ -20,7 +21,7 @@ def operands(m, rank=4):
 @seeded
 @pytest.mark.parametrize(
     ("name", "rewrite"),
-    [("ADD", elementwise.add_rescaled), ("SUB", elementwise.add_rescaled), ("MUL", elementwise.native_mul)],
+    [("ADD", addition.add_rescaled), ("SUB", addition.add_rescaled), ("MUL", elementwise.native_mul)],
 )
 def test_arithmetic(seed, name, rewrite):
     m = RandomModel(seed)
@@ -42,14 +43,14 @@ def every_pair_of_bytes(m, name, first, second, result):
 def test_factors_are_exact_for_every_pair_of_bytes(seed, name):
     m = RandomModel(seed, ("int8", "uint8"))
     output = every_pair_of_bytes(m, name, m.quantisation(), m.quantisation(), m.quantisation(12))
-    m.check(output, rewrite=elementwise.add_by_factors if seed < 3 else None)
+    m.check(output, rewrite=addition.add_by_factors if seed < 3 else None)
 
 
 def test_factors_are_not_used_where_halves_would_round_another_way():
     m = RandomModel(0)
     # With such round scales many sums are a half, give or take the scales' last bits.
     scales = ({"scale": scale, "zero_point": 0} for scale in (0.011, 0.031, 0.05))
-    m.check(every_pair_of_bytes(m, "ADD", *scales), rewrite=elementwise.add_rescaled)
+    m.check(every_pair_of_bytes(m, "ADD", *scales), rewrite=addition.add_rescaled)
 
 
 @pytest.mark.parametrize("name", ["ADD", "SUB", "MUL"])
@@ -67,7 +68,7 @@ def test_equal_scales(seed, name):
     first = m.data((1, 30, 30, 17))
     second = m.input(first.shape, m.dtype, first.scale, m.quantisation()["zero_point"])
     output = m.operator(name, [first, second], **m.quantisation(16))
-    m.check(output, rewrite=elementwise.add_equal_scales if seed < 3 else None)
+    m.check(output, rewrite=addition.add_whole_factors if seed < 3 else None)
 
 
 @seeded

@@ -131,7 +131,7 @@ def test_negation(seed):
     exact = (data.zero_point - values.astype(int)) * data.scale / output.scale + output.zero_point
     assert np.abs(run_compiled(compiled, [values])[0] - np.clip(exact, limits.min, limits.max)).max() <= 0.75
     m.check(output)
-    assert (functions.negate_words in rewrites_used(model.graph)) == (m.dtype == np.int16)
+    assert (functions.negate_words in rewrites_used(model.container.main)) == (m.dtype == np.int16)
 
 
 @pytest.mark.parametrize("name", ["LOGISTIC", "TANH"])

@@ -15,6 +15,7 @@ from compiler.ir.verify_passes import pass_faults
 from compiler.lowering.packing.demand import peak_bytes
 from compiler.lowering.packing.islands import count_islands
 from compiler.pipeline.model import load_model
+from tests.support.accelerators import U55
 from tests.support.passes import RandomModel, assert_lowers_exactly, cpu_reasons, lowered_graph, npu_passes, seeded
 from tests.support.random_graphs import random_model
 from tests.support.shared import MLPERF_TINY, shared_model
@@ -124,9 +125,9 @@ def test_a_storage_has_the_shape_that_its_passes_see():
 
 def test_state_and_constants_of_cpu_operators_are_counted():
     model = load_model(shared_model("keyword_scrambled_svdf_int8").read_bytes(), "svdf")
-    lowered, tensors = model.lowered, model.source.main.tensors
-    svdfs = [operator for operator in model.source.main.operators if operator.name == "SVDF"]
-    assert runtime_needs(model.source).state_bytes == sum(tensors[op.inputs[4]].size_bytes for op in svdfs)
+    lowered, tensors = model.lowered(U55), model.container.model.main.tensors
+    svdfs = [operator for operator in model.container.model.main.operators if operator.name == "SVDF"]
+    assert runtime_needs(model.container.model).state_bytes == sum(tensors[op.inputs[4]].size_bytes for op in svdfs)
     assert lowered.cpu_constant_bytes == sum(map(len, {tensors[at].data for op in svdfs for at in op.inputs[1:4]}))
 
 
@@ -138,10 +139,10 @@ def test_resource_variables_are_counted():
 @pytest.mark.parametrize("name", [*MLPERF_TINY, "fastestdet_shufflenet_v2_int8", "gtcrn_micro_int8"])
 def test_real_models_lower_wholly_and_account_for_every_operator(name):
     model = load_model(shared_model(name).read_bytes(), name)
-    graph = model.lowered.graph
+    graph = model.lowered(U55).graph
     sources = {source for step in graph.passes[1:] for source in (step.source, *getattr(step, "fused_sources", ()))}
     assert (cpu_reasons(graph), list(pass_faults(graph))) == ([], [])
-    assert sources == set(range(len(model.source.main.operators)))
+    assert sources == set(range(len(model.container.model.main.operators)))
 
 
 @seeded
@@ -154,7 +155,7 @@ def test_lowering_does_not_depend_on_the_hash_seed():
     path = shared_model("har_attention_int8")
     script = (
         "import pathlib, sys; from compiler.ir.dump import dump_passes; from compiler.pipeline.model import load_model;"
-        "print(dump_passes(load_model(pathlib.Path(sys.argv[1]).read_bytes(), '').lowered.graph))"
+        "print(dump_passes(load_model(pathlib.Path(sys.argv[1]).read_bytes(), '').lowered(U55).graph))"
     )
     environment = os.environ | {"PYTHONHASHSEED": "12345"}
     other = subprocess.run([sys.executable, "-c", script, path], env=environment, capture_output=True, text=True)

@@ -4,17 +4,18 @@ from pathlib import Path
 import pytest
 
 from compiler.frontends.tflite.translations import TRANSLATIONS
-from compiler.lowering.manual import operator_manual
-from compiler.lowering.rules import windows
-from compiler.lowering.rules.catalogue import RULES
+from compiler.lowering.rule import unbound
+from compiler.npu.u55_u65.rules.family import LOWERING
+from compiler.pipeline.manual import operator_manual
 
 HERE = Path(__file__).parent
-REWRITES = {rewrite for rule in RULES if rule.names for rewrite in rule.rewrites} | set(windows.WINDOW_REWRITES)
+RULES = set(LOWERING.rules.values())
+REWRITES = {unbound(rewrite) for rule in RULES for rewrite in rule.rewrites}
 
 
 def test_the_page_is_current():
     page = (HERE.parents[2] / "docs/operators.md").read_text(encoding="utf-8")
-    assert page == operator_manual(), "run `python -m compiler.lowering.manual`"
+    assert page == operator_manual(), "run `python -m compiler.pipeline.manual`"
 
 
 def test_the_rules_name_exactly_the_operators_that_are_imported():

@@ -7,6 +7,7 @@ import pytest
 from compiler.formats.tflite.reader import read_tflite
 from compiler.pipeline.model import load_model
 from compiler.support.errors import InputError
+from tests.support.accelerators import U55
 from tests.support.exact import assert_bit_exact, assert_exact_but_for_custom_operators
 from tests.support.packages import operator_names, smallest_compilation
 from tests.support.shared import shared_model, shared_path
@@ -66,7 +67,7 @@ def test_it_compiles_and_is_exact(name):
 
 def test_shape_operators_leave_nothing_but_the_float_edges_on_the_cpu():
     """Compiling and simulating its 890 operators is too slow for this suite."""
-    operators = load_model(awkward(UNROLLED_LSTM), UNROLLED_LSTM).operators
+    operators = load_model(awkward(UNROLLED_LSTM), UNROLLED_LSTM).operators(U55)
     assert [operator.kind for operator in operators if operator.cpu_reason] == ["QUANTIZE", "DEQUANTIZE"]
 
 
@@ -77,5 +78,5 @@ def test_custom_operators_stay_on_the_cpu_with_a_reason():
     source = read_tflite(data)
     custom = [name for name in operator_names(source) if name.startswith("Signal")]
     assert sorted(name for name in operator_names(read_tflite(compiled)) if name.startswith("Signal")) == sorted(custom)
-    reported = load_model(data, FRONT_END).operators
+    reported = load_model(data, FRONT_END).operators(U55)
     assert all(each.cpu_reason for each in reported if source.main.operators[each.index].is_custom)

@@ -8,6 +8,7 @@ from compiler.pipeline.model import load_model
 from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options
 from compiler.target.accelerator import NATIVE_ACCELERATORS
+from tests.support.accelerators import U55
 from tests.support.exact import assert_bit_exact, cut_at_logits
 from tests.support.schedules import MEMORY_MODES, compiled, hardware_for
 from tests.support.shared import MLPERF_TINY, shared_model
@@ -33,7 +34,7 @@ def test_both_ends_are_exact_and_free_of_hazards_in_every_mode(name, accelerator
 @pytest.mark.parametrize("name", MLPERF_TINY)
 def test_no_operator_stays_on_the_cpu(name):
     for model in variants_of(name).values():
-        assert [operator.cpu_reason for operator in model.operators if operator.cpu_reason] == []
+        assert [operator.cpu_reason for operator in model.operators(U55) if operator.cpu_reason] == []
 
 
 @pytest.mark.parametrize(

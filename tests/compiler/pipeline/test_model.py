@@ -9,6 +9,7 @@ from compiler.formats.tflite.writer import write_tflite
 from compiler.ir.verify_passes import pass_faults
 from compiler.pipeline.model import load_model
 from compiler.support.errors import InputError
+from tests.support.accelerators import U55
 from tests.support.damage import damaged_copies
 from tests.support.passes import RandomModel, assert_lowers_exactly
 from tests.support.random_graphs import random_model
@@ -42,7 +43,7 @@ def test_a_damaged_file_is_refused_or_lowers_soundly(seed):
     outcomes = set()
     for data in damaged_copies(random_model(seed, steps=4, max_side=6, extended=True), 150, seed):
         try:
-            graph = load_model(data, "model.tflite").lowered.graph
+            graph = load_model(data, "model.tflite").lowered(U55).graph
         except InputError:
             outcomes.add("refused")
         else:
@@ -55,7 +56,7 @@ def test_a_damaged_file_is_refused_or_lowers_soundly(seed):
 def test_operators_and_hash():
     data = shared_model("awkward/float_io_ad01").read_bytes()
     model = load_model(data, "model.tflite")
-    quantise, layer, *_ = model.operators
+    quantise, layer, *_ = model.operators(U55)
     assert model.sha256 == hashlib.sha256(data).hexdigest()
     assert (quantise.kind, "float32" in quantise.cpu_reason) == ("QUANTIZE", True)
     assert (layer.index, layer.kind, layer.cpu_reason, layer.mac_count) == (1, "FULLY_CONNECTED", None, 640 * 128)

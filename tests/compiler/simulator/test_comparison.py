@@ -11,7 +11,7 @@ from compiler.formats.tflite.layer_map import LAYER_MAP_NAME, read_layer_map
 from compiler.formats.tflite.model import Metadata
 from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tflite.writer import write_tflite
-from compiler.pipeline.layer_map import layer_map_bytes, layer_map_launch_bytes
+from compiler.frontends.tflite.layer_map import layer_map_bytes, layer_map_launch_bytes
 from compiler.pipeline.model import load_model
 from compiler.pipeline.simulate import verify_compiled
 from compiler.pipeline.staircase import compile_staircase
@@ -19,6 +19,7 @@ from compiler.schedule.options import Options
 from compiler.simulator.comparison.inputs import random_inputs, unsaturated_inputs
 from compiler.simulator.reference import run_reference
 from compiler.support.errors import InputError
+from tests.support.accelerators import U55
 from tests.support.packages import smallest_compilation
 from tests.support.schedules import compiled, hardware_for
 from tests.support.shared import shared_model
@@ -144,4 +145,8 @@ def test_the_map_s_size_is_known_beforehand(name):
     program = compile_staircase(model, hardware_for(), Options(steps=1)).export(0)
     _, launches = read_layer_map(read_tflite(program))
     added_bytes = len(program) - len(with_map(program, lambda _: None))
-    assert 0 <= layer_map_bytes(model.lowered) + layer_map_launch_bytes(model.lowered, len(launches)) - added_bytes < 64
+    assert (
+        0
+        <= layer_map_bytes(model.lowered(U55)) + layer_map_launch_bytes(model.lowered(U55), len(launches)) - added_bytes
+        < 64
+    )

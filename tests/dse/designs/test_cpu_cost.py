@@ -3,12 +3,13 @@ from dataclasses import replace
 import pytest
 
 from compiler.formats.tflite.builtins import BUILTIN_CODES
+from compiler.frontends.source_operator import SourceOperator
 from compiler.pipeline.model import load_model
-from compiler.pipeline.results import SourceOperator
 from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options
 from dse.designs.cpu_cost import _RATES, FLOOR_CYCLES, allowance_for, cpu_cost
 from dse.designs.estimate_errors import CPU_ASSUMED, CPU_PROFILED
+from tests.support.accelerators import U55
 from tests.support.shared import shared_model
 from tests.support.timing import FLASH, hardware
 
@@ -21,7 +22,7 @@ def operator(kind, index=0, name="layer", **fields):
 
 
 def operators_on_the_cpu(model):
-    return [replace(source, cpu_reason="moved") for source in model.operators]
+    return [replace(source, cpu_reason="moved") for source in model.operators(U55)]
 
 
 def loaded(name):

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from compiler.ir.graph import Node
-from compiler.ir.passes import Axis, Kind, Scale, Window
+from compiler.ir.passes import MAX_MAP_SIZE, Axis, Kind, Scale, Window
 from compiler.ir.primitives import Assemble, Bitcast, Compute, Select, Store
-from compiler.lowering.packing.views import MAX_MAP_SIZE
-from compiler.lowering.rule import Limit, Rule
-from compiler.lowering.rules.limits import NOT_EMPTY, at_most, first
-from compiler.lowering.rules.windows import (
-    MAX_CONV_AREA,
-    MAX_CONV_HEIGHT,
-    MAX_PADDED_AVERAGE,
-    MAX_PADDING,
-    MAX_POOL_AREA,
-    MAX_POOL_HEIGHT,
-    MAX_STRIDE,
-    WINDOW_REWRITES,
-    paddings,
+from compiler.lowering.rule import Limit, Rewrite, Rule
+from compiler.lowering.rules.limits import NOT_EMPTY, WindowLimits, at_most, first
+from compiler.lowering.rules.windows import dilate_with_zeros, drop_idle_steps, paddings, stride_by_view, unfold_windows
+from compiler.npu.u55_u65.rules.pooling import keep_pool_type
+
+WINDOWS = WindowLimits(
+    stride=3, dilation=2, padding=127, conv_height=64, conv_area=4096, pool_height=256, pool_area=65536
+)
+_WINDOW_REWRITES: tuple[Rewrite, ...] = (
+    drop_idle_steps,
+    *(partial(rewrite, WINDOWS) for rewrite in (keep_pool_type, stride_by_view, dilate_with_zeros, unfold_windows)),
 )
 
 
@@ -69,11 +69,11 @@ def _bias_bits(node: Node[Compute]) -> int:
 
 LIMITS = (
     NOT_EMPTY,
-    at_most("the stride", MAX_STRIDE, lambda node: max(axis.stride for axis in _axes(node))),
-    at_most("the padding", MAX_PADDING, lambda node: max(paddings(node))),
-    _kernel_limit("a dilated kernel", True, MAX_CONV_HEIGHT, MAX_CONV_AREA),
-    _kernel_limit("a pooling window", False, MAX_POOL_HEIGHT, MAX_POOL_AREA),
-    at_most("the side of a padded average pool", MAX_PADDED_AVERAGE, _padded_average),
+    at_most("the stride", WINDOWS.stride, lambda node: max(axis.stride for axis in _axes(node))),
+    at_most("the padding", WINDOWS.padding, lambda node: max(paddings(node))),
+    _kernel_limit("a dilated kernel", True, WINDOWS.conv_height, WINDOWS.conv_area),
+    _kernel_limit("a pooling window", False, WINDOWS.pool_height, WINDOWS.pool_area),
+    at_most("the side of a padded average pool", 8, _padded_average),
     at_most("the height, width and depth under a kernel", MAX_MAP_SIZE, _map_size),
     Limit("a rescaling must need a right shift of 0 to 63 bits", _bad_scale),
     at_most("the sum of one filter's absolute weights", 127 * 65536, _filter_sum),
@@ -81,6 +81,6 @@ LIMITS = (
 )
 
 RULES = (
-    Rule(operators=(Compute,), names=(), rewrites=WINDOW_REWRITES, final_limits=LIMITS),
+    Rule(operators=(Compute,), names=(), rewrites=_WINDOW_REWRITES, final_limits=LIMITS),
     Rule(operators=(Select, Assemble, Bitcast, Store), names=()),
 )

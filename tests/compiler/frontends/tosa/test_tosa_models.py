@@ -13,6 +13,7 @@ from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options
 from compiler.support.errors import InputError
 from compiler.target.resolve import resolve_target
+from tests.support.accelerators import U55
 from tests.support.damage import damaged_copies
 from tests.support.exact import cut_at_logits
 from tests.support.packages import smallest_compilation
@@ -91,16 +92,16 @@ def test_a_model_costs_what_its_tflite_original_does(name):
     tflite = load_model(cut_at_logits(shared_model(name).read_bytes()), name)
     kinds, macs = [], []
     for model in (tosa, tflite):
-        kinds.append([step.kind for step in model.lowered.graph.passes if isinstance(step, NpuPass)])
-        macs.append(sum(operator.mac_count for operator in model.operators))
+        kinds.append([step.kind for step in model.lowered(U55).graph.passes if isinstance(step, NpuPass)])
+        macs.append(sum(operator.mac_count for operator in model.operators(U55)))
     assert kinds[0] == kinds[1]
     assert macs[0] == macs[1] > 0
 
 
 def test_passes_are_charged_to_the_layer_and_name_what_fused_into_them():
     model = load_model(shared_tosa("resnet8_int8_logits"), "resnet8")
-    names = [operator.kind for operator in model.operators]
-    passes = [step for step in model.lowered.graph.passes if isinstance(step, NpuPass)]
+    names = [operator.kind for operator in model.operators(U55)]
+    passes = [step for step in model.lowered(U55).graph.passes if isinstance(step, NpuPass)]
     groups = [(names[step.source], [names[source] for source in step.fused_sources]) for step in passes]
     assert groups[2:4] == [("CONV2D", ["RESCALE"]), ("ADD", ["RESCALE"] * 4)]
 
@@ -213,7 +214,7 @@ def test_a_damaged_model_is_lowered_or_refused():
     refused = 0
     for copy in damaged_copies(varied_model(), 600):
         try:
-            _ = load_model(copy, "m.tosa").lowered
+            _ = load_model(copy, "m.tosa").lowered(U55)
         except InputError:
             refused += 1
     assert 200 < refused < 600

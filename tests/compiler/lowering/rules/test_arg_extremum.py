@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from compiler.formats.tflite.builder import ModelBuilder
 from compiler.ir.passes import Kind
-from compiler.lowering.rules.reduction import argmax_by_distances, argmax_by_keys
+from compiler.lowering.rules.reduction import argmax_by_distances
+from compiler.npu.u55_u65.rules.arg_extremum import argmax_by_keys
 from tests.support.passes import assert_lowers_exactly, cpu_reasons, lowered_graph, npu_passes
 
 NAMES = st.sampled_from(["ARG_MAX", "ARG_MIN"])

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from compiler.formats.tflite.builder import ModelBuilder
 from compiler.lowering.rules.matmul import constant_as_weights, sum_products_by_channel, sum_products_by_window
-from compiler.lowering.rules.windows import keep_pool_type
+from compiler.npu.u55_u65.rules.pooling import keep_pool_type
 from tests.support.passes import RandomModel, assert_lowers_exactly, cpu_reasons, lowered_graph, seeded
 
 BATCHES = st.sampled_from([((), ()), ((3,), (3,)), ((2,), ()), ((1,), (2,)), ((2, 1), (1, 3))])

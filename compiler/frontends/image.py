@@ -4,13 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from compiler.formats.tflite.model import Metadata
-from compiler.ir.passes import Storage
+from compiler.ir.passes import NpuPass, Storage
 from compiler.target.hardware import Hardware
+
+
+class Launch(NamedTuple):
+    of: NpuPass
+    is_bottom_up: bool  # its stripes are computed from the last row to the first
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
@@ -27,6 +32,6 @@ class ProgramImage:
     addresses: Mapping[Storage, int]
     arena_bytes: int  # region 1, persistent storage included
     cache_bytes: int  # region 2; 0 unless the SRAM is dedicated
-    subgraph_offsets: tuple[tuple[int, ...], ...]  # the arena plan of each subgraph but the main one
     guards_arena: bool  # it holds bytes that must outlive the inference, this model's or another's
-    metadata: tuple[Metadata, ...] = ()  # besides the arena plan
+    cpu_arena_offset: int = 0  # of the part that `Packaging.cpu_arena_bytes` asks for
+    launches: tuple[Launch, ...] = field(default=(), repr=False)  # in the order in which they run

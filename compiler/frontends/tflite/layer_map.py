@@ -16,33 +16,29 @@ from compiler.formats.tflite.layer_map import (
     launch_type,
     structure_digest,
 )
-from compiler.formats.tflite.model import Metadata
+from compiler.formats.tflite.model import Metadata, TfliteModel
+from compiler.frontends.image import ProgramImage
 from compiler.ir.passes import NpuPass
 from compiler.lowering.lower import Lowered
-from compiler.schedule.program import Program
-from compiler.schedule.schedule import Schedule
 
 # The entry's name, its table and its buffer's, each with a vtable, and the padding that aligns its bytes.
 _FRAME_BYTES = len(LAYER_MAP_NAME) + 80
 _SHARED_PARTS: WeakKeyDictionary[Lowered, bytes] = WeakKeyDictionary()
 
 
-def layer_map_metadata(lowered: Lowered, schedule: Schedule, program: Program) -> tuple[Metadata, ...]:
+def layer_map_metadata(source: TfliteModel, lowered: Lowered, image: ProgramImage) -> tuple[Metadata, ...]:
     if not lowered.layers:
         return ()
     numbers = {each: number for number, each in enumerate(_npu_passes(lowered))}
-    number_of = np.array([numbers[each] if isinstance(each, NpuPass) else -1 for each in schedule.flow.passes])
-    is_bottom_up = np.zeros_like(number_of)
-    for stage in schedule.stages:
-        is_bottom_up[stage.first_pass : stage.last_pass + 1] = stage.bottom_up
-    passes = schedule.operations.passes
-    launches = encode_launches(number_of[passes], is_bottom_up[passes], len(numbers))
-    return (Metadata(LAYER_MAP_NAME, _shared_part(lowered) + launches),)
+    passes = np.array([numbers[launch.of] for launch in image.launches], np.int64)
+    is_bottom_up = np.array([launch.is_bottom_up for launch in image.launches], np.int64)
+    launches = encode_launches(passes, is_bottom_up, len(numbers))
+    return (Metadata(LAYER_MAP_NAME, _shared_part(source, lowered) + launches),)
 
 
-def layer_map_bytes(lowered: Lowered) -> int:
+def layer_map_bytes(source: TfliteModel, lowered: Lowered) -> int:
     """The most that the entry adds to the file, with its name and tables, apart from the operations."""
-    return _FRAME_BYTES + len(_shared_part(lowered)) if lowered.layers else 0
+    return _FRAME_BYTES + len(_shared_part(source, lowered)) if lowered.layers else 0
 
 
 def layer_map_launch_bytes(lowered: Lowered, operation_count: int) -> int:
@@ -54,16 +50,16 @@ def _npu_passes(lowered: Lowered) -> list[NpuPass]:
     return [each for each in lowered.graph.passes if isinstance(each, NpuPass)]
 
 
-def _shared_part(lowered: Lowered) -> bytes:
+def _shared_part(source: TfliteModel, lowered: Lowered) -> bytes:
     if lowered not in _SHARED_PARTS:
-        _SHARED_PARTS[lowered] = encode_layer_map(_layer_map(lowered))
+        _SHARED_PARTS[lowered] = encode_layer_map(_layer_map(source, lowered))
     return _SHARED_PARTS[lowered]
 
 
-def _layer_map(lowered: Lowered) -> LayerMap:
+def _layer_map(source: TfliteModel, lowered: Lowered) -> LayerMap:
     numbers = {storage: at for at, storage in enumerate(dict.fromkeys(layer.storage for layer in lowered.layers))}
     return LayerMap(
-        source_digest=structure_digest(lowered.source.main),
+        source_digest=structure_digest(source.main),
         storage_bytes=tuple(storage.size_bytes for storage in numbers),
         passes=tuple(
             PassOutput(numbers[ofm.storage], ofm.offset, *ofm.shape, ofm.row_stride, ofm.column_stride)

@@ -21,14 +21,14 @@ _EDGE_TYPES = (TosaType.BOOL, TosaType.INT8, TosaType.INT16, TosaType.INT32)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Program:
+class TosaGraph:
     nodes: tuple[Node, ...]  # those that an output depends on, in working order; a folded one has a constant output
     inputs: tuple[TosaTensor, ...]
     outputs: tuple[TosaTensor, ...]
     operators: tuple[TosaOperator, ...]  # by source number, unused ones too
 
 
-def checked_program(model: TosaModel) -> Program:
+def checked_graph(model: TosaModel) -> TosaGraph:
     for tensor in model.inputs + model.outputs:
         _check_edge(tensor)
     operators = [operator for operator in model.operators if operator.name not in ("CONST", "CONST_SHAPE")]
@@ -48,7 +48,7 @@ def checked_program(model: TosaModel) -> Program:
         nodes.append(replace(node, output=folded) if folded else node)
     inputs, outputs = (tuple(current.get(t, t) for t in side) for side in (model.inputs, model.outputs))
     _check_constants(outputs, model.outputs, current)
-    return Program(tuple(nodes), inputs, outputs, tuple(operators))
+    return TosaGraph(tuple(nodes), inputs, outputs, tuple(operators))
 
 
 def _check_edge(tensor: TosaTensor) -> None:

@@ -1,0 +1,66 @@
+"""What the pipeline needs of a model file, whatever its format and its runtime."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from compiler.frontends.image import ProgramImage
+from compiler.frontends.source_operator import SourceOperator
+from compiler.ir.graph import Graph
+from compiler.lowering.family import LoweringFamily
+from compiler.lowering.lower import Lowered
+from compiler.support.arithmetic import IntArray
+from compiler.target.hardware import Hardware
+
+
+class Lifetime(NamedTuple):
+    size_bytes: int
+    first_tick: int
+    last_tick: int
+
+
+Allocate: TypeAlias = Callable[[Sequence[Lifetime]], IntArray]  # gives their addresses
+
+
+class Packaging(Protocol):
+    """What is the same for all programs of one lowered model on one piece of hardware."""
+
+    @property
+    def cpu_arena_bytes(self) -> int:
+        """For tensors that the graph does not show. They lie at the end of the arena."""
+
+    @property
+    def cpu_constant_bytes(self) -> int: ...
+
+    @property
+    def runtime_state_bytes(self) -> int:
+        """State that the runtime places."""
+
+    def runtime_bytes(self, planned_bytes: int) -> int:
+        """What the runtime needs beyond the planned tensors and its state."""
+
+    def frame_bytes(self, launch_count: int) -> int:
+        """The most that the file holds besides the NPU's commands and constants."""
+
+    def guard_streams(self) -> tuple[NDArray[np.uint32], ...]:
+        """The command streams that the file runs after the program's own, if the arena holds state."""
+
+    def package(self, image: ProgramImage) -> bytes:
+        """The deployable file."""
+
+
+class Container(Protocol):
+    """A model file. Its graph shows what stays on the CPU as `Opaque` nodes."""
+
+    def graph(self, family: LoweringFamily) -> Graph: ...
+
+    def operators(self, lowered: Lowered) -> tuple[SourceOperator, ...]: ...
+
+    def without_float_edges(self) -> Container:
+        """With quantised inputs and outputs; itself if it has them already."""
+
+    def packaging(self, lowered: Lowered, hardware: Hardware, allocate: Allocate) -> Packaging: ...

@@ -1,0 +1,74 @@
+"""A `.tflite` file as a container."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from compiler.formats.tflite.compiled import is_compiled
+from compiler.formats.tflite.float_edges import without_float_edges
+from compiler.formats.tflite.model import TfliteModel
+from compiler.formats.tflite.reader import read_tflite
+from compiler.frontends.container import Allocate, Packaging
+from compiler.frontends.source_operator import SourceOperator
+from compiler.frontends.tflite.importer import import_tflite
+from compiler.frontends.tflite.operators import operators_of_other_subgraphs, source_operator
+from compiler.frontends.tflite.packaging import MicroPackaging
+from compiler.ir.graph import Graph
+from compiler.ir.passes import CpuPass
+from compiler.ir.tensors import DType
+from compiler.lowering.family import LoweringFamily
+from compiler.lowering.lower import Lowered
+from compiler.support.errors import InputError
+from compiler.target.hardware import Hardware
+
+
+@dataclass(frozen=True)
+class TfliteContainer:
+    model: TfliteModel
+    main: Graph = field(compare=False)
+
+    def graph(self, family: LoweringFamily) -> Graph:
+        return self.main
+
+    def operators(self, lowered: Lowered) -> tuple[SourceOperator, ...]:
+        reasons = {each.source: each.reason for each in lowered.graph.passes if isinstance(each, CpuPass)}
+        main = (source_operator(node, reasons.get(node.source)) for node in self.main.nodes)
+        return (*main, *operators_of_other_subgraphs(self.model))
+
+    def without_float_edges(self) -> TfliteContainer:
+        model = without_float_edges(self.model)
+        return self if model is self.model else TfliteContainer(model, import_tflite(model))
+
+    def packaging(self, lowered: Lowered, hardware: Hardware, allocate: Allocate) -> Packaging:
+        return MicroPackaging(self.model, lowered, hardware, allocate)
+
+
+def open_tflite(data: bytes, *, must_be_compilable: bool = True) -> TfliteContainer:
+    model = read_tflite(data)
+    _refuse_compiled(model)
+    graph = import_tflite(model)
+    if must_be_compilable:
+        _refuse_unusable(graph)
+    return TfliteContainer(model, graph)
+
+
+def _refuse_compiled(source: TfliteModel) -> None:
+    cure = "give the .tflite file that went into that compiler instead"
+    if is_compiled(source):
+        raise InputError(f"the model is already compiled for an Ethos-U; {cure}")
+    if any(operator.custom_code == "edgetpu-custom-op" for operator in source.main.operators):
+        raise InputError(f"the model is already compiled for an Edge TPU; {cure}")
+
+
+def _refuse_unusable(graph: Graph) -> None:
+    if not graph.nodes or not graph.outputs:
+        raise InputError("the model computes nothing: it has no operator or no output")
+    tensors = [tensor for node in graph.nodes for tensor in node.inputs + node.outputs]
+    computed = {tensor.dtype for tensor in tensors if not tensor.is_constant}
+    if computed & {DType.FLOAT32, DType.FLOAT16} and not computed & {DType.INT8, DType.UINT8, DType.INT16}:
+        has_byte_weights = any(tensor.dtype is DType.INT8 for tensor in tensors)
+        cause = "only its weights are integers" if has_byte_weights else "it computes in floating point"
+        raise InputError(
+            f"the model is not quantised: {cause}, and the NPU needs integer activations; convert it again with full "
+            "integer quantisation, which takes a representative data set"
+        )

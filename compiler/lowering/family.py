@@ -1,0 +1,29 @@
+"""What lowering needs to know of a family of NPUs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from compiler.ir.operators import Operator
+from compiler.lowering.rule import Rewrite, Rule
+from compiler.lowering.rules.catalogue import shared_rules
+from compiler.lowering.rules.limits import WindowLimits
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LoweringFamily:
+    """No shared rule takes the primitives or `ScaledAdd`, so a family must. Its own rules replace the shared ones."""
+
+    limits: WindowLimits
+    own_rules: tuple[Rule, ...]
+    first_rewrites: Mapping[type[Operator], tuple[Rewrite, ...]] = field(default_factory=dict)  # tried before a rule's
+
+    @cached_property
+    def rules(self) -> Mapping[type[Operator], Rule]:
+        listed = (*shared_rules(self.limits), *self.own_rules)
+        rules = {operator: rule for rule in listed for operator in rule.operators}
+        for operator, rewrites in self.first_rewrites.items():
+            rules[operator] = replace(rules[operator], rewrites=rewrites + rules[operator].rewrites)
+        return rules
