@@ -128,7 +128,8 @@ def test_state_and_constants_of_cpu_operators_are_counted():
     lowered, tensors = model.lowered(U55), model.container.model.main.tensors
     svdfs = [operator for operator in model.container.model.main.operators if operator.name == "SVDF"]
     assert runtime_needs(model.container.model).state_bytes == sum(tensors[op.inputs[4]].size_bytes for op in svdfs)
-    assert lowered.cpu_constant_bytes == sum(map(len, {tensors[at].data for op in svdfs for at in op.inputs[1:4]}))
+    packaging = model.container.packaging(lowered, hardware=None, allocate=None)
+    assert packaging.cpu_constant_bytes == sum(map(len, {tensors[at].data for op in svdfs for at in op.inputs[1:4]}))
 
 
 def test_resource_variables_are_counted():
