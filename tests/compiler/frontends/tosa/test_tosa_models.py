@@ -190,7 +190,7 @@ def test_a_refusal_names_the_file_the_operator_and_the_cause(cause):
     graph = TosaBuilder()
     data = graph.to_bytes(REFUSALS[cause](graph))
     with pytest.raises(InputError, match=f"^m.tosa: .*{cause}"):
-        load_model(data, "m.tosa")
+        load_model(data, "m.tosa").lowered(U55)
 
 
 def test_a_file_named_tosa_is_refused_as_one():
