@@ -15,6 +15,7 @@ from compiler.support import units
 from compiler.support.errors import InputError
 from compiler.support.text import choose, folded, read_text
 from compiler.target.catalogue import Catalogue, catalogue_of, is_arm_file
+from dse.spec.application import read_chains, read_headroom
 from dse.spec.axes import AXES, AXIS_ALIASES, parse_switch
 from dse.spec.document import Walker, compose, nodes_of, text_of
 from dse.spec.metrics import metric_named, parse_constraint, parse_weight
@@ -27,7 +28,7 @@ from dse.spec.workloads import WORKLOAD_KEYS, read_workloads, workloads_of
 
 SPEC_KEYS = (
     *("name", "workloads", "config", "sram_reserve", "space", "objectives", "constraints", "search"),
-    *("cpu", "steps", "compile_timeout", "weights", "technology", "together", "runtime"),
+    *("cpu", "steps", "compile_timeout", "weights", "technology", "together", "runtime", "chains", "headroom"),
 )
 SEARCH_KEYS = ("sampler", "trials", "variants", "time", "seed")
 CPU_KEYS = ("clock", "cycles", "allow_fallback", "keep_float_edges")
@@ -37,7 +38,7 @@ DEFAULT_COMPILE_TIMEOUT_S = 1800.0
 
 
 def read_spec(path: Path, models: Sequence[str] = ()) -> Spec:
-    """`models` replace the spec's workloads."""
+    """`models` replace the spec's workloads, and so drop its chains."""
     if path.suffix.casefold() in (".tflite", ".tosa"):
         raise InputError("is a model, not a spec; give a spec, and the model with --model", path)
     return _spec_of(compose(read_text(path), str(path)), str(path), models, None)
@@ -58,10 +59,13 @@ def _spec_of(root: Node, path: str, models: Sequence[str], saved_configs: Mappin
     fields = walker.pairs(root, "spec", _top_key)
     files = Files(Path(path).parent, is_saved=saved_configs is not None)
     config_texts, catalogue = _read_configs(walker, fields.get("config"), files, saved_configs)
+    workloads = _workloads(walker, root, fields.get("workloads"), files, models)
     spec = Spec(
         name=walker.value(fields, "name", checked_name, Path(path).stem),
         path=path,
-        workloads=tuple(_workloads(walker, root, fields.get("workloads"), files, models)),
+        workloads=tuple(workloads),
+        chains=() if models else tuple(read_chains(walker, fields.get("chains"), workloads)),
+        headroom=read_headroom(walker, fields.get("headroom")),
         config_texts=config_texts,
         catalogue=catalogue or catalogue_of(()),
         space=read_space(walker, fields.get("space"), catalogue, files),

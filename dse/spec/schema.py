@@ -9,6 +9,7 @@ from typing import Any
 from compiler.schedule.options import Allocator
 from compiler.target.catalogue import read_catalogue
 from compiler.target.vela_ini.settings import Part
+from dse.spec.application import HEADROOM_KEYS
 from dse.spec.axes import ACCELERATOR_NAMES, AXES, AXIS_ALIASES, SWITCHES, Axis
 from dse.spec.metrics import METRICS
 from dse.spec.reader import MAX_STEPS
@@ -27,9 +28,17 @@ _COUNT: _Schema = {"type": "integer", "minimum": 1}
 
 def schema_text() -> str:
     technology = _mapping(name=_TEXT, **dict.fromkeys(COEFFICIENTS, _NUMBER))
+    chain = _mapping(
+        name=_TEXT,
+        path=_said(_one_or_more(_TEXT), "Workloads, each of which comes `after` the one before."),
+        deadline=_said(_TEXT, "From the first one's request to the last one's end."),
+    )
+    headroom = _mapping(**dict.fromkeys(HEADROOM_KEYS, _said(_QUANTITY, "Such as 20%.")))
     schema = _mapping(
         name=_said(_TEXT, "Results go to results/NAME. Default: this file's stem."),
         workloads=_said(_one_or_more(_workload()), "The models, which share one NPU and one SRAM."),
+        chains=_said(_one_or_more(chain), "Deadlines that span several workloads."),
+        headroom=_said({"anyOf": [_QUANTITY, headroom]}, "Growth that the requirements allow. Default: 20% of time."),
         config=_said(_one_or_more(_TEXT), "More vela.ini files."),
         sram_reserve=_said(_QUANTITY, "SRAM kept for the application: its stack and its buffers."),
         together=_said(_SWITCH, "If false, each workload has the whole chip to itself."),
@@ -87,6 +96,9 @@ def _workload() -> _Schema:
         rate=_said(_QUANTITY, "Inferences a second, such as 5 Hz."),
         deadline=_said(_TEXT, "Such as 20 ms."),
         preserve_inputs=_said(_SWITCH, "If true, an inference never overwrites its input."),
+        after=_said(_TEXT, "The workload whose end asks for this one, in place of a rate."),
+        probability=_said(_QUANTITY, "The share of those ends that do, such as 2%."),
+        interruptible=_said(_SWITCH, "If true, it is cut into pieces, between which more urgent workloads run."),
         **dict.fromkeys(ZOO_PARAMETERS, _said({"type": "number"}, "For zoo models.")),
     )
     return {"anyOf": [model, described]}

@@ -69,10 +69,32 @@ class Workload:
     rate_hz: float | None = None
     deadline_s: float | None = None
     preserve_inputs: bool = False
+    after: str | None = None  # the workload whose end asks for this one
+    probability: float = 1.0  # the share of those ends that do
+    interruptible: bool = False
 
     @property
     def is_synthetic(self) -> bool:
         return self.model.startswith(ZOO_PREFIX)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Chain:
+    name: str
+    path: tuple[str, ...]  # workloads, each of which comes `after` the one before
+    deadline_s: float | None  # from the first one's request to the last one's end
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Headroom:
+    """The shares by which every time, SRAM need and file may grow, with the requirements still met."""
+
+    time: float = 0.2  # estimates have been about this much too low on boards
+    sram: float = 0.0
+    flash: float = 0.0
+
+
+NO_HEADROOM = Headroom(time=0.0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,6 +129,8 @@ class Spec:
     name: str
     path: str  # for messages
     workloads: tuple[Workload, ...]
+    chains: tuple[Chain, ...]
+    headroom: Headroom
     config_texts: Mapping[str, str]  # each vela.ini, by its path
     catalogue: Catalogue
     space: Mapping[str, tuple[Any, ...]]  # in the order of AXES; `sram: auto`, and a default system or mode, is (None,)

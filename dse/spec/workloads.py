@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,6 +17,7 @@ from dse.spec.axes import parse_switch
 from dse.spec.document import Walker, text_of
 from dse.spec.paths import MAX_WORKLOADS, Files, checked_name
 from dse.spec.sweep import ZOO_PREFIX, Workload
+from dse.spec.triggers import parse_probability, with_trigger
 from dse.zoo.catalogue import ZOO
 
 ZOO_PARAMETERS: dict[str, Callable[[str], float]] = {
@@ -25,23 +26,36 @@ ZOO_PARAMETERS: dict[str, Callable[[str], float]] = {
     "sparsity": partial(parse_number, allow_zero=True),
     "seed": partial(parse_count, allow_zero=True),
 }
-WORKLOAD_KEYS = ("model", "zoo", "name", "rate", "deadline", "preserve_inputs", *ZOO_PARAMETERS)
+WORKLOAD_KEYS = (
+    *("model", "zoo", "name", "rate", "deadline", "preserve_inputs", "after", "probability", "interruptible"),
+    *ZOO_PARAMETERS,
+)
 _UNNAMED = ""
 
 
 def read_workloads(walker: Walker, node: Node, files: Files) -> list[Workload]:
     workloads: list[Workload] = []
-    items = walker.items(node)
+    triggers: dict[int, Node] = {}  # each `after`, by the workload's index
+    items, errors_before = walker.items(node), len(walker.errors)
     for item in items:
         with walker.at(item, "workloads"):
-            workloads += _read_workload(walker, item, files)
+            fields = walker.fields(item, "workloads", WORKLOAD_KEYS) if isinstance(item, MappingNode) else None
+            for workload in _read_workload(walker, item, fields, files):
+                if fields and "after" in fields:
+                    triggers[len(workloads)] = fields["after"]
+                workloads.append(workload)
         if len(workloads) > MAX_WORKLOADS:
             break
     with walker.at(node, "workloads"):
         if not items:
             raise InputError("names no model; give a path, a glob or zoo:NAME")
-        return _named(workloads)
-    return []
+        workloads = _named(workloads)
+    if len(walker.errors) > errors_before:
+        return []  # with some missing, the names in `after` and `chains` cannot be checked
+    for index, after in triggers.items():
+        with walker.at(after, "after"):
+            workloads[index] = with_trigger(workloads, index, after.value if files.is_saved else text_of(after))
+    return workloads if len(walker.errors) == errors_before else []
 
 
 def workloads_of(models: Iterable[str]) -> list[Workload]:
@@ -56,10 +70,9 @@ def _models(written: str, files: Files) -> list[str]:
     return [str(path) for path in files.matching(written)]
 
 
-def _read_workload(walker: Walker, node: Node, files: Files) -> list[Workload]:
-    if not isinstance(node, MappingNode):
+def _read_workload(walker: Walker, node: Node, fields: Mapping[str, Node] | None, files: Files) -> list[Workload]:
+    if fields is None:
         return [Workload(name=_UNNAMED, model=model) for model in _models(text_of(node), files)]
-    fields = walker.fields(node, "workloads", WORKLOAD_KEYS)
     errors_before = len(walker.errors)
     given = [key for key in ZOO_PARAMETERS if key in fields]
     # A saved run files its results under these very texts, which may come from file names that nobody would type.
@@ -71,7 +84,11 @@ def _read_workload(walker: Walker, node: Node, files: Files) -> list[Workload]:
         rate_hz=walker.value(fields, "rate", parse_frequency_hz, None),
         deadline_s=walker.value(fields, "deadline", parse_seconds, None),
         preserve_inputs=walker.value(fields, "preserve_inputs", parse_switch, False),
+        probability=walker.value(fields, "probability", parse_probability, 1.0),
+        interruptible=walker.value(fields, "interruptible", parse_switch, False),
     )
+    if "probability" in fields and "after" not in fields:
+        walker.fail(fields["probability"], "probability: needs `after`, the workload whose end asks for this one")
     if is_verbatim:
         return [replace(workload, name=fields["name"].value, model=fields["model"].value)]
     if ("model" in fields) == ("zoo" in fields):

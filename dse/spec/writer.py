@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import Any
 
+from compiler.support.units import tidy
 from dse.spec.axes import exact_text
 from dse.spec.metrics import METRICS
 from dse.spec.sweep import Compiler, Spec, Workload
@@ -19,6 +20,10 @@ def spec_document(spec: Spec) -> dict[str, Any]:
     return {
         "name": spec.name,
         "workloads": [_workload(workload) for workload in spec.workloads],
+        "chains": [
+            _given(name=chain.name, path=list(chain.path), deadline=_seconds(chain.deadline_s)) for chain in spec.chains
+        ],
+        "headroom": {kind: f"{exact_text(tidy(share * 100))}%" for kind, share in asdict(spec.headroom).items()},
         "config": list(spec.config_texts),
         "sram_reserve": spec.sram_reserve_bytes,
         "together": spec.together,
@@ -66,6 +71,9 @@ def _workload(workload: Workload) -> dict[str, Any]:
         rate=workload.rate_hz,
         deadline=_seconds(workload.deadline_s),
         preserve_inputs=workload.preserve_inputs,
+        after=workload.after,
+        probability=None if workload.after is None else workload.probability,
+        interruptible=workload.interruptible,
     )
 
 
