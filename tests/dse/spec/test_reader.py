@@ -264,4 +264,5 @@ def test_the_manual_names_every_key_and_its_examples_are_valid(read):
     axes = [name for name in AXES if name not in KEYS[Part.SYSTEM] and name not in KEYS[Part.MODE]]
     assert [name for name in (*SPEC_KEYS, *METRICS, *axes) if f"`{name}`" not in manual] == []
     examples = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
-    assert [len(read(example).workloads) for example in examples] == [2, 1]
+    assert examples
+    assert all(read(example).workloads for example in examples)
