@@ -29,13 +29,15 @@ class Action(IntEnum):
     DEPTHWISE = 0x003
     POOL = 0x005
     ELEMENTWISE = 0x006
+    RESIZE = 0x007
     DMA_START = 0x010
     DMA_WAIT = 0x011
     KERNEL_WAIT = 0x012
     PMU_MASK = 0x013
+    BRANCH = 0x4100
 
 
-LAUNCHES = (Action.CONV, Action.DEPTHWISE, Action.POOL, Action.ELEMENTWISE)
+LAUNCHES = (Action.CONV, Action.DEPTHWISE, Action.POOL, Action.ELEMENTWISE, Action.RESIZE)
 
 
 class CommandSet:
@@ -81,15 +83,22 @@ _Table = TypeVar("_Table", bound=RegisterTable, covariant=True)
 class DecodedStream(Generic[_Table]):
     table: _Table
     word_offsets: IntArray  # of each row's action, from the start of the stream
+    write_rows: IntArray  # for each write of a register, in the stream's order: the action that follows it
+    write_columns: NDArray[np.int16]
 
 
-def encode_commands(table: RegisterTable) -> NDArray[np.uint32]:
-    """Send each row's registers that differ from the row before, then its action."""
+def encode_commands(table: RegisterTable, forgotten: BoolArray | None = None) -> NDArray[np.uint32]:
+    """Send each row's registers that differ from the row before, then its action.
+
+    `forgotten` marks, by row and column, registers that are sent even if they are unchanged, unless they are `UNSET`.
+    """
     register_codes = table.command_set.codes
     held = _carry_down(table.registers)
     sent = np.ones((len(table), len(register_codes) + 1), dtype=bool)
     sent[0, :-1] = held[0] != UNSET
     sent[1:, :-1] = held[1:] != held[:-1]
+    if forgotten is not None:
+        sent[:, :-1] |= forgotten & (table.registers != UNSET)
     rows, columns = np.nonzero(sent)
     is_action = columns == len(register_codes)
     columns[is_action] = 0
@@ -127,9 +136,10 @@ def decode_stream(words: NDArray[np.uint32], table_type: type[_Table]) -> Decode
     is_action = columns == _IS_ACTION
     rows = np.cumsum(is_action)[~is_action]
     written = np.full((int(is_action.sum()), len(table_type.command_set.codes)), UNSET, dtype=np.int64)
-    written[rows, columns[~is_action]] = values[~is_action]
+    columns = columns[~is_action]
+    written[rows, columns] = values[~is_action]
     table = table_type(heads[is_action] & 0xFFFF, values[is_action], _carry_down(written))
-    return DecodedStream(table, starts[is_action])
+    return DecodedStream(table, starts[is_action], rows, columns)
 
 
 def _command_starts(words: NDArray[np.uint32]) -> IntArray:

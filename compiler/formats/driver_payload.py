@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from compiler.support.errors import InputError, StreamError
-from compiler.target.accelerator import NATIVE_ACCELERATORS, Accelerator
+from compiler.target.accelerator import ACCELERATORS, Accelerator, FamilyName
 
 HEADER_BYTES = 32  # as we write it
 MAX_STREAM_WORDS = 1 << 22
 
 _MAGIC = int.from_bytes(b"COP1", "little")
 _RELEASE = 0x0010  # only logged by the driver
-_ARCHITECTURE_ID = 0x10066001
+_ARCHITECTURE_IDS = {FamilyName.U55: 0x10066001, FamilyName.U65: 0x10066001, FamilyName.U85: 0x20007000}
 _CHECKED_CONFIG_BITS = 0xF800000F  # product, custom DMA and MACs
 
 
@@ -29,7 +29,7 @@ def pack_payload(words: ArrayLike, accelerator: Accelerator) -> bytes:
     stream = np.asarray(words, dtype="<u4")
     if stream.size >= MAX_STREAM_WORDS:
         raise InputError(f"the command stream has {stream.nbytes} bytes, and the driver takes less than 16 MiB")
-    config = (_Action.CONFIG | _RELEASE << 16, accelerator.config_word, _ARCHITECTURE_ID)
+    config = (_Action.CONFIG | _RELEASE << 16, accelerator.config_word, _ARCHITECTURE_IDS[accelerator.family])
     padding = (_Action.NO_OP,) * 3  # the stream must start at a multiple of 16 bytes
     announcement = _Action.STREAM | (stream.size >> 16) << 8 | (stream.size & 0xFFFF) << 16
     return np.array([_MAGIC, *config, *padding, announcement], dtype="<u4").tobytes() + stream.tobytes()
@@ -61,7 +61,7 @@ def unpack_payload(data: bytes) -> tuple[Accelerator, NDArray[np.uint32]]:
 
 
 def _accelerator_of(config_word: int) -> Accelerator:
-    for accelerator in NATIVE_ACCELERATORS.values():
+    for accelerator in ACCELERATORS.values():
         if (accelerator.config_word ^ config_word) & _CHECKED_CONFIG_BITS == 0:
             return accelerator
-    raise StreamError(f"the model is compiled for configuration {config_word:#010x}, which is no Ethos-U55 or U65")
+    raise StreamError(f"the model is compiled for configuration {config_word:#010x}, which is no known Ethos-U")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
+from compiler.support.errors import InputError
 from compiler.target.accelerator import Accelerator, FamilyName
 
 if TYPE_CHECKING:
@@ -80,9 +81,33 @@ class _U55U65:
         return U55Emitter(flow)
 
 
+class _U85:
+    @cached_property
+    def lowering(self) -> LoweringFamily:
+        raise InputError("only Vela compiles for an Ethos-U85")
+
+    @cached_property
+    def execution(self) -> Execution:
+        raise InputError("an Ethos-U85 program cannot be simulated")
+
+    @cached_property
+    def timing(self) -> TimingModel:
+        raise InputError("an Ethos-U85 program cannot be timed")
+
+    @cached_property
+    def listing(self) -> Listing:
+        raise InputError("an Ethos-U85 program cannot be listed")
+
+    def npu(self, hardware: Hardware) -> Npu:
+        raise InputError("only Vela compiles for an Ethos-U85")
+
+    def emitter(self, flow: Dataflow) -> Emitter:
+        raise InputError("only Vela compiles for an Ethos-U85")
+
+
 _FAMILIES: dict[FamilyName, Family] = dict.fromkeys((FamilyName.U55, FamilyName.U65), _U55U65())
+_FAMILIES[FamilyName.U85] = _U85()
 
 
 def family_of(accelerator: Accelerator) -> Family:
-    """Only for a native accelerator."""
     return _FAMILIES[accelerator.family]

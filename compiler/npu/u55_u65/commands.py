@@ -11,7 +11,7 @@ from compiler.npu.u55_u65.registers import Reg
 
 class CommandTable(RegisterTable):
     __slots__ = ()
-    command_set = CommandSet(Reg, Action)
+    command_set = CommandSet(Reg, set(Action) - {Action.RESIZE, Action.BRANCH})
 
 
 COLUMN = CommandTable.command_set.columns

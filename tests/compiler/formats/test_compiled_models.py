@@ -54,7 +54,7 @@ def test_a_stream_that_the_driver_cannot_take_is_refused():
         (0, 36, b"", "does not start with COP1"),
         (0, 4, b"COP2", "COP2"),
         (4, 16, b"", "which accelerator"),
-        (11, 12, b"\x20", "no Ethos-U55 or U65"),
+        (11, 12, b"\x30", "no known Ethos-U"),
         (16, 17, b"\x09", "action 9"),
         (28, 36, b"", "no command stream"),
         (32, 36, b"", "announces 1 words and holds 0"),

@@ -1,0 +1,1 @@
+"""Runs one command stream on bytes, and checks it against the rules of the hardware."""
