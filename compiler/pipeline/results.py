@@ -13,6 +13,16 @@ FOOTPRINT_PARTS = ("arena", "cache", "persistent", "constant", "command")  # tha
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Bank:
+    """A region of constants, or the command streams, that the firmware points the NPU to outside the model's file."""
+
+    region: int  # or COMMAND_STREAM
+    size_bytes: int
+    stored_in: int  # an index in `Hardware.memories`
+    is_resident: bool  # if so, it is copied from there to SRAM at start-up
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Footprint:
     """Workloads share the arena and the cache, and add up the rest."""
 
@@ -24,11 +34,25 @@ class Footprint:
     file_bytes: int = 0  # at least the deployable file's size; 0 if there is no such file to count
     runtime_bytes: int = 0  # what TensorFlow Lite Micro keeps in the arena besides; 0 if no runtime is counted
     state_is_pinned: bool = False  # its state lies amid its other tensors, so no other workload can use the arena
+    file_in: int = 1  # the file's memory, as an index in `Hardware.memories`; unless SRAM is the only one
+    banks: tuple[Bank, ...] = ()
+
+    @property
+    def resident_bytes(self) -> int:
+        return sum(bank.size_bytes for bank in self.banks if bank.is_resident)
 
     @property
     def stored_bytes(self) -> int:
-        """In the memory that the NPU reads its constants from."""
+        """In the memories that hold its constants, without a resident copy."""
         return max(self.file_bytes, self.constant_bytes + self.command_bytes)
+
+    def stored_bytes_by_memory(self) -> dict[int, int]:
+        """By index in `Hardware.memories`. A bank in another memory ends the file, and is cut off it."""
+        stored = {self.file_in: self.stored_bytes}
+        for bank in self.banks:
+            stored[self.file_in] -= bank.size_bytes
+            stored[bank.stored_in] = stored.get(bank.stored_in, 0) + bank.size_bytes
+        return stored
 
     def shared_sram_bytes(self, mode: MemoryMode) -> int:
         """The SRAM that other workloads may use between this one's inferences."""
@@ -36,8 +60,9 @@ class Footprint:
 
     def own_sram_bytes(self, mode: MemoryMode) -> int:
         if mode is MemoryMode.DEDICATED_SRAM:
-            return 0
-        return self.persistent_bytes + self.runtime_bytes + self.stored_bytes * (mode is MemoryMode.SRAM_ONLY)
+            return self.resident_bytes
+        constant_bytes = self.stored_bytes if mode is MemoryMode.SRAM_ONLY else self.resident_bytes
+        return self.persistent_bytes + self.runtime_bytes + constant_bytes
 
     def sram_bytes(self, mode: MemoryMode) -> int:
         return self.shared_sram_bytes(mode) + self.own_sram_bytes(mode)

@@ -9,6 +9,7 @@ from compiler.target.accelerator import Accelerator
 
 REGIONS = 8  # that a command can name
 TABLE_REGION = 0x103  # as the destination of a transfer: the NPU's own memory for tables, which is behind no port
+COMMAND_STREAM = -1  # is placed like a region, and has this index in the driver's hooks
 SRAM_PORT, EXTERNAL_PORT = 0, 1
 
 
@@ -66,7 +67,7 @@ class Hardware:
         if self.further and self.external is None:
             raise ValueError("further memories need a first external one")
         for region, index in self.placements:
-            if not (0 <= region < REGIONS and 0 <= index < len(self.memories)):
+            if not (COMMAND_STREAM <= region < REGIONS and 0 <= index < len(self.memories)):
                 raise ValueError(f"region {region} cannot lie in memory {index} of {len(self.memories)}")
 
     @property
@@ -75,10 +76,12 @@ class Hardware:
         return (self.sram,) if self.external is None else (self.sram, self.external, *self.further)
 
     def memory_index(self, region: int) -> int:
-        """Commands are fetched from the memory of the constants. Unless placed, later regions lie with the arena."""
+        """Unless placed, the commands lie with the constants, and later regions with the arena."""
         for placed, index in self.placements:
             if placed == region:
                 return index
+        if region == COMMAND_STREAM:
+            return self.memory_index(Region.CONSTANTS)
         in_sram = region == Region.CACHE or (region != Region.CONSTANTS and self.mode is not MemoryMode.DEDICATED_SRAM)
         return 0 if in_sram or self.external is None else 1
 

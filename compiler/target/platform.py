@@ -20,6 +20,7 @@ class Platform:
     sram: Memory
     external: Memory | None
     mode: MemoryMode
+    further: tuple[Memory, ...] = ()  # also behind the second port
     overhead_cycles: float = 0.0  # what the driver adds to each inference
     ports_used: tuple[int, int] = (1, 1)  # by the two memories; their bytes per cycle already count them
 
@@ -34,7 +35,7 @@ class Platform:
 
     @property
     def memories(self) -> tuple[Memory, ...]:
-        return (self.sram,) if self.external is None else (self.sram, self.external)
+        return (self.sram,) if self.external is None else (self.sram, self.external, *self.further)
 
     def memory(self, kind: MemoryKind) -> Memory | None:
         return next((memory for memory in self.memories if memory.kind is kind), None)

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from compiler.support.arithmetic import FloatArray
-from compiler.target.hardware import EXTERNAL_PORT, SRAM_PORT, TABLE_REGION, Hardware, Memory, Region
+from compiler.target.hardware import COMMAND_STREAM, EXTERNAL_PORT, SRAM_PORT, TABLE_REGION, Hardware, Memory
 
 DEFAULT_BURST_BEATS = 8
 
@@ -88,14 +88,14 @@ def dma_cycles(
 
 
 def command_port_cycles(words: Amount, hardware: Hardware, constants: PortConstants = FITTED_PORTS) -> Amount:
-    """How long these command words keep the memory of the constants busy."""
-    port = port_of(hardware.memory_of(Region.CONSTANTS), hardware, constants)
+    """How long these command words keep their memory busy."""
+    port = port_of(hardware.memory_of(COMMAND_STREAM), hardware, constants)
     return 4 * words * _cycles_per_byte(port, False, hardware)
 
 
 def command_cycles(words: Amount, hardware: Hardware, constants: PortConstants = FITTED_PORTS) -> Amount:
     """To fetch and parse command words, which goes on beside the operations in flight."""
-    port = port_of(hardware.memory_of(Region.CONSTANTS), hardware, constants)
+    port = port_of(hardware.memory_of(COMMAND_STREAM), hardware, constants)
     waiting = 4 * port.read_latency_cycles / constants.command_bytes_in_flight
     return words * max(constants.word_cycles, waiting, command_port_cycles(1.0, hardware, constants))
 

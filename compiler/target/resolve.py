@@ -42,7 +42,13 @@ class Target:
 
 
 def hardware_of(accelerator: Accelerator, platform: Platform) -> Hardware:
-    return Hardware(accelerator=accelerator, sram=platform.sram, external=platform.external, mode=platform.mode)
+    return Hardware(
+        accelerator=accelerator,
+        sram=platform.sram,
+        external=platform.external,
+        mode=platform.mode,
+        further=platform.further,
+    )
 
 
 def resolve_target(

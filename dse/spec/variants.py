@@ -13,6 +13,7 @@ from compiler.support.errors import InvalidTargetError
 from compiler.support.units import tidy
 from compiler.target.accelerator import ACCELERATORS
 from compiler.target.hardware import Memory, MemoryKind, MemoryMode
+from compiler.target.named_memory import NamedMemory
 from compiler.target.platform import Platform
 from compiler.target.resolve import platform_with_notes
 from compiler.target.vela_ini.settings import KEYS, SRAM_LIMIT_KEY, Part, Section
@@ -27,6 +28,7 @@ class Variant:
     position: Position
     values: Mapping[str, Any]  # by axis, with the default system and memory mode filled in
     platform: Platform | None  # what the NPU gets of it; None if no such hardware exists
+    memories: tuple[NamedMemory, ...] = ()  # as `platform.memories[1:]`; empty if it has the system's one
     why_invalid: str
     sram_limit_bytes: int | None  # no program may need more, whatever the budget
     options: Options
