@@ -46,6 +46,7 @@ class CommandSet:
     def __init__(self, registers: Iterable[IntEnum], actions: Iterable[Action]) -> None:
         self.registers = tuple(registers)
         self.columns: dict[int, int] = {register: column for column, register in enumerate(self.registers)}
+        self.named = {register.name: register for register in self.registers}
         self.codes = np.array(self.registers, dtype=np.int64)
         self.column_of_code = np.full(1 << 16, _UNKNOWN, dtype=np.int16)
         self.column_of_code[self.codes] = np.arange(len(self.codes))
@@ -71,6 +72,10 @@ class RegisterTable:
 
     def __getitem__(self, register: int) -> IntArray:
         return self.registers[:, self.command_set.columns[register]]
+
+    def named(self, name: str) -> IntArray:
+        """A register's column, for code that serves every family."""
+        return self[self.command_set.named[name]]
 
     def select(self, rows: IntArray | BoolArray | slice) -> Self:
         return type(self)(self.actions[rows], self.parameters[rows], self.registers[rows])

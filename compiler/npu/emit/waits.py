@@ -8,13 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from compiler.formats.command_stream import Action
-from compiler.npu.u55_u65.blocks import table_memory
-from compiler.npu.u55_u65.emit.operands import Operand
-from compiler.npu.u55_u65.registers import SHRAM_REGION
+from compiler.npu.emit.operands import Operand
+from compiler.schedule.family import TableMemory
 from compiler.schedule.records import NONE
 from compiler.schedule.schedule import Schedule
 from compiler.support.arithmetic import BoolArray
-from compiler.target.accelerator import Accelerator
+from compiler.target.hardware import TABLE_REGION
 
 
 class Insert(NamedTuple):
@@ -26,10 +25,12 @@ class Insert(NamedTuple):
     transfer: int  # that it starts or waits for
 
 
-def transfer_commands(schedule: Schedule, operands: Sequence[Operand], accelerator: Accelerator) -> list[Insert]:
+def transfer_commands(
+    schedule: Schedule, operands: Sequence[Operand], memory: TableMemory, in_flight: int
+) -> list[Insert]:
     """The starts of transfers and the waits, in the order of the stream."""
     before, needed_by = schedule.transfers.before.tolist(), schedule.transfers.needed_by.tolist()
-    overwrites = [_overwrites(schedule, operands, accelerator, back).tolist() for back in (1, 2)]
+    overwrites = [_overwrites(schedule, operands, memory, back).tolist() for back in (1, 2)]
     awaited = {user: transfer for transfer, user in enumerate(needed_by)}  # the last one covers those before it
     inserts = []
     started = arrived = finished = 0  # counts of transfers, transfers and operations
@@ -40,7 +41,7 @@ def transfer_commands(schedule: Schedule, operands: Sequence[Operand], accelerat
                 inserts.append(Insert(operation, Action.KERNEL_WAIT, may_remain, started))
                 finished = operation - may_remain
             # A start would wait for room by itself, but no operation is left to depend on that.
-            if started - arrived >= (in_flight := accelerator.transfers_in_flight):
+            if started - arrived >= in_flight:
                 inserts.append(Insert(operation, Action.DMA_WAIT, in_flight - 1, started - in_flight))
                 arrived = started - in_flight + 1
             inserts.append(Insert(operation, Action.DMA_START, 0, started))
@@ -51,7 +52,7 @@ def transfer_commands(schedule: Schedule, operands: Sequence[Operand], accelerat
     return inserts
 
 
-def _overwrites(schedule: Schedule, operands: Sequence[Operand], accelerator: Accelerator, back: int) -> BoolArray:
+def _overwrites(schedule: Schedule, operands: Sequence[Operand], memory: TableMemory, back: int) -> BoolArray:
     """Whether each transfer writes to memory of the operation that was launched `back` places before it."""
     transfers, operations = schedule.transfers, schedule.operations
     user, earlier = transfers.needed_by, np.maximum(transfers.before - back, 0)
@@ -63,12 +64,12 @@ def _overwrites(schedule: Schedule, operands: Sequence[Operand], accelerator: Ac
         address = loads.address[load]
         areas.append((loads.region[load], address, address + loads.size_bytes[load] * (load != NONE)))
 
-    slot, memory = operations.table_slots[earlier], table_memory(accelerator)
+    slot = operations.table_slots[earlier]
     without_table = 0 if memory.survives_other_operations else memory.slots * memory.slot_bytes
     table_bytes = np.array([len(table) if table else without_table for table in schedule.flow.tables])
     table_start = memory.address + np.maximum(slot, 0) * memory.slot_bytes
     table_end = table_start + table_bytes[operations.passes[earlier]]
-    areas.append((np.full_like(slot, SHRAM_REGION), table_start, table_end))
+    areas.append((np.full_like(slot, TABLE_REGION), table_start, table_end))
 
     start = transfers.address
     end, region = start + transfers.size_bytes, transfers.region

@@ -1,0 +1,75 @@
+"""The registers that follow from a schedule and are alike in every family, in a table of operations."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from compiler.formats.command_stream import UNSET, Action, RegisterTable
+from compiler.npu.emit.operands import Operand
+from compiler.schedule.graph.dataflow import IFM
+from compiler.schedule.records import CHANNELS, COLUMNS, NONE, ROWS
+from compiler.schedule.schedule import Schedule
+from compiler.support.arithmetic import BoolArray, IntArray
+
+MAP_NAMES = ("IFM", "IFM2", "OFM")
+_BRICKS = 1 << 6
+_PADDED_AXES = ((ROWS, "IFM_PAD_TOP", "IFM_PAD_BOTTOM"), (COLUMNS, "IFM_PAD_LEFT", "IFM_PAD_RIGHT"))
+
+
+def set_addresses(table: RegisterTable, name: str, operand: Operand) -> None:
+    """The first tile is exactly what the operation touches, up to the row at which a rolling buffer wraps."""
+    wraps = operand.rows_before_wrap < operand.rows
+    for register, values in (
+        ("REGION", operand.region),
+        ("BASE0", operand.base),
+        ("BASE1", 0),
+        ("BASE2", np.where(wraps, operand.wrapped_base, UNSET)),
+        ("BASE3", 0),
+        ("STRIDE_X", operand.stride_x),
+        ("STRIDE_Y", operand.stride_y),
+        ("STRIDE_C", operand.stride_c),
+        ("WIDTH0_M1", operand.width - 1),
+        ("HEIGHT0_M1", operand.rows_before_wrap - 1),
+        ("HEIGHT1_M1", operand.rows_before_wrap - 1),
+    ):
+        _set(table, f"{name}_{register}", values, operand.present)
+    table.named(f"{name}_PRECISION")[operand.bricks] |= _BRICKS
+
+
+def set_extents(table: RegisterTable, schedule: Schedule, reads_all_channels: BoolArray) -> None:
+    """The sizes of the maps, and the padding that is left to each tile."""
+    tiles = schedule.operations.tiles
+    ifm, windows = schedule.geometry.views(IFM, tiles.passes).shape, schedule.geometry.windows(IFM, tiles.passes)
+    for register, sizes in zip(("OFM_HEIGHT_M1", "OFM_WIDTH_M1", "OFM_DEPTH_M1"), tiles.shapes.T, strict=True):
+        table.named(register)[:] = sizes - 1
+    table.named("IFM_DEPTH_M1")[:] = np.where(reads_all_channels, ifm[:, CHANNELS], tiles.shapes[:, CHANNELS]) - 1
+
+    has_window = table.actions != Action.ELEMENTWISE
+    for axis, before, after in _PADDED_AXES:
+        stride, pad, span, upshift = (column[:, axis] for column in windows)
+        overhang = (tiles.end[:, axis] - 1) * stride + span - pad - (ifm[:, axis] << upshift)
+        _set(table, before, np.maximum(pad - tiles.start[:, axis] * stride, 0), has_window)
+        _set(table, after, np.maximum(overhang, 0), has_window)
+
+
+def set_weights(table: RegisterTable, schedule: Schedule) -> None:
+    """The places of the weights and the scale records. Streams after the first have a number in their names."""
+    loads, rows = schedule.loads, schedule.operations.loads
+    users = np.flatnonzero(rows != NONE)
+    users = users[loads.weight_ranges[rows[users]].any(axis=(1, 2))]  # a constant operand has no streams
+    rows = rows[users]
+    apart, region, address = loads.scales_apart[rows], loads.region[rows], loads.address[rows]
+    table.named("WEIGHT_REGION")[users] = region
+    table.named("SCALE_REGION")[users] = np.where(apart, loads.source_region[rows], region)
+    for name, ranges, origin in (
+        ("SCALE", loads.scale_ranges[rows], address * ~apart),
+        ("WEIGHT", loads.weight_ranges[rows], address),
+    ):
+        for stream in range(ranges.shape[1]):
+            offsets, lengths = ranges[:, stream].T
+            table.named(f"{name}{stream or ''}_BASE")[users] = origin + offsets
+            table.named(f"{name}{stream or ''}_LENGTH")[users] = lengths
+
+
+def _set(table: RegisterTable, register: str, values: IntArray | int, where: BoolArray) -> None:
+    np.copyto(table.named(register), values, where=where)
