@@ -14,20 +14,16 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-import pytest
-
 from benchmarks.schedules import SIZING_TARGET, Vela
 from compiler.formats.tflite.compiled import is_npu_operator
 from compiler.formats.tflite.reader import read_tflite
 from compiler.pipeline.model import load_model
-from compiler.pipeline.simulate import run_compiled, verify_compiled
+from compiler.pipeline.simulate import verify_compiled
 from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options
 from compiler.support.errors import InputError
 from compiler.target.resolve import resolve_target
 from tests.support.shared import SHARED
-from tests.support.tosa import random_tosa_inputs, reference_outputs
 from tests.support.vela import VelaError
 
 MODELS = SHARED / "models"
@@ -65,19 +61,7 @@ def compile_alone(data, name):
         return pool.submit(compile_everywhere, data, name, Options()).result()
 
 
-def tosa_values(data, programs):
-    inputs = random_tosa_inputs(data, np.random.default_rng(0))
-    try:
-        expected = reference_outputs(data, inputs)
-    except pytest.skip.Exception as error:
-        return f"not compared: {error}"
-    results = ([values.tobytes() for values in run_compiled(program, inputs)] for program in programs)
-    return "exact" if all(outputs == list(expected) for outputs in results) else "differs"
-
-
-def values_of(path, data, programs):
-    if path.suffix == ".tosa":
-        return tosa_values(data, programs)
+def values_of(data, programs):
     verdicts = [verify_compiled(program, data, seed, input_count=1) for seed, program in enumerate(programs)]
     if failed := [verdict for verdict in verdicts if verdict.failed]:
         return str(failed[0]).splitlines()[0]
@@ -113,7 +97,7 @@ def measure(path, vela, with_values):
         return None
     compiled, vela_program = compile_alone(data, path.name), vela_program_of(path, vela)
     ours, theirs = max(map(cpu_operators, compiled.programs)), vela_program and cpu_operators(vela_program)
-    values = values_of(path, data, compiled.programs) if with_values else "not compared"
+    values = values_of(data, compiled.programs) if with_values else "not compared"
     figures = (
         f"{ours:>4} {'refuses' if theirs is None else theirs:>7} {compiled.cpu_seconds:>7.1f} {compiled.peak_mib:>5.0f}"
     )

@@ -9,22 +9,26 @@ import numpy as np
 from compiler.formats.tflite.layer_map import read_layer_map, structure_digest
 from compiler.formats.tflite.model import Subgraph, TfliteModel
 from compiler.formats.tflite.reader import read_tflite
-from compiler.formats.tosa.reader import is_tosa
+from compiler.formats.tosa.reader import is_tosa, read_tosa
 from compiler.simulator.comparison.clamps import unclamped_pairs
 from compiler.simulator.comparison.counterpart import counterpart, shared_tensors
-from compiler.simulator.comparison.inputs import awakened, random_inputs, unsaturated_inputs, varied_inputs
+from compiler.simulator.comparison.inputs import (
+    affordable_inputs,
+    awakened,
+    random_inputs,
+    unsaturated_inputs,
+    varied_inputs,
+)
 from compiler.simulator.comparison.layers import LayerMapError, LayerRecorder
 from compiler.simulator.comparison.logits import LogitRecorder, logit_tensors
-from compiler.simulator.comparison.verdict import Mismatch, Scope, Verdict
+from compiler.simulator.comparison.tosa import tosa_verdict
+from compiler.simulator.comparison.verdict import Mismatch, Scope, Verdict, mismatch_of
 from compiler.simulator.faults import Fault, FaultKind, SimulationError
 from compiler.simulator.interpreter import Interpreter
 from compiler.simulator.memory import Array, Tensors
 from compiler.simulator.runtime import Runtime
 
 _STATEFUL_INFERENCES = 3
-_FEWEST_INPUTS, _MOST_INPUTS = 2, 32
-_BUDGET_BYTES = 1 << 22  # of the model's tensors over all inputs, which is what the time grows with
-_OPERATOR_BYTES = 1 << 13  # take as long as an operator's fixed cost
 
 
 def verify(simulated: Runtime, original: bytes | None, seed: int, input_count: int | None) -> Verdict:
@@ -32,7 +36,9 @@ def verify(simulated: Runtime, original: bytes | None, seed: int, input_count: i
     generator = np.random.default_rng(seed)
     fewest = _STATEFUL_INFERENCES if _has_state(simulated.model) else 1
     try:
-        if original is not None and not is_tosa(original):
+        if original is not None and is_tosa(original):
+            return tosa_verdict(simulated, read_tosa(original), generator, input_count)
+        if original is not None:
             comparison = _Comparison(simulated, read_tflite(original))
             count = max(fewest, input_count or _affordable_inputs(comparison.source.main))
             return comparison.verdict(generator, count)
@@ -42,14 +48,12 @@ def verify(simulated: Runtime, original: bytes | None, seed: int, input_count: i
         return Verdict(faults=error.faults, not_compared="the program has faults")
     except LayerMapError as error:
         return Verdict(faults=(Fault(FaultKind.LAYER_MAP, error.cause),), not_compared="the program has faults")
-    excuse = "no original model was given" if original is None else "the reference kernels cannot run a TOSA model"
-    return Verdict(not_compared=excuse)
+    return Verdict(not_compared="no original model was given")
 
 
 def _affordable_inputs(source: Subgraph) -> int:
     size_bytes = sum(tensor.size_bytes for tensor in source.tensors if tensor.data is None)
-    size_bytes += _OPERATOR_BYTES * len(source.operators)
-    return min(max(_BUDGET_BYTES // max(size_bytes, 1), _FEWEST_INPUTS), _MOST_INPUTS)
+    return affordable_inputs(size_bytes, len(source.operators))
 
 
 def _has_state(model: TfliteModel) -> bool:
@@ -131,18 +135,8 @@ def _mismatches(
         values = actual[index]
         if not (is_first or index in source.outputs) or source.tensors[index].type.dtype is None:
             continue
-        wanted = wanted.reshape(values.shape)
-        wrong = (values != wanted) & ~(np.isnan(values) & np.isnan(wanted))
-        if wrong.any():
-            yield Mismatch(
-                output=source.tensors[index].name,
-                operator=writers.get(index),
-                kind=source.operators[writers[index]].kind if index in writers else "",
-                is_first=is_first,
-                inference=inference,
-                differing=int(wrong.sum()),
-                elements=values.size,
-                largest_error=float(np.abs(values[wrong].astype(np.float64) - wanted[wrong]).max()),
-                first_index=tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape))),
-            )
+        name, writer = source.tensors[index].name, writers.get(index)
+        kind = "" if writer is None else source.operators[writer].kind
+        if found := mismatch_of(values, wanted.reshape(values.shape), name, writer, kind, inference, is_first=is_first):
+            yield found
             is_first = False

@@ -13,6 +13,7 @@ import numpy as np
 from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tosa.reader import read_tosa
 from compiler.pipeline.simulate import run_compiled
+from compiler.simulator.tosa.reference import run_tosa
 from tests.support.shared import skip_or_fail
 
 ORACLE_PYTHON = Path(__file__).resolve().parents[2] / ".venv-tosa/bin/python"
@@ -48,10 +49,15 @@ def _ask(function, *arguments):
 
 
 def reference_outputs(data, inputs):
-    """The bytes of each output."""
+    """The bytes of each output. Whatever a test asks of Arm's reference model, our own must answer alike."""
     outputs, status = _ask("run", data, inputs)
     assert status == "TOSA_VALID", f"the reference model calls the graph or its input {status}"
+    assert [values.tobytes() for values in run_tosa(read_tosa(data), inputs)] == outputs, "our reference is wrong"
     return outputs
+
+
+def is_defined(data, inputs):
+    return _ask("run", data, inputs)[1] == "TOSA_VALID"
 
 
 class Node(NamedTuple):

@@ -16,6 +16,14 @@ from compiler.support.errors import InputError
 
 _CANDIDATES_PER_INPUT = 3
 _STRENGTHS = (1.0, 0.25, 0.5, 0.06)  # as shares of the type's range
+_FEWEST_INPUTS, _MOST_INPUTS = 2, 32
+_BUDGET_BYTES = 1 << 22  # of the model's tensors over all inputs, which is what the time grows with
+_OPERATOR_BYTES = 1 << 13  # take as long as an operator's fixed cost
+
+
+def affordable_inputs(tensor_bytes: int, operator_count: int) -> int:
+    size_bytes = tensor_bytes + _OPERATOR_BYTES * operator_count
+    return min(max(_BUDGET_BYTES // max(size_bytes, 1), _FEWEST_INPUTS), _MOST_INPUTS)
 
 
 def random_inputs(model: TfliteModel, generator: np.random.Generator) -> list[Array]:

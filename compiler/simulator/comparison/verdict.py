@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from compiler.simulator.faults import Fault
+from compiler.simulator.memory import Array
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -26,6 +29,25 @@ class Mismatch:
             f"{self.differing} of {self.elements} values differ, by up to {self.largest_error:g}; "
             f"the first is at {list(self.first_index)}"
         )
+
+
+def mismatch_of(
+    actual: Array, expected: Array, output: str, operator: int | None, kind: str, inference: int, *, is_first: bool
+) -> Mismatch | None:
+    wrong = (actual != expected) & ~(np.isnan(actual) & np.isnan(expected))
+    if not wrong.any():
+        return None
+    return Mismatch(
+        output=output,
+        operator=operator,
+        kind=kind,
+        is_first=is_first,
+        inference=inference,
+        differing=int(wrong.sum()),
+        elements=actual.size,
+        largest_error=float(np.abs(actual[wrong].astype(np.float64) - expected[wrong]).max()),
+        first_index=tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape))),
+    )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

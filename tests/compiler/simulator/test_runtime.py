@@ -23,7 +23,7 @@ from compiler.simulator.reference import run_reference, run_reference_sequence
 from compiler.support.errors import InputError
 from compiler.target.resolve import resolve_target
 from tests.support.exact import assert_bit_exact
-from tests.support.shared import shared_model, shared_path
+from tests.support.shared import shared_model
 from tests.support.streams import first_table, with_first_table
 from tests.support.vela import vela_compile
 
@@ -160,12 +160,6 @@ def test_a_tensor_may_be_completed_by_a_later_island():
     on_cpu = model.operator("L2_NORMALIZATION", [doubled])
     original = model.to_bytes(model.operator("CONCATENATION", [doubled, on_cpu], (1, 8, 4, 16), axis=1))
     assert_bit_exact(compiled_by_us(original), original)
-
-
-def test_a_tosa_original_is_checked_but_not_compared():
-    original = shared_path("models/tosa/ad01_int8.tosa").read_bytes()
-    verdict = verify_compiled(compiled_by_us(original), original)
-    assert verdict.passed is None and "TOSA" in verdict.not_compared
 
 
 @pytest.mark.parametrize("name", ["READ_VARIABLE", "WHILE", "IF"])

@@ -12,7 +12,6 @@ from tests.support.sweeps import rows_of
 @pytest.mark.parametrize(
     ("model", "space", "cause"),
     [
-        ("tosa/ad01_int8.tosa", {"accelerator": "u55-128"}, "TOSA"),
         ("awkward/signal_custom_ops_audio_preprocessor.tflite", {"accelerator": "u55-128"}, "SignalWindow"),
         ("hello_world_int8.tflite", {"accelerator": "u85-256", "compiler": "vela"}, "Ethos-U85"),
     ],

@@ -1,0 +1,1 @@
+"""TOSA in NumPy, written from its specification. It shares only the file reader with the compiler."""
