@@ -12,6 +12,7 @@ import numpy as np
 
 from compiler.npu.u55_u65.throughput.constants import FITTED
 from compiler.pipeline.replay import replay
+from tests.support import boards
 from tests.support.published import (
     bandwidth_floor_cycles,
     bus_errors,
@@ -33,7 +34,6 @@ def print_groups(rows, ours):
     for label in ("group", "network"):
         for name in dict.fromkeys(getattr(row, label) for row in rows if row.kind == "fvp"):
             groups[f"  {name}"] = [row.kind == "fvp" and getattr(row, label) == name for row in rows]
-    groups["silicon"] = [row.kind == "silicon" for row in rows]
     print(f"{'network left out':28}{'rows':>5}{'median':>9}{'worst':>8}{'Vela median':>13}{'Vela worst':>12}")
     for name, members in groups.items():
         our, vela = (np.abs(ratios[members] - 1) for ratios in (ours, velas))
@@ -64,6 +64,18 @@ def print_assumptions(rows):
     print(f"{THROTTLED_ROW} at {THROTTLED_BYTES_PER_CYCLE} bytes a cycle: {error:.1%}")
 
 
+def print_boards(rows):
+    print(f"\n{'board row':30}{'cycles':>12}{'vendor settings':>17}{'left out':>10}{'built in':>10}")
+    for row in rows:
+        vendors, left_out, built_in = boards.published_ratio(row), boards.left_out_ratio(row, rows), boards.ratio(row)
+        print(f"{row.id:30}{row.cycles:12,.0f}{vendors - 1:+17.1%}{left_out - 1:+10.1%}{built_in - 1:+10.1%}")
+    for accuracy, percents in boards.measured_errors(rows).items():
+        print(f"{accuracy.kind:28}{len(percents):5}{np.median(percents):8.1f}%{max(percents):7.1f}%")
+    for system in (boards.FLASH, boards.HYPERRAM, boards.RZG3E, boards.IMX93):
+        fitted = boards.settings_at(boards.fit_chip(rows, system), system)
+        print(f"{system}: {', '.join(f'{key}={value}' for key, value in fitted.items())}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", action="store_true", help="list every row, not only the worst")
@@ -73,6 +85,7 @@ def main():
     print_groups(rows, ours)
     print_rows(rows, ours, len(rows) if arguments.rows else 6)
     print_assumptions(rows)
+    print_boards(boards.board_rows(SHARED / "measurements"))
 
     print(f"\n{'bus counter':28}{'rows':>5}{'median':>9}{'worst':>8}")
     for counter, errors in bus_errors(rows).items():

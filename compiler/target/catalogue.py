@@ -61,7 +61,7 @@ class Catalogue:
         return stating.settings.get("arena_cache_size") if stating else None
 
 
-def catalogue_of(files: Iterable[tuple[str, str]]) -> Catalogue:
+def catalogue_of(files: Iterable[tuple[str, str]], builtin: Mapping[SectionKey, Section] | None = None) -> Catalogue:
     """From the path and the text of each file. Of two sections with one name, the later stands.
 
     The InputError holds every fault of every file.
@@ -75,7 +75,7 @@ def catalogue_of(files: Iterable[tuple[str, str]]) -> Catalogue:
             if earlier and (earlier.settings, earlier.parent) != (section.settings, section.parent):
                 warnings.append(f"{path}:{section.line}: {section.name} replaces that of {earlier.path}")
             written[key] = section
-    builtin = builtin_sections()
+    builtin = builtin or builtin_sections()
     from_files = inherit(written, builtin, errors.add)
     errors.raise_any()
     return Catalogue(builtin, from_files, tuple(warnings))

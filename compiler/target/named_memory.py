@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 from compiler.support.errors import InvalidTargetError
 from compiler.support.units import Delay, tidy
 from compiler.target.accelerator import Bus
 from compiler.target.hardware import Memory, MemoryKind, MemoryMode
-from compiler.target.platform import Platform
+
+if TYPE_CHECKING:
+    from compiler.target.platform import Platform
 
 MOST_NAMED_MEMORIES = 4  # each may need a region, and a command can name only eight
 _WRITE_TO_READ_LATENCY = 0.5  # as in Arm's example systems with DRAM

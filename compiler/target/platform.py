@@ -9,7 +9,8 @@ from compiler.support.errors import InvalidTargetError
 from compiler.support.units import MOST_DELAY_CYCLES, Delay, tidy
 from compiler.target.accelerator import Bus
 from compiler.target.hardware import Memory, MemoryKind, MemoryMode
-from compiler.target.vela_ini.settings import AREA_KEYS, MEMORY_KINDS, PORT_KEYS, Section
+from compiler.target.named_memory import DeviceKind
+from compiler.target.vela_ini.settings import AREA_KEYS, BUS_WIDTH_KEY, DEVICE_KEY, MEMORY_KINDS, PORT_KEYS, Section
 
 _FEWEST_BYTES_PER_CYCLE, _MOST_BYTES_PER_CYCLE = 1e-6, 80_000  # within what a written ini can give as a clock_scale
 
@@ -23,6 +24,7 @@ class Platform:
     further: tuple[Memory, ...] = ()  # also behind the second port
     overhead_cycles: float = 0.0  # what the driver adds to each inference
     ports_used: tuple[int, int] = (1, 1)  # by the two memories; their bytes per cycle already count them
+    device: DeviceKind | None = None  # what the system's second memory is, if it says; no cycle depends on it
 
     def __post_init__(self) -> None:
         """Settings that are each in range may not be so together."""
@@ -92,6 +94,7 @@ def build_platform(bus: Bus, system: Section, mode: Section) -> tuple[Platform, 
         mode=in_sram if arena == "Sram" else MemoryMode.DEDICATED_SRAM,
         overhead_cycles=system.settings.get("inference_overhead", Delay()).in_cycles(clock_hz),
         ports_used=(system.settings.get("Sram_ports_used", 1), system.settings.get(f"{constants}_ports_used", 1)),
+        device=None if constants == "Sram" else system.settings.get(DEVICE_KEY),
     )
     return platform, reader.notes
 
@@ -104,13 +107,13 @@ def _memory(name: str, reader: _Reader, bus: Bus, clock_hz: float) -> Memory:
     # Flash is never written, so systems that differ only in how it would be are the same system.
     writable = MEMORY_KINDS[name] is not MemoryKind.FLASH
     write_latency = reader.get(f"{name}_write_latency", read_latency) if writable else Delay()
-    ports = settings.get(f"{name}_ports_used", 1)
+    ports, width_bytes = settings.get(f"{name}_ports_used", 1), settings.get(BUS_WIDTH_KEY, bus.beat_bytes)
     # The published measurements on MRAM need the longer burst; those on off-chip flash show the default.
     burst_key = f"{name}_max_burst"
     longest_burst_bytes = reader.get(burst_key, 128) if name == "OnChipFlash" else settings.get(burst_key)
     return Memory(
         kind=MEMORY_KINDS[name],
-        bytes_per_cycle=tidy(bus.beat_bytes * reader.get(f"{name}_clock_scale", 1.0) * ports),
+        bytes_per_cycle=tidy(width_bytes * reader.get(f"{name}_clock_scale", 1.0) * ports),
         burst_bytes=reader.get(f"{name}_burst_length", 64),
         read_latency_cycles=read_latency.in_cycles(clock_hz),
         write_latency_cycles=write_latency.in_cycles(clock_hz),

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from compiler.support.text import folded
 from compiler.support.units import Delay
+from compiler.target.chip_systems import CHIP_SYSTEMS
 from compiler.target.hardware import MemoryMode
 from compiler.target.vela_ini.reader import SectionKey
 from compiler.target.vela_ini.settings import AREA_KEYS, SRAM_LIMIT_KEY, STANDARD_MODES, Part, Section
@@ -72,11 +74,6 @@ _SYSTEMS = (
 )
 # fmt: on
 
-_CAVEATS = {
-    "Renesas_RZG3E": "the vendor gives only the clock and the bandwidths; "
-    "the latencies and burst lengths are assumed to be those of Ethos_U65_High_End",
-}
-
 # The cache in NXP's ini; the cache in Renesas's, which is also the whole SRAM of the NPU in its device tree.
 _SRAM_LIMITS_KIB = {"NXP_iMX93_U65": 384, "Renesas_RZG3E": 244}
 
@@ -95,15 +92,25 @@ DEFAULT_NAMES = {
 
 
 def builtin_sections() -> dict[SectionKey, Section]:
+    """The published sections, with what we know of each chip besides."""
+    sections = published_sections()
+    for name, known in CHIP_SYSTEMS.items():
+        published = sections[Part.SYSTEM, folded(known.parent or name)]
+        sections[Part.SYSTEM, folded(name)] = replace(
+            published, name=name, settings={**published.settings, **known.settings}, caveat=known.caveat
+        )
+    return sections
+
+
+def published_sections() -> dict[SectionKey, Section]:
+    """As Arm and the vendors give them. Runs of format 1 were made with these, and find their records by them."""
     sections = {}
     for name, megahertz, sram, memory, port, source in _SYSTEMS:
         settings: dict[str, Any] = {"core_clock": megahertz * 1e6, "axi0_port": "Sram", "axi1_port": memory}
         settings |= _port_settings("Sram", sram) | _port_settings(memory, port)
         if name in _SRAM_LIMITS_KIB:
             settings[SRAM_LIMIT_KEY] = _SRAM_LIMITS_KIB[name] * 1024
-        sections[Part.SYSTEM, folded(name)] = Section(
-            name=name, settings=settings, origin=source, caveat=_CAVEATS.get(name, "")
-        )
+        sections[Part.SYSTEM, folded(name)] = Section(name=name, settings=settings, origin=source)
     for name, ports, cache_kib in _MODES:
         settings = dict(zip(AREA_KEYS, ports, strict=True))
         if cache_kib:

@@ -11,7 +11,6 @@ from enum import StrEnum
 import numpy as np
 
 from compiler.pipeline.replay import work_cycles
-from compiler.simulator.timing.accuracy import SILICON_ERROR
 from compiler.support.arithmetic import FloatArray
 from compiler.target.hardware import Memory
 from compiler.target.platform import Platform
@@ -20,7 +19,7 @@ from dse.calibration.least_squares import loss, minimise, misfit
 from dse.calibration.samples import Sample
 from dse.calibration.unknowns import Quantity, Unknown, unknowns_of, ways_to_change, with_values
 
-_EXPECTED_NOISE = SILICON_ERROR.median_percent / 100  # until the residuals show another
+_EXPECTED_NOISE = 0.07  # about that of microcontroller boards, until the residuals show another
 _FIRST_GUESSES = (-1.4, 0.0, 1.0)  # the model has plateaus, so the descent starts from several places
 _FARTHEST = 7.0
 _MOST_FOLDS = 6

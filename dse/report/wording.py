@@ -2,18 +2,32 @@
 
 from __future__ import annotations
 
-from compiler.simulator.timing.accuracy import ACCURACY_NOTE
+from collections.abc import Iterable
+
 from compiler.support.units import format_rate
 from compiler.target.hardware import MemoryKind
 from compiler.target.platform import Platform
-from dse.designs.estimate_errors import VELA_U85_ERROR
+from dse.designs.design import Design
+from dse.designs.estimate_errors import VELA_U85_ERROR, design_accuracy
 
 MEMORY_NAMES = {MemoryKind.SRAM: "SRAM", MemoryKind.FLASH: "flash", MemoryKind.DRAM: "DRAM"}
-ACCURACY_NOTES = {  # by estimator
-    "replay": ACCURACY_NOTE,
-    "vela": f"Ethos-U85 cycles are Vela's estimates: typically {VELA_U85_ERROR.median_percent:g}% off published"
-    f" measurements (worst {VELA_U85_ERROR.worst_percent:g}%).",
-}
+_VELA_NOTE = (
+    f"Ethos-U85 cycles are Vela's estimates: typically {VELA_U85_ERROR.median_percent:g}% off published"
+    f" measurements (worst {VELA_U85_ERROR.worst_percent:g}%)."
+)
+
+
+def accuracy_note(design: Design) -> str:
+    accuracy = design_accuracy(design)
+    return accuracy.note if accuracy else _VELA_NOTE
+
+
+def accuracy_notes(designs: Iterable[Design]) -> list[str]:
+    """One for each kind of system among the designs. If they differ, each begins with its systems' names."""
+    names: dict[str, dict[str, None]] = {}
+    for design in designs:
+        names.setdefault(accuracy_note(design), {})[design.variant.values["system"]] = None
+    return [f"{', '.join(systems)}: {note}" if len(names) > 1 else note for note, systems in names.items()]
 
 
 def counted(count: int, noun: str) -> str:

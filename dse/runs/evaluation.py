@@ -20,7 +20,7 @@ _NOMINAL_CLOCK_HZ = 1e9
 def compiler_job_for(spec: Spec, variant: Variant, workload: Workload, model: ModelFile) -> CompilerJob:
     """Leaves out what no cycle count depends on, so that variants which differ only there share their work."""
     assert variant.platform is not None
-    platform = replace(variant.platform, clock_hz=_NOMINAL_CLOCK_HZ, overhead_cycles=0.0)
+    platform = replace(variant.platform, clock_hz=_NOMINAL_CLOCK_HZ, overhead_cycles=0.0, device=None)
     job = Job(
         model_sha256=model.sha256,
         drop_float_edges=not spec.cpu.keep_float_edges,

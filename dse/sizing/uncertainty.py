@@ -4,19 +4,18 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from compiler.target.vela_ini.settings import Part
+from compiler.simulator.timing.accuracy import UNCHECKED_DRAM
 from dse.designs.design import Design, Point
-from dse.designs.estimate_errors import GIVEN, NPU_ASSUMED_MEMORY, NPU_REPLAY, NPU_VELA, Allowance
+from dse.designs.estimate_errors import GIVEN, NPU_ASSUMED_MEMORY, NPU_REPLAY, NPU_VELA, Allowance, design_accuracy
 from dse.spec.sweep import Spec
 
 TimeParts = dict[Allowance, float]  # estimated milliseconds
 
 
 def npu_allowance(design: Design, spec: Spec) -> Allowance:
-    if design.variant.estimator == "vela":
-        return NPU_VELA
-    system = spec.catalogue.section(Part.SYSTEM, design.variant.values["system"])
-    return NPU_ASSUMED_MEMORY if system.caveat else NPU_REPLAY
+    """Two or three rows cannot bound an error, so a checked system is allowed the worst on any board."""
+    accuracy = design_accuracy(design)
+    return NPU_VELA if accuracy is None else NPU_ASSUMED_MEMORY if accuracy is UNCHECKED_DRAM else NPU_REPLAY
 
 
 def time_parts(design: Design, point: Point, spec: Spec) -> TimeParts:
@@ -25,7 +24,10 @@ def time_parts(design: Design, point: Point, spec: Spec) -> TimeParts:
     assert platform is not None and point.program is not None and point.cpu is not None
     parts: TimeParts = defaultdict(float)
     parts[npu_allowance(design, spec)] = point.program.step.timing.cycles / platform.clock_hz * 1e3
-    parts[GIVEN] = platform.overhead_cycles / platform.clock_hz * 1e3
+    accuracy = design_accuracy(design)  # a checked system's driver time is fitted, and errs with the rest
+    parts[NPU_REPLAY if accuracy and accuracy.is_checked else GIVEN] += (
+        platform.overhead_cycles / platform.clock_hz * 1e3
+    )
     if point.cpu.operators:
         from dse.designs.cpu_cost import allowance_for  # it brings in the timing model, which is slow to import
 

@@ -13,7 +13,7 @@ from compiler.support.text import choose, folded, quoted
 from compiler.support.units import Delay
 from compiler.target.accelerator import ACCELERATORS
 from compiler.target.hardware import MemoryKind
-from compiler.target.vela_ini.settings import AREA_KEYS, KEYS, MEMORY_KINDS, PORT_KEYS, SRAM_LIMIT_KEY, Part
+from compiler.target.vela_ini.settings import AREA_KEYS, CHIP_KEYS, KEYS, MEMORY_KINDS, PORT_KEYS, Part
 from dse.spec.metrics import BYTES, BYTES_PER_SECOND, HERTZ, SHARE
 from dse.spec.sweep import Compiler, Strategy
 
@@ -95,7 +95,7 @@ def _ini_axes() -> Iterator[Axis]:
         resources |= {f"{memory}_clock_scale": f"{kind}_bandwidth", f"{memory}_ports_used": f"{kind}_bandwidth"}
         resources[f"{memory}_read_latency"] = f"{kind}_latency"
     for key, parse in KEYS[Part.SYSTEM].items():
-        if key == SRAM_LIMIT_KEY:  # the `sram` axis varies the size
+        if key in CHIP_KEYS:
             continue
         unit = "_hz" if key == "core_clock" else "_bytes" if "burst" in key else ""
         takes_ranges = key not in PORT_KEYS.values() and not key.endswith("max_burst")

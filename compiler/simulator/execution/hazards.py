@@ -20,6 +20,9 @@ from compiler.support.arithmetic import ceil_div
 from compiler.target.accelerator import Accelerator
 
 _OPERATIONS_IN_FLIGHT = 2
+# A large window is fetched one sub-kernel at a time, so a job starts on its near end only. Vela's Python core relies
+# on no more than this height and width being read early, and its streams run on boards.
+_EARLY_WINDOW = (32, 64)
 
 
 class TouchedBytes(NamedTuple):
@@ -139,8 +142,12 @@ def _jobs(operation: Launch) -> Iterator[tuple[Volume, Span]]:
 
 def _job_reads(operation: Launch, inputs: Sequence[FeatureMap], block: Volume, channels: Span) -> Iterator[Access]:
     kernel, (height, width, _) = operation.kernel, operation.ifm.shape
-    rows = _fetched(kernel.y, block[0], height, kernel.upscale_factor)
-    columns = _fetched(kernel.x, block[1], width, kernel.upscale_factor)
+    y_axis, x_axis = (
+        axis._replace(extent=min(axis.extent, most))
+        for axis, most in zip((kernel.y, kernel.x), _EARLY_WINDOW, strict=True)
+    )
+    rows = _fetched(y_axis, block[0], height, kernel.upscale_factor)
+    columns = _fetched(x_axis, block[1], width, kernel.upscale_factor)
     if rows[0] >= rows[1] or columns[0] >= columns[1]:
         return
     for feature_map in inputs:

@@ -1,11 +1,18 @@
-"""How far the replay is from published measurements, for reports to quote.
+"""How far the replay is from published measurements, for each kind of system, for reports to quote.
 
-`benchmarks/accuracy.py` measures these, with each network left out of the fit, and a test holds them to it.
+`benchmarks/accuracy.py` measures these on rows that were left out of the fit, and a test holds them to it.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
+
+from compiler.target.accelerator import Accelerator
+from compiler.target.hardware import Memory, MemoryKind
+from compiler.target.platform import Platform
+from compiler.target.resolve import resolve_target
 
 
 class MeasuredError(NamedTuple):
@@ -13,12 +20,72 @@ class MeasuredError(NamedTuple):
     median_percent: float
     worst_percent: float
 
+    def __str__(self) -> str:
+        return f"{self.median_percent:.0f}% (worst {self.worst_percent:.0f}%, {self.rows} measurements)"
+
+
+class Accuracy(NamedTuple):
+    """What is known of the estimates on one kind of system."""
+
+    kind: str
+    is_checked: bool  # whether a board has measured this very system
+    error: MeasuredError
+    boards: str  # those that the error was measured on
+
+    @property
+    def note(self) -> str:
+        if self.is_checked:
+            claim = f"A board has checked this system: on {self.boards} they are typically within {self.error}"
+        else:
+            claim = (
+                f"No board has checked this system. On {self.boards}, with the vendors' settings and no driver time,"
+                f" they were typically off by {self.error}, mostly too low"
+            )
+        return f"Times are estimates. {claim}. That is for Vela's schedules."
+
 
 FVP_ERROR = MeasuredError(70, 1.8, 27.4)
-SILICON_ERROR = MeasuredError(9, 6.9, 28.1)
+SILICON_ERROR = MeasuredError(15, 5.4, 28.1)  # all the checked systems together
 
-ACCURACY_NOTE = (
-    f"Cycles are estimates: typically within {FVP_ERROR.median_percent:g}% of Arm's simulator "
-    f"(worst {FVP_ERROR.worst_percent:.0f}%) and {SILICON_ERROR.median_percent:.0f}% of silicon "
-    f"(worst {SILICON_ERROR.worst_percent:.0f}%), measured on Vela's schedules."
-)
+ON_DIE = Accuracy("weights_on_die", True, MeasuredError(10, 6.1, 28.1), "microcontrollers with weights on the die")
+HYPERRAM = Accuracy("weights_in_hyperram", True, MeasuredError(2, 3.1, 3.9), "a microcontroller with HyperRAM")
+LINUX = Accuracy("linux_with_dram", True, MeasuredError(3, 8.0, 9.9), "Linux boards with DRAM")
+UNCHECKED = Accuracy("unchecked", False, MeasuredError(12, 8.3, 28.1), "microcontrollers")
+UNCHECKED_DRAM = Accuracy("unchecked_with_dram", False, MeasuredError(3, 44.4, 50.7), "Linux boards with DRAM")
+
+# By built-in system: the NPU and the memory mode that were measured.
+CHECKED_SYSTEMS = {
+    "Alif_HE_MRAM": ("ethos-u55-128", "Shared_Sram", ON_DIE),
+    "Nuvoton_M55M1": ("ethos-u55-256", "Shared_Sram", ON_DIE),
+    "Renesas_RA8P1": ("ethos-u55-256", "Shared_Sram", ON_DIE),
+    "Nuvoton_M55M1_HyperRAM": ("ethos-u55-256", "Shared_Sram", HYPERRAM),
+    "Renesas_RZG3E": ("ethos-u55-256", "Dedicated_Sram", LINUX),
+    "NXP_iMX93_U65": ("ethos-u65-256", "Dedicated_Sram", LINUX),
+}
+
+
+def accuracy_of(accelerator: Accelerator, platform: Platform, in_use: Sequence[Memory] | None = None) -> Accuracy:
+    """`in_use` are the memories behind the second port that the programs touch; by default, all.
+
+    A system is known by its figures and not by its name, so a checked one with another clock or bandwidth is unchecked.
+    """
+    memories = platform.memories[1:] if in_use is None else in_use
+    found = [_checked().get(_figures(accelerator, platform, memory)) for memory in memories]
+    if found and all(found):
+        return max(filter(None, found), key=lambda accuracy: accuracy.error.worst_percent)
+    return UNCHECKED_DRAM if any(memory.kind is MemoryKind.DRAM for memory in memories) else UNCHECKED
+
+
+@cache
+def _checked() -> dict[tuple[object, ...], Accuracy]:
+    checked = {}
+    for system, (accelerator, mode, accuracy) in CHECKED_SYSTEMS.items():
+        target = resolve_target(accelerator, system, mode)
+        checked[_figures(target.accelerator, target.platform, target.platform.memories[1])] = accuracy
+    return checked
+
+
+def _figures(accelerator: Accelerator, platform: Platform, memory: Memory) -> tuple[object, ...]:
+    reads = round(memory.bytes_per_cycle, 6), round(memory.read_latency_cycles, 3), memory.max_reads
+    chip = platform.clock_hz, platform.sram, platform.mode, round(platform.overhead_cycles)
+    return accelerator, *chip, *reads, memory.burst_bytes, memory.longest_burst_bytes

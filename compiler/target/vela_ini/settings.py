@@ -12,6 +12,7 @@ from compiler.support.errors import InputError
 from compiler.support.text import choose, quoted
 from compiler.support.units import parse_clock_hz, parse_count, parse_delay, parse_number, parse_size_bytes
 from compiler.target.hardware import MemoryKind, MemoryMode
+from compiler.target.named_memory import DeviceKind
 
 MEMORY_KINDS = {
     "Sram": MemoryKind.SRAM,
@@ -22,6 +23,9 @@ MEMORY_KINDS = {
 PORT_KEYS = {"Axi0": "axi0_port", "Axi1": "axi1_port"}
 AREA_KEYS = ("const_mem_area", "arena_mem_area", "cache_mem_area")
 SRAM_LIMIT_KEY = "sram_limit"  # ours: all the SRAM that a chip gives its NPU
+BUS_WIDTH_KEY = "bus_width"  # ours: the bytes that the clock scales multiply, if not those of the NPU's port
+DEVICE_KEY = "axi1_device"  # ours: what the second memory is, for its energy and its cost
+CHIP_KEYS = (SRAM_LIMIT_KEY, BUS_WIDTH_KEY, DEVICE_KEY)  # facts about a chip, which no sweep varies
 # Arm's name for each mode, and the port of each area.
 STANDARD_MODES = {
     MemoryMode.SRAM_ONLY: ("Sram_Only", ("Axi0", "Axi0", "Axi0")),
@@ -45,7 +49,7 @@ class Section:
     name: str
     settings: Settings
     origin: str  # file and line, or the source of a built-in one
-    caveat: str = ""  # of a built-in one: what its source does not give
+    caveat: str = ""  # of a built-in one: what does not come from its source
 
 
 def _within(parse: Parser, least: float, most: float) -> Parser:
@@ -89,6 +93,8 @@ KEYS: Mapping[Part, Mapping[str, Parser]] = {
         # Ours: the time that the driver adds to each inference. Vela ignores keys that it does not know.
         "inference_overhead": parse_delay,
         SRAM_LIMIT_KEY: parse_size_bytes,
+        BUS_WIDTH_KEY: _within(parse_size_bytes, 1, 128),
+        DEVICE_KEY: lambda text: DeviceKind(choose(text, DeviceKind, "device")),
     },
     Part.MODE: {
         **{key: partial(choose, names=PORT_KEYS, what="port") for key in AREA_KEYS},

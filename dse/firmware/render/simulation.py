@@ -7,7 +7,7 @@ from typing import Any
 
 from compiler.pipeline.provision import memory_bytes, runtime_bytes
 from compiler.pipeline.results import FOOTPRINT_PARTS
-from compiler.simulator.timing.accuracy import ACCURACY_NOTE
+from compiler.simulator.timing.accuracy import accuracy_of
 from compiler.support.units import format_size
 from compiler.target.hardware import MemoryKind
 from dse.firmware.simulation import Simulation
@@ -61,12 +61,14 @@ def simulation_text(simulation: Simulation) -> str:
             name = "Flash" if port.memory is MemoryKind.FLASH else port.memory.upper()
             used, read, written = map(format_size, (fields[f"{port.memory}_bytes"], port.read_bytes, port.write_bytes))
             lines.append(f"{name:12}{used} used, {read} read, {written} written")
-        lines += ["", ACCURACY_NOTE]
+        lines += ["", accuracy_of(simulation.target.accelerator, simulation.target.platform).note]
     return printable("\n".join(lines))
 
 
 def _latency_text(simulation: Simulation) -> str:
     text = f"{simulation.latency_ms:.3f} ms at {simulation.target.clock_hz / 1e6:g} MHz"
+    if overhead_cycles := simulation.target.platform.overhead_cycles:
+        text += f", with {overhead_cycles / simulation.target.clock_hz * 1e3:.3f} ms for the driver"
     if count := len(simulation.needs.cpu_operators):
         bound = "at least" if simulation.cpu.unknown else "about"
         text += f", with {bound} {simulation.cpu.seconds * 1e3:.3f} ms for {counted(count, 'operator')} on the CPU"

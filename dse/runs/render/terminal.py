@@ -13,7 +13,7 @@ from dse.designs.ranking import Ranked, spread
 from dse.engine.record import Status
 from dse.report.console import note, open_console, printable
 from dse.report.front_table import front_table, heading
-from dse.report.wording import ACCURACY_NOTES, counted, describe_platform
+from dse.report.wording import accuracy_notes, counted, describe_platform
 from dse.runs.render.remarks import remarks_on
 from dse.runs.run import Run
 from dse.spec.sweep import Spec
@@ -80,8 +80,7 @@ def _print_front(console: Console, run: Run, front: Sequence[Ranked]) -> None:
     if len(front) > len(shown):
         console.print(f"These {len(shown)} span the front; designs.csv has the other {len(front) - len(shown):,}.")
     summed = "Latency is summed over the workloads. " if len(run.spec.workloads) > 1 else ""
-    estimators = {ranked.design.variant.estimator for ranked in front}
-    console.print(summed + " ".join(text for estimator, text in ACCURACY_NOTES.items() if estimator in estimators))
+    console.print(printable(summed + " ".join(accuracy_notes(ranked.design for ranked in front))))
 
 
 def _left_out(run: Run) -> Iterator[str]:

@@ -6,11 +6,15 @@ import hashlib
 import json
 import zlib
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+from compiler.target.catalogue import catalogue_of
+from compiler.target.systems import published_sections
 from dse.engine.backend import Job
 from dse.engine.plain import Layout
 from dse.spec.format_1 import respelt_ini
+from dse.spec.sweep import Spec
 
 
 def _layout(names: str, **nested: Layout) -> Layout:
@@ -114,6 +118,11 @@ def migrated_summary(summary: Mapping[str, Any]) -> dict[str, Any]:
         "axes": [*_FIRST_AXES, *further_axes],
         "variants": [{"position": position} for position in summary["positions"]],
     }
+
+
+def with_its_systems(spec: Spec) -> Spec:
+    """Its built-in systems were the published ones, with nothing fitted to a board."""
+    return replace(spec, catalogue=catalogue_of(spec.config_texts.items(), published_sections()))
 
 
 def migrated_spec(document: Mapping[str, Any]) -> dict[str, Any]:

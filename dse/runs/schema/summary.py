@@ -81,6 +81,8 @@ def read_summary(store: Store) -> Summary:
     with store.damage_explained():
         document = store.summary()
         spec = spec_from_document(document["spec"], document["spec_path"], dict(document["config_texts"]))
+        if store.format_version == 1:
+            spec = format_1.with_its_systems(spec)
         hashes = document["models"]
         models = {load.name: store.model(hashes[load.name], load.model) for load in spec.workloads}
         keys: dict[CompilerJob, str] = {}

@@ -13,7 +13,7 @@ from dse.designs.design import Design
 from dse.engine.record import Status
 from dse.report.console import open_console, printable
 from dse.report.sections import Block, Bullets, Section, Table, filled_table, print_sections
-from dse.report.wording import ACCURACY_NOTES, MEMORY_NAMES, counted, describe_platform
+from dse.report.wording import MEMORY_NAMES, accuracy_note, counted, describe_platform
 from dse.runs.render.remarks import remarks_on
 from dse.runs.run import Run
 from dse.sizing.decision import Sizing
@@ -191,7 +191,7 @@ def _what_must_give(sizing: Sizing, nearest: Design, spec: Spec) -> Iterator[str
         yield "The ban on CPU operators, cpu.allow_fallback."
     if rival := sizing.rival:
         which = "it" if rival.design is nearest else named(rival.design, spec)
-        accuracy = ACCURACY_NOTES[rival.design.variant.estimator]
+        accuracy = accuracy_note(rival.design)
         yield f"Or the time: {which} passes if inferences take {percent(rival.speed_up)} less. {accuracy}"
 
 

@@ -7,7 +7,7 @@ from dataclasses import asdict
 
 from compiler.simulator.timing.accuracy import FVP_ERROR, SILICON_ERROR
 from dse.designs.design import Design, Point
-from dse.designs.estimate_errors import VELA_U85_ERROR
+from dse.designs.estimate_errors import VELA_U85_ERROR, design_accuracy
 from dse.designs.requirements import misses
 from dse.engine.record import Status
 from dse.report.json_output import Document, finite
@@ -76,6 +76,11 @@ def _provision_document(run: Run, design: Design | None) -> Document | None:
     }
 
 
+def _accuracy_document(design: Design | None) -> Document | None:
+    accuracy = design and design_accuracy(design)
+    return {"kind": accuracy.kind, "checked": accuracy.is_checked, **accuracy.error._asdict()} if accuracy else None
+
+
 def sizing_document(run: Run, sizing: Sizing) -> Document:
     def full(design: Design | None) -> Document | None:
         return design_document(run, design) if design else None
@@ -100,6 +105,7 @@ def sizing_document(run: Run, sizing: Sizing) -> Document:
             "measured": {
                 "simulator": FVP_ERROR._asdict(),
                 "silicon": SILICON_ERROR._asdict(),
+                "system": _accuracy_document(sizing.subject),
                 "vela_u85": VELA_U85_ERROR._asdict(),
             },
         },

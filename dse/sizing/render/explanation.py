@@ -12,7 +12,7 @@ from dse.designs.design import Design, Point
 from dse.designs.requirements import misses
 from dse.engine.record import Status
 from dse.report.sections import Block, Bullets, Section, Table, filled_table
-from dse.report.wording import ACCURACY_NOTES, MEMORY_NAMES, counted
+from dse.report.wording import MEMORY_NAMES, accuracy_note, counted
 from dse.sizing.explanation import Explanation
 from dse.sizing.layers import Layer, layers_of
 from dse.sizing.memory import Floor, mode_of
@@ -51,9 +51,7 @@ def explanation_sections(explanation: Explanation, points: Sequence[Point]) -> I
         yield Section(f"{name}: operators on the CPU", list(cpu_blocks(point)))
     yield Section("The SRAM floor", list(floor_blocks(explanation.floor, design)))
     yield Section("What more would buy", list(_what_if_blocks(explanation)))
-    yield Section(
-        "Assumptions", [Bullets([ACCURACY_NOTES[design.variant.estimator], technology_note(run.spec.technology)])]
-    )
+    yield Section("Assumptions", [Bullets([accuracy_note(design), technology_note(run.spec.technology)])])
 
 
 def kind_of(layer: Layer) -> str:

@@ -17,7 +17,7 @@ from dse.designs.estimate_errors import (
 )
 from dse.report.json_output import Document, finite
 from dse.report.sections import Block, Bullets, Table
-from dse.report.wording import ACCURACY_NOTES
+from dse.report.wording import accuracy_note
 from dse.sizing.decision import Sizing
 from dse.sizing.render.phrases import named, percent
 from dse.sizing.uncertainty import longest_ms, time_parts
@@ -27,7 +27,7 @@ from dse.spec.sweep import Spec
 
 _PART_NAMES = {
     NPU_REPLAY: "NPU, our replay",
-    NPU_ASSUMED_MEMORY: "NPU, on assumed latencies",
+    NPU_ASSUMED_MEMORY: "NPU, on an unmeasured DRAM",
     NPU_VELA: "NPU, Vela's estimate",
     CPU_PROFILED: "CPU, profiled rates",
     CPU_ASSUMED: "CPU, assumed rates",
@@ -82,7 +82,7 @@ def _tolerances(sizing: Sizing, choice: Design, spec: Spec) -> Iterator[str]:
         yield "The error of the CPU's estimates alone can fail it. Measure those operators, and give cpu.cycles."
     if (rival := sizing.rival) and CPU_UNKNOWN not in parts:
         yield f"If inferences take {percent(rival.speed_up)} less, the cheaper {named(rival.design, spec)} passes."
-    yield ACCURACY_NOTES[choice.variant.estimator]
+    yield accuracy_note(choice)
 
 
 def parts_document(choice: Design, spec: Spec) -> list[Document]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from compiler.pipeline.provision import memory_parts
-from compiler.simulator.timing.accuracy import ACCURACY_NOTE
+from compiler.simulator.timing.accuracy import accuracy_of
 from compiler.target.hardware import MemoryKind
 from dse.engine.atomic import replacing, write_atomically
 from dse.report.cells import write_csv
@@ -47,7 +47,7 @@ def summary_lines(program: SingleProgram, *, cpu_operators: bool, per_layer: boo
     kinds = {operator.index: operator.kind for operator in operators}
     for layer in program.step.timing.layers if per_layer else ():
         yield f"{layer.source:>10} {kinds.get(layer.source, ''):28} {layer.cycles:>12,}  {layer.limiter}"
-    yield ACCURACY_NOTE
+    yield accuracy_of(target.accelerator, target.platform).note
 
 
 def _memory_lines(program: SingleProgram) -> Iterator[str]:

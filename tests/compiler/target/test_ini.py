@@ -207,8 +207,6 @@ def test_the_built_in_systems_are_arms():
         ("Alif_HP_DTCM_MRAM", "systems/openmv.ini", "RTSS_HP_DTCM_MRAM"),
         ("Alif_HE_MRAM", "systems/openmv.ini", "RTSS_HE_SRAM_MRAM"),
         ("Himax_WE2", "systems/himax_fvp.ini", "My_Sys_Cfg"),
-        ("Nuvoton_M55M1", "systems/nuvoton_numl.ini", "Ethos_U55_High_End_Embedded"),
-        ("NXP_iMX93_U65", "systems/nxp_imx.ini", "Ethos_U65_High_End"),
         ("Renesas_RA8P1", "measurements/systems.ini", "Ethos_U55_Renesas_RA8P1"),
         ("Synaptics_SR100_LPMEM", "systems/synaptics_sr100.ini", f"{SR100}_lpmem"),
         ("Synaptics_SR100_Flash66", "systems/synaptics_sr100.ini", f"{SR100}_flash66MHz"),
@@ -219,13 +217,14 @@ def test_the_built_in_systems_are_arms():
 )
 def test_a_chips_built_in_system_is_its_vendors(ours, file, theirs):
     vendors = resolve_target("u55-256", theirs, "Shared_Sram", [shared_path(file)])
-    assert resolve_target("u55-256", ours, "Shared_Sram").platform == vendors.platform
+    assert resolve_target("u55-256", ours, "Shared_Sram").hardware == vendors.hardware
+    assert resolve_target("u55-256", ours).clock_hz == vendors.clock_hz
 
 
 def test_a_built_in_system_says_what_its_source_does_not_give():
     target = resolve_target("u55-256", "Renesas_RZG3E", "Dedicated_Sram")
-    assert (target.clock_hz, [memory.bytes_per_cycle for memory in target.platform.memories]) == (1e9, [8, 8])
-    assert "latencies and burst lengths are assumed" in target.notes[0]
+    assert (target.clock_hz, [memory.bytes_per_cycle for memory in target.platform.memories]) == (1e9, [3.2, 3.2])
+    assert "are fitted to measurements on a board" in target.notes[0]
 
 
 def test_an_ethos_u85_is_sent_to_vela():

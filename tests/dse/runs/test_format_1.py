@@ -58,7 +58,7 @@ def hash_of(system):
         "system": system,
         "memory_mode": MODES,
     }
-    spec, model = spec_of(space=space), ModelFile("m", "", b"")
+    spec, model = format_1.with_its_systems(spec_of(space=space)), ModelFile("m", "", b"")
     text = "".join(
         system_hash(variant)
         + format_1.record_key("h", "v", compiler_job_for(spec, variant, spec.workloads[0], model).job)

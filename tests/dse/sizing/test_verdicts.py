@@ -101,7 +101,11 @@ def test_an_unknown_cost_matters_only_until_it_is_given_and_only_to_times(custom
 
 @pytest.mark.parametrize(
     ("accelerator", "system", "factor"),
-    [("u55-128", "Himax_WE2", 1 / 0.719), ("u55-256", "Renesas_RZG3E", 1 / 0.49), ("u85-256", "Alif_U85_MRAM", 5.54)],
+    [
+        ("u55-128", "Himax_WE2", 1 / 0.719),
+        ("u55-256", "Ethos_U65_Mid_End", 1 / 0.493),
+        ("u85-256", "Alif_U85_MRAM", 5.54),
+    ],
 )
 def test_each_estimate_of_the_npu_has_its_own_error(accelerator, system, factor):
     space = {

@@ -233,7 +233,7 @@ def test_a_logarithmic_range():
 
 
 def test_default_objectives_are_the_resources_that_vary():
-    space = {"accelerator": "u55-64", "system": ["Ethos_U55_Deep_Embedded", "Nuvoton_M55M1"], "bus_share": [0.5, 1]}
+    space = {"accelerator": "u55-64", "system": ["Alif_HP_OSPI", "Alif_HP_MRAM"], "bus_share": [0.5, 1]}
     assert spec_of(space=space).objectives == ("latency", "sram", "bus_share", "flash_bandwidth")
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from compiler.pipeline.replay import replay
-from compiler.simulator.timing.accuracy import FVP_ERROR, SILICON_ERROR
+from compiler.simulator.timing.accuracy import FVP_ERROR
 from tests.support import published
 from tests.support.shared import shared_path
 
@@ -14,9 +14,8 @@ def rows():
 
 def test_the_errors_that_reports_quote_are_the_measured_ones(rows):
     percent = 100 * np.abs(published.left_out_ratios(rows) - 1)
-    for kind, quoted in (("fvp", FVP_ERROR), ("silicon", SILICON_ERROR)):
-        errors = percent[[row.kind == kind for row in rows]]
-        assert (len(errors), np.median(errors), errors.max()) == pytest.approx(quoted, abs=0.15)
+    errors = percent[[row.kind == "fvp" for row in rows]]
+    assert (len(errors), np.median(errors), errors.max()) == pytest.approx(FVP_ERROR, abs=0.15)
 
 
 def test_an_fvp_row_is_within_15_percent_unless_it_was_faster_than_its_bandwidth_allows(rows):

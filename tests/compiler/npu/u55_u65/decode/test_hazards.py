@@ -72,6 +72,13 @@ def test_a_wait_stands_in_for_the_block_dependency():
     assert kinds(pool(A, B), kernel_wait(), reader) == []
 
 
+@pytest.mark.parametrize(("width", "expected"), [(64, ["block_dependency"]), (128, [])])
+def test_the_far_end_of_a_large_window_is_read_late(width, expected):
+    last_elements = pool(Map(0, (1, 1, 16)), Map(4096 + 16 * (width - 1), (1, 1, 16)))
+    window = {"KERNEL_WIDTH_M1": width - 1, "BLOCKDEP": 3}
+    assert kinds(last_elements, pool(Map(4096, (1, width, 16)), Map(8192, (1, 1, 16)), **window)) == expected
+
+
 def test_a_convolution_has_a_job_for_each_slice_of_its_input():
     deep = Map(4096, (2, 2, 96))
     producer = pool(
