@@ -79,3 +79,14 @@ class ScaledSum(Reduce):
 
     scale: Scale
     requantisation: Requantisation
+
+
+@dataclass(frozen=True, slots=True)
+class ScaledMatMul(Operator):
+    """The exact products of two batches of int8 matrices, plus a bias for each column, scaled once."""
+
+    transpose_left: bool
+    transpose_right: bool
+    scale: Scale
+    requantisation: Requantisation
+    bias: tuple[int, ...] = field(default=(), repr=False)  # empty for none

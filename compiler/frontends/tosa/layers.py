@@ -12,7 +12,7 @@ from compiler.frontends.tosa.translation import OutputStage, Translation
 from compiler.ir import operators as ops
 from compiler.ir.builder import Builder
 from compiler.ir.passes import Axis, Kind, Rounding, Scale, Window
-from compiler.ir.scaled import ScaledConv, ScaledDepthwiseConv, ScaledLayer, ScaledTransposeConv
+from compiler.ir.scaled import ScaledConv, ScaledDepthwiseConv, ScaledLayer, ScaledMatMul, ScaledTransposeConv
 from compiler.ir.tensors import DType, Tensor
 from compiler.lowering.rule import RefusalError
 from compiler.support.arithmetic import ceil_div
@@ -102,18 +102,11 @@ def matmul_by_constant(into: Translation, node: Node, stage: OutputStage) -> Ten
 
 
 def matmul_by_products(into: Translation, node: Node, stage: OutputStage) -> Tensor:
-    """Weights must be constant, so every row is multiplied with every column elementwise, and the channels summed."""
+    """A stage whose channels differ follows the product as operations of its own."""
     build, (left, right) = into.build, map(into.read, node.inputs)
     if left.dtype is not DType.INT8:
         raise RefusalError("a 16-bit product needs a constant right operand between -255 and 255")
-    (batches, rows, depth), columns = left.shape, right.shape[2]
-    operands = [
-        build.reshape(left, (batches, rows, 1, depth)),
-        build.reshape(build.transpose(right, (0, 2, 1)), (batches, 1, columns, depth)),
-    ]
-    products = build.compute(Kind.MUL, operands, DType.INT32, input_zero_points=(node["a_zp"], node["b_zp"]))
-    shape = (batches, rows, columns, 1)
-    if stage.scale:
-        return build.compute(Kind.REDUCE_SUM, [products], stage.dtype, shape, scale=stage.scale, **stage.settings)
-    sums = build.compute(Kind.REDUCE_SUM, [products], DType.INT32, shape)
-    return wide.apply_stage(build, build.reshape(sums, node.output.shape), stage)
+    own = stage if stage.scale else OutputStage()
+    op = ScaledMatMul(False, False, own.scale or Scale(), own.requantisation(node["a_zp"], node["b_zp"]))
+    product = build.add(op, [left, right], own.dtype, node.output.shape)
+    return product if stage.scale else wide.apply_stage(build, product, stage)

@@ -20,10 +20,11 @@ from compiler.ir.scaled import (
     ScaledDepthwiseConv,
     ScaledFullyConnected,
     ScaledLayer,
+    ScaledMatMul,
     ScaledTransposeConv,
 )
 from compiler.ir.tensors import DType, Tensor
-from compiler.lowering.numerics.scales import activation_of, quantize_scales, shorten_scales
+from compiler.lowering.numerics.scales import activation_of, quantize_scale, quantize_scales, shorten_scales
 from compiler.lowering.rule import Limit, Rule
 from compiler.lowering.rules.limits import EIGHT_BIT, NARROW, at_most, constant, data_tensors, first, quantised, typed
 from compiler.support.arithmetic import ceil_div
@@ -80,6 +81,25 @@ def scale_layer(node: Node[Any]) -> Replacement:
     )
     op = _SCALED[type(node.op)](window, layer_weights(node), requantisation)
     return [replace(node, op=op, inputs=(node.input,))]
+
+
+def multiply_by_computed_weights(node: Node[ops.FullyConnected]) -> Replacement | None:
+    """With weights that another operator computes, it is a product of matrices, and runs as `BATCH_MATMUL` does."""
+    data, filters, *bias = node.inputs
+    if filters.is_constant:
+        return None
+    requantisation = Requantisation(
+        input_zero_points=(data.zero_point, filters.zero_point),
+        output_zero_point=node.output.zero_point,
+        activation=activation_of(node.op.bounds, node.output),
+    )
+    biases = tuple(bias[0].values.ravel().tolist()) if bias and bias[0].values.any() else ()
+    op = ScaledMatMul(
+        False, True, quantize_scale(filters.scale * data.scale / node.output.scale), requantisation, biases
+    )
+    build, (columns, terms) = Builder(node), filters.shape
+    rows = data.elements // terms
+    return build.finish(build.add(op, [build.reshape(data, (rows, terms)), filters], node.output, (rows, columns)))
 
 
 def _convolve(
@@ -236,19 +256,32 @@ def _weight_scale_fault(node: Node[Any]) -> object:
     )
 
 
-_LIMITS = (
-    typed(NARROW, tensors=data_tensors),
-    quantised(data_tensors),
-    constant("weights and bias", lambda node: node.inputs[1:]),
+def _computed_weights_fault(node: Node[ops.FullyConnected]) -> object:
+    data, filters, *bias = node.inputs
+    if filters.is_constant:
+        return None
+    wanted = (DType.INT8, DType.INT8, DType.INT8, DType.INT32)
+    types = (
+        tensor.dtype
+        for tensor, dtype in zip((data, filters, node.output, *bias), wanted, strict=False)
+        if tensor.dtype is not dtype
+    )
+    scales = len(filters.quantization.scales) if filters.quantization else 0
+    return first(types) or (f"{scales} scales" if scales != 1 else None) or (None if filters.elements else "empty")
+
+
+_DATA_LIMITS = (typed(NARROW, tensors=data_tensors), quantised(data_tensors))
+_WEIGHT_LIMITS = (
     typed(EIGHT_BIT, "the weights", lambda node: node.inputs[1:2]),
     Limit("the weights must have one scale and zero point, or one for each output channel", _weight_scale_fault),
     typed((DType.INT32, DType.INT64), "the bias", lambda node: node.inputs[2:]),
 )
 
+_LIMITS = (*_DATA_LIMITS, constant("weights and bias", lambda node: node.inputs[1:]), *_WEIGHT_LIMITS)
+
 _NAMES = {
     ops.Conv: "CONV_2D",
     ops.DepthwiseConv: "DEPTHWISE_CONV_2D",
-    ops.FullyConnected: "FULLY_CONNECTED",
     ops.TransposeConv: "TRANSPOSE_CONV",
 }
 
@@ -256,6 +289,21 @@ RULES = (
     *(
         Rule(operators=(layer,), names=(name,), limits=_LIMITS, rewrites=(scale_layer,), becomes=_SCALED[layer])
         for layer, name in _NAMES.items()
+    ),
+    Rule(
+        operators=(ops.FullyConnected,),
+        names=("FULLY_CONNECTED",),
+        limits=(
+            *_DATA_LIMITS,
+            constant("the bias", lambda node: node.inputs[2:]),
+            *_WEIGHT_LIMITS,
+            Limit(
+                "computed weights must have one scale, and be int8 like the data and the output",
+                _computed_weights_fault,
+            ),
+        ),
+        rewrites=(multiply_by_computed_weights, scale_layer),
+        becomes=ScaledFullyConnected,
     ),
     Rule(operators=(ScaledConv,), names=(), rewrites=(convolve_by_groups,)),
     Rule(operators=(ScaledDepthwiseConv,), names=(), rewrites=(native_depthwise, convolve_by_groups)),
