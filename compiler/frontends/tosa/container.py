@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from compiler.formats.tflite import model as tflite
 from compiler.formats.tosa.model import TosaTensor
+from compiler.formats.tosa.outline import outline
 from compiler.formats.tosa.reader import read_tosa
 from compiler.frontends.container import Allocate, Packaging
 from compiler.frontends.source_operator import SourceOperator
@@ -42,7 +43,7 @@ def open_tosa(data: bytes) -> TosaContainer:
 
 
 def _interface(tosa: TosaGraph, graph: Graph) -> tflite.TfliteModel:
-    """The inputs and outputs, with the signs that TOSA keeps in its operators."""
+    """The edges have the signs that TOSA keeps in its operators."""
     unsigned = {tensor for tensor, read in zip(tosa.inputs, graph.inputs, strict=True) if read.dtype is DType.UINT8}
     unsigned |= {node.output for node in tosa.nodes if node.parameters.get("output_unsigned")}
 
@@ -50,6 +51,5 @@ def _interface(tosa: TosaGraph, graph: Graph) -> tflite.TfliteModel:
         sign = "U" if tensor in unsigned else ""
         return tflite.Tensor(tensor.name, tensor.shape, tflite.TensorType[sign + tensor.type.name])
 
-    tensors = tuple(map(describe, tosa.inputs + tosa.outputs))
-    inputs, outputs = range(len(tosa.inputs)), range(len(tosa.inputs), len(tensors))
-    return tflite.TfliteModel((tflite.Subgraph(tensors, (), tuple(inputs), tuple(outputs), "main"),))
+    inputs, outputs = (list(map(describe, side)) for side in (tosa.inputs, tosa.outputs))
+    return tflite.TfliteModel((outline(inputs, outputs, tosa.operators),))

@@ -11,7 +11,7 @@ from compiler.frontends.tosa import layers, movement, pointwise, reductions, res
 from compiler.frontends.tosa.evaluate import MOVERS
 from compiler.frontends.tosa.graph import TosaGraph
 from compiler.frontends.tosa.nodes import Node, refusal
-from compiler.frontends.tosa.translation import Analysis, Translation, plain_tensor
+from compiler.frontends.tosa.translation import DTYPES, Analysis, Translation, plain_tensor
 from compiler.ir import graph as ir
 from compiler.ir import operators as ops
 from compiler.ir.tensors import DType, Tensor
@@ -59,7 +59,7 @@ def import_tosa(tosa: TosaGraph, family: LoweringFamily) -> ir.Graph:
     nodes = list(reductions.narrow_distances(tosa.nodes))
     analysis = Analysis(nodes, tosa.outputs)
     inputs = tuple(_input(tensor, index, tosa, analysis) for index, tensor in enumerate(tosa.inputs))
-    analysis.tensors |= dict(zip(tosa.inputs, inputs, strict=True))
+    analysis.tensors |= dict(zip(tosa.inputs, inputs, strict=True)) | _layers(tosa)
     primitives = _translate_all(nodes, analysis, tosa.outputs, family)
     outputs = []
     for index, tensor in enumerate(tosa.outputs, len(inputs)):
@@ -69,6 +69,13 @@ def import_tosa(tosa: TosaGraph, family: LoweringFamily) -> ir.Graph:
         kind = tosa.operators[source].name
         primitives.append(ir.Node(ops.Reshape(), (analysis.tensor(tensor),), (outputs[-1],), source, kind))
     return ir.Graph(tuple(primitives), inputs, tuple(outputs))
+
+
+def _layers(tosa: TosaGraph) -> dict[TosaTensor, Tensor]:
+    """Numbered as in the model's outline, so that a checker can compare each one that the program writes."""
+    first = len(tosa.inputs) + len(tosa.outputs)
+    stored = (node for node in tosa.nodes if node.output.values is None and node.output.type in DTYPES)
+    return {node.output: replace(plain_tensor(node.output), index=first + node.source) for node in stored}
 
 
 def _translate_all(

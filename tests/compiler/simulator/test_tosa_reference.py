@@ -54,12 +54,14 @@ def test_a_result_is_undefined_from_where_arm_s_reference_model_says_so(name, at
 def test_a_program_passes_against_its_source_and_fails_against_another():
     data = exported("cpu_between_u55_0")
     compiled = smallest_compilation(data).export(0)
-    assert verify_compiled(compiled, data, input_count=3).passed
+    verdict = verify_compiled(compiled, data, input_count=3)
+    assert verdict.passed and verdict.scope.is_every_layer and verdict.scope.layers > 1
     weights = next(each.inputs[1] for each in read_tosa(data).operators if each.name == "CONV2D").values
     changed = weights.copy()
     changed.flat[5] ^= 1
     verdict = verify_compiled(compiled, data.replace(weights.tobytes(), changed.tobytes()))
-    assert verdict.passed is False and "values differ" in str(verdict)
+    assert verdict.passed is False and verdict.mismatches[0].is_first
+    assert (verdict.mismatches[0].kind, len(verdict.mismatches)) == ("RESCALE", 2)
     with pytest.raises(InputError, match="do not belong together"):
         verify_compiled(compiled, exported("lstm_u55"))
 
