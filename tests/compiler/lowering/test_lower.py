@@ -36,7 +36,7 @@ REFUSALS = {
         "DEQUANTIZE", [m.data((3,))], dtype="float32"
     ),
     "weights and bias must be constant; here it is 'input_1', which is computed": lambda m: m.operator(
-        "FULLY_CONNECTED", [m.data((1, 3)), m.data((2, 3))], (1, 2)
+        "CONV_2D", [m.data((1, 1, 1, 3)), m.data((2, 1, 1, 3))], (1, 1, 1, 2), stride_h=1, stride_w=1
     ),
     "the indices must be constant; here 'input_1' is computed": lambda m: m.operator(
         "GATHER", [m.data((5,)), m.input((2,), "int32")], (2,)

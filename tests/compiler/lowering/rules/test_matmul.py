@@ -4,7 +4,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from compiler.formats.tflite.builder import ModelBuilder
-from compiler.lowering.rules.matmul import constant_as_weights, sum_products_by_channel, sum_products_by_window
+from compiler.lowering.rules.convolution import multiply_by_computed_weights
+from compiler.lowering.rules.matmul import (
+    constant_as_weights,
+    scale_product,
+    sum_products_by_channel,
+    sum_products_by_window,
+)
 from compiler.npu.u55_u65.rules.pooling import keep_pool_type
 from tests.support.passes import RandomModel, assert_lowers_exactly, cpu_reasons, lowered_graph, seeded
 
@@ -37,7 +43,7 @@ def product(batches, sizes, flips, constant=None, seed=0, dtype="int8", zero_poi
 def test_products_are_exact(constant, batches, sizes, flips, seed):
     assert_lowers_exactly(
         product(batches, sizes, flips, constant, seed),
-        rewrite=None if constant is None else constant_as_weights,
+        rewrite=scale_product if constant is None else constant_as_weights,
         seed=seed,
     )
 
@@ -46,6 +52,16 @@ def test_products_are_exact(constant, batches, sizes, flips, seed):
 @pytest.mark.parametrize(("columns", "rewrite"), [(17, sum_products_by_window), (3, sum_products_by_channel)])
 def test_products_at_the_edge_of_16_bits(columns, rewrite, zero_points):
     assert_lowers_exactly(product(((), ()), (9, 40, columns), (False, False), zero_points=zero_points), rewrite=rewrite)
+
+
+@pytest.mark.parametrize("sizes", [(1, 20, 3), (3, 40, 17), (2, 300, 9), (12, 16, 40), (10, 70, 12)])
+def test_fully_connected_with_computed_weights(sizes):
+    m, (rows, terms, columns) = RandomModel(sum(sizes), ("int8",)), sizes
+    data, weights = m.data((1, rows, terms)), m.data((columns, terms))
+    bias = m.constant(m.values(columns, "int16").astype(np.int32), data.scale * weights.scale)
+    options = {"fused_activation_function": m.pick("NONE", "RELU"), **m.quantisation(30 * terms**0.75)}
+    output = m.operator("FULLY_CONNECTED", [data, weights, bias], (rows, columns), **options)
+    m.check(output, rewrite=multiply_by_computed_weights)
 
 
 def test_sums_that_could_overflow_are_refused():
