@@ -92,7 +92,9 @@ class _U85:
 
     @cached_property
     def timing(self) -> TimingModel:
-        raise InputError("an Ethos-U85 program cannot be timed")
+        from compiler.npu.u85.decode.timing import timing_model
+
+        return timing_model()
 
     @cached_property
     def listing(self) -> Listing:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from enum import StrEnum
+from math import inf
+from typing import NamedTuple
 
 from compiler.support.errors import InputError
 
@@ -39,6 +41,30 @@ BUSES: dict[str, Bus] = {
 }
 
 
+class PortGroup(NamedTuple):
+    """The ports of one kind. Accesses to a memory are spread over all that lead to it."""
+
+    ports: int
+    max_reads: int  # in flight on each
+    max_writes: int
+
+
+class _U85Ports(NamedTuple):
+    sram: PortGroup
+    external: PortGroup
+    dma_buffer_bytes: int
+
+
+# By MACs.
+_U85_PORTS = {
+    128: _U85Ports(PortGroup(2, 12, 16), PortGroup(1, 32, 32), 1024),
+    256: _U85Ports(PortGroup(2, 12, 16), PortGroup(1, 32, 32), 1664),
+    512: _U85Ports(PortGroup(2, 12, 16), PortGroup(1, 64, 32), 2048),
+    1024: _U85Ports(PortGroup(2, 12, 16), PortGroup(2, 64, 32), 4096),
+    2048: _U85Ports(PortGroup(4, 12, 16), PortGroup(2, 64, 32), 4096),
+}
+
+
 @dataclass(frozen=True, slots=True)
 class Accelerator:
     family: FamilyName
@@ -57,6 +83,19 @@ class Accelerator:
     @property
     def bus(self) -> Bus:
         return BUSES[self.family]
+
+    @property
+    def port_groups(self) -> tuple[PortGroup, PortGroup]:
+        """For the SRAM, and for the external memories."""
+        if self.family is FamilyName.U85:
+            return _U85_PORTS[self.macs][:2]
+        single = PortGroup(1, self.bus.max_reads, self.bus.max_writes)
+        return single, single
+
+    @property
+    def dma_buffer_bytes(self) -> float:
+        """The most that a transfer can have asked for and not yet written."""
+        return _U85_PORTS[self.macs].dma_buffer_bytes if self.family is FamilyName.U85 else inf
 
     @property
     def transfers_in_flight(self) -> int:

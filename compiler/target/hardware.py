@@ -62,6 +62,7 @@ class Hardware:
     mode: MemoryMode
     further: tuple[Memory, ...] = ()  # also behind the second port
     placements: tuple[tuple[int, int], ...] = ()  # a region and its index in `memories`, where the mode does not decide
+    ports_used: tuple[int, int] = (1, 1)  # that the system wires to the SRAM, and to the external memories
 
     def __post_init__(self) -> None:
         if self.further and self.external is None:

@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
+from math import ceil
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from compiler.support.arithmetic import FloatArray
-from compiler.target.hardware import COMMAND_STREAM, EXTERNAL_PORT, SRAM_PORT, TABLE_REGION, Hardware, Memory
+from compiler.target.accelerator import FamilyName
+from compiler.target.hardware import (
+    COMMAND_STREAM,
+    EXTERNAL_PORT,
+    SRAM_PORT,
+    TABLE_REGION,
+    Hardware,
+    Memory,
+    MemoryKind,
+)
 
 DEFAULT_BURST_BEATS = 8
 
@@ -28,19 +38,25 @@ class PortConstants(Protocol):
     @property
     def command_bytes_in_flight(self) -> float: ...
 
+    @property
+    def dram_paused_share(self) -> float:
+        """Of the time, in which DRAM takes no request."""
+
 
 class _FittedPorts(NamedTuple):
-    turnaround_cycles: float = 8.55
-    word_cycles: float = 1.96
-    command_bytes_in_flight: float = 253.0
+    turnaround_cycles: float
+    word_cycles: float
+    command_bytes_in_flight: float
+    dram_paused_share: float = 0.0
 
 
-# Fitted with the other constants of the Ethos-U55 and U65. They also serve a family that has no fit of its own.
-FITTED_PORTS = _FittedPorts()
+# Each set is fitted with the other constants of its family.
+U55_U65_PORTS = _FittedPorts(turnaround_cycles=8.55, word_cycles=1.96, command_bytes_in_flight=253.0)
+U85_PORTS = _FittedPorts(turnaround_cycles=8.0, word_cycles=1.0, command_bytes_in_flight=512.0, dram_paused_share=0.2)
 
 
 class Port(NamedTuple):
-    """A memory as the NPU meets it."""
+    """A memory as the NPU meets it, through all the ports that lead to it."""
 
     cycles_per_byte: float
     granule_bytes: float
@@ -49,22 +65,37 @@ class Port(NamedTuple):
     write_latency_cycles: float
     reads_in_flight: float
     writes_in_flight: float
+    paused_share: float
 
 
-def port_of(memory: Memory, hardware: Hardware, constants: PortConstants) -> Port:
+def _fitted_for(hardware: Hardware) -> PortConstants:
+    return U85_PORTS if hardware.accelerator.family is FamilyName.U85 else U55_U65_PORTS
+
+
+def port_of(memory: Memory, hardware: Hardware, constants: PortConstants | None = None) -> Port:
+    constants = constants or _fitted_for(hardware)
+    accelerator, side = hardware.accelerator, SRAM_PORT if memory.kind is MemoryKind.SRAM else EXTERNAL_PORT
+    group, beat_bytes = accelerator.port_groups[side], accelerator.beat_bytes
+    # A memory that is faster than its ports is taken to lie behind more of them.
+    ports = min(group.ports, max(hardware.ports_used[side], ceil(memory.bytes_per_cycle / beat_bytes)))
+    paused_share = constants.dram_paused_share if memory.kind is MemoryKind.DRAM else 0.0
+    granule_bytes, longest_burst_bytes = memory.burst_bytes, DEFAULT_BURST_BEATS * beat_bytes
+    if accelerator.family is FamilyName.U85:  # its systems give the longest burst, and a short one is measured cheaper
+        granule_bytes, longest_burst_bytes = beat_bytes, min(max(memory.burst_bytes, 64), 256)
     return Port(
-        1 / min(memory.bytes_per_cycle, hardware.accelerator.beat_bytes),
-        float(memory.burst_bytes),
-        float(memory.longest_burst_bytes or DEFAULT_BURST_BEATS * hardware.accelerator.beat_bytes),
-        memory.read_latency_cycles + constants.turnaround_cycles,
-        memory.write_latency_cycles + constants.turnaround_cycles,
-        float(memory.max_reads),
-        float(memory.max_writes),
+        1 / min(memory.bytes_per_cycle, ports * beat_bytes * (1 - paused_share)),
+        float(granule_bytes),
+        float(memory.longest_burst_bytes or longest_burst_bytes),
+        (memory.read_latency_cycles + constants.turnaround_cycles) / (1 - paused_share),
+        (memory.write_latency_cycles + constants.turnaround_cycles) / (1 - paused_share),
+        float(ports * min(memory.max_reads, group.max_reads)),
+        float(ports * min(memory.max_writes, group.max_writes)),
+        paused_share,
     )
 
 
 def dma_port_cycles(
-    size_bytes: Amount, source: int, destination: int, hardware: Hardware, constants: PortConstants = FITTED_PORTS
+    size_bytes: Amount, source: int, destination: int, hardware: Hardware, constants: PortConstants | None = None
 ) -> tuple[Amount, Amount]:
     """How long a transfer between two regions keeps the SRAM busy, and how long the second port."""
     busy = [0.0 * size_bytes, 0.0 * size_bytes]
@@ -76,25 +107,36 @@ def dma_port_cycles(
     return busy[SRAM_PORT], busy[EXTERNAL_PORT]
 
 
+def dma_buffer_cycles(
+    size_bytes: Amount, source: int, hardware: Hardware, constants: PortConstants | None = None
+) -> Amount:
+    """A transfer gets one buffer's worth for each round trip to its source. The port is free for others meanwhile."""
+    latency = port_of(hardware.memory_of(source), hardware, constants).read_latency_cycles
+    cycles: Amount = np.maximum(size_bytes / hardware.accelerator.dma_buffer_bytes - 1, 0) * latency
+    return cycles
+
+
 def dma_cycles(
-    size_bytes: Amount, source: int, destination: int, hardware: Hardware, constants: PortConstants = FITTED_PORTS
+    size_bytes: Amount, source: int, destination: int, hardware: Hardware, constants: PortConstants | None = None
 ) -> Amount:
     """From the start of a transfer to its end, with the ports to itself."""
     latency = port_of(hardware.memory_of(source), hardware, constants).read_latency_cycles
     if destination != TABLE_REGION:
         latency += port_of(hardware.memory_of(destination), hardware, constants).write_latency_cycles
-    cycles: Amount = latency + np.maximum(*dma_port_cycles(size_bytes, source, destination, hardware, constants))
+    busy = np.maximum(*dma_port_cycles(size_bytes, source, destination, hardware, constants))
+    cycles: Amount = latency + np.maximum(busy, dma_buffer_cycles(size_bytes, source, hardware, constants))
     return cycles
 
 
-def command_port_cycles(words: Amount, hardware: Hardware, constants: PortConstants = FITTED_PORTS) -> Amount:
+def command_port_cycles(words: Amount, hardware: Hardware, constants: PortConstants | None = None) -> Amount:
     """How long these command words keep their memory busy."""
     port = port_of(hardware.memory_of(COMMAND_STREAM), hardware, constants)
     return 4 * words * _cycles_per_byte(port, False, hardware)
 
 
-def command_cycles(words: Amount, hardware: Hardware, constants: PortConstants = FITTED_PORTS) -> Amount:
+def command_cycles(words: Amount, hardware: Hardware, constants: PortConstants | None = None) -> Amount:
     """To fetch and parse command words, which goes on beside the operations in flight."""
+    constants = constants or _fitted_for(hardware)
     port = port_of(hardware.memory_of(COMMAND_STREAM), hardware, constants)
     waiting = 4 * port.read_latency_cycles / constants.command_bytes_in_flight
     return words * max(constants.word_cycles, waiting, command_port_cycles(1.0, hardware, constants))

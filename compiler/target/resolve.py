@@ -42,12 +42,14 @@ class Target:
 
 
 def hardware_of(accelerator: Accelerator, platform: Platform) -> Hardware:
+    sram_ports, external_ports = (group.ports for group in accelerator.port_groups)
     return Hardware(
         accelerator=accelerator,
         sram=platform.sram,
         external=platform.external,
         mode=platform.mode,
         further=platform.further,
+        ports_used=(min(platform.ports_used[0], sram_ports), min(platform.ports_used[1], external_ports)),
     )
 
 

@@ -23,6 +23,7 @@ _KIND_OF = {
     Operand.OFM: _MAP_WRITE,
     Operand.WEIGHTS: _WEIGHT_READ,
     Operand.SCALES: _WEIGHT_READ,
+    Operand.IFM3: _MAP_READ,
 }
 
 
@@ -65,8 +66,8 @@ def _enter_work_bytes(
     ledger: FloatArray, work: StreamWork, times: StreamTimes, first_column: IntArray, hardware: Hardware
 ) -> None:
     """`first_column` is that of each region's memory."""
-    for operand, kind in _KIND_OF.items():
-        columns = first_column[work.regions[:, operand]] + kind
+    for operand in map(Operand, range(work.regions.shape[1])):
+        columns = first_column[work.regions[:, operand]] + _KIND_OF[operand]
         ledger[work.launch_rows, columns] += np.floor(times.costs.bus_bytes[:, operand])
     for group in work.transfers:
         moves_weights = hardware.holds_constants(group.source)

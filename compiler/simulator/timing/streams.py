@@ -19,6 +19,7 @@ from compiler.target.ports import (
     PortConstants,
     command_cycles,
     command_port_cycles,
+    dma_buffer_cycles,
     dma_cycles,
     dma_port_cycles,
     port_of,
@@ -31,6 +32,7 @@ class Operand(IntEnum):
     OFM = 2
     WEIGHTS = 3
     SCALES = 4
+    IFM3 = 5  # of a chain; a family without chains leaves the column out
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -64,6 +66,7 @@ class LaunchCosts(NamedTuple):
     port_cycles: FloatArray  # [launch, port]
     bus_bytes: FloatArray  # [launch, Operand]
     limiter: FloatArray  # 0 to 4: the MAC array, the weight decoder, the output stage, and the two ports
+    lead_cycles: FloatArray | float = 0.0  # from its launch to its first weights; no block dependency delays those
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -89,11 +92,12 @@ def time_stream(work: StreamWork, hardware: Hardware, model: TimingModel) -> Str
     events["action"], events["allowed"] = work.actions, work.allowed
     events["command_cycles"] = command_cycles(work.words, hardware, constants)
     events["command_port_cycles"] = command_port_cycles(work.words, hardware, constants)
-    for field in ("cycles", "fill_cycles", "blocks", "port_cycles"):
+    for field in ("cycles", "fill_cycles", "lead_cycles", "blocks", "port_cycles"):
         events[field][work.launch_rows] = getattr(costs, field)
     for group in work.transfers:
         transfer = (group.size_bytes, group.source, group.destination, hardware, constants)
         events["cycles"][group.rows] = dma_cycles(*transfer)
+        events["buffer_cycles"][group.rows] = dma_buffer_cycles(group.size_bytes, group.source, hardware, constants)
         events["port_cycles"][group.rows] = np.column_stack(dma_port_cycles(*transfer))
     first_word_cycles = port_of(hardware.memory_of(Region.CONSTANTS), hardware, constants).read_latency_cycles
     command_port = hardware.port_index(Region.CONSTANTS)

@@ -22,6 +22,8 @@ EVENT = np.dtype(
         ("command_port_cycles", np.float64),
         ("cycles", np.float64),
         ("fill_cycles", np.float64),
+        ("lead_cycles", np.float64),
+        ("buffer_cycles", np.float64),  # of a transfer: the round trips that its buffer allows
         ("blocks", np.float64),
         ("port_cycles", np.float64, 2),
         ("late_cycles", np.float64),  # a result: for how long the pipeline had room before the launch came
@@ -95,7 +97,7 @@ def _play(
             transfer = events[transfer_rows[retired]]
             moving, busy = (
                 max(transfer_starts[retired], channel_free),
-                max(transfer.port_cycles[0], transfer.port_cycles[1]),
+                max(transfer.port_cycles[0], transfer.port_cycles[1], transfer.buffer_cycles),
             )
             channel_free = max(
                 moving + busy, _served(backlogs[1 + retired % transfers_in_flight], moving, transfer, 0.0)
@@ -116,7 +118,7 @@ def _play(
         elif event.blocks:
             event.late_cycles = max(0.0, now - max(earlier_end, released))
             now = max(now, earlier_end)  # two operations may be in flight
-            start = max(now, released)
+            start = max(now + event.lead_cycles, released)
             for port in range(2):
                 _queue(backlogs, port, start, event.port_cycles[port])
             if event.allowed < event.blocks:

@@ -7,17 +7,17 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from compiler.formats.command_stream import LAUNCHES, UNSET, Action
-from compiler.npu.u55_u65.commands import COLUMN, decode_commands
+from compiler.formats.command_stream import LAUNCHES
+from compiler.npu.throughput.transfers import transfers_of
+from compiler.npu.u55_u65.commands import decode_commands
 from compiler.npu.u55_u65.decode.launches import describe_launches
 from compiler.npu.u55_u65.geometry import geometry_of
-from compiler.npu.u55_u65.registers import SHRAM_REGION, Reg
+from compiler.npu.u55_u65.registers import Reg
 from compiler.npu.u55_u65.throughput.columns import Cost, Op
 from compiler.npu.u55_u65.throughput.constants import FITTED, Constants
 from compiler.npu.u55_u65.throughput.operations import operation_costs
-from compiler.simulator.timing.streams import LaunchCosts, StreamWork, TimingModel, Transfers
+from compiler.simulator.timing.streams import LaunchCosts, StreamWork, TimingModel
 from compiler.support.arithmetic import IntArray
-from compiler.support.errors import StreamError
 from compiler.target.accelerator import Accelerator
 from compiler.target.hardware import Hardware
 
@@ -69,24 +69,5 @@ def _stream_work(words: NDArray[np.uint32], accelerator: Accelerator) -> StreamW
         launch_rows=launch_rows,
         operations=operations,
         regions=operations[:, _REGIONS],
-        transfers=_transfers(table.registers, np.flatnonzero(table.actions == Action.DMA_START), offsets),
-    )
-
-
-def _transfers(registers: IntArray, rows: IntArray, word_offsets: IntArray) -> tuple[Transfers, ...]:
-    def value(register: Reg) -> IntArray:
-        return np.take(registers[:, COLUMN[register]], rows)
-
-    for register in (Reg.DMA0_SRC_REGION, Reg.DMA0_DST_REGION, Reg.DMA0_LEN):
-        if len(rows) and value(register)[0] == UNSET:
-            raise StreamError(f"the transfer at byte {4 * word_offsets[rows[0]]} of the stream has no {register.name}")
-    sources, destinations = value(Reg.DMA0_SRC_REGION), value(Reg.DMA0_DST_REGION)
-    extra_dimensions = np.maximum(sources >> 9 & 3, destinations >> 9 & 3)
-    size_bytes = value(Reg.DMA0_LEN).astype(np.float64)
-    for dimension, register in enumerate((Reg.DMA0_SIZE0, Reg.DMA0_SIZE1)):
-        size_bytes *= np.where(extra_dimensions > dimension, np.maximum(value(register), 1), 1)
-    routes = (sources & 7) << 16 | np.where(destinations & 0x100, SHRAM_REGION, destinations & 7)
-    return tuple(
-        Transfers(route >> 16, route & 0xFFFF, rows[routes == route], size_bytes[routes == route])
-        for route in sorted(set(routes.tolist()))
+        transfers=transfers_of(decoded),
     )

@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-from enum import IntEnum, auto
+from enum import auto
 
 import numpy as np
 
+from compiler.npu.throughput.tables import Column
 from compiler.support.arithmetic import IntArray
 
 
-class _Column(IntEnum):
-    @staticmethod
-    def _generate_next_value_(name: str, start: int, count: int, last_values: list[int]) -> int:
-        return count
-
-
-class Op(_Column):
+class Op(Column):
     """One launch. As in the registers, the IFM's height and width follow from the other columns."""
 
     ACTION = auto()
@@ -59,7 +54,7 @@ class Op(_Column):
     SCALE_REGION = auto()
 
 
-class Cost(_Column):
+class Cost(Column):
     CYCLES = auto()  # what the operation adds when it streams behind its predecessor
     FILL_CYCLES = auto()  # what it adds to those when it starts in an empty pipeline
     BLOCKS = auto()

@@ -7,16 +7,17 @@ Everything is a float, since dividing integers is several times slower.
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from compiler.formats.command_stream import Action
+from compiler.npu.throughput.cuts import Cut, Walk, cut_axis, fetched_along, kernel_rounds, plane_cycles, whole_units
+from compiler.npu.throughput.flows import Flow, busy_cycles, cycles_alone, flow_of, line_starts, map_runs
+from compiler.npu.throughput.tables import Record
 from compiler.npu.u55_u65.registers import ElementwiseMode, PoolMode
 from compiler.npu.u55_u65.throughput.constants import Constants
 from compiler.support.jit.kernels import jit_entry, jit_inlined
-
-Record: TypeAlias = Any  # a row, with the columns of `Op` or `Cost` as lower-case attributes
 
 
 class Npu(NamedTuple):
@@ -28,49 +29,6 @@ class Npu(NamedTuple):
     beat_bytes: float
     ports: Record  # for each region, the fields of its memory's `Port`
     external_regions: int  # a bit for each region behind the second port
-
-
-class Cut(NamedTuple):
-    """An axis in pieces: all of one size but the last."""
-
-    pieces: float
-    size: float
-    last: float
-
-
-class Walk(NamedTuple):
-    """How an operation is cut up: the OFM into blocks, and the kernel into sub-kernels."""
-
-    rows: Cut
-    columns: Cut
-    depths: Cut
-    down: Cut
-    across: Cut
-    blocks: float
-    jobs: float  # a job is one block, IFM slice and sub-kernel
-    fetches: float  # of an input block
-
-
-class Flow(NamedTuple):
-    """The traffic of one tensor."""
-
-    bus_bytes: float
-    data_cycles: float  # for which the memory moves data
-    slot_cycles: float  # for which the transactions in flight are all taken
-    latency_cycles: float
-    external: float  # 1 or 0
-
-
-@jit_inlined
-def _cut(extent: float, size: float) -> Cut:
-    pieces = np.ceil(extent / size)
-    return Cut(pieces, float(min(size, extent)), extent - (pieces - 1) * size)
-
-
-@jit_inlined
-def _units(cut: Cut, unit: float) -> float:
-    """Whole units in all the pieces."""
-    return float((cut.pieces - 1) * np.ceil(cut.size / unit) + np.ceil(cut.last / unit))
 
 
 @jit_inlined
@@ -87,35 +45,17 @@ def _slice_channels(op: Record) -> float:
 
 @jit_inlined
 def _walk(op: Record) -> Walk:
-    rows = _cut(float(op.ofm_height), float(op.block_height))
-    columns = _cut(float(op.ofm_width), float(op.block_width))
-    depths = _cut(float(op.ofm_depth), float(op.block_depth))
-    down = _cut(float(op.kernel_height), 8.0 if op.dilation_y == 1 else 4.0)
-    across = _cut(float(op.kernel_width), 8.0 if op.dilation_x == 1 else 4.0)
+    rows = cut_axis(float(op.ofm_height), float(op.block_height))
+    columns = cut_axis(float(op.ofm_width), float(op.block_width))
+    depths = cut_axis(float(op.ofm_depth), float(op.block_depth))
+    down = cut_axis(float(op.kernel_height), 8.0 if op.dilation_y == 1 else 4.0)
+    across = cut_axis(float(op.kernel_width), 8.0 if op.dilation_x == 1 else 4.0)
     blocks = rows.pieces * columns.pieces * depths.pieces
     slices = np.ceil(op.ifm_depth / _slice_channels(op)) if _sums_channels(op) else 1.0
     jobs = blocks * slices * down.pieces * across.pieces
     # The bus counters show that an input block stays for the next depth block, if that needs no other.
     fetches = rows.pieces * columns.pieces if _sums_channels(op) and jobs == blocks else jobs
     return Walk(rows, columns, depths, down, across, blocks, jobs, fetches)
-
-
-@jit_inlined
-def _kernel_rounds(down: Cut, across: Cut, taps_per_round: float) -> float:
-    """Each sub-kernel is rounded up to whole rounds of the MAC array."""
-    full_rows = Cut(across.pieces, down.size * across.size, down.size * across.last)
-    last_row = Cut(across.pieces, down.last * across.size, down.last * across.last)
-    return (down.pieces - 1) * _units(full_rows, taps_per_round) + _units(last_row, taps_per_round)
-
-
-@jit_inlined
-def _plane_cycles(rows: Cut, columns: Cut, height: float, width: float, each: float, least: float) -> float:
-    """One round over all spatial blocks: `each` cycles a micro-block, but no block in less than `least`."""
-    tall, short = np.ceil(rows.size / height) * each, np.ceil(rows.last / height) * each
-    wide, narrow = np.ceil(columns.size / width), np.ceil(columns.last / width)
-    full_row = (columns.pieces - 1) * max(least, tall * wide) + max(least, tall * narrow)
-    last_row = (columns.pieces - 1) * max(least, short * wide) + max(least, short * narrow)
-    return float((rows.pieces - 1) * full_row + last_row)
 
 
 @jit_inlined
@@ -130,20 +70,20 @@ def _array_cycles(op: Record, walk: Walk, groups: float, npu: Npu, constants: Co
     taps = float(op.kernel_height * op.kernel_width)
     each, load = 4.0, 32 * npu.microblock_depth / constants.decode_weights_per_cycle
     if op.action == Action.DEPTHWISE:
-        rounds = _kernel_rounds(walk.down, walk.across, 4.0)
+        rounds = kernel_rounds(walk.down, walk.across, 4.0)
         each *= op.ifm_element_bytes
     elif not _sums_channels(op):
         rounds = max(4.0, taps) * (2 if op.ifm_element_bytes == 2 and npu.macs > 32 else 1)
         each, load = 1.0, 0.0
     elif op.part_kernel:
-        rounds = _kernel_rounds(walk.down, walk.across, 4.0 / op.ifm_element_bytes) * np.ceil(op.ifm_depth / 8)
+        rounds = kernel_rounds(walk.down, walk.across, 4.0 / op.ifm_element_bytes) * np.ceil(op.ifm_depth / 8)
     else:
         rounds = taps * np.ceil(op.ifm_depth / _slice_channels(op))
     rounds *= groups
     return (
-        rounds * _units(walk.rows, height) * _units(walk.columns, width) * each,
+        rounds * whole_units(walk.rows, height) * whole_units(walk.columns, width) * each,
         rounds * walk.rows.pieces * walk.columns.pieces * load,
-        rounds * _plane_cycles(walk.rows, walk.columns, height, width, each, load),
+        rounds * plane_cycles(walk.rows, walk.columns, height, width, each, load),
     )
 
 
@@ -173,69 +113,20 @@ def _reads_ifm2(op: Record) -> bool:
 
 
 @jit_inlined
-def _fetched(blocks: Cut, stride: int, dilation: int, taps: Cut, padding: int, upscale: int) -> tuple[float, float]:
-    """Along one axis: the number of fetches and the elements in them all. Each sub-kernel fetches its own halo."""
-    outputs = (blocks.pieces - 1) * blocks.size + blocks.last
-    window = ((taps.pieces - 1) * (taps.size - 1) + taps.last - 1) * dilation + taps.pieces
-    elements = taps.pieces * (outputs - blocks.pieces) * stride + blocks.pieces * window - padding
-    fetches = blocks.pieces * taps.pieces
-    return fetches, max(fetches, elements / 2 if upscale else elements)
-
-
-@jit_inlined
-def _flow(runs: float, run_bytes: float, alignment: float, region: int, writing: bool, npu: Npu) -> Flow:
-    """Contiguous runs that start at any multiple of `alignment`. Bursts end at multiples of their longest size."""
-    external = npu.external_regions >> region & 1
-    port = npu.ports[region]
-    grain = min(alignment, npu.beat_bytes)
-    bus_bytes = runs * (max(run_bytes, grain) + npu.beat_bytes - grain)
-    transactions = runs * (1 + max(0.0, run_bytes - alignment) / port.longest_burst_bytes)
-    latency = port.write_latency_cycles if writing else port.read_latency_cycles
-    in_flight = port.writes_in_flight if writing else port.reads_in_flight
-    data_cycles = max(bus_bytes, runs * port.granule_bytes) * port.cycles_per_byte
-    slot_cycles = (transactions * latency + bus_bytes / npu.beat_bytes) / in_flight
-    return Flow(bus_bytes, data_cycles, slot_cycles, latency, float(external))
-
-
-@jit_inlined
-def _map_runs(
-    lines: float, pixels: float, starts: int, channels: Cut, element_bytes: int, bricks: int, pixel_stride: int
-) -> tuple[float, float, float]:
-    """Runs, their mean length and their alignment, for `lines` rows of blocks that hold `pixels` in all.
-
-    `starts` has the bits of every pixel at which a line may start or end. A base is a multiple of 16 bytes.
-    """
-    if bricks:
-        return lines * _units(channels, 16.0), 16 * element_bytes * pixels / lines, 16.0
-    pixel_bytes = int((channels.pieces - 1) * channels.size + channels.last) * element_bytes
-    stride = pixel_stride or pixel_bytes
-    if channels.pieces == 1 and stride == pixel_bytes:
-        offsets = stride * starts | 16
-        return lines, pixel_bytes * pixels / lines, float(offsets & -offsets)
-    offsets = stride | 16 | (int(channels.size) * element_bytes if channels.pieces > 1 else 0)
-    return pixels * channels.pieces, pixel_bytes / channels.pieces, float(offsets & -offsets)
-
-
-@jit_inlined
-def _line_starts(op: Record, columns: Cut) -> int:
-    return int(op.ofm_width | (op.block_width if columns.pieces > 1 else 0))
-
-
-@jit_inlined
 def _ifm_flow(op: Record, walk: Walk, npu: Npu) -> Flow:
-    _, lines = _fetched(walk.rows, op.stride_y, op.dilation_y, walk.down, op.pad_top + op.pad_bottom, op.upscale)
-    fetches, width = _fetched(
+    _, lines = fetched_along(walk.rows, op.stride_y, op.dilation_y, walk.down, op.pad_top + op.pad_bottom, op.upscale)
+    fetches, width = fetched_along(
         walk.columns, op.stride_x, op.dilation_x, walk.across, op.pad_left + op.pad_right, op.upscale
     )
     channels = walk.depths
     if _sums_channels(op):
-        channels = _cut(float(op.ifm_depth), _slice_channels(op))
+        channels = cut_axis(float(op.ifm_depth), _slice_channels(op))
         lines *= walk.depths.pieces if walk.jobs > walk.blocks else 1.0
-    starts = _line_starts(op, walk.columns) if op.kernel_width * op.stride_x == 1 and not op.upscale else 1
-    runs, run_bytes, alignment = _map_runs(
+    starts = line_starts(op, walk.columns) if op.kernel_width * op.stride_x == 1 and not op.upscale else 1
+    runs, run_bytes, alignment = map_runs(
         lines * fetches, lines * width, starts, channels, op.ifm_element_bytes, op.ifm_bricks, op.ifm_pixel_stride
     )
-    return _flow(runs, run_bytes, alignment, op.ifm_region, False, npu)
+    return flow_of(runs, run_bytes, alignment, op.ifm_region, False, npu)
 
 
 @jit_inlined
@@ -243,7 +134,7 @@ def _ifm2_flow(op: Record, walk: Walk, npu: Npu) -> Flow:
     if not _reads_ifm2(op):
         return Flow(0.0, 0.0, 0.0, 0.0, 0.0)
     lines = walk.rows.pieces if op.ifm2_broadcast & 1 else float(op.ofm_height)
-    width, starts = float(op.ofm_width), _line_starts(op, walk.columns)
+    width, starts = float(op.ofm_width), line_starts(op, walk.columns)
     channels = walk.depths
     if op.ifm2_broadcast & 2:
         width, starts = walk.columns.pieces, 1
@@ -251,51 +142,33 @@ def _ifm2_flow(op: Record, walk: Walk, npu: Npu) -> Flow:
         channels = Cut(1.0, 1.0, 1.0)
         lines *= walk.depths.pieces
     pixels, lines = lines * width, lines * walk.columns.pieces
-    runs, run_bytes, alignment = _map_runs(
+    runs, run_bytes, alignment = map_runs(
         lines, pixels, starts, channels, op.ifm_element_bytes, op.ifm2_bricks, op.ifm2_pixel_stride
     )
-    return _flow(runs, run_bytes, alignment, op.ifm2_region, False, npu)
+    return flow_of(runs, run_bytes, alignment, op.ifm2_region, False, npu)
 
 
 @jit_inlined
 def _ofm_flow(op: Record, walk: Walk, npu: Npu) -> Flow:
-    channels = walk.depths if op.ofm_bricks else _cut(float(op.ofm_depth), min(walk.depths.size, 16 * npu.cores))
+    channels = walk.depths if op.ofm_bricks else cut_axis(float(op.ofm_depth), min(walk.depths.size, 16 * npu.cores))
     lines, pixels = op.ofm_height * walk.columns.pieces, float(op.ofm_height * op.ofm_width)
-    runs, run_bytes, alignment = _map_runs(
+    runs, run_bytes, alignment = map_runs(
         lines,
         pixels,
-        _line_starts(op, walk.columns),
+        line_starts(op, walk.columns),
         channels,
         op.ofm_element_bytes,
         op.ofm_bricks,
         op.ofm_pixel_stride,
     )
-    return _flow(runs, run_bytes, alignment, op.ofm_region, True, npu)
+    return flow_of(runs, run_bytes, alignment, op.ofm_region, True, npu)
 
 
 @jit_inlined
 def _stream_flow(size_bytes: int, region: int, reads: float, npu: Npu) -> Flow:
     if size_bytes == 0:
         return Flow(0.0, 0.0, 0.0, 0.0, 0.0)
-    return _flow(reads * npu.cores, size_bytes / npu.cores, 16.0, region, False, npu)
-
-
-@jit_inlined
-def _port_cycles(external: float, ifm: Flow, ifm2: Flow, weights: Flow, scales: Flow, ofm: Flow) -> float:
-    """Reads and writes share the memory's bandwidth, and have their own transactions in flight."""
-    data = read_slots = 0.0
-    for flow in (ifm, ifm2, weights, scales):
-        if flow.external == external:
-            data += flow.data_cycles
-            read_slots += flow.slot_cycles
-    if ofm.external == external:
-        return max(data + ofm.data_cycles, read_slots, ofm.slot_cycles)
-    return max(data, read_slots)
-
-
-@jit_inlined
-def _alone(flow: Flow) -> float:
-    return max(flow.data_cycles, flow.slot_cycles)
+    return flow_of(reads * npu.cores, size_bytes / npu.cores, 16.0, region, False, npu)
 
 
 @jit_inlined
@@ -306,18 +179,18 @@ def _cost(op: Record, npu: Npu, constants: Constants, cost: Record) -> None:
     scales = _stream_flow(op.scale_bytes, op.scale_region, walk.rows.pieces * walk.columns.pieces, npu)
     cost.ifm_read_bytes, cost.ifm2_read_bytes, cost.ofm_write_bytes = ifm.bus_bytes, ifm2.bus_bytes, ofm.bus_bytes
     cost.weight_read_bytes, cost.scale_read_bytes = weights.bus_bytes, scales.bus_bytes
-    cost.sram_cycles = _port_cycles(0.0, ifm, ifm2, weights, scales, ofm)
-    cost.external_cycles = _port_cycles(1.0, ifm, ifm2, weights, scales, ofm)
+    cost.sram_cycles = busy_cycles(0.0, (ifm, ifm2, weights, scales), ofm)
+    cost.external_cycles = busy_cycles(1.0, (ifm, ifm2, weights, scales), ofm)
 
     lanes = npu.microblock_depth * npu.cores
-    groups = _units(walk.depths, lanes)
+    groups = whole_units(walk.depths, lanes)
     cost.mac_cycles, cost.decode_cycles, array = _array_cycles(op, walk, groups, npu, constants)
     output = cost.output_cycles = op.ofm_height * op.ofm_width * groups * lanes * _output_cycles_per_element(op, npu)
     compute = max(array, output) + constants.unit_contention * min(array, output) + walk.jobs * constants.job_cycles
 
     # Each core needs every channel of a sum, and otherwise only its own.
     input_rate = constants.input_bytes_per_cycle * (1.0 if _sums_channels(op) else npu.cores)
-    fetch = max(_alone(ifm) + _alone(ifm2), (ifm.bus_bytes + ifm2.bus_bytes) / input_rate)
+    fetch = max(cycles_alone(ifm) + cycles_alone(ifm2), (ifm.bus_bytes + ifm2.bus_bytes) / input_rate)
     read_latency = max(ifm.latency_cycles, ifm2.latency_cycles)
     # With two input buffers, a job's fetch can start only when the job before the last is done.
     inputs = max(fetch, (fetch + walk.fetches * read_latency + (array or output)) / 2)
@@ -329,8 +202,8 @@ def _cost(op: Record, npu: Npu, constants: Constants, cost: Record) -> None:
     unit = 2 if output > array else int(cost.decode_cycles > cost.mac_cycles)
     cost.limiter = unit if compute >= memory else 3 + (memory > sram)
 
-    accumulate = max(fetch, array, _alone(weights)) / walk.blocks + min(fetch, array) / walk.jobs
-    one_block = accumulate + max(output, _alone(ofm)) / walk.blocks
+    accumulate = max(fetch, array, cycles_alone(weights)) / walk.blocks + min(fetch, array) / walk.jobs
+    one_block = accumulate + max(output, cycles_alone(ofm)) / walk.blocks
     latency = max(read_latency, weights.latency_cycles, scales.latency_cycles) + ofm.latency_cycles
     cost.fill_cycles = max(0.0, one_block - cycles / walk.blocks) + latency + constants.pipeline_cycles
 

@@ -6,18 +6,15 @@ from functools import lru_cache
 
 import numpy as np
 
+from compiler.npu.throughput.tables import external_region_bits, ports_by_region, record_type
 from compiler.npu.u55_u65.geometry import geometry_of
 from compiler.npu.u55_u65.throughput.columns import Cost, Op
 from compiler.npu.u55_u65.throughput.constants import FITTED, Constants
 from compiler.npu.u55_u65.throughput.kernel import Npu, fill_costs
 from compiler.support.arithmetic import FloatArray, IntArray
-from compiler.target.hardware import REGIONS, Hardware
-from compiler.target.ports import Port, port_of
+from compiler.target.hardware import Hardware
 
-# The kernel sees rows as records, so that it can name their columns.
-_OPERATION = np.dtype([(column.name.lower(), np.int64) for column in Op])
-_COST = np.dtype([(column.name.lower(), np.float64) for column in Cost])
-_PORT = np.dtype([(name, np.float64) for name in Port._fields])
+_OPERATION, _COST = record_type(Op, np.int64), record_type(Cost, np.float64)
 
 
 def operation_costs(operations: IntArray, hardware: Hardware, constants: Constants = FITTED) -> FloatArray:
@@ -32,7 +29,6 @@ def operation_costs(operations: IntArray, hardware: Hardware, constants: Constan
 def _npu_of(hardware: Hardware, constants: Constants) -> Npu:
     accelerator, geometry = hardware.accelerator, geometry_of(hardware.accelerator)
     height, width, depth = geometry.microblock
-    ports = [port_of(memory, hardware, constants) for memory in hardware.memories]
     return Npu(
         macs=float(accelerator.macs),
         cores=float(geometry.cores),
@@ -40,6 +36,6 @@ def _npu_of(hardware: Hardware, constants: Constants) -> Npu:
         microblock_width=float(width),
         microblock_depth=float(depth),
         beat_bytes=float(accelerator.beat_bytes),
-        ports=np.array([ports[hardware.memory_index(region)] for region in range(REGIONS)], dtype=_PORT),
-        external_regions=sum(hardware.port_index(region) << region for region in range(REGIONS)),
+        ports=ports_by_region(hardware, constants),
+        external_regions=external_region_bits(hardware),
     )

@@ -1,0 +1,1 @@
+"""How long an Ethos-U85 takes: the physics that the timing replay and the scheduler share."""
