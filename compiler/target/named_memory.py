@@ -45,6 +45,10 @@ class NamedMemory:
     latency: Delay  # of a read
     burst_bytes: int  # a shorter transfer costs a whole one
     reads_in_flight: int | None = None  # None for as many as the driver allows
+    # None for those of its kind, in the spec's technology.
+    pj_per_byte: float | None = None
+    standby_mw: float | None = None
+    area_mm2: float | None = None  # of the die: the memory itself, or its interface
 
     def as_memory(self, bus: Bus, clock_hz: float) -> Memory:
         kind, latency_cycles = self.kind.memory_kind, self.latency.in_cycles(clock_hz)

@@ -88,7 +88,7 @@ class Assembly:
             status = Status.DOES_NOT_FIT
             reason = shortfall(least_bytes, usable_bytes)
         if budget_bytes is not None:
-            metrics = {**metrics, **physical_metrics(self._spec.technology, self._variant.macs, budget_bytes, points)}
+            metrics = {**metrics, **physical_metrics(self._spec, self._variant, budget_bytes, points)}
         return Design(
             id=design_id(self._label, budget_bytes, strategy),
             variant=self._variant,

@@ -61,7 +61,7 @@ def verdicts_of(design: Design, spec: Spec) -> list[Verdict]:
             alone_ms=task.duration_ms,
             response_ms=response_ms,
             load=task.duration_ms / task.period_ms,
-            energy_uj=energy_uj(spec.technology, point, design.sram_budget_bytes or 0),
+            energy_uj=energy_uj(spec.technology, design.variant, point, design.sram_budget_bytes or 0),
         )
         for point, task, response_ms in zip(design.points, tasks, worst_responses_ms(tasks), strict=True)
     ]
@@ -133,7 +133,7 @@ def _retimed(design: Design, spec: Spec, latencies_ms: Sequence[float], cycle_fa
         metrics["latency"] *= sum(new_ms) / sum(old_ms)
         metrics["bandwidth"] /= min(new / old for new, old in zip(new_ms, old_ms, strict=True))
     if any(constraint.metric in ("energy", "power") for constraint in spec.constraints):
-        metrics |= physical_metrics(spec.technology, design.variant.macs, design.sram_budget_bytes or 0, points)
+        metrics |= physical_metrics(spec, design.variant, design.sram_budget_bytes or 0, points)
     return replace(design, points=points, metrics=metrics)
 
 

@@ -19,7 +19,10 @@ from dse.spec.paths import Files, checked_name
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Technology:
-    """technology.yaml explains each coefficient."""
+    """technology.yaml explains each coefficient, and gives its default.
+
+    A default here leaves its term out. Runs that were stored without that coefficient take it, and keep their figures.
+    """
 
     name: str
     npu_mm2: float
@@ -32,6 +35,28 @@ class Technology:
     dram_pj_per_byte: float
     active_mw: float
     sram_leakage_mw_per_mib: float
+    u65_area_ratio: float = 1.0
+    u85_area_ratio: float = 1.0
+    mram_mm2_per_mib: float = 0.0
+    embedded_flash_mm2_per_mib: float = 0.0
+    serial_interface_mm2: float = 0.0
+    dram_interface_mm2: float = 0.0
+    dram_mm2_per_gb_per_s: float = 0.0
+    u85_mac_energy_ratio: float = 1.0
+    mram_pj_per_byte: float = 0.0
+    embedded_flash_pj_per_byte: float = 0.0
+    psram_pj_per_byte: float = 0.0
+    cpu_pj_per_cycle: float = 0.0
+    clock_pj_per_cycle: float = 0.0
+    clock_pj_per_mac_cycle: float = 0.0
+    voltage_rise_per_ghz: float = 0.0
+    npu_leakage_mw_per_mm2: float = 0.0
+    dram_active_mw_per_gb_per_s: float = 0.0
+    sram_sleep_saving: float = 0.0
+    sleep_mw: float = 0.0
+    flash_standby_mw: float = 0.0
+    psram_standby_mw: float = 0.0
+    dram_standby_mw: float = 0.0
 
 
 COEFFICIENTS = tuple(field.name for field in fields(Technology) if field.name != "name")
@@ -45,6 +70,8 @@ def default_technology() -> Technology:
 
 def read_technology(walker: Walker, node: Node | None, files: Files) -> Technology:
     """A spec's `technology`: a file's name, or the coefficients themselves. Those left out keep their defaults."""
+    if isinstance(node, MappingNode) and files.is_saved:
+        return Technology(**_values(walker, node))
     if isinstance(node, MappingNode):
         return replace(_defaults_called("as in the spec"), **_values(walker, node))
     if node is not None:

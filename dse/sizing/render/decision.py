@@ -29,6 +29,7 @@ from dse.sizing.render.phrases import (
     physical_line,
     response_text,
     setting,
+    source_lines,
     spelt,
     varied_axes,
     verdict_table,
@@ -123,6 +124,7 @@ def requirement_blocks(design: Design, spec: Spec) -> Iterator[Block]:
         ]
         yield Table(("constraint", "limit", "result", "verdict"), rows)
     yield physical_line(design, spec)
+    yield from source_lines(design, spec)
 
 
 def provision_blocks(run: Run, design: Design) -> Iterator[Block]:
@@ -229,5 +231,8 @@ def technology_note(technology: Technology) -> str:
     caution = "rank designs and predict no absolute value"
     if len(kept) == len(COEFFICIENTS):
         return f"Area and energy use default coefficients ({default.name}), which {caution}."
+    own = [name for name in COEFFICIENTS if name not in kept]
     rest = f" These are still the defaults, which {caution}: {', '.join(kept)}." if kept else ""
+    if len(own) < len(kept):
+        rest = f" All but {', '.join(own)} are still the defaults, which {caution}."
     return f"Area and energy are first order, from your technology ({technology.name}).{rest}"

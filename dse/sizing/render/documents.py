@@ -8,6 +8,7 @@ from dataclasses import asdict
 from compiler.simulator.timing.accuracy import FVP_ERROR, SILICON_ERROR
 from dse.designs.design import Design, Point
 from dse.designs.estimate_errors import VELA_U85_ERROR, design_accuracy
+from dse.designs.physical import area_by_source, power_by_source
 from dse.designs.requirements import misses
 from dse.engine.record import Status
 from dse.report.json_output import Document, finite
@@ -38,6 +39,14 @@ def metric_values(design: Design) -> dict[str, float]:
     return {METRICS[name].column: design.metrics[name] for name in METRICS if name in design.metrics}
 
 
+def _sources_document(run: Run, design: Design) -> Document:
+    spec, hardware = run.spec, (design.variant, design.sram_budget_bytes or 0, design.points)
+    return {
+        "area_by_source_mm2": area_by_source(spec.technology, *hardware) if "area" in design.metrics else None,
+        "power_by_source_mw": power_by_source(spec, *hardware) if "power" in design.metrics else None,
+    }
+
+
 def design_document(run: Run, design: Design) -> Document:
     verdicts, reasons = verdicts_of(design, run.spec), [miss.reason for miss in misses(design, run.spec)]
     tight = tightest(verdicts)
@@ -49,6 +58,7 @@ def design_document(run: Run, design: Design) -> Document:
         "feasible": not reasons,
         "reason": "; ".join(reasons),
         "margin": finite(tight.margin) if tight else None,
+        **_sources_document(run, design),
         "workloads": [
             {
                 "workload": each.name,

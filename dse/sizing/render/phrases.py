@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from compiler.support.units import format_rate, format_size
 from dse.designs.design import Design
+from dse.designs.physical import BySource, area_by_source, power_by_source
 from dse.report.sections import Table, filled_table
 from dse.sizing.cost_order import has_effect
 from dse.sizing.verdicts import Verdict, tightest, verdicts_of
@@ -17,6 +18,7 @@ from dse.spec.sweep import Spec
 _SPELLINGS = {"sram": "SRAM", "dram": "DRAM", "macs": "MACs", "cpu": "CPU", "accelerator": "NPU", "load": "NPU load"}
 _SELF_EVIDENT = ("system", "memory_mode", "strategy")
 _LONGEST_NAME = 44
+_LEAST_SHARE = 0.005  # less would show as 0%
 
 
 def spelt(name: str) -> str:
@@ -101,6 +103,22 @@ def verdict_table(verdicts: Sequence[Verdict]) -> Table:
         for each in verdicts
     ]
     return filled_table(headers, rows)
+
+
+def source_lines(design: Design, spec: Spec) -> Iterator[str]:
+    """The area, and the power if any workload has a rate, by source and with the largest first."""
+
+    def shares(sources: BySource) -> str:
+        total = sum(sources.values())
+        ordered = sorted(sources.items(), key=lambda source: -source[1])
+        return ", ".join(f"{name} {amount / total:.0%}" for name, amount in ordered if amount > _LEAST_SHARE * total)
+
+    sram_bytes = design.sram_budget_bytes or 0
+    if text := shares(area_by_source(spec.technology, design.variant, sram_bytes, design.points)):
+        yield f"Area: {text}."
+    has_power = "power" in design.metrics and any(workload.rate_hz for workload in spec.workloads)
+    if has_power and (text := shares(power_by_source(spec, design.variant, sram_bytes, design.points))):
+        yield f"Power: {text}."
 
 
 def physical_line(design: Design, spec: Spec) -> str:

@@ -256,7 +256,7 @@ def test_report_ranks_again_compiles_nothing_and_can_be_undone(run, tmp_path, mo
 def test_a_users_technology_prices_an_earlier_run(run, tmp_path):
     (tmp_path / "node.yaml").write_text("mac_mm2: 0\nsram_mm2_per_mib: 50\n")
     found = answer("size", run, "--technology", tmp_path / "node.yaml")
-    assert found["choice"]["area_mm2"] == pytest.approx(0.07 + 50 * found["choice"]["sram_budget_bytes"] / 2**20)
+    assert found["choice"]["area_mm2"] == pytest.approx(0.12 + 50 * found["choice"]["sram_budget_bytes"] / 2**20)
     assert "your technology (node.yaml)" in found["notes"][0]
 
 

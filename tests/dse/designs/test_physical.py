@@ -12,24 +12,34 @@ SPACE = {"accelerator": "ethos-u55-64", "sram": "256 KiB"}
 
 
 def test_area_energy_and_power_follow_from_the_columns_of_points_csv(tmp_path):
-    technology = {name: index + 2 for index, name in enumerate(COEFFICIENTS)}
-    with swept(spec_of(workloads=[TINY | {"rate": "50 Hz"}], space=SPACE, technology=technology), tmp_path):
+    given = {name: index + 2 for index, name in enumerate(COEFFICIENTS)}
+    given |= {"voltage_rise_per_ghz": 2, "sram_sleep_saving": 0.5}
+    with swept(spec_of(workloads=[TINY | {"rate": "50 Hz"}], space=SPACE, technology=given), tmp_path):
         pass
     (point,), (design,) = rows_of(tmp_path / "points.csv"), rows_of(tmp_path / "designs.csv")
-    terms = {
+    latency_ms, cycles = float(point["latency_ms"]), float(point["cycles"])
+    npu_mm2 = given["npu_mm2"] + 64 * given["mac_mm2"]
+    on_die = {
         "mac_pj": float(point["mac_count"]),
         "sram_read_pj_per_byte": float(point["sram_read_bytes"]) / 2,  # a quarter of a MiB
         "sram_write_pj_per_byte": float(point["sram_write_bytes"]) / 2,
+        "clock_pj_per_cycle": cycles,
+        "clock_pj_per_mac_cycle": cycles * 64,
+    }
+    terms = {name: amount * 1.2**2 for name, amount in on_die.items()} | {  # 100 MHz above the reference
         "flash_pj_per_byte": float(point["flash_read_bytes"]),
-        "active_mw": float(point["latency_ms"]) * 1e6,
+        "active_mw": latency_ms * 1e6,
+        "npu_leakage_mw_per_mm2": npu_mm2 * latency_ms * 1e6,
     }
     assert all(terms.values())
-    energy_uj = sum(technology[name] * amount for name, amount in terms.items()) / 1e6
-    area = technology["npu_mm2"] + 64 * technology["mac_mm2"] + technology["sram_mm2_per_mib"] / 4
+    energy_uj, load = sum(given[name] * amount for name, amount in terms.items()) / 1e6, latency_ms * 50 / 1e3
+    leaking_mib = 1 / 4 - (1 / 4 - float(point["runtime_bytes"]) / 2**20) * (1 - load) / 2
+    always_mw = given["sram_leakage_mw_per_mib"] * leaking_mib + given["sleep_mw"] + given["flash_standby_mw"]
+    area = npu_mm2 + given["sram_mm2_per_mib"] / 4 + given["serial_interface_mm2"]
     assert float(design["area_mm2"]) == pytest.approx(area)
     assert float(design["energy_uj"]) == pytest.approx(energy_uj)
-    assert float(design["power_mw"]) == pytest.approx(energy_uj * 50 / 1e3 + technology["sram_leakage_mw_per_mib"] / 4)
-    assert float(design["npu_load"]) == pytest.approx(float(point["latency_ms"]) * 50 / 1e3)
+    assert float(design["power_mw"]) == pytest.approx(energy_uj * 50 / 1e3 + always_mw)
+    assert float(design["npu_load"]) == pytest.approx(load)
 
 
 def spec_with(tmp_path, technology_text):

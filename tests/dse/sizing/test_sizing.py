@@ -35,7 +35,7 @@ def exhaustive(folder, deadline_ms, most_sram_bytes=math.inf, cost=None, slower=
     for name, (first, *others) in designs.items():
         if first["status"] == "ok":
             macs, sram = int(first["accelerator"].split("-")[2]), int(first["sram_budget_bytes"])
-            area = 0.07 + 0.001 * macs + 1.1 * sram / 2**20
+            area = 0.07 + 0.05 + 0.001 * macs + 1.1 * sram / 2**20
             flash, clock = float(first["flash_bandwidth_bytes_per_s"]), float(first["clock_hz"])
             response = float(first["latency_ms"]) + max(float(other["latency_ms"]) for other in others)
             if response * slower <= deadline_ms and sram <= most_sram_bytes:
