@@ -10,7 +10,7 @@ from compiler.formats.command_stream import Action
 from compiler.simulator.measurement import LayerTiming, Limiter, Timing, Traffic
 from compiler.simulator.timing.streams import Operand, StreamTimes, StreamWork
 from compiler.support.arithmetic import FloatArray, IntArray
-from compiler.target.hardware import EXTERNAL_PORT, REGIONS, TABLE_REGION, Hardware, Memory, MemoryKind, Region
+from compiler.target.hardware import COMMAND_STREAM, EXTERNAL_PORT, REGIONS, TABLE_REGION, Hardware, Memory, MemoryKind
 
 # A ledger has a row for each action: its cycles by limiter, in the order of `LaunchCosts.limiter` with waiting last,
 # then its bytes by memory and kind, then its bytes per cycle in each memory.
@@ -35,11 +35,11 @@ def ledger_of(work: StreamWork, times: StreamTimes, hardware: Hardware) -> Float
     count = len(hardware.memories)
     ledger = _blank_ledger(len(work.actions), count)
     first_column = _LIMITERS + _KINDS * np.array([hardware.memory_index(region) for region in range(REGIONS)])
-    _enter_cycles(ledger, work, times, hardware.port_index(Region.CONSTANTS))
+    _enter_cycles(ledger, work, times, hardware.port_index(COMMAND_STREAM))
     _enter_work_bytes(ledger, work, times, first_column, hardware)
     moved = ledger[:, _LIMITERS:-count].reshape(-1, count, _KINDS) @ np.ones(_KINDS)
     ledger[:, -count:] = moved / np.maximum(times.events["cycles"], 1)[:, None]
-    ledger[:, first_column[Region.CONSTANTS] + _COMMAND_READ] = 4 * work.words
+    ledger[:, _LIMITERS + _KINDS * hardware.memory_index(COMMAND_STREAM) + _COMMAND_READ] = 4 * work.words
     return ledger
 
 

@@ -14,7 +14,7 @@ from compiler.formats.command_stream import DecodedStream, RegisterTable
 from compiler.simulator.timing.timeline import EVENT, finish_times
 from compiler.support.arithmetic import FloatArray, IntArray
 from compiler.target.accelerator import Accelerator
-from compiler.target.hardware import Hardware, Region
+from compiler.target.hardware import COMMAND_STREAM, Hardware
 from compiler.target.ports import (
     PortConstants,
     command_cycles,
@@ -99,8 +99,8 @@ def time_stream(work: StreamWork, hardware: Hardware, model: TimingModel) -> Str
         events["cycles"][group.rows] = dma_cycles(*transfer)
         events["buffer_cycles"][group.rows] = dma_buffer_cycles(group.size_bytes, group.source, hardware, constants)
         events["port_cycles"][group.rows] = np.column_stack(dma_port_cycles(*transfer))
-    first_word_cycles = port_of(hardware.memory_of(Region.CONSTANTS), hardware, constants).read_latency_cycles
-    command_port = hardware.port_index(Region.CONSTANTS)
+    first_word_cycles = port_of(hardware.memory_of(COMMAND_STREAM), hardware, constants).read_latency_cycles
+    command_port = hardware.port_index(COMMAND_STREAM)
     finished = finish_times(events, command_port, hardware.accelerator.transfers_in_flight, first_word_cycles)
     return StreamTimes(costs, events, finished)
 

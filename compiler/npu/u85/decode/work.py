@@ -137,7 +137,7 @@ def _described(launches: CommandTable, decoders: int) -> IntArray:
 def _joined(members: IntArray, ends: IntArray) -> IntArray:
     """A row for each chain. An operation on its own is a chain of one."""
     heads = np.concatenate([[0], ends[:-1] + 1])
-    chains = members[heads]
+    chains: IntArray = members[heads]
     chains[:, _OUTPUT], chains[:, Op.CHAINED_OPERATIONS] = members[ends, _OUTPUT], ends - heads
     for count in (Op.WIDE_OPERATIONS, Op.DIVISIONS):
         chains[:, count] = np.add.reduceat(members[:, count], heads)
