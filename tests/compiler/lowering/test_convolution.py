@@ -24,7 +24,8 @@ def pool_options(m, strides=(1, 3)):
 def test_convolution(seed):
     m = RandomModel(seed)
     data = m.data((m.pick(1, 1, 2), *m.sizes(2, 7, 15), m.size(1, 40)))
-    m.check(m.layer(data, m.size(1, 40), m.sizes(2, 1, 4), **window_options(m)), passes=data.shape[0])
+    output = m.layer(data, m.size(1, 40), m.sizes(2, 1, 4), **window_options(m))
+    m.check(output, rewrite=convolution.scale_layer, passes=data.shape[0])
 
 
 @seeded

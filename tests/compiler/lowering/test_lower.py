@@ -156,8 +156,9 @@ def test_lowering_does_not_depend_on_the_hash_seed():
     path = shared_model("har_attention_int8")
     script = (
         "import pathlib, sys; from compiler.ir.dump import dump_passes; from compiler.pipeline.model import load_model;"
+        "from tests.support.accelerators import U55;"
         "print(dump_passes(load_model(pathlib.Path(sys.argv[1]).read_bytes(), '').lowered(U55).graph))"
     )
     environment = os.environ | {"PYTHONHASHSEED": "12345"}
-    other = subprocess.run([sys.executable, "-c", script, path], env=environment, capture_output=True, text=True)
-    assert other.stdout.strip() == dump_passes(lowered_graph(path.read_bytes()))
+    printed = subprocess.check_output([sys.executable, "-c", script, path], env=environment, text=True)
+    assert printed.strip() == dump_passes(lowered_graph(path.read_bytes()))

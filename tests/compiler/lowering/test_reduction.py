@@ -27,7 +27,7 @@ def test_sum_and_mean(seed, name, rank, axes):
 @seeded
 def test_mean_without_rescaling(seed):
     m = RandomModel(seed)
-    m.check(reduced(m, "MEAN", m.data((1, *m.sizes(2), 200)), (1, 2)), passes=1)
+    m.check(reduced(m, "MEAN", m.data((1, *m.sizes(2), 200)), (1, 2)), rewrite=reduction.scale_sum, passes=1)
 
 
 @pytest.mark.parametrize("axes", [(1, 2), (1, 2, 3)])

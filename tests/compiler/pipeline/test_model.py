@@ -71,11 +71,11 @@ def test_float_edges_go_and_signatures_follow():
     signature = Signature("serve", 0, (("x", real.index),), (("y", result.index),))
     model = load_model(write_tflite(replace(m.to_model(result), signatures=(signature,))), "model.tflite")
     bare = model.without_float_edges()
-    main = bare.source.main
-    assert [operator.kind for operator in bare.operators] == ["CONV_2D"]
-    assert bare.source.signatures == (Signature("serve", 0, (("x", *main.inputs),), (("y", *main.outputs),)),)
+    main = bare.container.model.main
+    assert [operator.kind for operator in bare.operators(U55)] == ["CONV_2D"]
+    assert bare.container.model.signatures == (Signature("serve", 0, (("x", *main.inputs),), (("y", *main.outputs),)),)
     assert bare.without_float_edges() is bare
-    assert_lowers_exactly(write_tflite(bare.source))
+    assert_lowers_exactly(write_tflite(bare.container.model))
 
 
 def test_a_float_input_with_another_reader_stays():

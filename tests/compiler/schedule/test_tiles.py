@@ -32,7 +32,7 @@ def test_tiles_of_columns_give_the_same_values(resnet, monkeypatch, accelerator)
     whole = TileCutter.tiles
     monkeypatch.setattr(TileCutter, "tiles", lambda cutter, stages: halved(whole(cutter, stages)))
     # A layer map knows only tiles that span all columns, so the outputs alone are compared.
-    monkeypatch.setattr("compiler.pipeline.package.layer_map_metadata", lambda *_: ())
+    monkeypatch.setattr("compiler.frontends.tflite.packaging.layer_map_metadata", lambda *_: ())
     compilation = compiled(resnet, accelerator, steps=2)
     for step, schedule in enumerate(compilation.schedules):
         assert schedule.operations.tiles.start[:, COLUMNS].any()

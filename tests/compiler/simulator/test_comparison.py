@@ -145,8 +145,6 @@ def test_the_map_s_size_is_known_beforehand(name):
     program = compile_staircase(model, hardware_for(), Options(steps=1)).export(0)
     _, launches = read_layer_map(read_tflite(program))
     added_bytes = len(program) - len(with_map(program, lambda _: None))
-    assert (
-        0
-        <= layer_map_bytes(model.lowered(U55)) + layer_map_launch_bytes(model.lowered(U55), len(launches)) - added_bytes
-        < 64
-    )
+    lowered = model.lowered(U55)
+    expected_bytes = layer_map_bytes(model.container.model, lowered) + layer_map_launch_bytes(lowered, len(launches))
+    assert 0 <= expected_bytes - added_bytes < 64

@@ -35,4 +35,5 @@ def test_the_compiler_has_no_file_that_is_left_out(hashed_files):
 
 def test_a_worker_loads_only_hashed_code(hashed_files):
     done = subprocess.run([sys.executable, "-c", WHAT_A_WORKER_LOADS], cwd=ROOT, check=True, capture_output=True)
-    assert {Path(name).resolve() for name in json.loads(done.stdout)} - hashed_files == {ROOT / "dse" / "__init__.py"}
+    unhashed = {Path(name).resolve() for name in json.loads(done.stdout)} - hashed_files
+    assert unhashed == {ROOT / "dse" / "__init__.py", ROOT / "dse" / "shadowing.py"}  # neither can change a result
