@@ -10,12 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from compiler.ir.passes import NpuPass, Storage
-from compiler.target.hardware import Hardware
+from compiler.target.hardware import Hardware, Region
+
+FIRST_BANK = len(Region)  # further regions of constants follow those that every program has
 
 
 class Launch(NamedTuple):
     of: NpuPass
     is_bottom_up: bool  # its stripes are computed from the last row to the first
+
+
+class BankImage(NamedTuple):
+    data: bytes
+    is_resident: bool
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
@@ -33,5 +40,7 @@ class ProgramImage:
     arena_bytes: int  # region 1, persistent storage included
     cache_bytes: int  # region 2; 0 unless the SRAM is dedicated
     guards_arena: bool  # it holds bytes that must outlive the inference, this model's or another's
+    banks: Mapping[int, BankImage] = field(default_factory=dict, repr=False)  # further constants, by region
+    has_resident_commands: bool = False
     cpu_arena_offset: int = 0  # of the part that `Packaging.cpu_arena_bytes` asks for
     launches: tuple[Launch, ...] = field(default=(), repr=False)  # in the order in which they run

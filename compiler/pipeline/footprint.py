@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from compiler.formats.tflite.compiled import UNPLANNED, arena_plan, is_npu_operator
+from compiler.formats.tflite.compiled import RESIDENT_PREFIX, UNPLANNED, arena_plan, is_npu_operator
 from compiler.formats.tflite.model import TfliteModel
+from compiler.formats.tflite.writer import BUFFER_ALIGNMENT
 from compiler.frontends.tflite.micro_arena import runtime_needs
-from compiler.pipeline.results import Footprint
+from compiler.pipeline.results import Bank, Footprint
+from compiler.support.arithmetic import round_up
+from compiler.target.hardware import COMMAND_STREAM
 
 _PAYLOAD, _SCRATCH, _FAST_SCRATCH = 0, 2, 3  # among the inputs of an ethos-u operator
 
@@ -46,4 +49,19 @@ def footprint_of(model: TfliteModel, file_bytes: int, *, has_cache: bool) -> Foo
         file_bytes=file_bytes,
         runtime_bytes=runtime.bytes_beyond(arena_bytes),
         state_is_pinned=state_bytes > 0,
+        banks=_resident_banks(model),
+    )
+
+
+def _resident_banks(model: TfliteModel) -> tuple[Bank, ...]:
+    inputs = {
+        (COMMAND_STREAM + at, graph.tensors[index].data or b"")
+        for graph in model.subgraphs
+        for operator in filter(is_npu_operator, graph.operators)
+        for at, index in enumerate(operator.inputs)
+        if graph.tensors[index].name.startswith(RESIDENT_PREFIX) and graph.tensors[index].data
+    }
+    return tuple(
+        Bank(region=region, size_bytes=round_up(len(data), BUFFER_ALIGNMENT), stored_in=1, is_resident=True)
+        for region, data in sorted(inputs)
     )

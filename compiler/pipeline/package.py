@@ -8,24 +8,37 @@ import numpy as np
 
 from compiler.formats.driver_payload import HEADER_BYTES
 from compiler.frontends.container import Container, Lifetime
-from compiler.frontends.image import Launch, ProgramImage
+from compiler.frontends.image import BankImage, Launch, ProgramImage
 from compiler.ir.passes import NpuPass
 from compiler.lowering.lower import Lowered
-from compiler.pipeline.results import Footprint
+from compiler.pipeline.results import Bank, Footprint
+from compiler.schedule.graph.views import ALIGNMENT_BYTES
 from compiler.schedule.memory.allocation import Buffer, allocate
+from compiler.schedule.memory.banks import BankRegions, with_resident_commands
 from compiler.schedule.options import Allocator
 from compiler.schedule.program import Program
 from compiler.schedule.schedule import Schedule
 from compiler.simulator.measurement import NO_SOURCE
 from compiler.support.arithmetic import IntArray, round_up
-from compiler.target.hardware import Hardware
+from compiler.target.hardware import COMMAND_STREAM, Hardware
+
+_MOVED_STATE_BYTES = 32  # in a shared arena, an address may have to be sent that was equal to the one before
 
 
 class Package:
-    def __init__(self, container: Container, lowered: Lowered, hardware: Hardware) -> None:
+    def __init__(self, container: Container, lowered: Lowered, hardware: Hardware, regions: BankRegions) -> None:
         self.lowered = lowered
         self.hardware = hardware
+        self._regions = regions
         self._packaging = container.packaging(lowered, hardware, _allocate)
+
+    @property
+    def frame_bytes(self) -> int:
+        """About what a file holds besides the NPU's commands and constants."""
+        return self._packaging.frame_bytes(len(self.lowered.graph.passes))
+
+    def hardware_of(self, schedule: Schedule) -> Hardware:
+        return with_resident_commands(self.hardware) if schedule.has_resident_commands else self.hardware
 
     def with_subgraphs(self, schedule: Schedule, alignment_bytes: int) -> Schedule:
         """With room for the other subgraphs' tensors at the end of its arena."""
@@ -41,15 +54,32 @@ class Package:
     def footprint(self, schedule: Schedule, program: Program) -> Footprint:
         command_bytes = sum(HEADER_BYTES + stream.nbytes for stream in program.streams)
         other_bytes = self._packaging.frame_bytes(len(schedule.operations))
+        constant_bytes = sum(each.size_bytes for each in (schedule.constants, *schedule.banks.values()))
         return Footprint(
             arena_bytes=schedule.arena_bytes,
             cache_bytes=schedule.cache_bytes,
             persistent_bytes=schedule.persistent_bytes + self._packaging.runtime_state_bytes,
-            constant_bytes=schedule.constants.size_bytes + self._packaging.cpu_constant_bytes,
+            constant_bytes=constant_bytes + self._packaging.cpu_constant_bytes,
             command_bytes=command_bytes,
-            file_bytes=schedule.constants.size_bytes + command_bytes + other_bytes,
+            file_bytes=constant_bytes + command_bytes + other_bytes,
             runtime_bytes=self._packaging.runtime_bytes(schedule.arena_bytes + schedule.persistent_bytes),
+            file_in=self._regions.stores[0].memory or 1,
+            banks=tuple(self._banks(schedule, program)),
         )
+
+    def _banks(self, schedule: Schedule, program: Program) -> Iterator[Bank]:
+        regions = self._regions
+        for region, constants in schedule.banks.items():
+            stored_in, is_resident = regions.store_of(region).memory, region in regions.resident
+            yield Bank(region=region, size_bytes=constants.size_bytes, stored_in=stored_in, is_resident=is_resident)
+        if schedule.has_resident_commands:
+            # With a guard's stream, which a file gets once it shares its arena with another's state.
+            streams = (*program.streams, *self._packaging.guard_streams())
+            size_bytes = sum(round_up(HEADER_BYTES + stream.nbytes, ALIGNMENT_BYTES) for stream in streams)
+            size_bytes += _MOVED_STATE_BYTES * bool(schedule.persistent_bytes)
+            yield Bank(
+                region=COMMAND_STREAM, size_bytes=size_bytes, stored_in=regions.stores[0].memory, is_resident=True
+            )
 
     def file(self, schedule: Schedule, program: Program, own_arena_bytes: int, shared_arena_bytes: int = 0) -> bytes:
         """The file claims all of a shared arena, so that the runtime puts no kernel's scratch on another's state."""
@@ -61,6 +91,11 @@ class Package:
             addresses={flow.storages[number]: addresses[number] for number in np.flatnonzero(flow.exposed).tolist()},
             arena_bytes=shared_arena_bytes or schedule.arena_bytes + schedule.persistent_bytes,
             cache_bytes=schedule.cache_bytes,
+            banks={
+                region: BankImage(constants.pack(), region in self._regions.resident)
+                for region, constants in schedule.banks.items()
+            },
+            has_resident_commands=schedule.has_resident_commands,
             cpu_arena_offset=own_arena_bytes - self._packaging.cpu_arena_bytes,
             guards_arena=bool(shared_arena_bytes or schedule.persistent_bytes),
             launches=tuple(_launches(schedule)),

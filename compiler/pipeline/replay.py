@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from compiler.formats.tflite.compiled import npu_operators
+from compiler.formats.tflite.compiled import RESIDENT_PREFIX, npu_operators
 from compiler.formats.tflite.reader import read_tflite
 from compiler.npu.family import family_of
 from compiler.simulator.measurement import Timing
@@ -17,7 +18,7 @@ from compiler.simulator.timing.vela_sources import action_sources
 from compiler.support.arithmetic import IntArray
 from compiler.support.errors import InputError
 from compiler.target.accelerator import Accelerator
-from compiler.target.hardware import Hardware
+from compiler.target.hardware import COMMAND_STREAM, Hardware, Region
 
 
 def replay(
@@ -53,5 +54,16 @@ def command_streams(compiled: bytes, accelerator: Accelerator) -> list[NDArray[n
 
 
 def replay_compiled(compiled: bytes, hardware: Hardware, sources: Sequence[IntArray] | None = None) -> Timing:
-    """Each `ethos-u` operator of a `.tflite` file runs once."""
-    return replay(command_streams(compiled, hardware.accelerator), hardware, sources)
+    """Each `ethos-u` operator of a `.tflite` file runs once, as if the firmware had copied what is resident."""
+    return replay(command_streams(compiled, hardware.accelerator), _with_banks_of(compiled, hardware), sources)
+
+
+def _with_banks_of(compiled: bytes, hardware: Hardware) -> Hardware:
+    """A bank that is not resident lies with the file, unless the hardware has a place for it."""
+    places = {}
+    for operator in npu_operators(read_tflite(compiled)):
+        for region, tensor in operator.banks.items():
+            places[region] = 0 if tensor.name.startswith(RESIDENT_PREFIX) else hardware.memory_index(Region.CONSTANTS)
+        if operator.has_resident_commands:
+            places[COMMAND_STREAM] = 0
+    return replace(hardware, placements=tuple((places | dict(hardware.placements)).items()))

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import hashlib
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -14,20 +16,25 @@ from compiler.pipeline import describe
 from compiler.pipeline.model import Model
 from compiler.pipeline.package import Package
 from compiler.pipeline.replay import replay
-from compiler.pipeline.results import SharedArena, Staircase, Step
-from compiler.schedule.build import build_schedules
+from compiler.pipeline.results import Footprint, SharedArena, Staircase, Step
+from compiler.schedule.build import build_schedule
+from compiler.schedule.memory.banks import with_banks
 from compiler.schedule.memory.constants import WeightSizes
 from compiler.schedule.memory.lower_bound import arena_lower_bound_bytes
-from compiler.schedule.options import Options
+from compiler.schedule.operations import TileCutter
+from compiler.schedule.options import Options, Store
 from compiler.schedule.problem import best_stages, pose_problem
 from compiler.schedule.program import Emitter, Program
 from compiler.schedule.schedule import Schedule
-from compiler.schedule.search.frontier import trace_frontier
+from compiler.schedule.search.frontier import Candidate
+from compiler.schedule.search.residency import plain_candidates, resident_candidates
+from compiler.schedule.search.splitting import Splitter
 from compiler.schedule.stages.candidates import Stages
 from compiler.support.errors import InputError
 from compiler.target.hardware import Hardware, MemoryMode
 
 _FILE_LIMIT_BYTES = 1 << 31  # sizes and arena offsets are signed 32-bit numbers
+_MOST_SPLITS = 4  # of one candidate, until its program fits its stores
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -75,14 +82,18 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
         stages = best_stages(lowered.graph, cascading=cascading, overlap=overlap, preserve_inputs=preserve_inputs)
         shared.stages[key] = stages, family.emitter(stages.flow)
     stages, emitter = shared.stages[key]
+    hardware = with_banks(hardware, options)
     problem = pose_problem(stages, hardware, family.npu(hardware), options, shared.sizes)
 
-    package, built = Package(model.container, lowered, hardware), []
-    for schedule in build_schedules(problem, trace_frontier(problem)):
-        schedule = package.with_subgraphs(schedule, options.cpu_tensor_alignment_bytes)
-        program = emitter.emit(schedule, accelerator)
-        if _is_deployable(schedule, program):
-            built.append(_Built(_measure(schedule, program, package), schedule, program))
+    package = Package(model.container, lowered, hardware, problem.regions)
+    splitter = Splitter(problem, package.frame_bytes)
+    candidates = plain_candidates(splitter.problem, splitter.groups)
+    if problem.regions.resident:
+        candidates = resident_candidates(splitter.problem, splitter.groups, candidates)
+
+    builder = _Builder(splitter, package, emitter)
+    tried = [builder.build(candidate, is_smallest=candidate is candidates[0]) for candidate in candidates]
+    built = _within_stores([entry for entry in tried if entry], problem.regions.stores)
     if not built:
         raise InputError(
             "the model is too large: a .tflite file addresses 2 GiB, and the driver takes 16 MiB of commands",
@@ -99,11 +110,43 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
     return Compilation(staircase, schedules, programs, package, emitter)
 
 
+class _Builder:
+    def __init__(self, splitter: Splitter, package: Package, emitter: Emitter) -> None:
+        self._splitter, self._package, self._emitter = splitter, package, emitter
+        self._cutter = TileCutter(splitter.problem)
+
+    def build(self, candidate: Candidate, *, is_smallest: bool) -> _Built | None:
+        """None if no file or driver could hold the program."""
+        package, problem, candidate = self._package, candidate.problem, self._splitter.fitted(candidate)
+        for _ in range(_MOST_SPLITS if len(problem.regions.stores) > 1 else 1):
+            schedule = build_schedule(self._cutter, candidate, is_smallest=is_smallest)
+            schedule = package.with_subgraphs(schedule, problem.options.cpu_tensor_alignment_bytes)
+            program = self._emitter.emit(schedule, package.hardware.accelerator)
+            excess_bytes = _excess_bytes(package.footprint(schedule, program), problem.regions.stores)
+            if max(excess_bytes) <= 0:
+                break
+            candidate = self._splitter.shrunk(candidate, excess_bytes)
+        if not _is_deployable(schedule, program):
+            return None
+        return _Built(_measure(schedule, program, package), schedule, program)
+
+
+def _excess_bytes(footprint: Footprint, stores: Sequence[Store]) -> list[float]:
+    held = footprint.stored_bytes_by_memory()
+    return [-math.inf if each.room_bytes is None else held.get(each.memory, 0) - each.room_bytes for each in stores]
+
+
+def _within_stores(built: list[_Built], stores: Sequence[Store]) -> list[_Built]:
+    """Those that fit. If none does, the nearest, which tells the bytes needed."""
+    excesses = [sum(max(each, 0) for each in _excess_bytes(entry.step.footprint, stores)) for entry in built]
+    return [entry for entry, excess in zip(built, excesses, strict=True) if excess == min(excesses)]
+
+
 def _is_deployable(schedule: Schedule, program: Program) -> bool:
     regions_bytes = (
         schedule.arena_bytes + schedule.persistent_bytes,
         schedule.cache_bytes,
-        schedule.constants.size_bytes,
+        sum(each.size_bytes for each in (schedule.constants, *schedule.banks.values())),
     )
     return max(regions_bytes) < _FILE_LIMIT_BYTES and all(len(words) < MAX_STREAM_WORDS for words in program.streams)
 
@@ -124,10 +167,11 @@ def _undominated(built: list[_Built], mode: MemoryMode) -> list[_Built]:
 def _measure(schedule: Schedule, program: Program, package: Package) -> Step:
     peak_live_bytes, peak_stage = describe.peak_of_live_bytes(schedule)
     run = package.as_run(schedule, program)
+    commands = b"".join(stream.tobytes() for stream in program.streams) + b"resident" * schedule.has_resident_commands
     return Step(
-        program_hash=hashlib.sha256(b"".join(stream.tobytes() for stream in program.streams)).hexdigest()[:16],
+        program_hash=hashlib.sha256(commands).hexdigest()[:16],
         footprint=package.footprint(schedule, program),
-        timing=replay(run.streams, package.hardware, run.sources),
+        timing=replay(run.streams, package.hardware_of(schedule), run.sources),
         estimated_cycles=round(schedule.estimated_cycles),
         decisions=describe.decisions(schedule),
         allocations=describe.allocations(schedule),

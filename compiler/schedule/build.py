@@ -33,7 +33,7 @@ from compiler.schedule.search.frontier import Candidate
 from compiler.schedule.search.plans import Plan
 from compiler.schedule.stages.candidates import STRIPE_ROWS
 from compiler.support.arithmetic import FloatArray, IntArray, ceil_div, round_up
-from compiler.target.hardware import Region
+from compiler.target.hardware import COMMAND_STREAM, Region
 
 _PREFETCH_SHARES = (1.0, 0.85, 0.6)  # of the free SRAM that early transfers may take, in the order of trying
 
@@ -47,26 +47,22 @@ class _Regions(NamedTuple):
     persistent_bytes: int
 
 
-def build_schedules(problem: Problem, candidates: list[Candidate]) -> Iterator[Schedule]:
-    """One for each candidate. The smallest gives up its weight buffers if it misses its budget with them."""
-    cutter = TileCutter(problem)
-    floor, *others = candidates
-    smallest = _build(problem, cutter, floor)
-    if _sram_bytes(problem, smallest) > floor.budget_bytes and floor.chain[:, Plan.BUFFER_BYTES].any():
-        chain = floor.chain.copy()
+def build_schedule(cutter: TileCutter, candidate: Candidate, *, is_smallest: bool) -> Schedule:
+    """The smallest gives up its weight buffers if it misses its budget with them."""
+    schedule, sram_bytes = _build(cutter, candidate), partial(_sram_bytes, candidate.problem)
+    if is_smallest and sram_bytes(schedule) > candidate.budget_bytes and candidate.chain[:, Plan.BUFFER_BYTES].any():
+        chain = candidate.chain.copy()
         chain[:, [Plan.RESIDENT_SHARE, Plan.SLICE_DEPTH, Plan.SLICE_BUFFERS]] = 0
-        smallest = min(
-            smallest, _build(problem, cutter, replace(floor, chain=chain)), key=partial(_sram_bytes, problem)
-        )
-    yield smallest
-    yield from (_build(problem, cutter, candidate) for candidate in others)
+        return min(schedule, _build(cutter, replace(candidate, chain=chain)), key=sram_bytes)
+    return schedule
 
 
 def _sram_bytes(problem: Problem, schedule: Schedule) -> int:
     return schedule.cache_bytes if problem.forms.sram_region is Region.CACHE else schedule.arena_bytes
 
 
-def _build(problem: Problem, cutter: TileCutter, candidate: Candidate) -> Schedule:
+def _build(cutter: TileCutter, candidate: Candidate) -> Schedule:
+    problem = candidate.problem
     chosen, budget_bytes = candidate.chain[:, Plan.STAGE].astype(np.int64).tolist(), candidate.budget_bytes
     stages = _stages(problem, candidate, chosen)
     buffering, entries = _choices_per_pass(problem, candidate, chosen)
@@ -98,6 +94,8 @@ def _build(problem: Problem, cutter: TileCutter, candidate: Candidate) -> Schedu
         loads=loads,
         transfers=final.transfers(prefetch, loads),
         constants=layout.constants,
+        banks=layout.banks,
+        has_resident_commands=COMMAND_STREAM in dict(problem.hardware.placements),
         arena_bytes=regions.arena_bytes,
         cache_bytes=regions.cache_bytes,
         persistent_bytes=regions.persistent_bytes,
@@ -123,7 +121,7 @@ def _addressed_loads(loads: Loads, prefetch: Prefetch) -> Loads:
     buffered, address, first_tick = loads.buffered, loads.address.copy(), loads.first_tick.copy()
     buffers = prefetch.occupied[: len(buffered)]
     address[buffered], first_tick[buffered] = buffers[:, START], buffers[:, FIRST_TICK]
-    return replace(loads, address=address, first_tick=first_tick)
+    return replace(loads, address=address[loads.holder], first_tick=first_tick)
 
 
 def _regions(problem: Problem, placed: Placed, sram_bytes: int) -> _Regions:
@@ -190,6 +188,13 @@ def _choices_per_pass(problem: Problem, candidate: Candidate, chosen: list[int])
     cut = candidates.height[candidates.member_stage[members]]
     cut[slice_depths > 0] = [slice_cut(depth) for depth in slice_depths[slice_depths > 0].tolist()]
     context = plans.member_context[members] + BUFFERED * (resident | (slice_depths > 0))
-    kinds = (Buffering.NONE, Buffering.SINGLE, Buffering.DOUBLE, Buffering.RESIDENT)
-    buffering = [kinds[kind] for kind in np.where(resident, len(kinds) - 1, slice_buffers).tolist()]
-    return buffering, Entries(cut, context)
+    kinds = (
+        Buffering.NONE,
+        Buffering.SINGLE,
+        Buffering.DOUBLE,
+        Buffering.RESIDENT,
+        Buffering.KEPT,
+        Buffering.PERMANENT,
+    )
+    numbers = np.select([problem.sources.is_resident, problem.sources.is_kept, resident], [5, 4, 3], slice_buffers)
+    return [kinds[number] for number in numbers.tolist()], Entries(cut, context)

@@ -12,6 +12,14 @@ class Allocator(StrEnum):
     LINEAR = "LinearAlloc"  # nothing is reused
 
 
+@dataclass(frozen=True, slots=True)
+class Store:
+    """A memory that may hold some of a model's constants."""
+
+    memory: int  # an index in `Hardware.memories`
+    room_bytes: int | None = None  # None for no limit
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Options:
     steps: int = 24  # at most so many in a staircase
@@ -22,3 +30,5 @@ class Options:
     preserve_inputs: bool = False
     max_block_dependency: int | None = None  # None for the largest that the NPU allows
     cpu_tensor_alignment_bytes: int = 16
+    resident_weights: bool = False  # asks for the further steps in which SRAM holds constants for good, and no others
+    stores: tuple[Store, ...] = ()  # the first holds the file. None at all means where the memory mode has it

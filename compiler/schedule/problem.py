@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from compiler.schedule.cost.tables import CostTables, cost_tables
 from compiler.schedule.family import Npu
 from compiler.schedule.graph.dataflow import trace_dataflow
 from compiler.schedule.graph.order import given_order, low_peak_order
+from compiler.schedule.memory.banks import BankRegions, Sources, bank_regions
 from compiler.schedule.memory.constants import WeightSizes
 from compiler.schedule.memory.layouts import Forms, storage_forms
 from compiler.schedule.memory.stage_memory import least_peak_bytes, stage_memory
@@ -30,6 +31,8 @@ class Problem:
     hardware: Hardware
     npu: Npu
     options: Options
+    regions: BankRegions
+    sources: Sources
     job_depths: IntArray  # of each pass
     largest_dependency: int  # that both the NPU and the options allow
 
@@ -44,21 +47,36 @@ def best_stages(graph: PassGraph, *, cascading: bool, overlap: bool, preserve_in
 
 def pose_problem(stages: Stages, hardware: Hardware, npu: Npu, options: Options, sizes: WeightSizes) -> Problem:
     forms = storage_forms(stages.flow, hardware.mode)
-    buffering = options.weight_buffering and hardware.mode is not MemoryMode.SRAM_ONLY
+    sources = Sources.in_the_file(len(stages.flow.passes), len(stages.first))
     largest, asked = npu.largest_block_dependency, options.max_block_dependency
     if asked is not None and not 0 <= asked <= largest:
         raise InputError(f"an {hardware.accelerator.name} takes a block dependency from 0 to {largest}, not {asked}")
     return Problem(
         stages=stages,
         forms=forms,
-        costs=cost_tables(stages, forms, npu, sizes, buffering),
+        costs=cost_tables(stages, forms, npu, sizes, *_buffering(hardware, options), sources.region),
         sizes=sizes,
         hardware=hardware,
         npu=npu,
         options=options,
+        regions=bank_regions(hardware, options),
+        sources=sources,
         job_depths=np.array([npu.job_depth(each) if isinstance(each, NpuPass) else 0 for each in stages.flow.passes]),
         largest_dependency=largest if asked is None else asked,
     )
+
+
+def with_regions(problem: Problem, sources: Sources) -> Problem:
+    """Costed again, for constants that lie in other memories."""
+    buffering = _buffering(problem.hardware, problem.options)
+    costs = cost_tables(problem.stages, problem.forms, problem.npu, problem.sizes, *buffering, sources.region)
+    return replace(problem, costs=costs, sources=sources)
+
+
+def _buffering(hardware: Hardware, options: Options) -> tuple[bool, bool]:
+    """Whether constants may be loaded into SRAM, and whether they may be resident there."""
+    is_outside = hardware.mode is not MemoryMode.SRAM_ONLY
+    return options.weight_buffering and is_outside, options.resident_weights and is_outside
 
 
 def _peaks_bytes(stages: Stages) -> tuple[int, int]:

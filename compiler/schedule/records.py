@@ -58,6 +58,7 @@ class Loads:
     size_bytes: IntArray
     region: IntArray  # another than the source's if the load is copied into a buffer
     address: IntArray
+    holder: IntArray  # the row whose buffer it reads: its own, unless an earlier pass keeps the same weights
     first_tick: IntArray  # of its buffer's life
     last_tick: IntArray
     scales_apart: BoolArray  # if so, the offsets of the scale records are addresses in the source region
@@ -70,7 +71,7 @@ class Loads:
     @property
     def buffered(self) -> IntArray:
         """The rows that are copied. A buffer's number is its place among them."""
-        return np.flatnonzero(self.region != self.source_region)
+        return np.flatnonzero((self.region != self.source_region) & (self.holder == np.arange(len(self))))
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
@@ -17,6 +18,8 @@ class Buffering(StrEnum):
     RESIDENT = "resident"
     SINGLE = "single"
     DOUBLE = "double"
+    KEPT = "kept"  # loaded once for all the passes that have these weights
+    PERMANENT = "permanent"  # in the resident region, from one inference to the next
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -56,7 +59,9 @@ class Schedule:
     operations: Operations
     loads: Loads
     transfers: Transfers
-    constants: Constants
+    constants: Constants  # region 0
+    banks: Mapping[int, Constants]  # the later regions that hold any
+    has_resident_commands: bool
     arena_bytes: int  # the persistent state follows it
     cache_bytes: int
     persistent_bytes: int

@@ -133,16 +133,30 @@ class Runtime(Interpreter):
         faults = self._driver_faults(island) + npu.run(self._executions[accelerator].decode_commands(island.words))
         if not npu.reached_stop:
             raise SimulationError([*self._faults, *(replace(fault, operator=label) for fault in faults)])
+        faults += self._overwritten_banks(island)
         state = [index for index in island.inputs if self._tensor((number, index)).is_variable]
         for index in (*island.outputs, *state):
             self._remember((number, index))
         return faults
 
+    def _overwritten_banks(self, island: NpuOperator) -> list[Fault]:
+        """A resident bank lies in SRAM, where a write would succeed, and spoil every later inference."""
+        faults = []
+        for region, tensor in island.banks.items():
+            window = self._layout.tensors[island.subgraph, island.regions[region]]
+            changed = self._memory.data[window.span] != np.frombuffer(tensor.data or b"", np.uint8, window.size_bytes)
+            if changed.any():
+                message = f"byte {changed.argmax()} of region {region}, tensor {tensor.name!r}, was overwritten"
+                faults.append(Fault(FaultKind.WRITE_TO_CONSTANTS, message))
+        return faults
+
     def _driver_faults(self, island: NpuOperator) -> list[Fault]:
         """The driver refuses a stream or a region that is not aligned. Constants are used in place."""
+        contents = [("command stream", island.words.tobytes()), ("constants", island.constants)]
+        contents += [(f"constants of region {region}", tensor.data or b"") for region, tensor in island.banks.items()]
         faults = [
             Fault(FaultKind.MISALIGNED, f"the {name} must lie at a multiple of 16 bytes in the file")
-            for name, content in (("command stream", island.words.tobytes()), ("constants", island.constants))
+            for name, content in contents
             if not _lies_aligned(content, self._compiled)
         ]
         for region, index in enumerate(island.regions):

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
 from compiler.formats.driver_payload import unpack_payload
-from compiler.formats.tflite.model import ABSENT, Metadata, Operator, Subgraph, TfliteModel
+from compiler.formats.tflite.model import ABSENT, Metadata, Operator, Subgraph, Tensor, TfliteModel
 from compiler.support.errors import InputError
 from compiler.target.accelerator import Accelerator
+from compiler.target.hardware import REGIONS
 
 NPU_CUSTOM_CODE = "ethos-u"
 NPU_CUSTOM_OPTIONS = bytes((1, 4, 1))  # the FlexBuffer for the integer 1
 ARENA_PLAN_NAME = "OfflineMemoryAllocation"
 UNPLANNED = -1  # in place of an arena offset: a constant, or a tensor that the runtime places
+RESIDENT_PREFIX = "resident_"  # names a tensor that the firmware is to copy into SRAM
 
 _PLAN_HEADER_WORDS = 3  # version, subgraphs, tensors
 _FIXED_INPUTS = 4  # payload, constants, scratch, fast scratch
@@ -36,6 +38,12 @@ class NpuOperator:
     regions: tuple[int, ...]  # the tensor behind each region
     inputs: tuple[int, ...]  # without the four above
     outputs: tuple[int, ...]
+    banks: Mapping[int, Tensor] = field(default_factory=dict, repr=False)  # the later regions that hold constants
+    has_resident_commands: bool = False
+
+
+def bank_name(region: int, is_resident: bool) -> str:
+    return RESIDENT_PREFIX * is_resident + f"constants_in_region_{region}"
 
 
 def is_npu_operator(operator: Operator) -> bool:
@@ -82,6 +90,7 @@ def _npu_operator(subgraph: Subgraph, subgraph_index: int, index: int) -> NpuOpe
         raise InputError(f"ethos-u operator {index} lacks some of its inputs")
     payload, constants, scratch, fast_scratch = (subgraph.tensors[i] for i in operator.inputs[:_FIXED_INPUTS])
     accelerator, words = unpack_payload(payload.data or b"")
+    further = enumerate((subgraph.tensors[i] for i in operator.inputs[_FIXED_INPUTS:]), _FIXED_INPUTS - 1)
     return NpuOperator(
         subgraph=subgraph_index,
         index=index,
@@ -90,7 +99,15 @@ def _npu_operator(subgraph: Subgraph, subgraph_index: int, index: int) -> NpuOpe
         constants=constants.data or b"",
         scratch_bytes=scratch.size_bytes,
         fast_scratch_bytes=fast_scratch.size_bytes,
-        regions=(operator.inputs[1:] + operator.outputs)[:8],
+        regions=(operator.inputs[1:] + operator.outputs)[:REGIONS],
         inputs=operator.inputs[_FIXED_INPUTS:],
         outputs=operator.outputs,
+        banks={
+            region: tensor
+            for region, tensor in further
+            if tensor.name.removeprefix(RESIDENT_PREFIX) == bank_name(region, False)
+            and region < REGIONS
+            and len(tensor.data or b"") >= tensor.size_bytes > 0
+        },
+        has_resident_commands=payload.name.startswith(RESIDENT_PREFIX),
     )

@@ -20,13 +20,16 @@ from compiler.formats.tflite.compiled import (
     ARENA_PLAN_NAME,
     NPU_CUSTOM_CODE,
     NPU_CUSTOM_OPTIONS,
+    RESIDENT_PREFIX,
     UNPLANNED,
     arena_plan_metadata,
+    bank_name,
 )
 from compiler.formats.tflite.editing import keep_tensors, used_tensors
 from compiler.formats.tflite.model import Metadata, Operator, Subgraph, Tensor, TensorType, TfliteModel
 from compiler.formats.tflite.options import make_options
-from compiler.frontends.image import ProgramImage
+from compiler.formats.tflite.writer import BUFFER_ALIGNMENT
+from compiler.frontends.image import FIRST_BANK, ProgramImage
 from compiler.ir.passes import CpuPass, NpuPass, PassGraph, Storage
 from compiler.lowering.lower import Lowered
 from compiler.target.hardware import MemoryMode
@@ -151,7 +154,8 @@ class _Packager:
         self, words: NDArray[np.uint32], touched: Iterable[Storage], outputs: Iterable[Storage]
     ) -> Operator:
         payload = pack_payload(words, self._image.hardware.accelerator)
-        stream = self._add_bytes(f"command_stream_{len(self.tensors)}", len(payload), data=payload)
+        name = RESIDENT_PREFIX * self._image.has_resident_commands + f"command_stream_{len(self.tensors)}"
+        stream = self._add_bytes(name, len(payload), data=payload)
         return Operator(
             CUSTOM,
             (stream, *self._regions, *(index for storage in touched for index in self._holder(storage))),
@@ -160,14 +164,21 @@ class _Packager:
             custom_options=NPU_CUSTOM_OPTIONS,
         )
 
-    def _add_regions(self) -> tuple[int, int, int]:
+    def _add_regions(self) -> tuple[int, ...]:
         """A driver with fast memory replaces the base of region 2, so its offset in the arena means nothing."""
         image = self._image
-        constants = self._add_bytes("constants", len(image.constants), data=image.constants or None)
-        scratch = self._add_bytes("scratch", image.arena_bytes, offset=0)
-        if image.hardware.mode is not MemoryMode.DEDICATED_SRAM:
-            return constants, scratch, scratch
-        return constants, scratch, self._add_bytes("scratch_fast", image.cache_bytes, offset=0)
+        data = image.constants or bytes(BUFFER_ALIGNMENT * bool(image.banks))
+        constants = self._add_bytes("constants", len(data), data=data or None)
+        scratch = fast = self._add_bytes("scratch", image.arena_bytes, offset=0)
+        if image.hardware.mode is MemoryMode.DEDICATED_SRAM:
+            fast = self._add_bytes("scratch_fast", image.cache_bytes, offset=0)
+        banks = {
+            region: self._add_bytes(bank_name(region, bank.is_resident), len(bank.data), data=bank.data)
+            for region, bank in image.banks.items()
+        }
+        # An input's place gives its region, so region 0 stands in for one that holds nothing.
+        later = (banks.get(region, constants) for region in range(FIRST_BANK, max(banks, default=0) + 1))
+        return constants, scratch, fast, *later
 
     def _tensors_in(self, storage: Storage) -> Sequence[int]:
         """What only passes from one island to another has no tensor in the source."""

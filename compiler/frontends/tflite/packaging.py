@@ -14,7 +14,7 @@ from compiler.formats.tflite.compiled import is_npu_operator
 from compiler.formats.tflite.model import ABSENT, TfliteModel
 from compiler.formats.tflite.writer import BUFFER_ALIGNMENT, write_tflite
 from compiler.frontends.container import Allocate
-from compiler.frontends.image import ProgramImage
+from compiler.frontends.image import FIRST_BANK, BankImage, ProgramImage
 from compiler.frontends.tflite.layer_map import layer_map_bytes, layer_map_launch_bytes, layer_map_metadata
 from compiler.frontends.tflite.micro_arena import RuntimeNeeds, runtime_needs
 from compiler.frontends.tflite.package import GUARD_STREAM, count_islands, packaged
@@ -76,6 +76,11 @@ class MicroPackaging:
     @cached_property
     def _outline(self) -> TfliteModel:
         """What all the files have in common: any one of them, but with a word for each stream and one constant."""
+        banks = {
+            region: BankImage(bytes([region]) * BUFFER_ALIGNMENT, is_resident=True)
+            for region, _ in self.hardware.placements
+            if region >= FIRST_BANK
+        }
         image = ProgramImage(
             hardware=self.hardware,
             streams=tuple(np.array([number], np.uint32) for number in range(self._island_count)),
@@ -84,6 +89,8 @@ class MicroPackaging:
             arena_bytes=BUFFER_ALIGNMENT,
             cache_bytes=BUFFER_ALIGNMENT,
             guards_arena=True,
+            banks=banks,
+            has_resident_commands=bool(banks),
         )
         return packaged(self.source, self.lowered, image, self._subgraphs.offsets)
 

@@ -18,7 +18,7 @@ from compiler.schedule.memory.layouts import COMPACT, FAST, Forms
 from compiler.schedule.records import CHANNELS, ROWS
 from compiler.schedule.stages.candidates import STRIPE_ROWS, WHOLE, Stages
 from compiler.support.arithmetic import FloatArray, IntArray, ceil_div, round_up
-from compiler.target.hardware import Region
+from compiler.target.hardware import COMMAND_STREAM, Hardware, Region
 
 # A cut is a stripe height, or the whole pass with a block whose depth divides one of these slice depths.
 SLICE_UNITS = (16, 32, 48, 64, 80, 96, 112, 128)
@@ -55,7 +55,8 @@ class CostTables:
     cycles: FloatArray  # [pass, cut, context, figure], with the best block
     shortlists: tuple[Shortlist, ...]  # of each pass
     descriptions: IntArray  # [pass, context, column], as the family describes it
-    load_bytes: IntArray  # of each pass: the weights or constant operand that it could buffer
+    constant_bytes: IntArray  # of each pass: its weights or its constant operand
+    load_bytes: IntArray  # the same, where it could buffer them
 
     def least_cycles(self) -> FloatArray:
         """The cycles of each whole pass, in its best context."""
@@ -64,7 +65,10 @@ class CostTables:
         return least
 
 
-def cost_tables(stages: Stages, forms: Forms, npu: Npu, sizes: WeightSizes, buffering: bool) -> CostTables:
+def cost_tables(
+    stages: Stages, forms: Forms, npu: Npu, sizes: WeightSizes, buffering: bool, resident: bool, regions: IntArray
+) -> CostTables:
+    """`regions` hold the constants of each pass."""
     flow, count = stages.flow, len(stages.flow.passes)
     cycles = np.zeros((count, CUTS, 2 * BUFFERED, FIGURES))
     descriptions = np.zeros((count, 2 * BUFFERED, npu.description_columns), dtype=np.int64)
@@ -78,7 +82,8 @@ def cost_tables(stages: Stages, forms: Forms, npu: Npu, sizes: WeightSizes, buff
         if not isinstance(each, NpuPass):
             continue
         load_bytes[index] = size_bytes = _load_bytes(each, npu, sizes)
-        contexts, places = _contexts(each, flow.operands[index].tolist(), forms, buffering and size_bytes > 0)
+        may_be_in_sram = (buffering or resident) and size_bytes > 0
+        contexts, places = _contexts(each, flow.operands[index].tolist(), forms, may_be_in_sram, regions[index])
         rows = npu.describe(each, places, partial(_encoded_bytes, each, sizes))
         key = (rows.tobytes(), *contexts, wanted[index].tobytes())
         if key not in searched:
@@ -86,7 +91,7 @@ def cost_tables(stages: Stages, forms: Forms, npu: Npu, sizes: WeightSizes, buff
             searched[key] = Shortlist({context: column for column, context in enumerate(contexts)}, *found)
         descriptions[index, contexts], shortlists[index] = rows, searched[key]
         cycles[index][:, contexts] = searched[key].figures[:, :, 0]
-    return CostTables(cycles, tuple(shortlists), descriptions, load_bytes * buffering)
+    return CostTables(cycles, tuple(shortlists), descriptions, load_bytes, load_bytes * buffering)
 
 
 def operation_figures(descriptions: IntArray, blocks: IntArray, tile_shapes: IntArray, npu: Npu) -> FloatArray:
@@ -120,6 +125,11 @@ def port_penalty(figures: FloatArray) -> FloatArray:
     return _PORT_WEIGHT * (figures[..., SRAM_CYCLES] + figures[..., EXTERNAL_CYCLES])
 
 
+def command_port_figure(hardware: Hardware) -> int:
+    """The figure of the port that commands are fetched through."""
+    return EXTERNAL_CYCLES if hardware.port_index(COMMAND_STREAM) else SRAM_CYCLES
+
+
 def slice_cut(slice_depth: int) -> int:
     return len(STRIPE_ROWS) + max(index for index, unit in enumerate(SLICE_UNITS) if slice_depth % unit == 0)
 
@@ -137,12 +147,14 @@ def _load_bytes(each: NpuPass, npu: Npu, sizes: WeightSizes) -> int:
     return 0 if slot is None else round_up(each.operands[slot].storage.size_bytes, ALIGNMENT_BYTES)
 
 
-def _contexts(each: NpuPass, storages: list[int], forms: Forms, may_buffer: bool) -> tuple[list[int], OperandPlaces]:
+def _contexts(
+    each: NpuPass, storages: list[int], forms: Forms, may_buffer: bool, source_region: int
+) -> tuple[list[int], OperandPlaces]:
     """The contexts that the pass can meet, and where its operands lie in each."""
     choices = [(COMPACT, FAST) if s != NO_STORAGE and forms.differ[s] else (COMPACT,) for s in storages]
     combinations = np.array(list(product(*choices, range(1 + may_buffer))))
     chosen_forms, buffered = combinations[:, :-1], combinations[:, -1]
-    stored, load_regions = np.array(storages) != NO_STORAGE, np.where(buffered, forms.sram_region, Region.CONSTANTS)
+    stored, load_regions = np.array(storages) != NO_STORAGE, np.where(buffered, forms.sram_region, source_region)
     regions = np.where(stored, forms.region[storages, chosen_forms], Region.CONSTANTS)
     if (slot := constant_operand(each)) is not None:
         regions[:, slot] = load_regions

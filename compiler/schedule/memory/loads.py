@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -20,10 +21,13 @@ from compiler.schedule.schedule import Buffering, Stage
 from compiler.support.arithmetic import IntArray, round_up
 from compiler.target.hardware import Region
 
+_READ_IN_PLACE = (Buffering.NONE, Buffering.PERMANENT)
+
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
 class ConstantLayout:
-    constants: Constants
+    constants: Constants  # region 0
+    banks: Mapping[int, Constants]  # by region
     loads: Loads  # with the shortest lives that will do. A buffer's address is NONE
     first_load: IntArray  # of each pass, or NONE; the slices of a pass follow each other
     operand_addresses: IntArray  # [pass, IFM | IFM2]: of constant operands
@@ -40,7 +44,9 @@ class _Stored(NamedTuple):
 
 class _Load(NamedTuple):
     stored: _Stored
-    region: Region
+    source_region: int
+    region: int
+    holder: int
     first_tick: int
     last_tick: int
 
@@ -49,7 +55,9 @@ def lay_out_constants(
     problem: Problem, stages: Sequence[Stage], tiles: Tiles, blocks: IntArray, buffering: Sequence[Buffering]
 ) -> ConstantLayout:
     """Weights and constant operands in the order of the passes, and then lookup tables in the order of their use."""
-    flow, pool, block_of = problem.stages.flow, ConstantPool(), blocks.tolist()
+    flow, block_of, source_of = problem.stages.flow, blocks.tolist(), problem.sources.region.tolist()
+    pools: dict[int, ConstantPool] = defaultdict(ConstantPool)
+    holders: dict[tuple[int, int, int], int] = {}  # the loads that are kept, by island, region and address
     loads: list[_Load] = []
     first_load, operand_addresses = np.full(len(flow.passes), NONE), np.full((len(flow.passes), 2), NONE)
     for stage in stages:
@@ -57,6 +65,8 @@ def lay_out_constants(
             each = flow.passes[index]
             if not isinstance(each, NpuPass):
                 continue
+            source = source_of[index]
+            pool = pools[source]
             for slot, view in enumerate(each.operands):
                 if view.storage.data is not None:
                     operand_addresses[index, slot] = pool.add(view.storage.data, view.storage.size_bytes)
@@ -67,14 +77,22 @@ def lay_out_constants(
                 parts = list(_store_weights(problem, each, stage.slice_depth, block_of[index], pool))
             if parts:
                 first_load[index] = len(loads)
-            region = Region.CONSTANTS if buffering[index] is Buffering.NONE else problem.forms.sram_region
+            region = source if buffering[index] in _READ_IN_PLACE else problem.forms.sram_region
             for tick, stored in enumerate(parts, stage.first_tick):
                 early = buffering[index] is Buffering.DOUBLE and tick > stage.first_tick
-                loads.append(_Load(stored, region, tick - early, tick))
+                holder = len(loads)
+                if buffering[index] is Buffering.KEPT:
+                    holder = holders.setdefault((flow.island[index], source, stored.address), holder)
+                loads.append(_Load(stored, source, region, holder, tick - early, tick))
+                if holder < len(loads) - 1:
+                    loads[holder] = loads[holder]._replace(last_tick=tick)
     tables = (flow.tables[index] for index in dict.fromkeys(tiles.passes.tolist()))
-    table_addresses = {table: pool.add(table, len(table)) for table in tables if table is not None}
+    table_addresses = {
+        table: pools[problem.sources.table_region].add(table, len(table)) for table in tables if table is not None
+    }
     return ConstantLayout(
-        constants=pool.finish(),
+        constants=pools.pop(Region.CONSTANTS, ConstantPool()).finish(),
+        banks={region: pools[region].finish() for region in sorted(pools)},
         loads=_as_table(loads),
         first_load=first_load,
         operand_addresses=operand_addresses,
@@ -107,7 +125,7 @@ def _store_weights(
 def _as_table(loads: Sequence[_Load]) -> Loads:
     stored = [load.stored for load in loads]
     source_address = np.array([each.address for each in stored], dtype=np.int64)
-    source_region = np.full(len(loads), int(Region.CONSTANTS))
+    source_region = np.array([load.source_region for load in loads], dtype=np.int64)
     region = np.array([load.region for load in loads], dtype=np.int64)
     return Loads(
         source_region=source_region,
@@ -115,6 +133,7 @@ def _as_table(loads: Sequence[_Load]) -> Loads:
         size_bytes=np.array([each.layout.size_bytes for each in stored], dtype=np.int64),
         region=region,
         address=np.where(region == source_region, source_address, NONE),
+        holder=np.array([load.holder for load in loads], dtype=np.int64),
         first_tick=np.array([load.first_tick for load in loads], dtype=np.int64),
         last_tick=np.array([load.last_tick for load in loads], dtype=np.int64),
         scales_apart=np.array([each.scales_apart for each in stored], dtype=bool),

@@ -14,6 +14,7 @@ from compiler.schedule.cost.tables import (
     EXTERNAL_CYCLES,
     FILL_CYCLES,
     SRAM_CYCLES,
+    command_port_figure,
     operation_figures,
 )
 from compiler.schedule.memory.loads import ConstantLayout
@@ -23,7 +24,7 @@ from compiler.schedule.operations import Linked
 from compiler.schedule.problem import Problem
 from compiler.schedule.records import NONE, Loads, Operations, Transfers
 from compiler.support.arithmetic import IntArray
-from compiler.target.hardware import TABLE_REGION, Hardware, Region
+from compiler.target.hardware import COMMAND_STREAM, TABLE_REGION, Hardware
 from compiler.target.ports import command_cycles, command_port_cycles, dma_cycles, dma_port_cycles
 
 _MERGED_BYTES = 256  # a transfer this short takes less time than its own commands and latency
@@ -54,7 +55,7 @@ class TransferPlanner:
             user: _Transfer(
                 before=user,
                 needed_by=user,
-                source_region=Region.CONSTANTS,
+                source_region=problem.sources.table_region,
                 source_address=layout.table_addresses[table],
                 region=TABLE_REGION,
                 address=memory.address + slot * memory.slot_bytes,
@@ -66,7 +67,7 @@ class TransferPlanner:
         self._table_requests = _requests(
             hardware, tables.needed_by, tables.source_region, TABLE_REGION, tables.size_bytes
         )
-        used, first_users = np.unique(operations.loads, return_index=True)
+        used, first_users = np.unique(np.append(loads.holder, NONE)[operations.loads], return_index=True)
         users, sram = first_users[np.searchsorted(used, buffered)], problem.forms.sram_region
         self._weight_requests = _requests(
             hardware, users, loads.source_region[buffered], sram, loads.size_bytes[buffered]
@@ -74,7 +75,7 @@ class TransferPlanner:
         start_cycles = command_cycles(float(problem.npu.command_words.transfer), hardware)
         self._dma = Dma(hardware.accelerator.transfers_in_flight, start_cycles)
         islands = int(self._work["island"].max(initial=-1)) + 1
-        self._start_up_cycles = islands * hardware.memory_of(Region.CONSTANTS).read_latency_cycles
+        self._start_up_cycles = islands * hardware.memory_of(COMMAND_STREAM).read_latency_cycles
 
     def plan(self, room: Room) -> Prefetch:
         prefetch = plan_transfers(self._work, self._weight_requests, self._table_requests, room, self._dma)
@@ -147,7 +148,7 @@ def _work(problem: Problem, contexts: IntArray, blocks: IntArray, operations: Op
     words[passes == np.roll(passes, 1)] = typical.next_stripe
     starts = np.diff(flow.island[passes], prepend=NONE) != 0
     words[starts] = typical.first_operation
-    figures[:, EXTERNAL_CYCLES if hardware.external else SRAM_CYCLES] += command_port_cycles(words, hardware)
+    figures[:, command_port_figure(hardware)] += command_port_cycles(words, hardware)
 
     before, fill, fetch = np.roll(figures, 1, axis=0), figures[:, FILL_CYCLES], command_cycles(words, hardware)
     overlap = np.minimum(operations.dependencies * before[:, BLOCK_CYCLES], before[:, CYCLES])

@@ -11,10 +11,11 @@ from compiler.schedule.graph.views import ALIGNMENT_BYTES
 from compiler.schedule.memory.stage_memory import least_peak_bytes, stage_memory
 from compiler.schedule.problem import Problem
 from compiler.schedule.search.chains import Channel, awaited_bytes, chain_of, fastest_chains
+from compiler.schedule.search.constant_groups import WORD_BYTES
 from compiler.schedule.search.plans import Plan, Plans, make_plans
 from compiler.schedule.stages.candidates import WHOLE
 from compiler.support.arithmetic import FloatArray, IntArray, round_up
-from compiler.target.hardware import MemoryMode, Region
+from compiler.target.hardware import MemoryMode
 from compiler.target.ports import dma_cycles
 
 BUDGETS_PER_STEP = 4
@@ -22,7 +23,6 @@ LEAST_BUDGETS = 96
 SMALLEST_CACHE_BYTES = 1024
 LEAST_GAIN = 0.001  # of the cycles: less is not worth a step
 DROP = 0.01
-WORD_BYTES = 4
 _LONG_LOAD_BYTES = float(1 << 20)
 
 
@@ -30,6 +30,7 @@ _LONG_LOAD_BYTES = float(1 << 20)
 class Candidate:
     """A chain of plans that covers all passes."""
 
+    problem: Problem  # with the places of its constants
     plans: Plans
     chain: FloatArray  # [stage, Plan]
     budget_bytes: int  # prefetching may fill the SRAM up to here
@@ -38,21 +39,26 @@ class Candidate:
 
 def trace_frontier(problem: Problem) -> list[Candidate]:
     """At most `options.steps` candidates, from the smallest to the fastest."""
-    stages, forms, hardware = problem.stages, problem.forms, problem.hardware
-    by_policy = [make_plans(problem, stage_memory(stages, forms, policy)) for policy in forms.policies()]
-    budgets = _budgets_bytes(problem, by_policy)
+    candidates = fastest_candidates(problem, max(LEAST_BUDGETS, BUDGETS_PER_STEP * problem.options.steps))
+    sram_bytes = np.array([candidate.budget_bytes for candidate in candidates], dtype=float)
+    if problem.hardware.mode is MemoryMode.SRAM_ONLY:
+        sram_bytes += [WORD_BYTES * candidate.chain[:, Plan.WORDS].sum() for candidate in candidates]
+    kept = where_it_bends(sram_bytes, np.array([candidate.cycles for candidate in candidates]), problem.options.steps)
+    return [candidates[index] for index in kept]
+
+
+def fastest_candidates(problem: Problem, budget_count: int, policies: list[IntArray] | None = None) -> list[Candidate]:
+    """One for each of about so many budgets at which the cycles fall. Without `policies`, all are tried."""
+    stages, forms = problem.stages, problem.forms
+    by_policy = [make_plans(problem, stage_memory(stages, forms, policy)) for policy in policies or forms.policies()]
+    budgets = _budgets_bytes(problem, by_policy, budget_count)
     # Where the curve drops, a budget of just the bytes that the faster chain cannot do without finds the very edge.
     edges = [
         int(faster.chain[:, Plan.SRAM_BYTES].max())
         for slower, faster in pairwise(_solve(problem, by_policy, budgets))
         if faster.cycles < slower.cycles * (1 - DROP)
     ]
-    candidates = _solve(problem, by_policy, np.unique([*budgets, *edges]))
-    sram_bytes = np.array([candidate.budget_bytes for candidate in candidates], dtype=float)
-    if hardware.mode is MemoryMode.SRAM_ONLY:
-        sram_bytes += [WORD_BYTES * candidate.chain[:, Plan.WORDS].sum() for candidate in candidates]
-    kept = where_it_bends(sram_bytes, np.array([candidate.cycles for candidate in candidates]), problem.options.steps)
-    return [candidates[index] for index in kept]
+    return _solve(problem, by_policy, np.unique([*budgets, *edges]))
 
 
 def _solve(problem: Problem, by_policy: list[Plans], budgets_bytes: IntArray) -> list[Candidate]:
@@ -68,7 +74,7 @@ def _solve(problem: Problem, by_policy: list[Plans], budgets_bytes: IntArray) ->
             plans = by_policy[policy]
             chain = plans.table[chain_of(plans.table, solved[policy][1][:, column])]
             budget = budgets_bytes[column] if chain[:, Plan.LOAD_BYTES].any() else chain[:, Plan.SRAM_BYTES].max()
-            candidates.append(Candidate(plans, chain, int(budget), float(cycles[policy, column])))
+            candidates.append(Candidate(problem, plans, chain, int(budget), float(cycles[policy, column])))
     return candidates
 
 
@@ -86,17 +92,21 @@ def where_it_bends(sram_bytes: FloatArray, cycles: FloatArray, count: int) -> li
 
 
 def _channel(problem: Problem) -> Channel:
-    sizes_bytes = np.array([0.0, _LONG_LOAD_BYTES])
-    short, long = dma_cycles(sizes_bytes, Region.CONSTANTS, problem.forms.sram_region, problem.hardware).tolist()
+    """Where the constants lie in several memories, their mean by bytes."""
+    sizes_bytes, regions = np.array([0.0, _LONG_LOAD_BYTES]), problem.regions.plain
+    loaded_bytes = np.array(
+        [max(problem.costs.load_bytes[problem.sources.region == each].sum(), 1) for each in regions]
+    )
+    cycles = [dma_cycles(sizes_bytes, region, problem.forms.sram_region, problem.hardware) for region in regions]
+    short, long = (loaded_bytes / loaded_bytes.sum() @ cycles).tolist()
     return Channel((long - short) / _LONG_LOAD_BYTES, short)
 
 
-def _budgets_bytes(problem: Problem, by_policy: list[Plans]) -> IntArray:
+def _budgets_bytes(problem: Problem, by_policy: list[Plans], count: int) -> IntArray:
     """Budgets in equal ratios, from the least that fits to room for every weight beside the largest stage."""
-    stages = problem.stages
-    floor = min(least_peak_bytes(stages, plans.memory.sram_bytes) for plans in by_policy)
-    roomy = by_policy[-1].memory.sram_bytes[stages.height == WHOLE].max() + 1.2 * problem.costs.load_bytes.sum()
+    stages, needs_bytes = problem.stages, [plans.memory.sram_bytes + problem.sources.kept_bytes for plans in by_policy]
+    floor = min(least_peak_bytes(stages, each) for each in needs_bytes)
+    roomy = needs_bytes[-1][stages.height == WHOLE].max() + 1.2 * problem.costs.load_bytes.sum()
     lowest = floor or SMALLEST_CACHE_BYTES
-    count = max(LEAST_BUDGETS, BUDGETS_PER_STEP * problem.options.steps)
     spread = np.geomspace(lowest, max(roomy, lowest), count)[1:].round().astype(np.int64)
     return np.unique(np.append(round_up(spread, ALIGNMENT_BYTES), (floor, lowest)))

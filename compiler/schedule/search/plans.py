@@ -18,6 +18,7 @@ from compiler.schedule.cost.tables import (
     OVERLAP_CYCLES,
     SRAM_CYCLES,
     CostTables,
+    command_port_figure,
     exposed_fill,
     full_stripes,
     slice_cut,
@@ -28,7 +29,7 @@ from compiler.schedule.memory.stage_memory import StageMemory
 from compiler.schedule.problem import Problem
 from compiler.schedule.stages.candidates import STRIPE_ROWS, WHOLE, Stages
 from compiler.support.arithmetic import BoolArray, FloatArray, IntArray, ceil_div, round_up
-from compiler.target.hardware import TABLE_REGION, Hardware, Region
+from compiler.target.hardware import COMMAND_STREAM, TABLE_REGION, Hardware, Region
 from compiler.target.ports import command_cycles, command_port_cycles, dma_cycles, dma_port_cycles
 
 RESIDENT_SHARES = (0.0, 1 / 27, 1 / 9, 1 / 3, 1.0)  # of a stage's weight bytes, the most useful first
@@ -62,13 +63,13 @@ class Plan(IntEnum):
 class Plans:
     memory: StageMemory
     table: FloatArray  # [plan, Plan], sorted by LAST
-    member_context: IntArray  # without the bit for buffering
+    member_context: IntArray  # with the bit for buffering only where the weights stay in SRAM
     member_share: FloatArray  # the least resident share at which a member's weights are buffered
 
 
 def make_plans(problem: Problem, memory: StageMemory) -> Plans:
     stages, costs = problem.stages, problem.costs
-    context = memory.member_forms @ CONTEXT_BITS
+    context = memory.member_forms @ CONTEXT_BITS + BUFFERED * problem.sources.in_sram[stages.member_pass]
     load_bytes = costs.load_bytes[stages.member_pass]
     operations, words = _operations_and_words(stages, problem.npu.command_words)
     direct, buffered = (
@@ -82,7 +83,7 @@ def make_plans(problem: Problem, memory: StageMemory) -> Plans:
 
     base = np.zeros((len(stages.first), len(Plan)))
     base[:, Plan.FIRST], base[:, Plan.LAST], base[:, Plan.STAGE] = stages.first, stages.last, np.arange(len(base))
-    base[:, Plan.SRAM_BYTES], base[:, Plan.WORDS] = memory.sram_bytes, per_stage(words)
+    base[:, Plan.SRAM_BYTES], base[:, Plan.WORDS] = memory.sram_bytes + problem.sources.kept_bytes, per_stage(words)
     base[:, Plan.LATER_LOAD_BYTES] = _later_load_bytes(stages, costs)[stages.last]
     useful = _is_useful(stages, memory)
     variants, previous_bytes = [], np.full(len(base), -1.0)
@@ -131,9 +132,7 @@ def _member_cycles(problem: Problem, context: IntArray, operations: IntArray, wo
     dependent = np.where(alone, np.minimum(operations, 1), operations)
     cycles[:, CYCLES] += dependent * exposed_fill(cycles, OVERLAP_CYCLES)
     cycles[:, CYCLES] += (operations - dependent) * exposed_fill(cycles, FREE_OVERLAP_CYCLES)
-    cycles[:, EXTERNAL_CYCLES if hardware.external else SRAM_CYCLES] += command_port_cycles(
-        words.astype(float), hardware
-    )
+    cycles[:, command_port_figure(hardware)] += command_port_cycles(words.astype(float), hardware)
     slowest_port = np.maximum(cycles[:, EXTERNAL_CYCLES], cycles[:, SRAM_CYCLES])
     cycles[:, CYCLES] = np.maximum(
         np.maximum(cycles[:, CYCLES], slowest_port), command_cycles(words.astype(float), hardware)
@@ -143,7 +142,7 @@ def _member_cycles(problem: Problem, context: IntArray, operations: IntArray, wo
         table_bytes = np.array([len(table or b"") for table in stages.flow.tables])
         member_bytes = table_bytes[stages.member_pass] * 1.0
         loads = dependent * (member_bytes > 0)
-        load_cycles = dma_cycles(member_bytes, Region.CONSTANTS, TABLE_REGION, hardware)
+        load_cycles = dma_cycles(member_bytes, problem.sources.table_region, TABLE_REGION, hardware)
         cycles[:, CYCLES] += loads * (load_cycles + 2 * cycles[:, FILL_CYCLES])
     return cycles
 
@@ -182,7 +181,9 @@ def _sliced_plans(problem: Problem, base: FloatArray, context: IntArray) -> list
         plans[:, Plan.SLICE_DEPTH], plans[:, Plan.LOAD_BYTES] = slice_depth, costs.load_bytes[passes]
         plans[:, Plan.FIRST_LOAD_BYTES] = costs.load_bytes[passes] * slice_depth / depths[chosen]
         fetch_cycles = command_port_cycles(plans[:, Plan.WORDS], hardware)
-        plans[:, Plan.EXTERNAL_CYCLES] = figures[:, EXTERNAL_CYCLES] + fetch_cycles
+        plans[:, Plan.EXTERNAL_CYCLES] = figures[:, EXTERNAL_CYCLES] + fetch_cycles * hardware.port_index(
+            COMMAND_STREAM
+        )
         variants += [_with_buffers(plans.copy(), buffers, figures, count, hardware, sram) for buffers in (1, 2)]
     return variants
 
