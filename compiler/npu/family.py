@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Protocol
 
 from compiler.support.errors import InputError
@@ -66,9 +66,10 @@ class _U55U65:
 
     @cached_property
     def listing(self) -> Listing:
-        from compiler.npu.u55_u65.decode.listing import list_commands
+        from compiler.npu.listing import list_commands
+        from compiler.npu.u55_u65.commands import MODES, CommandTable
 
-        return list_commands
+        return partial(list_commands, CommandTable, MODES)
 
     def npu(self, hardware: Hardware) -> Npu:
         from compiler.npu.u55_u65.scheduling import U55Npu
@@ -88,7 +89,9 @@ class _U85:
 
     @cached_property
     def execution(self) -> Execution:
-        raise InputError("an Ethos-U85 program cannot be simulated")
+        from compiler.npu.u85.decode.machine import EXECUTION
+
+        return EXECUTION
 
     @cached_property
     def timing(self) -> TimingModel:
@@ -98,7 +101,10 @@ class _U85:
 
     @cached_property
     def listing(self) -> Listing:
-        raise InputError("an Ethos-U85 program cannot be listed")
+        from compiler.npu.listing import list_commands
+        from compiler.npu.u85.commands import MODES, CommandTable
+
+        return partial(list_commands, CommandTable, MODES)
 
     def npu(self, hardware: Hardware) -> Npu:
         raise InputError("only Vela compiles for an Ethos-U85")

@@ -14,7 +14,7 @@ from compiler.support.arithmetic import round_up
 Array: TypeAlias = NDArray[Any]
 Tensors: TypeAlias = Sequence[Array]
 
-_UNSIGNED = {size: np.dtype(f"<u{size}") for size in (1, 2, 4)}
+_UNSIGNED = {size: np.dtype(f"<u{size}") for size in (1, 2, 4, 8)}
 
 
 class ByteState(IntEnum):
@@ -174,7 +174,7 @@ def _flags(array: Array, box: Box) -> Array:
 
 def _paint(array: Array, boxes: Iterable[Box], value: int) -> None:
     for box in boxes:
-        _flags(array, box).fill(value * (0x01010101 >> (32 - 8 * box.element_bytes)))
+        _flags(array, box).fill(value * (0x0101010101010101 >> (64 - 8 * box.element_bytes)))
 
 
 def _first_nonzero(array: Array, boxes: Iterable[Box]) -> int | None:

@@ -13,11 +13,11 @@ from compiler.formats.tflite.compiled import npu_operators
 from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tflite.writer import write_tflite
 from compiler.npu.u55_u65.commands import COLUMN, CommandTable, decode_commands
-from compiler.npu.u55_u65.decode.filters import FilterCache
 from compiler.npu.u55_u65.decode.machine import SHRAM_BYTES, Npu
 from compiler.npu.u55_u65.registers import ElementwiseMode, PoolMode, Reg
 from compiler.npu.u55_u65.weights.order import WeightFormat, WeightOrder
 from compiler.npu.u55_u65.weights.packing import pack_weights, packed_layout
+from compiler.simulator.execution.filters import FilterCache
 from compiler.simulator.memory import AddressSpace, Memory
 from compiler.target.accelerator import accelerator_named
 

@@ -49,6 +49,8 @@ class LayerRecorder:
         self._written_without_weights: set[int] = set()
 
     def __call__(self, operation: Launch, executed: Executed) -> Array | None:
+        if not operation.ofm.tiles:  # the map lists only operations that write to memory
+            return None
         try:
             number, is_bottom_up = next(self._launches)
             if output := self._map.passes[number]:

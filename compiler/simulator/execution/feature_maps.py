@@ -48,7 +48,7 @@ class FeatureMap(NamedTuple):
     zero_point: int
     bricks: bool
     strides: Shape  # in bytes, from row to row, column to column and brick to brick
-    tiles: tuple[Tile, ...]
+    tiles: tuple[Tile, ...]  # none if it is not in memory
 
     def pieces(self, volume: Volume | None = None) -> list[Piece]:
         (top, bottom), (left, right), channels = volume or _whole(self.shape)

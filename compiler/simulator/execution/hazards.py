@@ -13,16 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from compiler.simulator.execution.feature_maps import FeatureMap, Span, Volume
-from compiler.simulator.execution.launches import Axis, Kind, Launch
+from compiler.simulator.execution.launches import Launch
 from compiler.simulator.faults import Fault, FaultKind
 from compiler.simulator.memory import Access, Box, Memory
-from compiler.support.arithmetic import ceil_div
 from compiler.target.accelerator import Accelerator
 
 _OPERATIONS_IN_FLIGHT = 2
-# A large window is fetched one sub-kernel at a time, so a job starts on its near end only. Vela's Python core relies
-# on no more than this height and width being read early, and its streams run on boards.
-_EARLY_WINDOW = (32, 64)
 
 
 class TouchedBytes(NamedTuple):
@@ -30,7 +26,7 @@ class TouchedBytes(NamedTuple):
 
     offset_bytes: int
     reads: Sequence[Access]  # an operation's feature maps come first
-    writes: Sequence[Access]  # an operation's OFM comes first
+    writes: Sequence[Access]  # an operation's OFM comes first, if it goes to memory
 
 
 class InFlight:
@@ -48,7 +44,7 @@ class InFlight:
 
     def start_transfer(self, touched: TouchedBytes) -> list[Fault]:
         self.wait_for_transfers(self._transfer_limit - 1)
-        faults = self._races(touched, self._transfers, "transfer", "DMA_WAIT")
+        faults = self.races_with_transfers(touched)
         faults += self._races(touched, [earlier for _, earlier in self._operations], "operation", "KERNEL_WAIT")
         shared = self._memory.shared_byte(touched.reads[0], touched.writes[0])
         if shared is not None:
@@ -57,10 +53,13 @@ class InFlight:
         self._transfers.append(touched)
         return faults
 
+    def races_with_transfers(self, touched: TouchedBytes) -> list[Fault]:
+        return self._races(touched, self._transfers, "transfer", "DMA_WAIT")
+
     def start_operation(self, operation: Launch, touched: TouchedBytes) -> list[Fault]:
+        """Checks it against itself and the operation before."""
         self.wait_for_operations(_OPERATIONS_IN_FLIGHT - 1)
-        faults = self._races(touched, self._transfers, "transfer", "DMA_WAIT")
-        faults += [Fault(FaultKind.OVERLAP, message) for message in _overlaps(self._memory, operation, touched)]
+        faults = [Fault(FaultKind.OVERLAP, message) for message in _overlaps(self._memory, operation, touched)]
         for previous, earlier in self._operations:
             # BLOCKDEP holds back only the fetch of feature maps.
             constants = TouchedBytes(touched.offset_bytes, operation.weights + operation.scale_records, ())
@@ -94,6 +93,8 @@ class InFlight:
         depth = operation.block_dependency
         if depth and previous.table is not None and len(touched.writes) > 1:
             return f"it must be 0: this operation destroys the table of the one at byte {earlier.offset_bytes}"
+        if not earlier.writes:
+            return None
         written = earlier.writes[0]
         inputs = [
             feature_map
@@ -102,7 +103,10 @@ class InFlight:
         ]
         if not depth or not inputs:
             return None
-        blocks = [previous.ofm.write_access(block) for block in islice(_blocks(previous, backwards=True), depth)]
+        blocks = [
+            previous.ofm.write_access(previous.written_volume(block))
+            for block in islice(_blocks(previous, backwards=True), depth)
+        ]
         conflicts = []
         for job, (block, channels) in enumerate(islice(_jobs(operation), depth)):
             for read in _job_reads(operation, inputs, block, channels):
@@ -121,7 +125,7 @@ class InFlight:
 
 def _blocks(operation: Launch, backwards: bool = False) -> Iterator[Volume]:
     """Depth first, then along the width, then down."""
-    (height, width, depth), (rows, columns, channels) = operation.ofm.shape, operation.block
+    (height, width, depth), (rows, columns, channels) = operation.computed_shape, operation.block
     order = -1 if backwards else 1
     for y in range(0, height, rows)[::order]:
         for x in range(0, width, columns)[::order]:
@@ -131,38 +135,18 @@ def _blocks(operation: Launch, backwards: bool = False) -> Iterator[Volume]:
 
 def _jobs(operation: Launch) -> Iterator[tuple[Volume, Span]]:
     """Each job's OFM block and IFM channels."""
-    depth, channels = operation.ifm.shape[2], operation.slice_channels
-    for block in _blocks(operation):
-        if operation.sums_channels:
-            for first in range(0, depth, channels):
-                yield block, (first, min(first + channels, depth))
-        else:
-            yield block, block[2]
+    return ((block, channels) for block in _blocks(operation) for channels in operation.job_channels(block))
 
 
 def _job_reads(operation: Launch, inputs: Sequence[FeatureMap], block: Volume, channels: Span) -> Iterator[Access]:
-    kernel, (height, width, _) = operation.kernel, operation.ifm.shape
-    y_axis, x_axis = (
-        axis._replace(extent=min(axis.extent, most))
-        for axis, most in zip((kernel.y, kernel.x), _EARLY_WINDOW, strict=True)
-    )
-    rows = _fetched(y_axis, block[0], height, kernel.upscale_factor)
-    columns = _fetched(x_axis, block[1], width, kernel.upscale_factor)
-    if rows[0] >= rows[1] or columns[0] >= columns[1]:
-        return
     for feature_map in inputs:
-        spans = zip((rows, columns, channels), feature_map.shape, strict=True)
-        y, x, c = ((0, 1) if size == 1 else span for span, size in spans)
-        yield feature_map.read_access((y, x, c))
-
-
-def _fetched(axis: Axis, outputs: Span, size: int, factor: int) -> Span:
-    first = outputs[0] * axis.stride - axis.pad_before
-    stop = axis.covered(outputs[1]) - axis.pad_before
-    return max(0, first // factor), min(size, ceil_div(stop, factor))
+        if (volume := operation.read_volume(feature_map, block, channels)) is not None:
+            yield feature_map.read_access(volume)
 
 
 def _overlaps(memory: Memory, operation: Launch, touched: TouchedBytes) -> Iterator[str]:
+    if not touched.writes:
+        return
     written = touched.writes[0]
     if _writes_a_byte_twice(memory, written):
         yield "the OFM's tiles and strides put two elements on one byte"
@@ -193,7 +177,7 @@ def _strides_nest(box: Box) -> bool:
 def _one_to_one(memory: Memory, operation: Launch, source: FeatureMap, written: Access) -> bool:
     """Every input element that is overwritten is read only by the output element that takes its place."""
     ofm = operation.ofm
-    if operation.kind in (Kind.CONV, Kind.DEPTHWISE) or not operation.kernel.pointwise:
+    if not operation.reads_in_step(source):
         return False
     if source.shape != ofm.shape or source.dtype.itemsize != ofm.dtype.itemsize:
         return False

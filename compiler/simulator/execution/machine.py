@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from math import prod
+from itertools import pairwise
 from typing import Protocol, TypeAlias
 
 import numpy as np
@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from compiler.formats.command_stream import LAUNCHES, Action, DecodedStream, RegisterTable
 from compiler.simulator.execution.hazards import InFlight, TouchedBytes
-from compiler.simulator.execution.launches import Executed, Launch, Transfer
+from compiler.simulator.execution.launches import Executed, Launch, Transfer, check_size
 from compiler.simulator.faults import CommandError, Fault, FaultKind
-from compiler.simulator.memory import Array, ByteState, Memory, RegionView, Window
+from compiler.simulator.memory import Access, Array, ByteState, Memory, RegionView, Window
 from compiler.target.accelerator import Accelerator
 from compiler.target.hardware import Region
 
@@ -25,14 +25,21 @@ MOST_FAULTS = 20  # one mistake in a layer repeats in each of its stripes
 # Is shown an operation with its values, and may give other values to take the OFM's place.
 Observer: TypeAlias = Callable[[Launch, Executed], Array | None]
 
-_MOST_ELEMENTS = 1 << 30
-
 
 class Registers(dict[IntEnum, int]):
     """Holds those that have been set."""
 
+    def __init__(self) -> None:
+        self._stories: dict[IntEnum, str] = {}
+
     def __missing__(self, register: IntEnum) -> int:
-        raise CommandError(FaultKind.UNSET_REGISTER, f"{register.name} is needed but was never set")
+        story = self._stories.get(register, "was never set")
+        raise CommandError(FaultKind.UNSET_REGISTER, f"{register.name} is needed but {story}")
+
+    def forget(self, registers: Iterable[IntEnum], story: str) -> None:
+        for register in registers:
+            if self.pop(register, None) is not None:
+                self._stories[register] = story
 
 
 class Machine(ABC):
@@ -57,7 +64,7 @@ class Machine(ABC):
 
     @abstractmethod
     def _launch(self, action: int, parameter: int, offset: int) -> Iterator[Fault]:
-        """Decodes an operation, passes it to `_start_operation`, computes it, and passes it to `_show`."""
+        """Decodes an operation, checks its accesses, puts it in flight, computes it, and stores what is `_shown`."""
 
     @abstractmethod
     def _transfer(self) -> tuple[Transfer, Iterable[Fault]]:
@@ -79,14 +86,19 @@ class Machine(ABC):
 
     def _commands(self, stream: DecodedStream[RegisterTable]) -> Iterator[tuple[int, int, int]]:
         """Each action with its parameter and byte offset, once the registers are as it finds them."""
-        table, registers = stream.table, self._registers
-        changed = np.diff(table.registers, axis=0, prepend=-1) != 0
-        offsets = (4 * stream.word_offsets).tolist()
-        for row, command in enumerate(zip(table.actions.tolist(), table.parameters.tolist(), offsets, strict=True)):
-            columns = changed[row].nonzero()[0]
-            for column, value in zip(columns.tolist(), table.registers[row, columns].tolist(), strict=True):
-                registers[table.command_set.registers[column]] = value
+        table = stream.table
+        registers = [table.command_set.registers[column] for column in stream.write_columns.tolist()]
+        values = table.registers[stream.write_rows, stream.write_columns].tolist()
+        writes = pairwise(np.searchsorted(stream.write_rows, np.arange(len(table) + 1)).tolist())
+        commands = zip(
+            table.actions.tolist(), table.parameters.tolist(), (4 * stream.word_offsets).tolist(), strict=True
+        )
+        for (first, stop), command in zip(writes, commands, strict=True):
+            self._set_registers(registers[first:stop], values[first:stop])
             yield command
+
+    def _set_registers(self, registers: Sequence[IntEnum], values: Sequence[int]) -> None:
+        self._registers.update(zip(registers, values, strict=True))
 
     def _issue(self, action: int, parameter: int, offset: int) -> Iterator[Fault]:
         if action in LAUNCHES:
@@ -98,27 +110,36 @@ class Machine(ABC):
         elif action == Action.DMA_WAIT:
             self._in_flight.wait_for_transfers(parameter)
 
-    def _start_operation(self, operation: Launch, touched: TouchedBytes) -> Iterator[Fault]:
-        _check_bounds(touched)
-        yield from self._in_flight.start_operation(operation, touched)
-        for read in touched.reads:
+    def _check_accesses(self, touched: TouchedBytes) -> Iterator[Fault]:
+        """Of an operation: they stay in their regions, meet no transfer, and read valid bytes."""
+        _check_places(touched)
+        yield from self._in_flight.races_with_transfers(touched)
+        yield from self._unwritten_reads(touched.reads)
+
+    def _unwritten_reads(self, reads: Iterable[Access]) -> Iterator[Fault]:
+        for read in reads:
             address = self._memory.first_invalid_byte(read)
             if address is not None:
                 story = ByteState(self._memory.states[address]).story
                 yield Fault(FaultKind.UNWRITTEN_READ, f"{read.place(address)}, read as {read.name}, {story}")
 
-    def _show(self, operation: Launch, executed: Executed) -> None:
+    def _shown(self, operation: Launch, executed: Executed) -> Array:
+        """The OFM, or what an observer puts in its place."""
+        result = executed.ofm
         for observer in self._observers:
             if (substitute := observer(operation, executed)) is not None:
-                operation.ofm.store(self._memory, substitute)
+                result = substitute
+        return result
 
     def _start_transfer(self, offset: int) -> Iterator[Fault]:
-        transfer, faults = self._transfer()
+        (source, destination, indices), faults = self._transfer()
         yield from faults
-        touched = TouchedBytes(offset, [transfer.source], [transfer.destination])
-        _check_bounds(touched)
+        touched = TouchedBytes(offset, [source] if indices is None else [source, indices], [destination])
+        _check_places(touched)
         yield from self._in_flight.start_transfer(touched)
-        self._memory.copy(transfer.source.boxes[0], transfer.destination.boxes[0])
+        yield from self._unwritten_reads(touched.reads[1:])
+        for boxes in zip(source.boxes, destination.boxes, strict=True):
+            self._memory.copy(*boxes)
 
 
 class MachineFactory(Protocol):
@@ -145,16 +166,20 @@ class Execution:
 ExecutionLookup: TypeAlias = Callable[[Accelerator], Execution]
 
 
-def _check_bounds(touched: TouchedBytes) -> None:
+def check_bounds(access: Access) -> None:
+    window = access.region.window
+    if access.start < window.start or access.end > window.end:
+        first, last = access.start - window.start, access.end - 1 - window.start
+        message = f"{access.name}: bytes {first} to {last} of {access.region.name}, which has {window.size_bytes}"
+        raise CommandError(FaultKind.OUTSIDE_REGION, message)
+    # Strides of 0 let a huge map pass that check.
+    check_size(access.name, *(box.shape for box in access.boxes))
+
+
+def _check_places(touched: TouchedBytes) -> None:
     for access in (*touched.reads, *touched.writes):
-        window = access.region.window
-        if access.start < window.start or access.end > window.end:
-            first, last = access.start - window.start, access.end - 1 - window.start
-            message = f"{access.name}: bytes {first} to {last} of {access.region.name}, which has {window.size_bytes}"
-            raise CommandError(FaultKind.OUTSIDE_REGION, message)
-        # Strides of 0 let a huge map pass that check.
-        if sum(prod(box.shape) for box in access.boxes) > _MOST_ELEMENTS:
-            raise CommandError(FaultKind.ILLEGAL_OPERATION, f"the {access.name} has over 2^30 elements to simulate")
-    written = touched.writes[0]
-    if written.region.name == f"region {Region.CONSTANTS}":
-        raise CommandError(FaultKind.WRITE_TO_CONSTANTS, f"the {written.name} is at {written.place(written.start)}")
+        check_bounds(access)
+    for written in touched.writes:
+        if written.region.name == f"region {Region.CONSTANTS}":
+            message = f"the {written.name} is at {written.place(written.start)}"
+            raise CommandError(FaultKind.WRITE_TO_CONSTANTS, message)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from compiler.npu.u55_u65.decode.operations import Elementwise, Operation
-from compiler.npu.u55_u65.decode.rounding import scale
 from compiler.npu.u55_u65.registers import ElementwiseMode
-from compiler.simulator.faults import CommandError, FaultKind
+from compiler.simulator.execution.arithmetic import leading_zeros, shift_amounts
+from compiler.simulator.execution.scaling import scale
 from compiler.support.arithmetic import IntArray
 
 
@@ -30,12 +30,11 @@ def combine(operation: Operation, settings: Elementwise, a: IntArray, b: IntArra
         case ElementwiseMode.LRELU:
             return np.where(a >= 0, a, _rescale(operation, a))
         case ElementwiseMode.SHR:
-            return scale(a + np.zeros_like(b), 1, _shift_amounts(b, 63), operation.output.rounding)
+            return scale(a + np.zeros_like(b), 1, shift_amounts(b, 63), operation.output.rounding)
         case ElementwiseMode.SHL:
-            return a << _shift_amounts(b, 31)
+            return a << shift_amounts(b, 31)
         case _:
-            bit_lengths = np.frexp((a & 0xFFFFFFFF).astype(np.float64))[1]
-            return 32 - bit_lengths.astype(np.int64)
+            return leading_zeros(a)
 
 
 def _rescale(operation: Operation, values: IntArray) -> IntArray:
@@ -52,10 +51,3 @@ def _scaled_operands(settings: Elementwise, a: IntArray, b: IntArray, headroom: 
     if settings.scaled_operand == 2:
         return a << (headroom - 1), scale(b << headroom, multiplier, shift + headroom, settings.operand_rounding)
     return a * multiplier, b * settings.factor_b
-
-
-def _shift_amounts(amounts: IntArray, limit: int) -> IntArray:
-    for amount in (int(amounts.min()), int(amounts.max())):
-        if not 0 <= amount <= limit:
-            raise CommandError(FaultKind.UNDEFINED_RESULT, f"a shift by {amount}; only 0 to {limit} is defined")
-    return amounts

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TypeAlias
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,42 +10,18 @@ from compiler.npu.codec.decoder import decode_weights
 from compiler.npu.u55_u65.decode.operations import Operation
 from compiler.npu.u55_u65.geometry import geometry_of
 from compiler.npu.u55_u65.weights.order import WeightFormat, WeightOrder, from_streams
+from compiler.simulator.execution.filters import FilterCache
 from compiler.simulator.execution.launches import Kind
 from compiler.simulator.faults import CommandError, FaultKind
 from compiler.simulator.memory import Array, Memory
 from compiler.support.arithmetic import IntArray
-from compiler.support.errors import StreamError
 from compiler.target.accelerator import Accelerator
 
 _RECORD_BYTES = 10
-_LARGEST_WEIGHT_SUM = 127 * 65536
-_CACHE_BYTES = 256 << 20
-
-_Key: TypeAlias = tuple[tuple[bytes, ...], tuple[int, ...], WeightFormat]
 
 
-class FilterCache:
-    """Stripes share their weights. The key is the bytes themselves, so a reloaded buffer is never stale."""
-
-    def __init__(self) -> None:
-        self._filters: dict[_Key, Array] = {}
-        self._size_bytes = 0
-
-    def filters(self, operation: Operation, accelerator: Accelerator, memory: Memory) -> Array:
-        """[tap row, tap column, input channel, output channel], in a float type that holds every sum exactly."""
-        kernel = operation.kernel
-        if kernel.sub_kernel_size != 8:
-            raise CommandError(FaultKind.ILLEGAL_OPERATION, "the weight order for 4x4 sub-kernels is not known")
-        streams = tuple(memory.data[stream.start : stream.end].tobytes() for stream in operation.weights)
-        depth = 1 if operation.kind is Kind.DEPTHWISE else operation.ifm.shape[2]
-        shape = (operation.ofm.shape[2], kernel.y.taps, kernel.x.taps, depth)
-        key = (streams, shape, _weight_format(operation, accelerator))
-        if key not in self._filters:
-            if self._size_bytes > _CACHE_BYTES:
-                self._filters, self._size_bytes = {}, 0
-            self._filters[key] = _decode(*key)
-            self._size_bytes += self._filters[key].nbytes
-        return self._filters[key]
+def read_filters(operation: Operation, accelerator: Accelerator, memory: Memory, cache: FilterCache) -> Array:
+    return cache.filters(operation, memory, _weight_format(operation, accelerator), _decode)
 
 
 def read_scale_records(operation: Operation, memory: Memory) -> IntArray:
@@ -78,16 +54,6 @@ def _weight_format(operation: Operation, accelerator: Accelerator) -> WeightForm
     )
 
 
-def _decode(streams: tuple[bytes, ...], shape: tuple[int, ...], weight_format: WeightFormat) -> Array:
+def _decode(streams: Sequence[bytes], shape: tuple[int, ...], weight_format: WeightFormat) -> Array:
     idle_cores = [np.zeros(0, dtype=np.int16)] * (weight_format.cores - len(streams))
-    try:
-        weights = from_streams([*map(decode_weights, streams), *idle_cores], shape, weight_format)
-    except StreamError as error:
-        raise CommandError(FaultKind.BAD_WEIGHTS, error.cause) from None
-    largest_sum = int(np.abs(weights).sum(axis=(1, 2, 3)).max())
-    if largest_sum > _LARGEST_WEIGHT_SUM:
-        message = f"a filter's absolute weights sum to {largest_sum}; at most {_LARGEST_WEIGHT_SUM} is allowed"
-        raise CommandError(FaultKind.BAD_WEIGHTS, message)
-    # An 8-bit input less its zero point is at most 255, and float32 holds every integer up to 2^24.
-    narrow = weight_format.ifm_bytes == 1 and 255 * largest_sum <= 1 << 24
-    return np.ascontiguousarray(weights.transpose(1, 2, 3, 0), dtype=np.float32 if narrow else np.float64)
+    return from_streams([*map(decode_weights, streams), *idle_cores], shape, weight_format)

@@ -7,8 +7,15 @@ from collections.abc import Iterator
 from compiler.npu.u55_u65.decode.operations import Function, Operation
 from compiler.npu.u55_u65.geometry import geometry_of
 from compiler.npu.u55_u65.registers import ElementwiseMode
-from compiler.simulator.execution.feature_maps import BRICK_CHANNELS, FeatureMap
-from compiler.simulator.execution.launches import Axis, Kind, Transfer, Upscale
+from compiler.simulator.execution.launches import Kind, Transfer
+from compiler.simulator.execution.legality import (
+    ALIGNMENT_BYTES,
+    alignment_problems,
+    block_problems,
+    buffered_plane,
+    depth_problems,
+    window_problems,
+)
 from compiler.simulator.faults import Fault, FaultKind
 from compiler.support.arithmetic import ceil_div, round_up
 from compiler.target.accelerator import Accelerator, FamilyName
@@ -17,7 +24,6 @@ _LARGEST_BLOCK = (32, 64, 128)
 _BANK_BYTES = 1024
 _OUTPUT_BANKS = 2
 _TABLE_BANKS = 2
-ALIGNMENT_BYTES = 16
 _SCALED_MODES = (
     ElementwiseMode.MUL,
     ElementwiseMode.ADD,
@@ -34,15 +40,15 @@ def operation_faults(operation: Operation, accelerator: Accelerator) -> list[Fau
         (FaultKind.ILLEGAL_OPERATION, _type_problems(operation)),
         (FaultKind.ILLEGAL_OPERATION, _kernel_problems(operation)),
         (FaultKind.ILLEGAL_OPERATION, _scaling_problems(operation)),
-        (FaultKind.ILLEGAL_BLOCK, _block_problems(operation, accelerator)),
+        (FaultKind.ILLEGAL_BLOCK, block_problems(operation, geometry_of(accelerator).microblock, _LARGEST_BLOCK)),
         (FaultKind.SHRAM_LAYOUT, _buffer_problems(operation, accelerator)),
-        (FaultKind.MISALIGNED, _alignment_problems(operation)),
+        (FaultKind.MISALIGNED, alignment_problems(operation)),
     )
     return [Fault(kind, message) for kind, messages in findings for message in messages]
 
 
 def transfer_faults(transfer: Transfer, accelerator: Accelerator) -> Iterator[Fault]:
-    for side in transfer:
+    for side in (transfer.source, transfer.destination):
         in_shram = side.region.name == "SHRAM"
         box = side.boxes[0]
         offset = box.address - side.region.window.start
@@ -62,10 +68,7 @@ def _operand_problems(operation: Operation) -> Iterator[str]:
             yield f"a 32-bit {operand.name} must have zero point 0, not {operand.zero_point}"
         if operand.dtype.itemsize == 1 and operand.zero_point + 128 * (operand.dtype.kind == "i") not in range(256):
             yield f"the zero point of the {operand.name} is {operand.zero_point}, which is no {operand.dtype}"
-    if kind is Kind.REDUCE_SUM and ofm.shape[2] != 1:
-        yield f"a reduce-sum has an OFM of depth 1, not {ofm.shape[2]}"
-    if not operation.sums_channels and ifm.shape[2] != ofm.shape[2]:
-        yield f"the IFM has depth {ifm.shape[2]} and the OFM {ofm.shape[2]}; this {kind.value} needs them equal"
+    yield from depth_problems(operation)
     if operation.block_dependency > 3:
         yield f"BLOCKDEP is {operation.block_dependency}; at most 3 is allowed"
     if operation.output.function in (Function.TANH, Function.SIGMOID) and ofm.dtype != "int16":
@@ -96,27 +99,13 @@ def _type_problems(operation: Operation) -> Iterator[str]:
 
 def _kernel_problems(operation: Operation) -> Iterator[str]:
     kind, kernel = operation.kind, operation.kernel
-    if kind is Kind.ELEMENTWISE:
-        if kernel.upscale is not Upscale.NONE:
-            yield "an elementwise operation cannot upscale"
-        return
-    for name, axis in (("height", kernel.y), ("width", kernel.x)):
-        if axis.stride > 3:
-            yield f"the stride along the {name} is {axis.stride}; at most 3 is allowed"
-        if (axis.extent - 1) % axis.dilation:
-            yield f"no kernel with dilation 2 has a {name} of {axis.extent}"
-        if axis.dilation > 1 and not operation.weights:
-            yield f"a {kind.value} has no dilation"
-        if axis.pad_before > 127 or axis.pad_after > 128:
-            yield f"the padding of the {name} is {axis.pad_before} and {axis.pad_after}; the limits are 127 and 128"
+    yield from window_problems(operation)
     height, width = kernel.y.extent, kernel.x.extent
     most_rows, most_area = (64, 4096) if operation.weights else (256, 65536)
     if height > most_rows or height * width > most_area:
         yield f"the kernel is {height}x{width}; a {kind.value} allows {most_rows} rows and an area of {most_area}"
     if kind is Kind.AVERAGE_POOL and kernel.padded and max(height, width) > 8:
         yield f"the kernel is {height}x{width}; a padded average pool allows 8x8"
-    if kind is Kind.DEPTHWISE and kernel.part_kernel:
-        yield "a depthwise convolution must leave the part-kernel bit clear"
 
 
 def _scaling_problems(operation: Operation) -> Iterator[str]:
@@ -138,17 +127,6 @@ def _scaling_problems(operation: Operation) -> Iterator[str]:
     multiplier = operation.output.scale.multiplier if operation.output.scale else 1
     if wide is operation.ofm and elementwise.mode in _SCALED_MODES and multiplier != 1:
         yield f"a 32-bit OFM can only be shifted, but the multiplier of OFM_SCALE is {multiplier}"
-
-
-def _block_problems(operation: Operation, accelerator: Accelerator) -> Iterator[str]:
-    block = operation.block
-    for name, size, unit, limit in zip(
-        ("height", "width", "depth"), block, geometry_of(accelerator).microblock, _LARGEST_BLOCK, strict=True
-    ):
-        if size % unit or size > limit:
-            yield f"the block's {name} is {size}; it must be a multiple of {unit}, up to {limit}"
-    if block[2] < operation.ofm.shape[2] and block[2] % BRICK_CHANNELS:
-        yield f"a block of depth {block[2]} splits {operation.ofm.shape[2]} channels, so it must be a multiple of 16"
 
 
 def _buffer_problems(operation: Operation, accelerator: Accelerator) -> Iterator[str]:
@@ -173,13 +151,7 @@ def _buffer_problems(operation: Operation, accelerator: Accelerator) -> Iterator
 
 def _input_banks(operation: Operation, accelerator: Accelerator) -> int:
     kernel, size = operation.kernel, operation.ifm.dtype.itemsize
-
-    def fetched(axis: Axis, outputs: int, unit: int) -> int:
-        covered = (outputs - 1) * axis.stride + min(axis.extent, kernel.sub_kernel_size)
-        return round_up(ceil_div(covered + (kernel.upscale is Upscale.NEAREST), kernel.upscale_factor), unit)
-
-    rows = fetched(kernel.y, operation.block[0], geometry_of(accelerator).microblock[0])
-    columns = fetched(kernel.x, operation.block[1], geometry_of(accelerator).microblock[1])
+    rows, columns = map(round_up, buffered_plane(operation), geometry_of(accelerator).microblock)
     if not operation.sums_channels:
         channels = operation.block[2]
     elif size == 2:
@@ -204,22 +176,3 @@ def _accumulator_banks(operation: Operation, accelerator: Accelerator) -> int:
 
 def _double_buffer_banks(size_bytes: int, granule_banks: int) -> int:
     return round_up(2 * ceil_div(size_bytes, _BANK_BYTES), granule_banks)
-
-
-def _alignment_problems(operation: Operation) -> Iterator[str]:
-    for feature_map in (*operation.inputs, operation.ofm):
-        yield from _map_alignment_problems(feature_map)
-    for stream in operation.weights + operation.scale_records:
-        offset, size_bytes = stream.start - stream.region.window.start, stream.end - stream.start
-        if offset % ALIGNMENT_BYTES or size_bytes % ALIGNMENT_BYTES:
-            yield f"the {stream.name} are {size_bytes} bytes at offset {offset}; both must be multiples of 16"
-
-
-def _map_alignment_problems(feature_map: FeatureMap) -> Iterator[str]:
-    unit = ALIGNMENT_BYTES if feature_map.bricks else feature_map.dtype.itemsize
-    for tile in feature_map.tiles:
-        if tile.offset % unit:
-            yield f"a tile of the {feature_map.name} starts at {tile.offset}, which is no multiple of {unit}"
-    for name, stride in zip("YXC", feature_map.strides, strict=True):
-        if stride % unit:
-            yield f"{feature_map.name}_STRIDE_{name} is {stride}, which is no multiple of {unit}"

@@ -8,9 +8,10 @@ from functools import partial
 from compiler.npu.u55_u65.commands import decode_commands
 from compiler.npu.u55_u65.decode.datapath import execute
 from compiler.npu.u55_u65.decode.decode import TABLE_AREA_BYTES, Decoder
-from compiler.npu.u55_u65.decode.filters import FilterCache
+from compiler.npu.u55_u65.decode.filters import read_filters
 from compiler.npu.u55_u65.decode.legality import operation_faults, transfer_faults
 from compiler.npu.u55_u65.geometry import GEOMETRIES, geometry_of
+from compiler.simulator.execution.filters import FilterCache
 from compiler.simulator.execution.hazards import TouchedBytes
 from compiler.simulator.execution.launches import Transfer
 from compiler.simulator.execution.machine import Execution, Machine, Observer
@@ -51,9 +52,10 @@ class Npu(Machine):
             if fault.kind is FaultKind.ILLEGAL_OPERATION:
                 raise CommandError(fault.kind, fault.message)
         yield from illegal
-        yield from self._start_operation(operation, touched)
-        filters = self._filters.filters(operation, self._accelerator, self._memory) if operation.weights else None
-        self._show(operation, execute(operation, self._memory, filters))
+        yield from self._check_accesses(touched)
+        yield from self._in_flight.start_operation(operation, touched)
+        filters = read_filters(operation, self._accelerator, self._memory, self._filters) if operation.weights else None
+        operation.ofm.store(self._memory, self._shown(operation, execute(operation, self._memory, filters)))
         if destroys_table:
             self._memory.set_state(self._table_area.boxes, ByteState.DESTROYED_TABLE)
 

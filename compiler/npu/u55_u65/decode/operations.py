@@ -3,19 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from enum import Enum, IntEnum
+from enum import Enum
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from compiler.simulator.execution.launches import Launch
+from compiler.simulator.execution.scaling import Rounding
 from compiler.simulator.memory import Access
-
-
-class Rounding(IntEnum):
-    DOUBLE = 0
-    TRUNCATE = 1
-    NATURAL = 2
 
 
 class Function(Enum):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from compiler.npu.u55_u65.decode.operations import Function, Operation
+from compiler.simulator.execution.arithmetic import clamp
 from compiler.simulator.memory import Array, Memory
 from compiler.simulator.sigmoid_table import SIGMOID_KNOTS
 from compiler.support.arithmetic import IntArray
@@ -16,12 +17,12 @@ def finish(values: IntArray, operation: Operation, memory: Memory) -> Array:
     lowest = -(1 << (bits - 1)) if stage.clip_type.kind == "i" else 0
     highest = lowest + (1 << bits) - 1
     if bits == 32:
-        return _clamp(values, lowest, highest)
+        return clamp(values, lowest, highest)
     if stage.function is Function.TANH:
         values = _swing(values, step_bits=8, shift=8)
     elif stage.function is Function.SIGMOID:
         values = 16384 + _swing(values, step_bits=9, shift=10)
-    values = _clamp(values + operation.ofm.zero_point, max(lowest, stage.minimum), min(highest, stage.maximum))
+    values = clamp(values + operation.ofm.zero_point, max(lowest, stage.minimum), min(highest, stage.maximum))
     if stage.table is None:
         return values
     entries = memory.data[stage.table.start : stage.table.end]
@@ -29,11 +30,7 @@ def finish(values: IntArray, operation: Operation, memory: Memory) -> Array:
     if bits == 8:
         return np.take(entries.view(operation.ofm.dtype), index, mode="clip")
     bases, slopes = entries.view("<i2").reshape(-1, 2).T.astype(np.int64)
-    return _clamp(bases[index >> 7] + ((slopes[index >> 7] * (index & 127) + 64) >> 7), -32768, 32767)
-
-
-def _clamp(values: IntArray, lowest: int, highest: int) -> IntArray:
-    return np.minimum(np.maximum(values, lowest), highest)
+    return clamp(bases[index >> 7] + ((slopes[index >> 7] * (index & 127) + 64) >> 7), -32768, 32767)
 
 
 def _swing(values: IntArray, step_bits: int, shift: int) -> IntArray:

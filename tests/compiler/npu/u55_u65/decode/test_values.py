@@ -8,10 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from compiler.npu.u55_u65.decode import datapath
-from compiler.npu.u55_u65.decode.operations import Rounding
-from compiler.npu.u55_u65.decode.rounding import scale
 from compiler.npu.u55_u65.registers import PoolMode
+from compiler.simulator.execution import arithmetic
+from compiler.simulator.execution.scaling import Rounding, scale
 from tests.support.streams import GLOBAL_SCALE, NATURAL, TRUNCATE, Map, conv, dma, elementwise, pool, run_stream
 
 VALUES = np.random.default_rng(0).integers(-128, 128, (4, 4, 16), dtype=np.int8)
@@ -36,7 +35,12 @@ def rounded(value, multiplier, shift, rounding):
 
 
 @settings(max_examples=500)
-@given(st.integers(-(2**40), 2**40), st.integers(0, 2**32 - 1), st.integers(0, 63), st.sampled_from(Rounding))
+@given(
+    st.integers(-(2**40), 2**40),
+    st.integers(0, 2**32 - 1),
+    st.integers(0, 63),
+    st.sampled_from([Rounding.DOUBLE, Rounding.TRUNCATE, Rounding.NATURAL]),
+)
 def test_scaling_is_exact_beyond_64_bits(value, multiplier, shift, rounding):
     expected = max(-(2**62), min(2**62, rounded(value, multiplier, shift, rounding)))
     for factors in ((multiplier, shift), np.array([[multiplier], [shift]])):
@@ -121,7 +125,7 @@ def test_sums_beyond_single_precision_are_exact():
 @pytest.mark.parametrize("upscale", [1, 2])
 @pytest.mark.parametrize("band_elements", [1, 1 << 16])
 def test_an_upscaled_convolution_is_the_same_in_any_bands(monkeypatch, upscale, band_elements):
-    monkeypatch.setattr(datapath, "_BAND_ELEMENTS", band_elements)
+    monkeypatch.setattr(arithmetic, "_BAND_ELEMENTS", band_elements)
     weights = np.random.default_rng(1).integers(-127, 128, (2, 3, 2, 16), dtype=np.int16)
     plane = np.kron(VALUES - 3.0, np.array([[1, 1], [1, 1]] if upscale == 1 else [[1, 0], [0, 0]])[..., None])
     padded = np.pad(plane[:7], ((1, 2), (1, 0), (0, 0)))
