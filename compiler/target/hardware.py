@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum, StrEnum
 
 from compiler.target.accelerator import Accelerator
+from compiler.target.uses import HardwareUses
 
 REGIONS = 8  # that a command can name
 TABLE_REGION = 0x103  # as the destination of a transfer: the NPU's own memory for tables, which is behind no port
@@ -63,6 +64,7 @@ class Hardware:
     further: tuple[Memory, ...] = ()  # also behind the second port
     placements: tuple[tuple[int, int], ...] = ()  # a region and its index in `memories`, where the mode does not decide
     ports_used: tuple[int, int] = (1, 1)  # that the system wires to the SRAM, and to the external memories
+    lacks: HardwareUses = ()  # programs must do without these
 
     def __post_init__(self) -> None:
         if self.further and self.external is None:

@@ -10,7 +10,16 @@ from compiler.support.units import MOST_DELAY_CYCLES, Delay, tidy
 from compiler.target.accelerator import Bus
 from compiler.target.hardware import Memory, MemoryKind, MemoryMode
 from compiler.target.named_memory import DeviceKind
-from compiler.target.vela_ini.settings import AREA_KEYS, BUS_WIDTH_KEY, DEVICE_KEY, MEMORY_KINDS, PORT_KEYS, Section
+from compiler.target.uses import HardwareUses
+from compiler.target.vela_ini.settings import (
+    AREA_KEYS,
+    BUS_WIDTH_KEY,
+    DEVICE_KEY,
+    LACKS_KEY,
+    MEMORY_KINDS,
+    PORT_KEYS,
+    Section,
+)
 
 _FEWEST_BYTES_PER_CYCLE, _MOST_BYTES_PER_CYCLE = 1e-6, 80_000  # within what a written ini can give as a clock_scale
 
@@ -25,6 +34,7 @@ class Platform:
     overhead_cycles: float = 0.0  # what the driver adds to each inference
     ports_used: tuple[int, int] = (1, 1)  # by the two memories; their bytes per cycle already count them
     device: DeviceKind | None = None  # what the system's second memory is, if it says; no cycle depends on it
+    lacks: HardwareUses = ()
 
     def __post_init__(self) -> None:
         """Settings that are each in range may not be so together."""
@@ -93,6 +103,7 @@ def build_platform(bus: Bus, system: Section, mode: Section) -> tuple[Platform, 
         external=None if constants == "Sram" else _memory(constants, reader, bus, clock_hz),
         mode=in_sram if arena == "Sram" else MemoryMode.DEDICATED_SRAM,
         overhead_cycles=system.settings.get("inference_overhead", Delay()).in_cycles(clock_hz),
+        lacks=system.settings.get(LACKS_KEY, ()),
         ports_used=(system.settings.get("Sram_ports_used", 1), system.settings.get(f"{constants}_ports_used", 1)),
         device=None if constants == "Sram" else system.settings.get(DEVICE_KEY),
     )

@@ -49,6 +49,7 @@ def hardware_of(accelerator: Accelerator, platform: Platform) -> Hardware:
         external=platform.external,
         mode=platform.mode,
         further=platform.further,
+        lacks=platform.lacks,
         ports_used=(min(platform.ports_used[0], sram_ports), min(platform.ports_used[1], external_ports)),
     )
 

@@ -13,6 +13,7 @@ from compiler.support.text import choose, quoted
 from compiler.support.units import parse_clock_hz, parse_count, parse_delay, parse_number, parse_size_bytes
 from compiler.target.hardware import MemoryKind, MemoryMode
 from compiler.target.named_memory import DeviceKind
+from compiler.target.uses import parse_uses
 
 MEMORY_KINDS = {
     "Sram": MemoryKind.SRAM,
@@ -25,7 +26,8 @@ AREA_KEYS = ("const_mem_area", "arena_mem_area", "cache_mem_area")
 SRAM_LIMIT_KEY = "sram_limit"  # ours: all the SRAM that a chip gives its NPU
 BUS_WIDTH_KEY = "bus_width"  # ours: the bytes that the clock scales multiply, if not those of the NPU's port
 DEVICE_KEY = "axi1_device"  # ours: what the second memory is, for its energy and its cost
-CHIP_KEYS = (SRAM_LIMIT_KEY, BUS_WIDTH_KEY, DEVICE_KEY)  # facts about a chip, which no sweep varies
+LACKS_KEY = "lacks"  # ours: the uses of the hardware that programs must do without
+CHIP_KEYS = (SRAM_LIMIT_KEY, BUS_WIDTH_KEY, DEVICE_KEY, LACKS_KEY)  # facts about a chip, which no sweep varies
 # Arm's name for each mode, and the port of each area.
 STANDARD_MODES = {
     MemoryMode.SRAM_ONLY: ("Sram_Only", ("Axi0", "Axi0", "Axi0")),
@@ -93,6 +95,7 @@ KEYS: Mapping[Part, Mapping[str, Parser]] = {
         # Ours: the time that the driver adds to each inference. Vela ignores keys that it does not know.
         "inference_overhead": parse_delay,
         SRAM_LIMIT_KEY: parse_size_bytes,
+        LACKS_KEY: parse_uses,
         BUS_WIDTH_KEY: _within(parse_size_bytes, 1, 128),
         DEVICE_KEY: lambda text: DeviceKind(choose(text, DeviceKind, "device")),
     },

@@ -7,7 +7,7 @@ import re
 from compiler.target.accelerator import BUSES
 from compiler.target.hardware import Memory, MemoryKind
 from compiler.target.platform import Platform
-from compiler.target.vela_ini.settings import AREA_KEYS, DEVICE_KEY, SRAM_LIMIT_KEY, STANDARD_MODES
+from compiler.target.vela_ini.settings import AREA_KEYS, DEVICE_KEY, LACKS_KEY, SRAM_LIMIT_KEY, STANDARD_MODES
 
 _MEMORY_NAMES = {MemoryKind.SRAM: "Sram", MemoryKind.FLASH: "OffChipFlash", MemoryKind.DRAM: "Dram"}
 
@@ -31,6 +31,8 @@ def ini_text(
     lines += _memory_lines(second, platform.external or platform.sram, platform.ports_used[1], family, whole_cycles)
     if platform.overhead_cycles:
         lines.append(f"inference_overhead={round(platform.overhead_cycles)}")
+    if platform.lacks:
+        lines.append(f"{LACKS_KEY}={','.join(platform.lacks)}")
     if platform.device:
         lines.append(f"{DEVICE_KEY}={platform.device}")
     if sram_limit_bytes is not None:

@@ -1,0 +1,25 @@
+"""Uses of the hardware that follow from its definition, but that no program has been seen to make on a chip."""
+
+from __future__ import annotations
+
+import re
+from enum import StrEnum
+from typing import TypeAlias
+
+from compiler.support.text import choose
+
+
+class HardwareUse(StrEnum):
+    """The compiler has another way for each, for a system that lacks it."""
+
+    COMPUTED_WEIGHTS = "computed_weights"  # a convolution reads weights that an earlier operation wrote
+
+
+HardwareUses: TypeAlias = tuple[HardwareUse, ...]  # a set, sorted so that equal ones hash and print alike
+_NO_USE = "none"  # for a system that has all, although the one that it inherits from does not
+
+
+def parse_uses(text: str) -> HardwareUses:
+    """Names with commas or spaces between them."""
+    names = {choose(word, [*HardwareUse, _NO_USE], "use of the hardware") for word in re.findall(r"[^\s,]+", text)}
+    return tuple(sorted(map(HardwareUse, names - {_NO_USE})))
