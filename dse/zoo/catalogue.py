@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import MappingProxyType
 
 from compiler.formats.tflite.builder import Value
 from compiler.support.errors import InputError
 from compiler.support.text import choose, quoted
-from dse.zoo import topologies
+from dse.zoo import topologies, transformers
 from dse.zoo.network import Network
 
 
@@ -34,15 +34,17 @@ class Parameter:
 @dataclass(frozen=True, slots=True)
 class ZooModel:
     description: str
-    topology: Callable[[Network, float, int], Value]
+    topology: Callable[..., Value]  # of a network, the width, the input size and the own parameters
     width: Parameter
     input_size: Parameter
+    own_parameters: Mapping[str, Parameter] = field(default_factory=dict)  # whole numbers
 
     @property
     def parameters(self) -> dict[str, Parameter]:
         return {
             "width": self.width,
             "input_size": self.input_size,
+            **self.own_parameters,
             "sparsity": Parameter(0.0, 0, 0.95),
             "seed": Parameter(0, 0, 2**32 - 1),
         }
@@ -80,6 +82,20 @@ ZOO: Mapping[str, ZooModel] = MappingProxyType(
             Parameter(1.0, 0.1, 8),
             Parameter(640, 8, 8192),
         ),
+        "vit": ZooModel(
+            "image classification: a vision transformer with a token for each patch",
+            transformers.vit,
+            Parameter(1.0, 0.1, 6),
+            Parameter(128, 32, 384),
+            {"layers": Parameter(4, 1, 12), "heads": Parameter(4, 1, 12), "patch": Parameter(16, 8, 32)},
+        ),
+        "conformer": ZooModel(
+            "speech recognition: attention and convolution on input_size frames of 40 mel bins",
+            transformers.conformer,
+            Parameter(1.0, 0.1, 6),
+            Parameter(256, 16, 2048),
+            {"layers": Parameter(2, 1, 16), "heads": Parameter(4, 1, 12)},
+        ),
     }
 )
 
@@ -93,4 +109,5 @@ def build_zoo_model(name: str, parameters: Mapping[str, str | float | int]) -> b
         key = choose(spelling, known, f"zoo:{name} parameter")
         values[key] = known[key].parse(given, f"{key} of zoo:{name}")
     network = Network(int(values["seed"]), values["sparsity"])
-    return network.builder.to_bytes(ZOO[name].topology(network, values["width"], int(values["input_size"])))
+    own = {key: int(values[key]) for key in ZOO[name].own_parameters}
+    return network.builder.to_bytes(ZOO[name].topology(network, values["width"], int(values["input_size"]), **own))

@@ -69,14 +69,23 @@ class Network:
         self._source = WeightSource(seed)
         self._sparsity = sparsity
 
-    def input(self, *shape: int, zero_point: int = 0) -> Feature:
+    def input(self, *shape: int, zero_point: int = 0, whole_probes: bool = False) -> Feature:
         """The shape is without the batch. The probes are noise, of differing contrast and brightness."""
         count = _PROBES if len(shape) > 1 else _FLAT_PROBES
-        noise = self._source.uniform(count, *(min(side, _LARGEST_PROBE_SIDE) for side in shape[:-1]), shape[-1])
+        sides = (side if whole_probes else min(side, _LARGEST_PROBE_SIDE) for side in shape[:-1])
+        noise = self._source.uniform(count, *sides, shape[-1])
         contrast = (np.arange(count, dtype=np.float32) % 4 + 1).reshape(-1, *[1] * len(shape)) / 4
         brightness = self._source.uniform(count, *[1] * (len(shape) - 1), shape[-1])
         probes = np.rint(noise * contrast + brightness * (1 - contrast)) - zero_point
         return Feature(self.builder.input((1, *shape), "int8", 1 / 128, zero_point), probes)
+
+    def learned(self, shape: Sequence[int], centre: float, reach: float) -> Feature:
+        """A constant, spread evenly to either side of a centre."""
+        real = centre + self._source.uniform(*shape).astype(np.float64) * (reach / 128)
+        output = fitted_quantisation(real)
+        stored = np.clip(np.rint(real / output["scale"]) + output["zero_point"], -128, 127)
+        value = self.builder.constant(stored.astype(np.int8), **output)
+        return Feature(value, (stored - value.zero_point).astype(np.float32))
 
     def conv(self, source: Feature, depth: int, window: Window, activation: str = "NONE") -> Feature:
         taps = window.taps[0] * window.taps[1]
@@ -92,11 +101,17 @@ class Network:
         weights = filters.reshape(1, *window.taps, source.depth)
         return self._convolved(source, weights, np.asarray(sums, np.float64), window, activation, depthwise=True)
 
-    def dense(self, source: Feature, units: int, activation: str = "NONE", *, heavy_tails: bool = False) -> Feature:
+    def dense(
+        self, source: Feature, units: int, activation: str = "NONE", *, heavy_tails: bool = False, centred: bool = False
+    ) -> Feature:
         """One weight scale for all units. Heavy tails are what folding batch normalisation into such a layer gives."""
         filters = self._source.filters(units, source.depth, per_channel=not heavy_tails, sparsity=self._sparsity)
-        real, gain, bias = _normalised(_dot(source.probes, filters), per_channel=False)
-        output = fitted_quantisation(real * (_POOLED_HEADROOM if len(real) == _PROBES else 1), activation)
+        real, gain, bias = _normalised(
+            _dot(source.probes, filters), per_channel=False, level=0 if centred else _MEAN_LEVEL
+        )
+        output = fitted_quantisation(real * (_POOLED_HEADROOM if real.size == _PROBES * units else 1), activation)
+        if len(source.value.shape) > 2:
+            output["keep_num_dims"] = True
         scale = gain / (source.value.scale or 1)
         value = self.builder.fully_connected(source.value, filters, scale, bias, activation=activation, **output)
         return quantised(value, real, activation)
@@ -159,7 +174,9 @@ def _dot(inputs: NDArray[Any], filters: NDArray[np.int8]) -> FloatArray:
     return np.asarray(products).reshape(*inputs.shape[:-1], len(filters))
 
 
-def _normalised(sums: FloatArray, *, per_channel: bool) -> tuple[FloatArray, FloatArray, FloatArray]:
+def _normalised(
+    sums: FloatArray, *, per_channel: bool, level: float = _MEAN_LEVEL
+) -> tuple[FloatArray, FloatArray, FloatArray]:
     """The real results, and the gain and the integer bias that centre each channel and give it a steady spread."""
     samples = sums.reshape(-1, sums.shape[-1])
     centres = np.rint(samples.mean(axis=0))
@@ -168,5 +185,5 @@ def _normalised(sums: FloatArray, *, per_channel: bool) -> tuple[FloatArray, Flo
     if per_channel:  # only half way, since a channel that the probes hardly move may move a lot on other input
         spread = (spread + deviations.mean(axis=0)) / 2
     gains = _MEAN_DEVIATION / np.maximum(spread, 1)
-    bias = np.rint(_MEAN_LEVEL / gains) - centres
+    bias = np.rint(level / gains) - centres
     return (sums + bias) * gains, gains, bias

@@ -28,6 +28,8 @@ HASHES = {
     "mobilenet_v1": "7330cbca953743c8",
     "mobilenet_v2": "f136d4df08ada213",
     "autoencoder": "0418f8ccbc6758c2",
+    "vit": "f68f77fd4ffa950c",
+    "conformer": "c9e5bdd2073bde72",
 }
 
 
