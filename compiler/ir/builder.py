@@ -35,6 +35,15 @@ class Builder:
         self._nodes.append(replace(self._node, op=op, inputs=tuple(inputs), outputs=(output,), parameters=()))
         return output
 
+    def work_for(self, node: Node[ops.Operator]) -> None:
+        """Where several nodes are replaced together: what follows belongs to this one."""
+        self._node = node
+
+    def take_nodes(self) -> Replacement:
+        """Those so far, which `finish` then leaves out."""
+        nodes, self._nodes = self._nodes, []
+        return nodes
+
     def finish(self, *results: Tensor) -> Replacement:
         """`results` hold the bytes of the node's outputs, in any shape."""
         for result, output in zip(results, self._node.outputs, strict=True):

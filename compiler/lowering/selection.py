@@ -2,22 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from compiler.ir.graph import Graph, Node
-from compiler.ir.operators import Opaque, Operator, Reshape
+from compiler.ir.operators import Opaque, Operator, Reshape, Softmax
 from compiler.ir.primitives import OnCpu
+from compiler.ir.scaled import ScaledMatMul
 from compiler.ir.tensors import Tensor
 from compiler.lowering.constants import fold
 from compiler.lowering.family import LoweringFamily
-from compiler.lowering.rule import RefusalError, expand
+from compiler.lowering.fusion.attention import orient_products, split_attention
+from compiler.lowering.rule import RefusalError, Rule, expand
+from compiler.lowering.rules.matmul import has_products, is_product
+
+_Rules = Mapping[type[Operator], Rule]
 
 
 def select_primitives(family: LoweringFamily, graph: Graph) -> Graph:
-    """An operator is replaced as a whole, or not at all."""
+    """An operator is replaced as a whole, or not at all. Products wait until their surroundings are primitives."""
+    if has_products(graph):
+        graph = split_attention(family.rules, orient_products(_select(family.rules, graph, (ScaledMatMul, Softmax))))
+    return _select(family.rules, graph, ())
+
+
+def _select(rules: _Rules, graph: Graph, kept_whole: tuple[type[Operator], ...]) -> Graph:
     constants: dict[Tensor, Tensor] = {}
-    nodes = [primitive for node in graph.nodes for primitive in _primitives(family, node, constants)]
+    shallow = {**rules, **{kind: Rule(operators=(kind,), names=()) for kind in kept_whole}} if kept_whole else None
+    nodes = [primitive for node in graph.nodes for primitive in _primitives(rules, shallow, node, constants)]
     # An output that is a constant of the file has no operator to be charged to, so the last one pays for its copy.
     copies = {tensor: replace(tensor, data=None) for tensor in graph.outputs if tensor.is_constant}
     last = graph.nodes[-1]
@@ -26,13 +38,21 @@ def select_primitives(family: LoweringFamily, graph: Graph) -> Graph:
 
 
 def _primitives(
-    family: LoweringFamily, node: Node[Operator], constants: dict[Tensor, Tensor]
+    rules: _Rules, shallow: _Rules | None, node: Node[Operator], constants: dict[Tensor, Tensor]
 ) -> Iterator[Node[Operator]]:
-    """`constants` gains the tensors that turn out to be constant. A reshape still writes each, for the CPU."""
+    """`constants` gains the tensors that turn out to be constant. A reshape still writes each, for the CPU.
+
+    `rules` decide whether the NPU takes the node. `shallow` ones, if any, say how far it is expanded.
+    """
+    if isinstance(node.op, OnCpu):
+        yield node
+        return
     try:
         if isinstance(node.op, Opaque):
             raise RefusalError(node.op.reason)
-        primitives = expand(_with_constants(node, constants), family.rules)
+        primitives = expand(_with_constants(node, constants), rules)
+        if shallow and (isinstance(node.op, Softmax) or is_product(node)):
+            primitives = expand(_with_constants(node, constants), shallow)
     except RefusalError as refusal:
         reads = tuple(tensor for tensor in node.inputs + node.parameters if not tensor.is_constant)
         has_effects = isinstance(node.op, Opaque) or any(tensor.is_variable for tensor in reads)

@@ -7,7 +7,7 @@ from compiler.ir.passes import MAX_MAP_SIZE, Axis, Kind, Window
 from compiler.ir.tensors import Tensor
 from compiler.support.arithmetic import ceil_div
 
-_FEW_PIXELS = 32  # with more, a pool of depth 1 is slower than the launches that halving adds
+FEW_PIXELS = 32  # with more, a pool of depth 1 is slower than the launches that halving adds
 
 
 def extremum_by_halving(build: Builder, data: Tensor, axis: int, kind: Kind) -> Tensor:
@@ -23,7 +23,7 @@ def channel_maximum(build: Builder, data: Tensor) -> Tensor:
     """With a last axis of size 1. Halving keeps rows and columns, so large maps can still be striped."""
     depth = data.shape[-1]
     pixels = data.elements // depth
-    if pixels > _FEW_PIXELS or not 2 < depth <= MAX_MAP_SIZE:
+    if pixels > FEW_PIXELS or not 2 < depth <= MAX_MAP_SIZE:
         return extremum_by_halving(build, data, -1, Kind.MAX)
     rows = build.reshape(data, (1, pixels, depth, 1))
     largest = build.compute_raw(Kind.MAX_POOL, [rows], data, (1, pixels, 1, 1), window=Window(x=Axis(depth)))

@@ -11,7 +11,7 @@ import numpy as np
 
 from compiler.ir import operators as ops
 from compiler.ir.builder import Builder, whole_range
-from compiler.ir.graph import Node, Replacement
+from compiler.ir.graph import Graph, Node, Replacement
 from compiler.ir.passes import Axis, Kind, Scale, Weights, Window
 from compiler.ir.scaled import Requantisation, ScaledMatMul
 from compiler.ir.tensors import Dims, DType, Tensor
@@ -24,6 +24,15 @@ _MOST_MATRICES = 4096  # each may take operations of its own
 _FEWEST_LANES = 8
 
 Product = Node[ScaledMatMul]
+
+
+def is_product(node: Node[ops.Operator]) -> bool:
+    has_computed_weights = isinstance(node.op, ops.FullyConnected) and not node.inputs[1].is_constant
+    return has_computed_weights or isinstance(node.op, ops.BatchMatMul | ScaledMatMul)
+
+
+def has_products(graph: Graph) -> bool:
+    return any(map(is_product, graph.nodes))
 
 
 def scale_product(node: Node[ops.BatchMatMul]) -> Replacement:
@@ -43,8 +52,8 @@ def product_sizes(node: Product) -> tuple[int, int, int]:
     return node.output.shape[-2], node.input.shape[-1 - node.op.transpose_left], node.output.shape[-1]
 
 
-def _rows(build: Builder, data: Tensor, number: int, transposed: bool) -> Tensor:
-    """One matrix of the batch, with the summed axis last."""
+def matrix_of(build: Builder, data: Tensor, number: int, transposed: bool) -> Tensor:
+    """One matrix of the batch."""
     height, width = data.shape[-2:]
     matrices = build.reshape(data, (data.elements // (height * width), height, width))
     if data.is_constant:
@@ -60,15 +69,15 @@ def pair_by_pair(node: Product, multiply: Callable[[Builder, Tensor, Tensor], Te
     parts = [
         multiply(
             build,
-            _rows(build, left, first, node.op.transpose_left),
-            _rows(build, right, second, not node.op.transpose_right),
+            matrix_of(build, left, first, node.op.transpose_left),
+            matrix_of(build, right, second, not node.op.transpose_right),
         )
-        for first, second in zip(_matrix_numbers(left, batch), _matrix_numbers(right, batch), strict=True)
+        for first, second in zip(matrix_numbers(left, batch), matrix_numbers(right, batch), strict=True)
     ]
     return build.finish(build.concat(parts, 0))
 
 
-def _matrix_numbers(data: Tensor, batch: Dims) -> list[int]:
+def matrix_numbers(data: Tensor, batch: Dims) -> list[int]:
     """Which of its matrices each product takes."""
     numbers = np.arange(math.prod(data.shape[:-2])).reshape(data.shape[:-2])
     return [int(number) for number in np.broadcast_to(numbers, batch).flat]

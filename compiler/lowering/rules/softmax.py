@@ -10,18 +10,20 @@ import numpy as np
 from compiler.ir import operators as ops
 from compiler.ir.builder import Builder
 from compiler.ir.graph import Node, Replacement
-from compiler.ir.passes import MAX_MAP_SIZE, Activation, Element, Function, Kind, Rounding, Scale, Weights
+from compiler.ir.passes import MAX_MAP_SIZE, Activation, Axis, Element, Function, Kind, Rounding, Scale, Weights, Window
 from compiler.ir.tensors import DType, Quantization, Tensor
 from compiler.lowering.numerics import fixed_point
 from compiler.lowering.numerics.scales import quantize_scale
 from compiler.lowering.numerics.tables import interpolated_table, sample_knots
 from compiler.lowering.rule import Limit, Rule
-from compiler.lowering.rules.channels import channel_maximum
+from compiler.lowering.rules.channels import FEW_PIXELS, channel_maximum
 from compiler.lowering.rules.limits import NARROW, at_most, quantised, typed
-from compiler.support.arithmetic import IntArray
+from compiler.lowering.rules.rows import rows_as_image
+from compiler.support.arithmetic import IntArray, ceil_div
 
 _DIFFERENCE_BITS = 5  # integer bits of an exponent
 _SUM_BITS = 12  # integer bits of a sum of exponentials
+_POOLED_SIZES = (9, 18, 27, 36, 54, 81)  # products of the strides 2 and 3
 _SMALL_ELEMENTS = 256  # up to here, keeping 32-bit exponentials costs less than computing them twice
 
 
@@ -87,7 +89,7 @@ def softmax_of_bytes(node: Node[ops.Softmax]) -> Replacement | None:
         return None
     build, element = Builder(node), node.output.dtype.element
     data, table = _as_rows(build, node.input), _exponentials(node)
-    largest = channel_maximum(build, data)
+    largest = _largest(build, data)
 
     def look_up(entries: IntArray) -> Tensor:
         activation = Activation(-128, 127, Function.TABLE, entries[::-1].astype("<i4").tobytes(), Element.INT8)
@@ -99,23 +101,57 @@ def softmax_of_bytes(node: Node[ops.Softmax]) -> Replacement | None:
         terms = build.wide(Kind.SHR, exponentials, _SUM_BITS, rounding=Rounding.NATURAL)
     else:
         terms = look_up(fixed_point.shift_right(table, _SUM_BITS))
-    sums = build.compute(Kind.REDUCE_SUM, [terms], DType.INT32, largest.shape)
+    sums = _sums_as_vectors(build, terms)
     zeros = build.wide(Kind.CLZ, sums)
     reciprocals = _newton_reciprocal(build, build.wide(Kind.SHL, sums, build.wide(Kind.SUB, zeros, 1)))
     shifts = build.wide(Kind.SUB, _SUM_BITS + 31 - 8 * element.size_bytes, zeros)
     product_shift = 30
     if not _doubling_is_harmless(table, element):
         reciprocals, product_shift = build.wide(Kind.MUL, reciprocals, 2), 31
+    reciprocals, shifts = (build.reshape(vectors, largest.shape) for vectors in (reciprocals, shifts))
     products = build.wide(Kind.MUL, exponentials or look_up(table), reciprocals, scale=Scale(1, product_shift))
     settings: dict[str, Any] = {"rounding": Rounding.NATURAL, "output_zero_point": element.lowest}
     return build.finish(build.compute(Kind.SHR, [products, shifts], node.output, **settings))
 
 
 def _as_rows(build: Builder, data: Tensor) -> Tensor:
-    """An image stays one. Anything else gets a row for each softmax, so that it can be striped."""
+    """An image stays one. Anything else becomes one, so that it can be striped."""
     if len(data.shape) == 4 and data.shape[0] == 1 and data.shape[1] >= data.shape[2] // 2:
         return data
-    return build.reshape(data, (data.elements // data.shape[-1], 1, data.shape[-1]))
+    return rows_as_image(build, data)
+
+
+def _sums_as_vectors(build: Builder, terms: Tensor) -> Tensor:
+    """With the columns as channels, since an operation takes as long for one channel as for eight."""
+    _, height, width, _ = terms.shape
+    sums = build.compute(Kind.REDUCE_SUM, [terms], DType.INT32, (1, height, width, 1))
+    return build.reshape(sums, (1, height, 1, width))
+
+
+def _largest(build: Builder, data: Tensor) -> Tensor:
+    """Halving reads many short runs. So it stops at a size that strided pools can finish, reading whole rows."""
+    _, height, width, depth = data.shape
+    if (
+        width == 1
+        or depth <= _POOLED_SIZES[0]
+        or width * _POOLED_SIZES[-1] > MAX_MAP_SIZE
+        or height * width <= FEW_PIXELS
+    ):
+        return channel_maximum(build, data)
+    kept = 0
+    while kept not in _POOLED_SIZES:
+        kept = next((size for size in _POOLED_SIZES if 2 * size >= depth), ceil_div(depth, 2))
+        data, depth = (
+            build.compute_raw(Kind.MAX, [build.slice(data, 3, at, kept) for at in (0, depth - kept)], data),
+            kept,
+        )
+    data = build.reshape(data, (1, height, width * depth, 1))
+    while depth > 1:
+        taps = 2 if depth % 3 else 3
+        depth //= taps
+        window = Window(x=Axis(taps, stride=taps))
+        data = build.compute_raw(Kind.MAX_POOL, [data], data, (1, height, width * depth, 1), window=window)
+    return data
 
 
 def _newton_reciprocal(build: Builder, halves: Tensor) -> Tensor:
@@ -147,7 +183,7 @@ def softmax_of_words(node: Node[ops.Softmax]) -> Replacement:
     """For int16 the reference interpolates both the exponential and the reciprocal in tables, as the NPU can."""
     build = Builder(node)
     data = _as_rows(build, node.input)
-    largest = channel_maximum(build, data)
+    largest = _largest(build, data)
 
     def through(knots: IntArray) -> Activation:
         return Activation(-32768, 32767, Function.TABLE, interpolated_table(knots))
@@ -159,7 +195,7 @@ def softmax_of_words(node: Node[ops.Softmax]) -> Replacement:
     exponentials = build.compute(
         Kind.SUB, [data, largest], DType.INT16, scale=scale, output_zero_point=32767, activation=through(exp_knots)
     )
-    sums = build.compute(Kind.REDUCE_SUM, [exponentials], DType.INT32, largest.shape)
+    sums = _sums_as_vectors(build, exponentials)
     zeros = build.wide(Kind.CLZ, sums)
     normal = build.wide(Kind.SHL, sums, build.wide(Kind.SUB, zeros, 1))
     centre = build.constant(3 << 29, DType.INT32)
@@ -169,8 +205,8 @@ def softmax_of_words(node: Node[ops.Softmax]) -> Replacement:
         "activation": through(reciprocal_knots),
     }
     reciprocals = build.compute(Kind.SUB, [normal, centre], DType.INT16, **settings)
-    products = build.compute(Kind.MUL, [exponentials, reciprocals], DType.INT32)
-    shifts = build.wide(Kind.SUB, 31, zeros)
+    products = build.compute(Kind.MUL, [exponentials, build.reshape(reciprocals, largest.shape)], DType.INT32)
+    shifts = build.reshape(build.wide(Kind.SUB, 31, zeros), largest.shape)
     settings = {"rounding": Rounding.NATURAL, "activation": Activation(0, 32767)}
     return build.finish(build.compute(Kind.SHR, [products, shifts], node.output, **settings))
 

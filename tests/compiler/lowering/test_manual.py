@@ -10,7 +10,7 @@ from compiler.pipeline.manual import operator_manual
 
 HERE = Path(__file__).parent
 RULES = set(LOWERING.rules.values())
-REWRITES = {unbound(rewrite) for rule in RULES for rewrite in rule.rewrites}
+REWRITES = {unbound(rewrite) for rule in RULES for rewrite in rule.rewrites[: -1 if rule.becomes else None]}
 
 
 def test_the_page_is_current():

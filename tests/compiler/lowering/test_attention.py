@@ -1,0 +1,64 @@
+import pytest
+
+from compiler.ir.passes import Kind
+from tests.support.passes import RandomModel, npu_passes
+
+HEADS, QUERIES, KEYS, DEPTH = 2, 47, 53, 16
+
+
+def transposed(m, data, *permutation):
+    return m.operator("TRANSPOSE", [data, list(permutation)], [data.shape[axis] for axis in permutation])
+
+
+def product(m, left, right, span, adj_x=False, adj_y=False):
+    shape = (1, HEADS, left.shape[-2 + adj_x], right.shape[-1 - adj_y])
+    return m.operator("BATCH_MATMUL", [left, right], shape, adj_x=adj_x, adj_y=adj_y, **m.quantisation(span))
+
+
+def attention(m, keys_first=False, values_first=False, mask=None, shown=False):
+    queries, keys, values = (transposed(m, m.data((1, n, HEADS, DEPTH), 2), 0, 2, 1, 3) for n in (QUERIES, KEYS, KEYS))
+    if keys_first:
+        scores = product(m, keys, transposed(m, queries, 0, 1, 3, 2), 24)
+    else:
+        scores = product(m, queries, keys, 24, adj_y=True)
+    if mask:
+        other = mask(m, scores.shape)
+        scores = m.operator("ADD", [other, scores], **m.quantisation(24))
+    shares = m.softmax(transposed(m, scores, 0, 1, 3, 2) if keys_first else scores)
+    mixed = product(m, values, shares, 2, True, True) if values_first else product(m, shares, values, 2)
+    return (mixed, shares) if shown else (mixed,)
+
+
+def softmaxes(graph):
+    return sum(each.kind is Kind.CLZ for each in npu_passes(graph))
+
+
+@pytest.mark.parametrize(
+    ("seed", "form"),
+    list(
+        enumerate(
+            [
+                {},
+                {"keys_first": True, "mask": lambda m, shape: m.known(shape[2:])},
+                {"values_first": True, "mask": lambda m, shape: m.data((1, HEADS, 1, KEYS))},
+                {"keys_first": True, "values_first": True, "mask": lambda m, shape: m.known(())},
+            ]
+        )
+    ),
+)
+def test_attention_runs_head_by_head_however_it_is_written(seed, form):
+    m = RandomModel(seed, ("int8",))
+    assert softmaxes(m.check(*attention(m, **form))) == HEADS
+
+
+def test_scores_that_the_model_gives_out_stay_whole():
+    m = RandomModel(1, ("int8",))
+    assert softmaxes(m.check(*attention(m, shown=True))) == 1
+
+
+@pytest.mark.parametrize(
+    ("seed", "shape"), list(enumerate([(48, 10), (3, 14, 163), (1, 2, 35, 19), (37, 40), (44, 400)]))
+)
+def test_softmax_of_many_rows(seed, shape):
+    m = RandomModel(seed, ("int8", "int16"))
+    m.check(m.softmax(m.data(shape)))
