@@ -1,0 +1,1 @@
+"""ExecuTorch programs, which are `.pte` files: plain records and a reader."""

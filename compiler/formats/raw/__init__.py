@@ -1,0 +1,1 @@
+"""A compiled program outside a model file: Vela's raw `.npz`, and the blocks that ExecuTorch makes of it."""
