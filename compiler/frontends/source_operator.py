@@ -17,3 +17,4 @@ class SourceOperator:
     constant_bytes: int = 0  # weights and other constant inputs
     at_start_up: bool = False  # it runs once, and not in each inference
     is_8_bit: bool = True  # False if it computes on wider integers or on floats
+    copied_bytes: int = 0  # that the runtime moves on the CPU, to and from the NPU work that begins here

@@ -24,6 +24,7 @@ _REGION_REGISTERS = tuple(register for register in Reg if register.name.endswith
 class Needs:
     footprint: Footprint
     cpu_operators: tuple[SourceOperator, ...]  # numbered as in the compiled file
+    copying: tuple[SourceOperator, ...] = ()  # NPU operators whose edges the runtime copies
 
 
 def needs_of(model: TfliteModel, file_bytes: int) -> Needs:

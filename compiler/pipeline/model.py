@@ -6,9 +6,11 @@ import hashlib
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from compiler.formats.executorch.reader import is_pte
 from compiler.formats.tflite.reader import IDENTIFIER
 from compiler.formats.tosa.reader import is_tosa
 from compiler.frontends.container import Container
+from compiler.frontends.executorch.delegates import NOT_COMPILED_HERE
 from compiler.frontends.source_operator import SourceOperator
 from compiler.frontends.tflite.container import open_tflite
 from compiler.frontends.tosa.container import open_tosa
@@ -16,7 +18,7 @@ from compiler.ir.graph import Graph
 from compiler.lowering.family import LoweringFamily
 from compiler.lowering.lower import Lowered, lower
 from compiler.npu.family import family_of
-from compiler.support.errors import blamed_on
+from compiler.support.errors import InputError, blamed_on
 from compiler.target.accelerator import Accelerator
 
 
@@ -59,6 +61,8 @@ def load_model(data: bytes, path: str, *, must_be_compilable: bool = True) -> Mo
     """`path` only names the file in errors. A model that need not be compilable serves only to show its graph."""
     container: Container
     with blamed_on(path):
+        if is_pte(data):
+            raise InputError(NOT_COMPILED_HERE)
         if is_tosa(data) or (path.lower().endswith(".tosa") and data[4:8] != IDENTIFIER):
             container = open_tosa(data)
         else:

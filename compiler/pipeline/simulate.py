@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from compiler.npu.family import family_of
 from compiler.simulator.comparison.verdict import Verdict
 from compiler.simulator.faults import NoReferenceError
-from compiler.simulator.memory import Array, Tensors
+from compiler.simulator.memory import Array, ByteState, Tensors
 from compiler.simulator.runtime import Runtime
 from compiler.simulator.verify import verify
 
@@ -13,6 +15,11 @@ from compiler.simulator.verify import verify
 class CompiledModel(Runtime):
     def __init__(self, compiled: bytes) -> None:
         super().__init__(compiled, lambda accelerator: family_of(accelerator).execution)
+
+    def written_bytes(self, tensor: int) -> int:
+        """How far into a tensor of the main subgraph the last inference wrote."""
+        written = np.flatnonzero(self._memory.states[self._layout.tensors[0, tensor].span] != ByteState.NEVER_WRITTEN)
+        return int(written[-1]) + 1 if written.size else 0
 
 
 def run_compiled(compiled: bytes, inputs: Tensors) -> list[Array]:

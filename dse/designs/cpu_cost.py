@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from compiler.frontends.source_operator import SourceOperator
@@ -55,6 +55,36 @@ _KINDS_BY_RATE = {
     _Rate(): "SHAPE RANK VAR_HANDLE CALL_ONCE BROADCAST_ARGS",
 }
 _RATES = {kind: rate for rate, kinds in _KINDS_BY_RATE.items() for kind in kinds.split()}
+# ExecuTorch's kernels are taken to cost what their nearest TensorFlow Lite operator does.
+_EXECUTORCH_KERNELS = {
+    "BATCH_MATMUL": "convolution mm bmm addmm linear",
+    "MAX_POOL_2D": "max_pool2d max_pool2d_with_indices avg_pool2d _adaptive_avg_pool2d",
+    "SOFTMAX": "_softmax _log_softmax native_layer_norm native_group_norm",
+    "SUM": "mean sum var prod amax amin max min any cumsum topk sort",
+    "ARG_MAX": "argmax argmin",
+    "EXP": """
+        exp expm1 log log1p log2 log10 sqrt rsqrt sin cos tan sinh cosh tanh sigmoid erf gelu elu glu pow atan2
+        upsample_bilinear2d""",
+    "ADD": """
+        add sub rsub mul div floor_divide fmod remainder reciprocal maximum minimum abs neg sign floor ceil round trunc
+        clamp relu hardtanh leaky_relu eq ne lt le gt ge where masked_fill logical_and logical_or logical_xor
+        logical_not bitwise_and bitwise_or bitwise_xor bitwise_not _native_batch_norm_legit_no_training""",
+    "QUANTIZE": """
+        quantize_per_tensor dequantize_per_tensor quantize_per_channel dequantize_per_channel _to_copy
+        _to_dim_order_copy _clone_dim_order permute_copy transpose_copy t_copy constant_pad_nd reflection_pad1d
+        reflection_pad2d replication_pad1d replication_pad2d slice_copy select_copy expand_copy repeat flip roll gather
+        scatter index index_select index_put embedding pixel_shuffle pixel_unshuffle upsample_nearest2d arange""",
+    "CONCATENATION": """
+        cat stack split_copy split_with_sizes_copy unbind_copy full full_like zeros ones view_copy squeeze_copy
+        unsqueeze_copy alias_copy clone copy copy_""",
+    "SHAPE": "et_view",
+}
+_RATES |= {
+    f"{library}::{name}": _RATES[kind]
+    for kind, names in _EXECUTORCH_KERNELS.items()
+    for name in names.split()
+    for library in ("aten", "cortex_m", "dim_order_ops", "executorch_prim", "quantized_decomposed")
+}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -79,6 +109,10 @@ def cpu_cost(
     seconds, unknown = {}, []
     for operator in operators:
         if operator.cpu_reason is None:
+            if operator.copied_bytes:
+                copy = replace(operator, kind="", mac_count=0, constant_bytes=0, output_elements=0)
+                copy = replace(copy, input_elements=operator.copied_bytes)
+                seconds[operator.index] = _seconds(copy, _RATES["RESHAPE"], hardware, npu_clock_hz, cpu_clock_hz)
             continue
         given = _given_cycles(operator, overrides or {})
         if given is not None:
@@ -86,8 +120,8 @@ def cpu_cost(
             continue
         if operator.kind not in _RATES:
             unknown.append(operator)
-        compute_cycles = _compute_cycles(operator, _RATES.get(operator.kind, _Rate()))
-        seconds[operator.index] = compute_cycles / cpu_clock_hz + _memory_cycles(operator, hardware) / npu_clock_hz
+        rate = _RATES.get(operator.kind, _Rate())
+        seconds[operator.index] = _seconds(operator, rate, hardware, npu_clock_hz, cpu_clock_hz)
     return CpuCost(seconds_by_operator=seconds, unknown=tuple(unknown))
 
 
@@ -104,6 +138,10 @@ def allowance_for(operator: SourceOperator, overrides: Mapping[str, int]) -> All
 def _given_cycles(operator: SourceOperator, overrides: Mapping[str, int]) -> int | None:
     by_kind = {folded(key): cycles for key, cycles in overrides.items()}
     return overrides.get(operator.name, by_kind.get(folded(operator.kind)))
+
+
+def _seconds(operator: SourceOperator, rate: _Rate, hardware: Hardware, npu_hz: float, cpu_hz: float) -> float:
+    return _compute_cycles(operator, rate) / cpu_hz + _memory_cycles(operator, hardware) / npu_hz
 
 
 def _compute_cycles(operator: SourceOperator, rate: _Rate) -> float:

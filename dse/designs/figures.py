@@ -21,14 +21,15 @@ from dse.spec.sweep import Cpu, Runtime, Spec
 
 def cpu_work(operators: Sequence[SourceOperator], cpu: Cpu, accelerator: str, platform: Platform) -> CpuWork:
     on_cpu = tuple(operator for operator in operators if operator.cpu_reason is not None)
-    if not on_cpu:
+    costed = [operator for operator in operators if operator.cpu_reason is not None or operator.copied_bytes]
+    if not costed:
         return CpuWork(operators=(), ms_by_operator={}, unknown=())
     from dse.designs.cpu_cost import cpu_cost  # it brings in the timing model, which is slow to import
 
     hardware = hardware_of(ACCELERATORS[accelerator], platform)
-    in_each_inference = [operator for operator in on_cpu if not operator.at_start_up]
+    in_each_inference = [operator for operator in costed if not operator.at_start_up]
     cost = cpu_cost(in_each_inference, hardware, platform.clock_hz, cpu.clock_hz, cpu.cycles)
-    ms_by_operator = {operator.index: cost.seconds_by_operator.get(operator.index, 0) * 1e3 for operator in on_cpu}
+    ms_by_operator = {operator.index: cost.seconds_by_operator.get(operator.index, 0) * 1e3 for operator in costed}
     return CpuWork(operators=on_cpu, ms_by_operator=ms_by_operator, unknown=cost.unknown)
 
 

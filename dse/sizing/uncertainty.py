@@ -33,6 +33,9 @@ def time_parts(design: Design, point: Point, spec: Spec) -> TimeParts:
 
         for operator in point.cpu.operators:
             parts[allowance_for(operator, spec.cpu.cycles)] += point.cpu.ms_by_operator[operator.index]
+    for operator in point.operators:
+        if operator.copied_bytes:
+            parts[CPU_ASSUMED] += point.cpu.ms_by_operator[operator.index]
     return {allowance: time_ms for allowance, time_ms in parts.items() if time_ms}
 
 

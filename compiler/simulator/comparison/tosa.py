@@ -119,12 +119,15 @@ def _size_bytes(tensor: TosaTensor) -> int:
     return math.prod(tensor.shape) * BITS.get(tensor.type, 0) // 8
 
 
+def edge_bytes(source: TosaModel) -> list[list[int]]:
+    """Of each input, and of each output."""
+    return [list(map(_size_bytes, side)) for side in (source.inputs, source.outputs)]
+
+
 def _check_edges(compiled: Subgraph, source: TosaModel) -> None:
-    for role, own, others in (
-        ("inputs", compiled.inputs, source.inputs),
-        ("outputs", compiled.outputs, source.outputs),
-    ):
-        sizes, wanted = [compiled.tensors[index].size_bytes for index in own], list(map(_size_bytes, others))
+    sides = zip(("inputs", "outputs"), (compiled.inputs, compiled.outputs), edge_bytes(source), strict=True)
+    for role, indices, wanted in sides:
+        sizes = [compiled.tensors[index].size_bytes for index in indices]
         if sizes != wanted:
             raise InputError(
                 f"the two models do not belong together: the {role} have {sizes} bytes, and the original's {wanted}"

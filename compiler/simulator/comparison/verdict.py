@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,9 +22,11 @@ class Mismatch:
     elements: int
     largest_error: float  # in the tensor's quantized units
     first_index: tuple[int, ...]
+    delegate: int | None = None  # of a .pte, whose operators it counts
 
     def __str__(self) -> str:
         writer = "" if self.operator is None else f" of operator {self.operator} ({self.kind})"
+        writer += "" if self.delegate is None else f" in delegate {self.delegate}"
         return (
             f"{'the first to differ is ' * self.is_first}output {self.output!r}{writer}, inference {self.inference}: "
             f"{self.differing} of {self.elements} values differ, by up to {self.largest_error:g}; "
@@ -100,3 +103,23 @@ class Verdict:
             inputs = f"{self.scope.inputs} input{'s' * (self.scope.inputs != 1)}"
             lines.append(f"{self.scope} the reference kernels' bit for bit, on {inputs}.")
         return "\n".join(lines)
+
+
+def verdict_of_delegates(verdicts: Sequence[Verdict]) -> Verdict:
+    """For a model whose delegates were checked one by one."""
+    numbered, scopes = list(enumerate(verdicts)), [each.scope for each in verdicts if each.scope.inputs]
+    excuses = {number: each.not_compared for number, each in numbered if each.not_compared}
+    if len(excuses) == len(verdicts) and len(set(excuses.values())) == 1:
+        excuse = excuses[0]
+    else:
+        excuse = "; ".join(f"for delegate {number}, {text}" for number, text in excuses.items())
+    return Verdict(
+        faults=tuple(replace(fault, operator=f"0 of delegate {at}") for at, each in numbered for fault in each.faults),
+        mismatches=tuple(replace(found, delegate=at) for at, each in numbered for found in each.mismatches),
+        not_compared=excuse or None,
+        scope=Scope(
+            inputs=min((scope.inputs for scope in scopes), default=0),
+            layers=sum(scope.layers for scope in scopes),
+            is_every_layer=all(each.scope.is_every_layer for each in verdicts),
+        ),
+    )

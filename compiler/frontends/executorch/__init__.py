@@ -1,0 +1,1 @@
+"""ExecuTorch programs: what their runtime needs, and what they leave on the CPU."""
