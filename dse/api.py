@@ -15,8 +15,9 @@ from typing import Any
 
 from compiler.pipeline.provision import Parts, memory_parts
 from compiler.schedule.options import Options
-from compiler.support.errors import InputError
+from compiler.support.errors import InputError, blamed_on
 from compiler.support.text import choose
+from compiler.support.units import parse_size_bytes
 from compiler.target.hardware import MemoryKind
 from compiler.target.resolve import resolve_target
 from dse.designs.ranking import Ranked
@@ -33,9 +34,10 @@ from dse.spec.workloads import workloads_of
 from dse.sweep.runner import RunOptions
 from dse.sweep.sources import run_of_sources, swept
 from dse.sweep.watcher import Watcher
+from dse.vela_compat.executorch import stand_in_for_vela
 from dse.vela_compat.single import DoesNotFitError, compile_single
 
-__all__ = ["CompiledModel", "Design", "DoesNotFitError", "InputError", "Sizing", "compile_model", "run", "size"]
+__all__ = ["CompiledModel", "Design", "DoesNotFitError", "InputError", "Sizing", "compile_model", "run", "size", "use_in_executorch",]
 
 _Path = str | os.PathLike[str]
 
@@ -135,6 +137,19 @@ def compile_model(
         cycles=program.step.timing.cycles,
         latency_ms=program.latency_ms,
     )
+
+
+def use_in_executorch(*, strategy: str | None = None, arena_cache_bytes: int | None = None) -> None:
+    """Makes ExecuTorch compile its Ethos-U delegates with our compiler, for the rest of this process.
+
+    The strategy and the budget hold for each delegate, and overrule the flags of the `EthosUCompileSpec`. A later call
+    replaces both. Lowering then raises DoesNotFitError if the budget is too small, and InputError for other failures.
+    """
+    flags = [] if strategy is None else [f"--optimise={choose(strategy, Strategy, 'strategy')}"]
+    if arena_cache_bytes is not None:
+        with blamed_on("arena_cache_bytes"):
+            flags.append(f"--arena-cache-size={parse_size_bytes(str(arena_cache_bytes), allow_zero=True)}")
+    stand_in_for_vela(flags)
 
 
 def _totals(memories: Mapping[MemoryKind, Parts]) -> dict[str, int]:

@@ -60,6 +60,11 @@ class Compiled:
     export: Callable[[int], bytes]  # the deployable file of a step
     movable_state_bytes: tuple[int, ...] = ()  # of each step, if the back end can place it in a shared arena
     export_into: Callable[[int, SharedArena], bytes] | None = None
+    export_delegates: Callable[[int], list[bytes]] | None = None  # for a .pte, in place of `export`
+
+    def files(self, step_index: int) -> list[bytes]:
+        """The step's compiled `.tflite` files, in running order: one, or one for each call of a delegate."""
+        return self.export_delegates(step_index) if self.export_delegates else [self.export(step_index)]
 
 
 class Backend(Protocol):

@@ -9,6 +9,7 @@ from pathlib import Path
 from compiler.support.errors import InputError, as_one_error
 from compiler.support.text import read_bytes
 from dse.engine.backend import ModelFile
+from dse.engine.delegates import blamed_on_delegate, delegated, is_delegated
 from dse.engine.native import loaded_model
 from dse.spec.sweep import ZOO_PREFIX, Workload
 from dse.zoo.catalogue import build_zoo_model
@@ -31,9 +32,18 @@ def read_models(workloads: Iterable[Workload]) -> dict[str, ModelFile]:
         try:
             models[workload.name] = read_model(workload)
             if not workload.is_synthetic:
-                loaded_model(models[workload.name], False)
+                _load(models[workload.name])
         except InputError as error:
             errors.append(InputError(error.cause, error.path or workload.model))
     if errors:
         raise as_one_error(errors)
     return models
+
+
+def _load(file: ModelFile) -> None:
+    if not is_delegated(file):
+        loaded_model(file, False)
+        return
+    for number, delegate in enumerate(delegated(file).delegates):
+        with blamed_on_delegate(number):
+            loaded_model(delegate, False)

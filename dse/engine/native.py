@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from dse.engine.backend import Compiled, Job, ModelFile
+from dse.engine.delegates import compile_delegates, is_delegated
 
 if TYPE_CHECKING:
     from compiler.pipeline.model import Model
@@ -31,6 +32,8 @@ class NativeBackend:
     def compile(self, job: Job, model: ModelFile) -> Compiled:
         from compiler.pipeline.staircase import compile_staircase
 
+        if is_delegated(model):
+            return compile_delegates(self, job, model)
         compilation = compile_staircase(loaded_model(model, job.drop_float_edges), job.hardware, job.options)
         state_bytes = tuple(schedule.persistent_bytes for schedule in compilation.schedules)
         return Compiled(compilation.staircase, compilation.export, state_bytes, compilation.export)

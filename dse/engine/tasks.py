@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import traceback
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from compiler.support.errors import InputError
 from dse.engine.backend import Backend, Job, ModelFile
+from dse.engine.delegates import delegated, is_delegated
 from dse.engine.record import Status, failure_record, staircase_record
 
 
@@ -43,7 +45,7 @@ def verify_programs(argument: tuple[Backend, Job, tuple[str, ...]], model: Model
     try:
         compiled = backend.compile(job, model)
         indices = {step.program_hash: index for index, step in enumerate(compiled.staircase.steps)}
-        return [check_program(compiled.export(indices[program_hash]), model) for program_hash in hashes]
+        return [check_program(compiled.files(indices[program_hash]), model) for program_hash in hashes]
     except Exception as error:
         return [Check(False, False, describe_fault(error))] * len(hashes)
 
@@ -52,10 +54,16 @@ def not_simulated(family: str) -> Check:
     return Check(True, False, f"Not checked: the simulator does not know the Ethos-{family.upper()}.")
 
 
-def check_program(compiled: bytes, source: ModelFile) -> Check:
+def check_program(files: Sequence[bytes], source: ModelFile) -> Check:
+    """Takes what `Compiled.files` gives."""
     from compiler.pipeline.simulate import verify_compiled
+    from compiler.simulator.comparison.verdict import verdict_of_delegates
 
-    verdict = verify_compiled(compiled, source.data)
+    if is_delegated(source):
+        pairs = zip(files, delegated(source).delegates, strict=True)
+        verdict = verdict_of_delegates([verify_compiled(data, delegate.data) for data, delegate in pairs])
+    else:
+        verdict = verify_compiled(files[0], source.data)
     return Check(not verdict.failed, verdict.compared, " ".join(str(verdict).splitlines()))
 
 

@@ -24,7 +24,8 @@ class Artifact:
     workload: str
     source: ModelFile
     program: PickedProgram
-    data: bytes
+    data: bytes  # empty for a .pte, which only ExecuTorch can write
+    delegates: tuple[bytes, ...] = ()  # of a .pte: the program of each call, as a .tflite file
     check: Check
     shares_arena: bool  # with the design's other workloads that do
     state_offset: int | None  # in the arena, of its state and kept inputs; None if we place none
@@ -79,7 +80,8 @@ def _shared_arenas(members: Sequence[_Recompiled]) -> Sequence[SharedArena | Non
 def _artifact(run: Run, design: Design, member: _Recompiled, arena: SharedArena | None, is_shared: bool) -> Artifact:
     point, program, compiled, index = member
     source = run.models[point.workload.name]
-    data = compiled.export_into(index, arena) if arena and compiled.export_into else compiled.export(index)
+    files = [compiled.export_into(index, arena)] if arena and compiled.export_into else compiled.files(index)
+    delegates = tuple(files) if compiled.export_delegates else ()
     request, is_exact = (
         (program.compiler_job.job.request, True) if program.compiler_job.job.request else _request(run, program)
     )
@@ -88,12 +90,13 @@ def _artifact(run: Run, design: Design, member: _Recompiled, arena: SharedArena 
         workload=point.workload.name,
         source=source,
         program=program,
-        data=data,
-        check=_checked(design, data, source),
+        data=b"" if delegates else files[0],
+        delegates=delegates,
+        check=_checked(design, files, source),
         shares_arena=is_shared and not program.footprint.state_is_pinned,
         state_offset=state_offset if member.movable_state_bytes else None,
         request=request,
-        request_is_exact=is_exact and arena is None,
+        request_is_exact=is_exact and (arena is None or bool(delegates)),
     )
 
 
@@ -105,7 +108,7 @@ def _request(run: Run, program: PickedProgram) -> tuple[Request, bool]:
     return Request(Strategy.PERFORMANCE, budget_bytes), is_picked
 
 
-def _checked(design: Design, data: bytes, source: ModelFile) -> Check:
+def _checked(design: Design, files: Sequence[bytes], source: ModelFile) -> Check:
     if not design.variant.can_be_simulated:
         return not_simulated(design.variant.family)
-    return check_program(data, source)
+    return check_program(files, source)

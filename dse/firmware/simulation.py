@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from compiler.formats.tflite.compiled import npu_operators
-from compiler.formats.tflite.model import TfliteModel
-from compiler.formats.tflite.reader import read_tflite
-from compiler.formats.tosa.reader import is_tosa
-from compiler.pipeline.compiled import Needs, needs_of
-from compiler.pipeline.replay import replay_compiled
-from compiler.pipeline.simulate import verify_compiled
+from compiler.pipeline.compiled import Needs
+from compiler.pipeline.deployed import Deployed, check_original, open_deployed
+from compiler.pipeline.replay import replay
 from compiler.simulator.comparison.verdict import Verdict
 from compiler.simulator.faults import FaultKind
 from compiler.simulator.measurement import Timing
 from compiler.support.errors import InputError, blamed_on
 from compiler.support.text import read_bytes
+from compiler.target.catalogue import ARM_FILE
 from compiler.target.hardware import MemoryMode
 from compiler.target.resolve import Target
 from dse.designs.cpu_cost import CpuCost, cpu_cost
@@ -26,8 +24,7 @@ from dse.engine.models import MAX_MODEL_BYTES
 @dataclass(frozen=True, slots=True)
 class CompiledFile:
     path: Path
-    data: bytes
-    model: TfliteModel
+    content: Deployed
     accelerator: str
 
 
@@ -50,29 +47,42 @@ class Simulation:
 
 def read_compiled(path: Path) -> CompiledFile:
     data = read_bytes(path, MAX_MODEL_BYTES)
-    model = read_tflite(data, path)
     with blamed_on(path):
-        islands = npu_operators(model)
-    if not islands:
+        content = open_deployed(data, path.name)
+        accelerators = sorted({accelerator.name for accelerator, _ in content.streams})
+    if not accelerators:
         raise InputError("has no ethos-u operator; compile it first, with `ethosu-dse compile`", path)
-    return CompiledFile(path, data, model, islands[0].accelerator.name)
+    if len(accelerators) > 1:
+        raise InputError(f"is compiled for several NPUs: {' and '.join(accelerators)}", path)
+    return CompiledFile(path, content, accelerators[0])
+
+
+def recorded_config(compiled: CompiledFile) -> list[Path]:
+    """The vela.ini that the file was compiled with, unless it is Arm's. It is looked for beside the file too."""
+    written = compiled.content.flags.get("--config", ARM_FILE).replace("\\", "/")
+    if written.casefold().endswith(ARM_FILE.casefold()):
+        return []
+    for path in (Path(written), compiled.path.parent / Path(written).name):
+        if path.suffix.casefold() == ".ini" and os.path.isfile(path):  # noqa: PTH113, which raises for a long name
+            return [path]
+    raise InputError(f"was compiled with {written!r}, which is not here; give it as --config", compiled.path)
 
 
 def simulate_file(compiled: CompiledFile, original_path: Path | None, target: Target, seed: int) -> Simulation:
     original = None
     if original_path is not None:
         original = read_bytes(original_path, MAX_MODEL_BYTES)
-        if not is_tosa(original):
-            read_tflite(original, original_path)  # so that a damaged file is named rightly
+        with blamed_on(original_path):
+            check_original(original)
     try:
-        needs = needs_of(compiled.model, len(compiled.data))
+        needs = compiled.content.needs
         _check_target(compiled, needs, target)
-        verdict = verify_compiled(compiled.data, original, seed)
+        verdict = compiled.content.verify(original, seed)
         runs = all(fault.kind is FaultKind.BLOCK_DEPENDENCY for fault in verdict.faults)
-        timing = replay_compiled(compiled.data, target.hardware) if runs else None
+        timing = replay([words for _, words in compiled.content.streams], target.hardware) if runs else None
     except InputError as error:
         raise InputError(error.cause, error.path or compiled.path) from None
-    cpu = cpu_cost(needs.cpu_operators, target.hardware, target.clock_hz)
+    cpu = cpu_cost(needs.cpu_operators + needs.copying, target.hardware, target.clock_hz)
     return Simulation(workload=compiled.path.stem, target=target, verdict=verdict, needs=needs, cpu=cpu, timing=timing)
 
 

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -80,7 +81,8 @@ def _pack_programs(compiler_job: tuple[Backend, Job, tuple[str, ...]], model: Mo
     for index, step in enumerate(compiled.staircase.steps):
         if step.program_hash in hashes:
             file = io.BytesIO()
-            np.savez_compressed(file, *command_streams(compiled.export(index), job.hardware.accelerator))
+            streams = [command_streams(data, job.hardware.accelerator) for data in compiled.files(index)]
+            np.savez_compressed(file, *chain.from_iterable(streams))
             packed[step.program_hash] = file.getvalue()
     return packed
 

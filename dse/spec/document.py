@@ -24,7 +24,7 @@ _MISREAD = re.compile(
     "[^"\n]{0,4096}" | '[^'\n]{0,4096}'
     | (?P<before> [:-][ ]{1,40} | [\[,][ ]{0,40} )
       (?P<unquoted> >=?[ ]{0,40}\.?\d[\w. /%^+-]{0,60}?  # a limit, which YAML takes for a folded block
-        | \*[\w*/\\.-]{0,200}\.(?:tflite|tosa)  # a glob, which it takes for an alias
+        | \*[\w*/\\.-]{0,200}\.(?:tflite|tosa|pte)  # a glob, which it takes for an alias
       ) (?= [ ]{0,40} (?: [}\]\#] | ,\D | $ ) )
     """,
     re.MULTILINE | re.VERBOSE,

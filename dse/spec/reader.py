@@ -21,7 +21,7 @@ from dse.spec.document import Walker, compose, nodes_of, text_of
 from dse.spec.metrics import metric_named, parse_constraint, parse_weight
 from dse.spec.paths import Files, checked_name
 from dse.spec.space import read_space
-from dse.spec.sweep import Constraint, Cpu, Runtime, Sampler, Search, Spec, Workload
+from dse.spec.sweep import MODEL_SUFFIXES, Constraint, Cpu, Runtime, Sampler, Search, Spec, Workload
 from dse.spec.technology import read_technology
 from dse.spec.variants import resources_of, variant_axes, variant_of
 from dse.spec.workloads import WORKLOAD_KEYS, read_workloads, workloads_of
@@ -39,7 +39,7 @@ DEFAULT_COMPILE_TIMEOUT_S = 1800.0
 
 def read_spec(path: Path, models: Sequence[str] = ()) -> Spec:
     """`models` replace the spec's workloads, and so drop its chains."""
-    if path.suffix.casefold() in (".tflite", ".tosa"):
+    if path.suffix.casefold() in MODEL_SUFFIXES:
         raise InputError("is a model, not a spec; give a spec, and the model with --model", path)
     return _spec_of(compose(read_text(path), str(path)), str(path), models, None)
 
@@ -77,7 +77,7 @@ def _spec_of(root: Node, path: str, models: Sequence[str], saved_configs: Mappin
         cpu=_read_cpu(walker, fields.get("cpu")),
         sram_reserve_bytes=walker.value(fields, "sram_reserve", partial(units.parse_size_bytes, allow_zero=True), 0),
         together=walker.value(fields, "together", parse_switch, True),
-        runtime=walker.value(fields, "runtime", _parse_runtime, Runtime.TFLM),
+        runtime=walker.value(fields, "runtime", partial(_parse_runtime, workloads), _shared_runtime(workloads)),
         steps=walker.value(fields, "steps", _parse_steps, Options().steps),
         compile_timeout_s=walker.value(fields, "compile_timeout", units.parse_seconds, DEFAULT_COMPILE_TIMEOUT_S),
     )
@@ -132,10 +132,21 @@ def _parse_steps(text: str) -> int:
     return steps
 
 
-def _parse_runtime(text: str) -> Runtime:
+def _runtime_of(workload: Workload) -> Runtime:
+    return Runtime.EXECUTORCH if workload.model.casefold().endswith(".pte") else Runtime.TFLM
+
+
+def _shared_runtime(workloads: Sequence[Workload]) -> Runtime | None:
+    runtimes = set(map(_runtime_of, workloads))
+    return runtimes.pop() if len(runtimes) == 1 else None
+
+
+def _parse_runtime(workloads: Sequence[Workload], text: str) -> Runtime:
     runtime = Runtime(choose(text, Runtime, "runtime"))
-    if runtime is Runtime.EXECUTORCH:
-        raise InputError("ExecuTorch's bytes follow from a .pte file, which cannot be a workload; use tflm or none")
+    for workload in workloads:
+        if runtime not in (Runtime.NONE, _runtime_of(workload)):
+            runs = "only .pte files" if runtime is Runtime.EXECUTORCH else "no .pte file"
+            raise InputError(f"{runtime} runs {runs}, so not {workload.name}; without `runtime`, each model has its own")
     return runtime
 
 

@@ -42,7 +42,7 @@ def schema_text() -> str:
         config=_said(_one_or_more(_TEXT), "More vela.ini files."),
         sram_reserve=_said(_QUANTITY, "SRAM kept for the application: its stack and its buffers."),
         together=_said(_SWITCH, "If false, each workload has the whole chip to itself."),
-        runtime=_said({"enum": [Runtime.TFLM, Runtime.NONE]}, "Whose own bytes count in the budgets. Default: tflm."),
+        runtime=_said({"enum": list(Runtime)}, "Whose own bytes count in the budgets. Default: by the format."),
         space=_mapping(**{name: _axis(AXES[AXIS_ALIASES.get(name, name)]) for name in (*AXES, *AXIS_ALIASES)}),
         objectives=_said(_one_or_more({"enum": list(METRICS)}), "What the Pareto front trades."),
         constraints=_mapping(**{name: _said(_one_or_more(_QUANTITY), each.meaning) for name, each in METRICS.items()}),

@@ -13,6 +13,7 @@ from compiler.target.catalogue import Catalogue
 from dse.spec.technology import Technology
 
 ZOO_PREFIX = "zoo:"
+MODEL_SUFFIXES = (".tflite", ".tosa", ".pte")
 COMPARISONS: Mapping[str, Callable[[float, float], bool]] = {
     "<=": operator.le,
     ">=": operator.ge,
@@ -142,6 +143,6 @@ class Spec:
     cpu: Cpu
     sram_reserve_bytes: int
     together: bool  # False gives each workload the whole chip to itself
-    runtime: Runtime
+    runtime: Runtime | None  # None where the workloads differ, and each has its own format's
     steps: int
     compile_timeout_s: float

@@ -27,7 +27,7 @@ def spec_document(spec: Spec) -> dict[str, Any]:
         "config": list(spec.config_texts),
         "sram_reserve": spec.sram_reserve_bytes,
         "together": spec.together,
-        "runtime": spec.runtime.value,
+        **_given(runtime=spec.runtime and spec.runtime.value),
         "space": {
             name: [_value(value) for value in values]
             for name, values in spec.space.items()

@@ -11,7 +11,7 @@ from compiler.support.errors import InputError
 from dse.runs.run import Run, open_run
 from dse.spec.amend import Amendments
 from dse.spec.reader import read_spec, spec_from_document
-from dse.spec.sweep import ZOO_PREFIX, Spec
+from dse.spec.sweep import MODEL_SUFFIXES, ZOO_PREFIX, Spec
 from dse.spec.workloads import workloads_of
 from dse.sweep.folder import write_folder
 from dse.sweep.runner import RunOptions, run_sweep
@@ -28,7 +28,7 @@ def spec_of_sources(sources: Sequence[str], settings: Mapping[str, Any]) -> Spec
     if not others:
         return _spec_of_models(sources, settings)
     if len(sources) > 1:
-        raise InputError("is not a .tflite or .tosa file; give one run, or one spec, or only models", others[0])
+        raise InputError("is not a .tflite, .tosa or .pte file; give one run, or one spec, or only models", others[0])
     if settings:
         raise InputError("names its own hardware and reserve; the flags for those are for bare models", others[0])
     return None if Path(others[0]).is_dir() else read_spec(Path(others[0]))
@@ -36,7 +36,7 @@ def spec_of_sources(sources: Sequence[str], settings: Mapping[str, Any]) -> Spec
 
 def _is_model(source: str) -> bool:
     spelling = source.casefold()
-    return spelling.startswith(ZOO_PREFIX) or (spelling.endswith((".tflite", ".tosa")) and not Path(source).is_dir())
+    return spelling.startswith(ZOO_PREFIX) or (spelling.endswith(MODEL_SUFFIXES) and not Path(source).is_dir())
 
 
 def _spec_of_models(sources: Sequence[str], settings: Mapping[str, Any]) -> Spec:

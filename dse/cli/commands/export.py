@@ -49,5 +49,5 @@ def execute(given: Namespace) -> ExitStatus:
         command = ["ethosu-dse", "export", str(given.folder), design.id, "--out", str(given.out)]
         command += ["--force"] * bool(missed)
         written = write_export(run, design, artifacts, given.out, command)
-    print(printable(f"Wrote {written}\n{MANIFEST_NAME} there has the command that compiles each model again."))
+    print(printable(f"Wrote {written}\n{MANIFEST_NAME} there says how to compile each model again."))
     return ExitStatus.DONE

@@ -12,7 +12,7 @@ from dse.report.json_output import json_text
 
 
 def add_arguments(parser: Parser) -> None:
-    parser.add_argument("compiled", type=Path, metavar="COMPILED", help="A model from `compile`, `export` or Vela.")
+    parser.add_argument("compiled", type=Path, metavar="COMPILED", help="A compiled .tflite, .pte or raw .npz file.")
     parser.add_argument(
         "--against", type=Path, metavar="ORIGINAL", help="Compare with the reference kernels on this model."
     )
@@ -23,9 +23,14 @@ def add_arguments(parser: Parser) -> None:
 
 def execute(given: Namespace) -> ExitStatus:
     from dse.firmware.render.simulation import simulation_fields, simulation_text
-    from dse.firmware.simulation import read_compiled, simulate_file
+    from dse.firmware.simulation import read_compiled, recorded_config, simulate_file
 
     file = read_compiled(given.compiled)
+    flags = file.content.flags
+    if not given.config and not given.system:
+        given.config = recorded_config(file)
+    given.system = given.system or flags.get("--system-config")
+    given.memory_mode = given.memory_mode or flags.get("--memory-mode")
     target = target_of(given, file.accelerator)
     simulation = simulate_file(file, given.against, target, given.seed)
     print(json_text(simulation_fields(simulation)) if given.json else simulation_text(simulation))

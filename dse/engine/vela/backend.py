@@ -15,6 +15,7 @@ from compiler.support.errors import InputError
 from compiler.target.accelerator import ACCELERATORS
 from compiler.target.hardware import MemoryMode
 from dse.engine.backend import Compiled, Job, ModelFile, Request
+from dse.engine.delegates import compile_delegates, is_delegated
 from dse.engine.native import loaded_model
 from dse.engine.vela.identity import vela_version
 from dse.engine.vela.invocation import MODEL_STEM, invocation
@@ -36,6 +37,8 @@ class VelaBackend:
     def compile(self, job: Job, model: ModelFile) -> Compiled:
         from compiler.schedule.memory.lower_bound import arena_lower_bound_bytes
 
+        if is_delegated(model):
+            return compile_delegates(self, job, model)
         source = loaded_model(model, job.drop_float_edges)
         is_edited = source is not loaded_model(model, False)
         run = self._run(job, write_tflite(without_float_edges(read_tflite(model.data))) if is_edited else model.data)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Container, Sequence
+from itertools import count
 
 from dse.firmware.export import Artifact
 from dse.vela_compat.render.raw import raw_output
@@ -31,11 +33,13 @@ def partitioner():
 
 def delegate_files(artifact: Artifact, stem: str) -> dict[str, bytes]:
     """In running order."""
-    return {f"{stem}_{at}_vela.npz": raw_output(data, artifact.workload) for at, data in enumerate(artifact.delegates)}
+    return {f"{stem}.{at}_vela.npz": raw_output(data, artifact.workload) for at, data in enumerate(artifact.delegates)}
 
 
-def module_name(stem: str) -> str:
-    return f"build_{stem}.py"
+def module_name(stem: str, taken: Container[str]) -> str:
+    """One that Python can import, and that differs from the `taken` names in more than letter case."""
+    plain = re.sub(r"\W", "_", stem, flags=re.ASCII).lower()
+    return next(name for n in count(1) if (name := f"build_{plain}{f'_{n}' * (n > 1)}.py") not in taken)
 
 
 def build_module(flags: Sequence[str], *, is_native: bool) -> bytes:

@@ -19,8 +19,10 @@ from dse.designs.requirements import misses
 from dse.engine.atomic import write_atomically
 from dse.engine.vela.invocation import invocation
 from dse.firmware.export import Artifact
+from dse.firmware.render.executorch import build_module, delegate_files, module_name
 from dse.report.json_output import Document, json_text
 from dse.report.sections import Bullets, Section
+from dse.report.wording import counted
 from dse.runs.run import Run
 from dse.sizing.render.documents import design_document
 from dse.sizing.render.phrases import described
@@ -38,6 +40,11 @@ def write_export(run: Run, design: Design, artifacts: Sequence[Artifact], out: P
     own_ini = _EXACT_INI if _EXACT_INI in files and design.variant.compiler.is_native else _VELA_INI
     models = []
     for stem, artifact in zip(_stems(artifacts), artifacts, strict=True):
+        if artifact.delegates:
+            made, model = _executorch_files(artifact, stem, module_name(stem, files), own_ini)
+            files |= made
+            models.append(model)
+            continue
         source = f"source/{stem}.{'tosa' if is_tosa(artifact.source.data) else 'tflite'}"
         files |= {source: artifact.source.data, f"{stem}_vela.tflite": artifact.data}
         models.append(_model_document(artifact, f"{stem}_vela.tflite", source, own_ini))
@@ -105,12 +112,7 @@ def _model_document(artifact: Artifact, file: str, source: str, own_ini: str) ->
     compiler_job, program = artifact.program.compiler_job, artifact.program
     job = compiler_job.job
     vela = [compiler_job.compiler.executable or "vela", source, *_vela_flags(artifact, _VELA_INI)]
-    own = [
-        *("ethosu-dse", "compile", source, *_vela_flags(artifact, own_ini), "--steps", str(job.options.steps)),
-        *["--disable-ifm-reuse"] * (not job.options.overlap),
-        *["--preserve-inputs"] * job.options.preserve_inputs,
-        *["--drop-float-edges"] * job.drop_float_edges,
-    ]
+    own = ["ethosu-dse", "compile", source, *_own_flags(artifact, own_ini)]
     is_exact = artifact.request_is_exact and (compiler_job.compiler.is_native or not job.drop_float_edges)
     return {
         "workload": artifact.workload,
@@ -131,6 +133,36 @@ def _model_document(artifact: Artifact, file: str, source: str, own_ini: str) ->
     }
 
 
+def _executorch_files(artifact: Artifact, stem: str, module: str, own_ini: str) -> tuple[dict[str, bytes], Document]:
+    """With its entry in the manifest. ExecuTorch runs the compiler, so a module takes the place of the commands."""
+    compiler_job, source = artifact.program.compiler_job, f"source/{stem}.pte"
+    is_native, delegates = compiler_job.compiler.is_native, delegate_files(artifact, stem)
+    flags = _own_flags(artifact, own_ini) if is_native else _vela_flags(artifact, _VELA_INI)
+    document = {
+        **_model_document(artifact, module, source, own_ini),
+        **dict.fromkeys(("file", "sha256", "size_bytes", "compile_command", "vela_command")),
+        "build_module": module,
+        "delegates": [
+            {"file": name, "sha256": hashlib.sha256(data).hexdigest(), "size_bytes": len(data)}
+            for name, data in delegates.items()
+        ],
+        "scratch_bytes": artifact.program.step.footprint.arena_bytes,
+        "fast_scratch_bytes": artifact.program.step.footprint.cache_bytes,
+    }
+    return {source: artifact.source.data, module: build_module(flags, is_native=is_native), **delegates}, document
+
+
+def _own_flags(artifact: Artifact, ini: str) -> list[str]:
+    job = artifact.program.compiler_job.job
+    return [
+        *_vela_flags(artifact, ini),
+        *("--steps", str(job.options.steps)),
+        *["--disable-ifm-reuse"] * (not job.options.overlap),
+        *["--preserve-inputs"] * job.options.preserve_inputs,
+        *["--drop-float-edges"] * job.drop_float_edges,
+    ]
+
+
 def _vela_flags(artifact: Artifact, ini: str) -> list[str]:
     job = artifact.program.compiler_job.job
     job = replace(job, request=artifact.request, options=replace(job.options, preserve_inputs=False))
@@ -138,6 +170,10 @@ def _vela_flags(artifact: Artifact, ini: str) -> list[str]:
     return [ini if flag in files else flag for flag in flags if flag != "--enable-debug-db"]
 
 
+def _size_text(artifact: Artifact) -> str:
+    return counted(len(artifact.delegates), "delegate") if artifact.delegates else f"{len(artifact.data):,} bytes"
+
+
 def export_sections(run: Run, design: Design, artifacts: Sequence[Artifact]) -> list[Section]:
-    lines = [f"{each.workload}, {len(each.data):,} bytes. {each.check.finding}" for each in artifacts]
+    lines = [f"{each.workload}, {_size_text(each)}. {each.check.finding}" for each in artifacts]
     return [Section(f"Design {design.id}: {described(design, run.spec)}", [Bullets(lines)])]
