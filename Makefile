@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test lint wheel-check nightly baseline
+.PHONY: run test test-executorch lint wheel-check nightly baseline
 
 run: .venv/.installed
 	$(BIN)/ethosu-dse run sweeps/u55.yaml
 
 test: .venv/.installed-dev .venv-tosa/.installed
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+
+test-executorch: .venv-executorch/.installed
+	.venv-executorch/bin/python .ci/executorch_check.py
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
@@ -46,3 +49,10 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv-tosa
 	.venv-tosa/bin/python -m pip install --quiet --disable-pip-version-check --only-binary tosa-tools \
 		tosa-tools==2026.11.0 && touch $@ || rm -rf .venv-tosa
+
+# ExecuTorch pins its own NumPy and Vela, so constraints.txt does not apply. Our extras must install beside it.
+.venv-executorch/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv-executorch
+	.venv-executorch/bin/python -m pip install --quiet --disable-pip-version-check --no-compile \
+		torch==2.13.0 'executorch[ethos-u]==1.5.1' --editable '.[dask,vela]'
+	touch $@

@@ -36,7 +36,7 @@ def outcomes(damage, folder, with_vela):
     model = load_model(damage.damaged, damage.model)
     compilation = compile_staircase(model, resolve_target(accelerator).hardware, Options(steps=3))
     ours = compilation.export(damage.seed // 11 % len(compilation.staircase.steps))
-    check = check_program(ours, ModelFile(hashlib.sha256(damage.original).hexdigest(), str(path), damage.original))
+    check = check_program([ours], ModelFile(hashlib.sha256(damage.original).hexdigest(), str(path), damage.original))
     yield "the check in export catches", check.failed
     yield "and names the damaged operator", f"of operator {damage.operator} (" in check.finding.split(": ")[0]
     yield "simulate --against catches, in our program", is_caught_by_simulate(ours, path, folder)

@@ -37,7 +37,17 @@ from dse.sweep.watcher import Watcher
 from dse.vela_compat.executorch import stand_in_for_vela
 from dse.vela_compat.single import DoesNotFitError, compile_single
 
-__all__ = ["CompiledModel", "Design", "DoesNotFitError", "InputError", "Sizing", "compile_model", "run", "size", "use_in_executorch",]
+__all__ = [
+    "CompiledModel",
+    "Design",
+    "DoesNotFitError",
+    "InputError",
+    "Sizing",
+    "compile_model",
+    "run",
+    "size",
+    "use_in_executorch",
+]
 
 _Path = str | os.PathLike[str]
 

@@ -27,7 +27,8 @@ def blocks(page, language):
 
 
 def pages_with(language):
-    pages = [page for page in PAGES if blocks(page, language)]
+    """The page on PyTorch needs torch, so `make test-executorch` runs it."""
+    pages = [page for page in PAGES if blocks(page, language) and page.name != "pytorch.md"]
     return pytest.mark.parametrize("page", pages, ids=[page.name for page in pages])
 
 

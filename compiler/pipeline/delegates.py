@@ -84,7 +84,6 @@ def _footprint(method: Method, parts: Sequence[Step]) -> Footprint:
         command_bytes=command_bytes,
         file_bytes=constant_bytes + command_bytes + runtime.frame_bytes(method),
         runtime_bytes=runtime.runtime_bytes(method),
-        reserves_cache=False,
     )
 
 

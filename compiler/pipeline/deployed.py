@@ -156,7 +156,6 @@ class _Pte:
             command_bytes=sum(len(program.payload) for program in distinct),
             file_bytes=runtime.stored_bytes(method),
             runtime_bytes=runtime.runtime_bytes(method),
-            reserves_cache=False,
         )
         calls = list(enumerate(method.calls))
         kernels = tuple(runtime.kernel_operator(call, at) for at, call in calls if isinstance(call, KernelCall))

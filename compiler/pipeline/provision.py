@@ -43,6 +43,5 @@ def memory_bytes(footprints: Sequence[Footprint], platform: Platform) -> dict[Me
 def runtime_bytes(footprints: Sequence[Footprint]) -> int:
     """TensorFlow Lite Micro also reserves a dedicated cache's bytes in the arena, though the driver never uses them."""
     structure_bytes = sum(each.runtime_bytes for each in footprints)
-    cache_bytes = max(each.cache_bytes * each.reserves_cache for each in footprints)
-    reserved_bytes = cache_bytes - max(each.arena_bytes for each in footprints)
+    reserved_bytes = max(each.cache_bytes for each in footprints) - max(each.arena_bytes for each in footprints)
     return structure_bytes + max(reserved_bytes, 0) if structure_bytes else 0

@@ -7,7 +7,7 @@ import sys
 # As in pyproject.toml.
 EXTRAS = {
     "dask": ("distributed>=2025.1",),
-    "vela": ("ethos-u-vela==5.2.0",),
+    "vela": ("ethos-u-vela>=5.1,<5.3",),
 }
 
 

@@ -79,12 +79,7 @@ _EXECUTORCH_KERNELS = {
         unsqueeze_copy alias_copy clone copy copy_""",
     "SHAPE": "et_view",
 }
-_RATES |= {
-    f"{library}::{name}": _RATES[kind]
-    for kind, names in _EXECUTORCH_KERNELS.items()
-    for name in names.split()
-    for library in ("aten", "cortex_m", "dim_order_ops", "executorch_prim", "quantized_decomposed")
-}
+_NEAREST_KINDS = {name: kind for kind, names in _EXECUTORCH_KERNELS.items() for name in names.split()}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -118,10 +113,9 @@ def cpu_cost(
         if given is not None:
             seconds[operator.index] = given / cpu_clock_hz
             continue
-        if operator.kind not in _RATES:
+        if (rate := _rate_of(operator)) is None:
             unknown.append(operator)
-        rate = _RATES.get(operator.kind, _Rate())
-        seconds[operator.index] = _seconds(operator, rate, hardware, npu_clock_hz, cpu_clock_hz)
+        seconds[operator.index] = _seconds(operator, rate or _Rate(), hardware, npu_clock_hz, cpu_clock_hz)
     return CpuCost(seconds_by_operator=seconds, unknown=tuple(unknown))
 
 
@@ -129,10 +123,16 @@ def allowance_for(operator: SourceOperator, overrides: Mapping[str, int]) -> All
     """How far to trust the time that `cpu_cost` gives it."""
     if _given_cycles(operator, overrides) is not None:
         return GIVEN
-    if operator.kind not in _RATES:
+    if (rate := _rate_of(operator)) is None:
         return CPU_UNKNOWN
     # Only 8-bit kernels were profiled.
-    return CPU_PROFILED if _RATES[operator.kind].is_profiled and operator.is_8_bit else CPU_ASSUMED
+    return CPU_PROFILED if rate.is_profiled and operator.is_8_bit else CPU_ASSUMED
+
+
+def _rate_of(operator: SourceOperator) -> _Rate | None:
+    """ExecuTorch's kinds begin with their library, as in `aten::sort`."""
+    library, _, name = operator.kind.rpartition("::")
+    return _RATES.get(_NEAREST_KINDS.get(name, "") if library else operator.kind)
 
 
 def _given_cycles(operator: SourceOperator, overrides: Mapping[str, int]) -> int | None:
@@ -155,7 +155,7 @@ def _compute_cycles(operator: SourceOperator, rate: _Rate) -> float:
 
 def _memory_cycles(operator: SourceOperator, hardware: Hardware) -> float:
     """The CPU waits for flash and DRAM as the NPU would. If it did not, leaving the NPU could look like a gain."""
-    constant_bytes = operator.constant_bytes + _KERNEL_CODE_BYTES * (operator.kind in _RATES)
+    constant_bytes = operator.constant_bytes + _KERNEL_CODE_BYTES * (_rate_of(operator) is not None)
     elements = operator.input_elements + operator.output_elements
     return sum(
         float(dma_cycles(float(size_bytes), region, TABLE_REGION, hardware))

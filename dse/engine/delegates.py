@@ -59,7 +59,9 @@ def compile_delegates(backend: Backend, job: Job, file: ModelFile) -> Compiled:
                 compiled[delegate.data] = backend.compile(replace(job, model_sha256=delegate.sha256), delegate)
                 if any(each.cpu_reason for each in compiled[delegate.data].staircase.operators):
                     raise InputError("the compiler left some of it on the CPU, which a delegate cannot hold", file.path)
-    staircase, picks = join_delegates(method, {key: each.staircase for key, each in compiled.items()}, job.options.steps)
+    staircase, picks = join_delegates(
+        method, {key: each.staircase for key, each in compiled.items()}, job.options.steps
+    )
 
     def export(index: int) -> bytes:
         raise InputError(NOT_COMPILED_HERE, file.path)

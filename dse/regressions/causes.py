@@ -135,7 +135,7 @@ def _changed_settings(base: SavedRun, new: SavedRun) -> Iterator[str]:
     """The settings that differ, without those that cannot show in the figures."""
     settings = dict(base.settings)
     if base.is_recounted != new.is_recounted:
-        del settings["runtime"]
+        settings.pop("runtime", None)
     if not (base.is_shared or new.is_shared):
         del settings["together"]
     return _changed_values(settings, new.settings)

@@ -6,7 +6,15 @@ from collections import defaultdict
 
 from compiler.simulator.timing.accuracy import UNCHECKED_DRAM
 from dse.designs.design import Design, Point
-from dse.designs.estimate_errors import CPU_ASSUMED, GIVEN, NPU_ASSUMED_MEMORY, NPU_REPLAY, NPU_VELA, Allowance, design_accuracy
+from dse.designs.estimate_errors import (
+    CPU_ASSUMED,
+    GIVEN,
+    NPU_ASSUMED_MEMORY,
+    NPU_REPLAY,
+    NPU_VELA,
+    Allowance,
+    design_accuracy,
+)
 from dse.spec.sweep import Spec
 
 TimeParts = dict[Allowance, float]  # estimated milliseconds

@@ -146,7 +146,9 @@ def _parse_runtime(workloads: Sequence[Workload], text: str) -> Runtime:
     for workload in workloads:
         if runtime not in (Runtime.NONE, _runtime_of(workload)):
             runs = "only .pte files" if runtime is Runtime.EXECUTORCH else "no .pte file"
-            raise InputError(f"{runtime} runs {runs}, so not {workload.name}; without `runtime`, each model has its own")
+            raise InputError(
+                f"{runtime} runs {runs}, so not {workload.name}; without `runtime`, each model has its own"
+            )
     return runtime
 
 

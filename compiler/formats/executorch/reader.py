@@ -109,7 +109,9 @@ class _Reader:
             for position, instruction in enumerate(chain.operator_tables(2)):
                 kind, call = instruction.scalar(0, "B"), _child(instruction, 1, "an instruction")
                 if kind == _JUMP and call.scalar(1, "i") <= position:
-                    raise InputError("the program has a loop, so its time cannot be told; unroll it, or export its body")
+                    raise InputError(
+                        "the program has a loop, so its time cannot be told; unroll it, or export its body"
+                    )
                 if kind == _KERNEL:
                     # The last argument is what the kernel returns, which repeats its outputs.
                     arguments = call.vector(1, "i")

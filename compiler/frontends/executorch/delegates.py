@@ -27,7 +27,9 @@ def tosa_delegates(method: Method) -> list[bytes]:
         cause = "the model is already compiled for an Ethos-U and holds no TOSA, so only `ethosu-dse simulate` takes it"
         raise InputError(f"{cause}. To sweep it, {_EXPORT_UNCOMPILED}")
     if not backends:
-        raise InputError(f"the model has no delegate, so all of it runs on the CPU; quantise it, and {_EXPORT_UNCOMPILED}")
+        raise InputError(
+            f"the model has no delegate, so all of it runs on the CPU; quantise it, and {_EXPORT_UNCOMPILED}"
+        )
     for number, call in enumerate(method.delegate_calls):
         try:
             model = read_tosa(call.delegate.blob)
