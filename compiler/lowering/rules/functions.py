@@ -143,6 +143,30 @@ def word_table(node: Node[ops.RealFunction]) -> Replacement:
     return build.finish(build.look_up(node.input, interpolated_table(_knots(node)), node.output))
 
 
+def rsqrt_by_newton(node: Node[ops.Rsqrt]) -> Replacement:
+    """int16: no interpolated table is exact, so the reference's five Newton steps run in 32-bit arithmetic."""
+    build, data, output = Builder(node), node.input, node.output
+
+    def multiply(first: Tensor, second: Tensor | int) -> Tensor:
+        return build.wide(Kind.MUL, first, second, scale=Scale(1, 31))
+
+    one = build.constant(1, DType.INT16)
+    values = build.compute(Kind.MUL, [build.compute(Kind.MAX, [data, one], data), one], DType.INT32)
+    # So many pairs of bits bring a value to between 1/4 and 1. From here on, numbers have 28 fraction bits.
+    pairs = build.wide(Kind.SHR, build.wide(Kind.SUB, build.wide(Kind.CLZ, values), 4), 1, rounding=Rounding.NATURAL)
+    halves = build.wide(Kind.SHL, values, build.wide(Kind.SUB, build.wide(Kind.MUL, pairs, 2), 2))
+    root = build.constant(2**28, DType.INT32)
+    for _ in range(5):
+        cube = build.wide(Kind.MUL, multiply(multiply(root, root), root), 2**6)
+        root = build.wide(Kind.MUL, build.wide(Kind.SUB, multiply(root, 3 << 27), multiply(halves, cube)), 2**3)
+    operands = multiply(root, round(2**30.5)), build.wide(Kind.SUB, 22, pairs)
+    roots = build.wide(Kind.SHR, *operands, rounding=Rounding.NATURAL)
+    multiplier, shift = quantize_scale(1 / (math.sqrt(data.scale) * output.scale))
+    result = rescale_wide(build, roots, Scale(multiplier, shift + 20), output)
+    highest_at_zero = build.compute(Kind.SUB, [one, data], output, scale=Scale(32767))
+    return build.finish(build.compute(Kind.MAX, [result, highest_at_zero], output))
+
+
 def _bad_word_table(node: Node[ops.RealFunction]) -> object:
     if node.input.dtype is not DType.INT16 or node.op.curve is ops.Curve.NEG:
         return None
@@ -212,7 +236,12 @@ RULES = (
         ),
         rewrites=(byte_table,),
     ),
-    Rule(operators=(ops.Rsqrt,), names=("RSQRT",), limits=plain((DType.INT8,)), rewrites=(byte_table,)),
+    Rule(
+        operators=(ops.Rsqrt,),
+        names=("RSQRT",),
+        limits=plain((DType.INT8, DType.INT16)),
+        rewrites=(byte_table, rsqrt_by_newton),
+    ),
     Rule(
         operators=(ops.RealFunction,),
         names=tuple(curve.name for curve in ops.Curve if curve is not ops.Curve.GELU_TANH),

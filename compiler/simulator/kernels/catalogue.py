@@ -28,6 +28,7 @@ KERNELS: Mapping[str, Kernel] = {
     "RELU6": functions.relu6,
     "RESHAPE": functions.same_values,
     "ROUND": functions.rounded(np.rint),
+    "RSQRT": functions.inverse_root,
     "SIN": functions.rounded(np.sin),
     "SOFTMAX": functions.softmax,
     "SQUARE": functions.rounded(np.square),

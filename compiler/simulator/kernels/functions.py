@@ -9,7 +9,7 @@ import numpy as np
 
 from compiler.formats.tflite.model import TensorType
 from compiler.simulator.kernels.call import SIGNED_TYPES, Call, Kernel
-from compiler.simulator.kernels.fixed_point import nearest, times
+from compiler.simulator.kernels.fixed_point import halved, nearest, product, times
 from compiler.simulator.memory import Array
 from compiler.support.arithmetic import FloatArray, IntArray
 
@@ -53,6 +53,20 @@ def sum_or_difference(operation: Callable[[IntArray, IntArray], IntArray]) -> Ke
         return call.output.stored(result, call.activation)
 
     return kernel
+
+
+def inverse_root(call: Call) -> Array | None:
+    """On int16, LiteRT interpolates a table. Micro iterates with 28 fraction bits, and keeps 20 of them."""
+    if call[0].type is not TensorType.INT16:
+        return None
+    values = np.maximum(call[0].centred, 1)
+    quarterings = (29 - np.frexp(values)[1].astype(np.int64)) // 2
+    halves, roots = values << 2 * quarterings - 2, np.full_like(values, 1 << 28)
+    for _ in range(5):
+        roots = product(roots, 3 << 27) - product(halves, product(product(roots, roots), roots) << 6) << 3
+    roots = halved(product(roots, round(2**31 / 2**0.5)), 22 - quarterings)
+    factor = 2**-20 / (np.sqrt(call[0].scale) * call.output.scale)
+    return call.output.stored(np.where(call[0].centred > 0, times(roots, factor), 2**15))
 
 
 def squared_difference(call: Call) -> Array | None:

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from compiler.api import compile_steps
 from compiler.lowering.rules import functions, softmax
 from compiler.pipeline.model import load_model
 from compiler.pipeline.simulate import run_compiled
@@ -8,7 +9,7 @@ from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options
 from compiler.simulator.reference import run_reference
 from compiler.target.resolve import resolve_target
-from tests.support.micro import run_on_micro
+from tests.support.micro import assert_reference_equals_micro, run_on_micro
 from tests.support.passes import RandomModel, rewrites_used, seeded
 
 SHAPE = (1, 9, 11, 31)  # enough to meet all 256 values
@@ -94,6 +95,18 @@ def test_hard_swish(seed):
     m = RandomModel(seed, ("int8", "uint8"))
     span = m.pick(1, 8, 60)
     m.check(m.operator("HARD_SWISH", [m.data(SHAPE, span)], **m.quantisation(span)), rewrite=functions.byte_table)
+
+
+@seeded
+def test_rsqrt_of_every_word(seed):
+    m = RandomModel(seed, ("int16",))
+    data = m.data((128, 256))
+    model = m.to_bytes(m.operator("RSQRT", [data], scale=m.quantisation(4 * 10**seed)["scale"]))
+    inputs = [np.arange(2**15, dtype=np.int16).reshape(data.shape)]
+    assert functions.rsqrt_by_newton in rewrites_used(load_model(model, "model.tflite").container.main)
+    compiled = compile_steps(model, "ethos-u55-256")[-1].to_tflite()
+    assert np.array_equal(run_compiled(compiled, inputs)[0], run_reference(model, inputs)[0])
+    assert_reference_equals_micro(model, [inputs])
 
 
 @seeded
