@@ -15,7 +15,7 @@ from compiler.target.hardware import Memory, MemoryKind, MemoryMode
 if TYPE_CHECKING:
     from compiler.target.platform import Platform
 
-MOST_NAMED_MEMORIES = 4  # each may need a region, and a command can name only eight
+MOST_NAMED_MEMORIES = 6  # placement tries every circle among them
 _WRITE_TO_READ_LATENCY = 0.5  # as in Arm's example systems with DRAM
 
 
@@ -104,4 +104,6 @@ def with_memories(platform: Platform, memories: Sequence[NamedMemory], bus: Bus)
     if not memories:
         return platform
     external, *further = (memory.as_memory(bus, platform.clock_hz) for memory in memories)
-    return replace(platform, external=external, further=tuple(further), ports_used=(platform.ports_used[0], 1))
+    return replace(
+        platform, external=external, further=tuple(further), ports_used=(platform.ports_used[0], 1), device=None
+    )

@@ -4,31 +4,18 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
+from compiler.schedule.options import Store
 from dse.designs.assembly import Assembly
 from dse.designs.design import Design
-from dse.engine.backend import Job, ModelFile
+from dse.designs.placement import Tenant, allowed_memories, placed, within_memories
+from dse.engine.backend import ModelFile
 from dse.engine.engine import CompilerJob, Engine, Result
+from dse.runs.jobs import can_have_banks, compiler_job_for, with_resident_weights
 from dse.runs.requests import FASTEST, SMALLEST, Requests, with_request
-from dse.spec.sweep import Spec, Workload
+from dse.spec.sweep import Spec
 from dse.spec.variants import Variant
-
-_NOMINAL_CLOCK_HZ = 1e9
-
-
-def compiler_job_for(spec: Spec, variant: Variant, workload: Workload, model: ModelFile) -> CompilerJob:
-    """Leaves out what no cycle count depends on, so that variants which differ only there share their work."""
-    assert variant.platform is not None
-    platform = replace(variant.platform, clock_hz=_NOMINAL_CLOCK_HZ, overhead_cycles=0.0, device=None)
-    job = Job(
-        model_sha256=model.sha256,
-        drop_float_edges=not spec.cpu.keep_float_edges,
-        accelerator=variant.accelerator,
-        platform=platform if variant.estimator == "vela" else replace(platform, ports_used=(1, 1)),
-        options=replace(variant.options, preserve_inputs=workload.preserve_inputs),
-    )
-    return CompilerJob(variant.compiler, job)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +27,8 @@ class Evaluator:
 
     def designs(self, variants: Sequence[Variant]) -> Iterator[tuple[Variant, list[Design]]]:
         """Every SRAM size and strategy of each variant, as the variants finish."""
-        compiler_jobs = {variant: self._first_compiler_jobs(variant) for variant in variants}
+        asked = {placed: variant for variant, placed in self._placed(variants)}
+        compiler_jobs = {variant: self._first_compiler_jobs(variant) for variant in asked}
         later: dict[Variant, Requests] = {}
         flat = {
             variant: [compiler_job for group in groups for compiler_job in group]
@@ -48,22 +36,51 @@ class Evaluator:
         }
         for variant, found in self._gather(flat):
             results = [[found[compiler_job] for compiler_job in group] for group in compiler_jobs[variant]]
+            checked, results = within_memories(self.spec, variant, results)
             if variant.compiler.gives_staircase or variant.platform is None:
-                yield variant, self._picked(Assembly(self.spec, variant, results))
+                yield asked[variant], self._picked(Assembly(self.spec, checked, results))
             else:
-                later[variant] = Requests(self.spec, variant, results)
+                later[variant] = Requests(self.spec, checked, results)
         for variant, found in self._gather({variant: requests.compiler_jobs() for variant, requests in later.items()}):
-            yield variant, list(later[variant].designs(found))
+            yield asked[variant], list(later[variant].designs(found))
+
+    def _placed(self, variants: Sequence[Variant]) -> Iterator[tuple[Variant, Variant]]:
+        """Each variant, and the same with its constants placed. For that, each workload is tried in each memory."""
+        trials = {}
+        for variant in variants:
+            if variant.memories and variant.stores is None and variant.compiler.gives_staircase:
+                trials[variant] = {
+                    (load.name, memory): compiler_job_for(
+                        self.spec, variant, load, self.models[load.name], (Store(memory),)
+                    )
+                    for load in self.spec.workloads
+                    for memory in allowed_memories(variant, load)
+                }
+            else:
+                yield variant, variant
+        for variant, found in self._gather({variant: [*each.values()] for variant, each in trials.items()}):
+            tenants = []
+            for load in self.spec.workloads:
+                outlines = {at: found[trials[variant][load.name, at]].outline for at in allowed_memories(variant, load)}
+                if staircases := {at: outline.staircase for at, outline in outlines.items() if outline.staircase}:
+                    can_be_split = can_have_banks(self.models[load.name])
+                    tenants.append(Tenant(workload=load, staircases=staircases, can_be_split=can_be_split))
+            yield variant, placed(self.spec, variant, tenants)
 
     def _first_compiler_jobs(self, variant: Variant) -> list[list[CompilerJob]]:
         """For each workload, the jobs that depend on no earlier result."""
         if variant.platform is None:
             return [[] for _ in self.spec.workloads]
+        models = [self.models[load.name] for load in self.spec.workloads]
         compiler_jobs = [
-            compiler_job_for(self.spec, variant, load, self.models[load.name]) for load in self.spec.workloads
+            compiler_job_for(self.spec, variant, *pair) for pair in zip(self.spec.workloads, models, strict=True)
         ]
         if variant.compiler.gives_staircase:
-            return [[compiler_job] for compiler_job in compiler_jobs]
+            is_resident = variant.has_resident_weights and not variant.why_too_small
+            return [
+                [compiler_job, *[with_resident_weights(compiler_job)] * (is_resident and can_have_banks(model))]
+                for compiler_job, model in zip(compiler_jobs, models, strict=True)
+            ]
         return [
             [with_request(compiler_job, SMALLEST), with_request(compiler_job, FASTEST)]
             for compiler_job in compiler_jobs
@@ -91,7 +108,7 @@ class Evaluator:
         for result in self.engine.results(waiting):
             for variant in waiting[result.compiler_job]:
                 found[variant][result.compiler_job] = result
-                # A compiler that gives no staircase is asked in two rounds.
-                self.on_progress((1 if variant.compiler.gives_staircase else 0.5) / counts[variant])
+                is_one_round = variant.compiler.gives_staircase and not variant.memories
+                self.on_progress((1 if is_one_round else 0.5) / counts[variant])
                 if len(found[variant]) == counts[variant]:
                     yield variant, found.pop(variant)

@@ -25,9 +25,10 @@ def stored_designs(run: Run, variant: Variant, budget_bytes: int | None, strateg
 
 def design_on(run: Run, design: Design, variant: Variant) -> Design:
     """The design on other hardware, with more SRAM if it must. What is compiled for it is not saved in the run."""
+    variant = next((other for other in run.variants if other.values == variant.values), variant)
     with _engine_for(run, variant) as engine:
         found = _designs(run, engine, variant, design.sram_budget_bytes, design.strategy)[0]
-        if found.status is Status.DOES_NOT_FIT:
+        if found.status is Status.DOES_NOT_FIT and not found.variant.why_too_small:
             return _designs(run, engine, variant, found.min_sram_bytes, Strategy.SIZE)[0]
         return found
 

@@ -14,6 +14,7 @@ from compiler.support.units import Delay
 from compiler.target.accelerator import ACCELERATORS
 from compiler.target.hardware import MemoryKind
 from compiler.target.vela_ini.settings import AREA_KEYS, CHIP_KEYS, KEYS, MEMORY_KINDS, PORT_KEYS, Part
+from dse.spec.memories import FIGURES, memory_and_figure
 from dse.spec.metrics import BYTES, BYTES_PER_SECOND, HERTZ, SHARE
 from dse.spec.sweep import Compiler, Strategy
 
@@ -104,8 +105,23 @@ def _ini_axes() -> Iterator[Axis]:
         yield Axis(key, KEYS[Part.MODE][key], "as in a vela.ini")
 
 
-AXES = {
-    axis.name: axis
+class _Axes(dict[str, Axis]):
+    """It lists the axes of `space`, and also knows those of any named memory."""
+
+    def __missing__(self, name: str) -> Axis:
+        if (found := memory_and_figure(name)) is None:
+            raise KeyError(name)
+        memory, key = found
+        figure, resource = FIGURES[key], "memory_size" if key == "size" else None
+        column = f"memory_{memory}_{key}{figure.unit}"
+        return Axis(name, figure.parse, figure.meaning, figure.show, column, resource, takes_ranges=key != "kind")
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(name) or memory_and_figure(str(name)) is not None
+
+
+AXES = _Axes(
+    (axis.name, axis)
     for axis in (
         Axis("compiler", _parse_compiler, "native, vela, or {NAME: PATH} of a Vela executable"),
         Axis("accelerator", _parse_accelerator, "the NPU", lambda name: name[len("ethos-") :].upper(), resource="macs"),
@@ -125,7 +141,7 @@ AXES = {
         *(Axis(switch, parse_switch, "a switch of the scheduler", neutral=True) for switch in SWITCHES),
         *_ini_axes(),
     )
-}
+)
 DEFAULT_SPACE: dict[str, tuple[Any, ...]] = {
     "compiler": (Compiler("native"),),
     "accelerator": tuple(name for name in ACCELERATORS if "u55" in name),

@@ -31,20 +31,27 @@ def read_space(
     """With no catalogue, because a vela.ini was wrong, the names of sections go unchecked."""
     space = dict(DEFAULT_SPACE)
     for name, axis_node in walker.fields(node, "space", AXES, AXIS_ALIASES).items():
-        errors_before = len(walker.errors)
-        values: dict[Any, None] = {}
-        items = walker.items(axis_node)
-        for item in items:
-            with walker.at_item(item, name):
-                values |= dict.fromkeys(_item_values(walker, AXES[name], item, catalogue, files))
-            if len(values) > MAX_AXIS_VALUES:
-                break
-        if len(walker.errors) == errors_before:
-            with walker.at(axis_node, name):
-                space[name] = _checked(tuple(values))
-                if AXES[name].takes_ranges:
-                    refuse_missing_units([text for item in items for text in _quantities(item)], AXES[name].parse)
+        if values := axis_values(walker, AXES[name], axis_node, catalogue, files):
+            space[name] = values
     return {name: space[name] for name in AXES if name in space}
+
+
+def axis_values(walker: Walker, axis: Axis, node: Node, catalogue: Catalogue | None, files: Files) -> tuple[Any, ...]:
+    """None at all if any is wrong."""
+    errors_before, items = len(walker.errors), walker.items(node)
+    values: dict[Any, None] = {}
+    for item in items:
+        with walker.at_item(item, axis.name):
+            values |= dict.fromkeys(_item_values(walker, axis, item, catalogue, files))
+        if len(values) > MAX_AXIS_VALUES:
+            break
+    if len(walker.errors) == errors_before:
+        with walker.at(node, axis.name):
+            checked = _checked(tuple(values))
+            if axis.takes_ranges:
+                refuse_missing_units([text for item in items for text in _quantities(item)], axis.parse)
+            return checked
+    return ()
 
 
 def _item_values(walker: Walker, axis: Axis, item: Node, catalogue: Catalogue | None, files: Files) -> list[Any]:

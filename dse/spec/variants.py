@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
-from compiler.schedule.options import Options
+from compiler.schedule.options import Options, Store
 from compiler.support.errors import InvalidTargetError
 from compiler.support.units import tidy
-from compiler.target.accelerator import ACCELERATORS
+from compiler.target.accelerator import ACCELERATORS, Bus
 from compiler.target.hardware import Memory, MemoryKind, MemoryMode
-from compiler.target.named_memory import NamedMemory
+from compiler.target.named_memory import NamedMemory, in_port_order, with_memories
 from compiler.target.platform import Platform
 from compiler.target.resolve import platform_with_notes
 from compiler.target.vela_ini.settings import KEYS, SRAM_LIMIT_KEY, Part, Section
 from dse.spec.axes import PICK_AXES, SWITCHES
+from dse.spec.memories import memories_at
 from dse.spec.sweep import Compiler, Spec
 
 Position = tuple[int, ...]  # an index into each of `variant_axes`
@@ -33,6 +34,15 @@ class Variant:
     sram_limit_bytes: int | None  # no program may need more, whatever the budget
     options: Options
     notes: tuple[str, ...]
+    # With named memories, once the constants are placed: those of each workload, by its name.
+    stores: Mapping[str, tuple[Store, ...]] | None = None
+    why_too_small: str = ""  # if the named memories cannot hold the constants
+
+    @property
+    def has_resident_weights(self) -> bool:
+        """With everything in SRAM, there is nothing left to copy there."""
+        is_asked = bool(self.values.get("resident_weights"))
+        return is_asked and self.platform is not None and self.platform.external is not None
 
     @property
     def compiler(self) -> Compiler:
@@ -91,23 +101,36 @@ def variant_of(spec: Spec, values: Mapping[str, Any], position: Position = ()) -
     mode = _section(spec, Part.MODE, values["memory_mode"], values)
     platform: Platform | None = None
     notes: tuple[str, ...] = ()
+    memories: tuple[NamedMemory, ...] = ()
     why_invalid = ""
     try:
         if not values["compiler"].compiles_for(accelerator):
             raise InvalidTargetError(f"only Vela compiles for an Ethos-{family.upper()}; set `compiler: vela`")
         named, notes = platform_with_notes(family, system, mode)
-        platform = _overridden(named, values)
+        memories = in_port_order(memories_at(values), named.mode)
+        _check_compiler(values, memories, named)
+        platform = _overridden(named, values, memories, accelerator.bus)
     except InvalidTargetError as error:
         why_invalid = str(error)
     return Variant(
         position=position,
         values={**values, "system": system.name, "memory_mode": mode.name},
         platform=platform,
+        memories=memories if platform else (),
         why_invalid=why_invalid,
         sram_limit_bytes=_sram_limit_bytes(spec, system, mode, platform),
         options=Options(steps=spec.steps, **{key: values[key] for key in ("allocator", *SWITCHES) if key in values}),
         notes=notes,
     )
+
+
+def _check_compiler(values: Mapping[str, Any], memories: Sequence[NamedMemory], platform: Platform) -> None:
+    if values["compiler"].is_native or platform.external is None:
+        return
+    if values.get("resident_weights"):
+        raise InvalidTargetError("only our own compiler keeps weights resident")
+    if len(memories) > 1:
+        raise InvalidTargetError("only our own compiler places constants among several memories")
 
 
 def _sram_limit_bytes(spec: Spec, system: Section, mode: Section, platform: Platform | None) -> int | None:
@@ -123,14 +146,15 @@ def _section(spec: Spec, part: Part, name: str | None, values: Mapping[str, Any]
     return replace(section, settings={**section.settings, **{key: values[key] for key in values if key in KEYS[part]}})
 
 
-def _overridden(platform: Platform, values: Mapping[str, Any]) -> Platform:
+def _overridden(platform: Platform, values: Mapping[str, Any], memories: Sequence[NamedMemory], bus: Bus) -> Platform:
     clock_hz = values.get("clock", platform.clock_hz)
     external = platform.external and _retimed(platform.external, clock_hz / platform.clock_hz)
+    platform = with_memories(replace(platform, clock_hz=clock_hz, external=external), memories, bus)
     return replace(
         platform,
-        clock_hz=clock_hz,
         sram=_adjusted(platform.sram, values, clock_hz),
-        external=external and _adjusted(external, values, clock_hz),
+        external=platform.external and _adjusted(platform.external, values, clock_hz),
+        further=tuple(_adjusted(memory, values, clock_hz) for memory in platform.further),
     )
 
 
@@ -155,18 +179,22 @@ def _adjusted(memory: Memory, values: Mapping[str, Any], clock_hz: float) -> Mem
 
 
 def resources_of(variant: Variant) -> dict[str, float]:
-    """The metrics that the hardware alone sets. A memory that is neither used nor on an axis counts as zero."""
+    """The metrics that the hardware alone sets. A memory that is neither used nor on an axis counts as zero.
+
+    Several of one kind add up their bandwidths, and have their mean latency.
+    """
     platform, values = variant.platform, variant.values
     if platform is None:
         return {"macs": variant.macs}
     share = values.get("bus_share", 1.0)
     resources = {"macs": variant.macs, "clock": platform.clock_hz, "bus_share": share}
     for kind in MemoryKind:
-        memory = platform.memory(kind)
+        memories = [memory for memory in platform.memories if memory.kind is kind]
         # Nine digits, so that the rounding of bytes per cycle does not tell equal memories apart.
-        rate = float(f"{memory.bytes_per_cycle * platform.clock_hz / share:.9g}") if memory else 0.0
+        rate = float(f"{sum(memory.bytes_per_cycle for memory in memories) * platform.clock_hz / share:.9g}")
         resources[f"{kind}_bandwidth"] = values.get(f"{kind}_bandwidth", rate)
         delay = values.get(f"{kind}_latency")
-        cycles = delay.in_cycles(platform.clock_hz) if delay else memory.read_latency_cycles if memory else 0.0
+        cycles = sum(memory.read_latency_cycles for memory in memories) / max(len(memories), 1)
+        cycles = delay.in_cycles(platform.clock_hz) if delay else cycles
         resources[f"{kind}_latency"] = float(f"{cycles / platform.clock_hz * 1e9:.9g}")
     return resources

@@ -5,14 +5,16 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import astuple, dataclass, fields, replace
+from itertools import starmap
 from typing import Any
 
+from compiler.schedule import options
 from compiler.target.platform import Platform
 from dse.engine import plain
 from dse.engine.backend import ModelFile, Request
 from dse.engine.engine import CompilerJob
-from dse.runs.evaluation import compiler_job_for
+from dse.runs.jobs import compiler_job_for, with_resident_weights
 from dse.runs.requests import with_request
 from dse.runs.schema import format_1
 from dse.runs.schema.store import Store
@@ -48,9 +50,10 @@ def save_summary(store: Store, summary: Summary, keys: Mapping[CompilerJob, str]
     for compiler_job, key in keys.items():
         request = compiler_job.job.request
         asked = {"optimise": request.optimise, "arena_cache_bytes": request.arena_cache_bytes} if request else None
-        answers[replace(compiler_job, job=replace(compiler_job.job, request=None))].append(
-            {"request": asked, "key": key}
-        )
+        own = compiler_job.job.options
+        job = replace(compiler_job.job, request=None, options=replace(own, resident_weights=False))
+        answer = {"request": asked, "key": key} | ({"resident_weights": True} if own.resident_weights else {})
+        answers[replace(compiler_job, job=job)].append(answer)
     document = {
         "spec": spec_document(spec),
         "spec_path": spec.path,
@@ -67,6 +70,8 @@ def save_summary(store: Store, summary: Summary, keys: Mapping[CompilerJob, str]
                 "platform": json.loads(plain.dumps(variant.platform)),
                 "why_invalid": variant.why_invalid,
                 "sram_limit_bytes": variant.sram_limit_bytes,
+                "stores": variant.stores and {name: [*map(astuple, own)] for name, own in variant.stores.items()},
+                "why_too_small": variant.why_too_small,
                 "records": {
                     name: answers[compiler_job] for name, compiler_job in _compiler_jobs(spec, variant, summary.models)
                 },
@@ -101,12 +106,19 @@ def read_summary(store: Store) -> Summary:
                 platform=platform,
                 why_invalid=entry["why_invalid"],
                 sram_limit_bytes=entry["sram_limit_bytes"],
+                stores=_stores(entry.get("stores")),
+                why_too_small=entry.get("why_too_small", ""),
             )
             for name, compiler_job in _compiler_jobs(spec, variants[index], models):
                 for answer in entry["records"][name]:
                     request = answer["request"]
-                    keys[with_request(compiler_job, Request(**request)) if request else compiler_job] = answer["key"]
+                    asked = with_resident_weights(compiler_job) if answer.get("resident_weights") else compiler_job
+                    keys[with_request(asked, Request(**request)) if request else asked] = answer["key"]
         return Summary(spec=spec, models=models, variants=variants, provenance=provenance)
+
+
+def _stores(stored: Mapping[str, Any] | None) -> dict[str, tuple[options.Store, ...]] | None:
+    return None if stored is None else {name: tuple(starmap(options.Store, own)) for name, own in stored.items()}
 
 
 def _compiler_jobs(spec: Spec, variant: Variant, models: Mapping[str, ModelFile]) -> Iterator[tuple[str, CompilerJob]]:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from dse.engine.backend import ModelFile
-from dse.runs.evaluation import compiler_job_for
+from dse.runs.jobs import compiler_job_for
 from dse.runs.render.tables import system_hash
 from dse.runs.schema import format_1
 from dse.spec.variants import every_variant

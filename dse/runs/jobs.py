@@ -1,0 +1,70 @@
+"""The compiler jobs behind a hardware variant's designs."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from compiler.formats.executorch.reader import is_pte
+from compiler.schedule.options import Store
+from compiler.target.hardware import Memory, MemoryMode
+from compiler.target.platform import Platform
+from dse.engine.backend import Job, ModelFile
+from dse.engine.engine import CompilerJob
+from dse.spec.sweep import Spec, Workload
+from dse.spec.variants import Variant
+
+_NOMINAL_CLOCK_HZ = 1e9
+_FIRST_MEMORY = Store(1)  # behind the second port, where a memory mode has the constants
+
+
+def compiler_job_for(
+    spec: Spec, variant: Variant, workload: Workload, model: ModelFile, stores: tuple[Store, ...] = ()
+) -> CompilerJob:
+    """Leaves out what no cycle count depends on, so that variants which differ only there share their work.
+
+    Without `stores`, the constants lie where the variant has placed them.
+    """
+    assert variant.platform is not None
+    stores = stores or (variant.stores or {}).get(workload.name, (_FIRST_MEMORY,))
+    platform = replace(_in_use(variant.platform, stores), clock_hz=_NOMINAL_CLOCK_HZ, overhead_cycles=0.0, device=None)
+    options = replace(variant.options, preserve_inputs=workload.preserve_inputs)
+    job = Job(
+        model_sha256=model.sha256,
+        drop_float_edges=not spec.cpu.keep_float_edges,
+        accelerator=variant.accelerator,
+        platform=platform if variant.estimator == "vela" else replace(platform, ports_used=(1, 1)),
+        options=options if stores == (_FIRST_MEMORY,) else replace(options, stores=stores),
+    )
+    return CompilerJob(variant.compiler, job)
+
+
+def with_resident_weights(compiler_job: CompilerJob) -> CompilerJob:
+    """The job for the further steps. The plain ones are those of a variant without resident weights."""
+    job = compiler_job.job
+    return replace(compiler_job, job=replace(job, options=replace(job.options, resident_weights=True)))
+
+
+def can_have_banks(model: ModelFile) -> bool:
+    """ExecuTorch gives the NPU one region of constants, so a .pte is neither split nor resident."""
+    return not is_pte(model.data)
+
+
+def _in_use(platform: Platform, stores: tuple[Store, ...]) -> Platform:
+    """An idle memory keeps its place, so that traffic is in the variant's order, but loses its figures."""
+    if not platform.further:
+        return platform
+    used = {store.memory for store in stores} | ({1} if platform.mode is MemoryMode.DEDICATED_SRAM else set())
+    external, *further = (each if at in used else _idle(each) for at, each in enumerate(platform.memories[1:], 1))
+    return replace(platform, external=external, further=tuple(further))
+
+
+def _idle(memory: Memory) -> Memory:
+    return Memory(
+        kind=memory.kind,
+        bytes_per_cycle=1.0,
+        burst_bytes=1,
+        read_latency_cycles=0.0,
+        write_latency_cycles=0.0,
+        max_reads=1,
+        max_writes=1,
+    )
