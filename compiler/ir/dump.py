@@ -77,6 +77,8 @@ class _PassPrinter:
             return f"{step.source}: CPU {self.storages(step.reads)} -> {self.storages(step.writes)} ({step.reason})"
         if not isinstance(step, NpuPass):
             return f"{step.source}: view {self.storages(step.reads)}".rstrip()
+        if step.chain:
+            return "\n  then ".join(map(self.line, step.chain))
         operands = [self._operand(operand) for operand in (step.ifm, step.ifm2) if operand is not None]
         flow = f"{', '.join(operands[:: -1 if step.swap_operands else 1])} -> {self._operand(step.ofm)}"
         sources = "+".join(map(str, (step.source, *step.fused_sources)))
@@ -93,12 +95,17 @@ class _PassPrinter:
             return f"{operand.value}:{meaning}"
         text = self._storage(operand.storage)
         if operand != FeatureMap.dense(operand.storage, operand.element, operand.zero_point):
-            text += f"<{_sizes(operand.shape)} at {operand.offset} by {operand.row_stride},{operand.column_stride}>"
+            strides = f"{operand.row_stride},{operand.column_stride}"
+            strides += f",{operand.channel_stride}" * (operand.channel_stride != 1)
+            text += f"<{_sizes(operand.shape)} at {operand.offset} by {strides}>"
         return f"{text}:{meaning}"
 
 
 def _settings(step: NpuPass) -> Iterable[str]:
-    if step.window != Window():
+    if resampling := step.window.resampling:
+        places = "; ".join(f"{a.step}/{a.denominator} from {a.offset}" for a in (resampling.y, resampling.x))
+        yield f"{'bilinear' if resampling.interpolates else 'nearest'}({places})"
+    elif step.window != Window():
         axes = (
             f"{a.taps} by {a.stride}, dilation {a.dilation}, pad {a.pad_before}" for a in (step.window.y, step.window.x)
         )

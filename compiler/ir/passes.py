@@ -34,6 +34,7 @@ class Element(Enum):
     INT8 = (1, True)
     INT16 = (2, True)
     INT32 = (4, True)
+    INT64 = (8, True)  # only as a result
 
     def __init__(self, size_bytes: int, signed: bool) -> None:
         self.size_bytes = size_bytes
@@ -64,6 +65,8 @@ class Storage:
 class FeatureMap:
     """A view of a storage: element (y, x, c) is number `offset + y * row_stride + x * column_stride + c` in it.
 
+    An NPU that transposes as it writes takes an OFM with a `channel_stride`. Then its columns lie side by side instead.
+
     Slices, concatenation, reshapes and transposes are all views. One that keeps the storage's own strides leaves the
     scheduler free to choose bricks and rolling buffers; any other pins the storage to its linear layout.
     """
@@ -75,6 +78,7 @@ class FeatureMap:
     offset: int
     row_stride: int
     column_stride: int
+    channel_stride: int = 1
 
     @staticmethod
     def dense(storage: Storage, element: Element, zero_point: int, shape: Shape | None = None) -> FeatureMap:
@@ -88,15 +92,21 @@ class Scalar:
 
     element: Element
     zero_point: int
-    value: int  # must fit 16 bits
+    value: int  # no wider than the family's scalars
 
 
 class Kind(Enum):
+    """The operations of all families together. A family's rules give only those that it has."""
+
     CONV = auto()
     DEPTHWISE = auto()
+    MATMUL = auto()  # of two maps of one row: OFM channel n sums the products with pixel n of IFM2
     MAX_POOL = auto()
+    MIN_POOL = auto()
     AVERAGE_POOL = auto()
     REDUCE_SUM = auto()
+    ARG_MAX = auto()  # the place of the first largest element in a window of one row
+    RESIZE = auto()
     MUL = auto()
     ADD = auto()
     SUB = auto()
@@ -107,6 +117,14 @@ class Kind(Enum):
     CLZ = auto()
     SHR = auto()
     SHL = auto()
+    DIV = auto()  # towards zero
+    EQ = auto()  # these four give -1 for true, and 0
+    NE = auto()
+    GE = auto()
+    GT = auto()
+    AND = auto()
+    OR = auto()
+    AND_NOT = auto()
 
     @property
     def is_elementwise(self) -> bool:
@@ -145,11 +163,28 @@ class Axis(NamedTuple):
         return (ofm_size - 1) * self.stride + self.span - self.pad_before - ifm_size
 
 
+class Sampling(NamedTuple):
+    """Along one axis, output i lies at input `(i * step + offset) / denominator`."""
+
+    step: int
+    offset: int
+    denominator: int
+
+
+class Resampling(NamedTuple):
+    """A resize takes the nearest input, or interpolates and rounds halves away from zero. The edges repeat."""
+
+    y: Sampling
+    x: Sampling
+    interpolates: bool
+
+
 @dataclass(frozen=True, slots=True)
 class Window:
     y: Axis = field(default_factory=Axis)
     x: Axis = field(default_factory=Axis)
     upscale: Upscale = Upscale.NONE  # doubles both axes of the IFM, before padding
+    resampling: Resampling | None = None  # of a resize, which has none of the above
 
 
 class Scale(NamedTuple):
@@ -224,6 +259,10 @@ class NpuPass:
 
     A padded average pool must still give the `ofm_scale` of its whole window, and zero points that suit it: an inner
     stripe may have no padding left, and then the hardware scales the sum instead of dividing it.
+
+    A pass with a `chain` stands for all those passes, each of which hands its result to the next inside the NPU. It has
+    the head's kind, window and weights, the last one's OFM, the one table among them, and as IFM2 any second map that
+    they read.
     """
 
     kind: Kind
@@ -239,6 +278,7 @@ class NpuPass:
     ofm_scale: Scale = field(default_factory=Scale)  # all others
     operand_scaling: OperandScaling = field(default_factory=OperandScaling)
     rounding: Rounding = Rounding.DOUBLE
+    chain: tuple[NpuPass, ...] = field(default=(), repr=False)
 
     @property
     def operands(self) -> tuple[FeatureMap, ...]:

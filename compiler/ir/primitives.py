@@ -14,7 +14,8 @@ from compiler.ir.tensors import Dims
 class Compute(Operator):
     """One kind of NPU operation, on tensors of any rank whose last axis is the channels.
 
-    A window other than the default needs NHWC. Elementwise operands broadcast as in NumPy.
+    A window other than the default needs NHWC. Elementwise operands broadcast as in NumPy, and so do the
+    leading axes of a product of [..., rows, terms] and [..., columns, terms].
     """
 
     kind: Kind
@@ -36,7 +37,7 @@ class Compute(Operator):
     @property
     def is_windowed_pool(self) -> bool:
         """Any pool but the 1x1 average, which serves to copy and convert. Arm has these keep their type."""
-        return self.kind in (Kind.MAX_POOL, Kind.AVERAGE_POOL) and not self.is_per_element
+        return self.kind in (Kind.MAX_POOL, Kind.MIN_POOL, Kind.AVERAGE_POOL) and not self.is_per_element
 
     @property
     def is_output_stage(self) -> bool:

@@ -39,8 +39,8 @@ class DType(StrEnum):
 
     @property
     def element(self) -> Element:
-        """Only for the four types that the NPU has."""
-        return Element[self.name]
+        """Only for the types that an NPU has. A truth value is a byte of 0 or 1."""
+        return Element.INT8 if self is DType.BOOL else Element[self.name]
 
 
 _SIZE_BYTES = {DType.BOOL: 1, DType.RESOURCE: 4} | {

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -22,7 +23,8 @@ def pass_faults(graph: PassGraph) -> Iterator[str]:
     for number, step in enumerate(graph.passes):
         faults: list[str] = []
         if isinstance(step, NpuPass):
-            faults += _operation_faults(step)
+            faults += [fault for link in step.chain or (step,) for fault in _operation_faults(link)]
+            faults += _chain_faults(step)
             if not faults:
                 faults += _dataflow_faults(step, {s: flags(s) for s in step.reads + step.writes}, graph.persistent)
         elif not isinstance(step, MemoryPass):
@@ -39,8 +41,8 @@ def pass_faults(graph: PassGraph) -> Iterator[str]:
 
 def _bytes_of(view: FeatureMap, flags: BoolArray) -> BoolArray:
     size = view.element.size_bytes
-    strides = (view.row_stride * size, view.column_stride * size, 1)
-    return as_strided(flags[view.offset * size :], (*view.shape[:2], view.shape.depth * size), strides)
+    strides = (view.row_stride * size, view.column_stride * size, view.channel_stride * size, 1)
+    return as_strided(flags[view.offset * size :], (*view.shape, size), strides)
 
 
 def _dataflow_faults(step: NpuPass, flags: dict[Storage, BoolArray], persistent: tuple[Storage, ...]) -> Iterator[str]:
@@ -55,6 +57,16 @@ def _dataflow_faults(step: NpuPass, flags: dict[Storage, BoolArray], persistent:
         yield f"writes bytes of {storage.name} a second time"
 
 
+def _chain_faults(step: NpuPass) -> Iterator[str]:
+    for earlier, later in pairwise(step.chain):
+        handed = [operand for operand in later.operands if operand.storage is earlier.ofm.storage]
+        if not later.kind.is_elementwise or not handed or later.ofm.shape != earlier.ofm.shape:
+            yield f"cannot hand the result of {earlier.kind.name} to {later.kind.name}"
+    inner = {link.ofm.storage for link in step.chain[:-1]}
+    if step.chain and {storage for link in step.chain for storage in link.reads} - inner != {*step.reads}:
+        yield "does not read what its chain reads"
+
+
 def _operation_faults(step: NpuPass) -> Iterator[str]:
     for view in (*step.operands, step.ofm):
         yield from _view_faults(view)
@@ -66,12 +78,22 @@ def _operation_faults(step: NpuPass) -> Iterator[str]:
         yield f"has the scale {step.ofm_scale}"
     if step.activation.table is not None and len(step.activation.table) not in (256, 1024, 2048):
         yield f"has a table of {len(step.activation.table)} bytes"
-    yield from _elementwise_faults(step) if step.kind.is_elementwise else _window_faults(step)
+    if any(view.channel_stride != 1 for view in step.operands) or (
+        step.ofm.channel_stride != 1 and step.ofm.column_stride != 1
+    ):
+        yield "has a map with neither channels nor an OFM's columns side by side"
+    if step.kind is Kind.MATMUL:
+        (rows, width, terms), columns = step.ifm.shape, step.ofm.shape.depth
+        if [view.shape for view in (*step.operands[1:], step.ofm)] != [(1, columns, terms), (rows, width, columns)]:
+            yield "multiplies matrices that do not fit each other"
+    elif step.kind is not Kind.RESIZE:
+        yield from _elementwise_faults(step) if step.kind.is_elementwise else _window_faults(step)
 
 
 def _view_faults(view: FeatureMap) -> Iterator[str]:
     height, width, depth = view.shape
-    end = view.offset + (height - 1) * view.row_stride + (width - 1) * view.column_stride + depth
+    end = view.offset + (height - 1) * view.row_stride + (width - 1) * view.column_stride
+    end += (depth - 1) * view.channel_stride + 1
     if not all(1 <= size <= 65536 for size in view.shape):
         yield f"has a map of {height}x{width}x{depth}"
     if min(view.offset, view.row_stride, view.column_stride) < 0:
@@ -89,7 +111,7 @@ def _elementwise_faults(step: NpuPass) -> Iterator[str]:
         yield "has the wrong number of operands"
     if step.ifm2 is not None and step.ifm2.element is not step.ifm.element:
         yield "has operands of different types"
-    if isinstance(step.ifm2, Scalar) and not -32768 <= step.ifm2.value <= 32767:
+    if isinstance(step.ifm2, Scalar) and not step.ifm2.element.lowest <= step.ifm2.value <= step.ifm2.element.highest:
         yield f"has the scalar {step.ifm2.value}"
     if isinstance(step.ifm2, FeatureMap) and any(
         size not in (1, full) for size, full in zip(step.ifm2.shape, step.ofm.shape, strict=True)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from compiler.ir.operators import Operator
-from compiler.lowering.rule import Rewrite, Rule
+from compiler.lowering.packing.abilities import PassAbilities
+from compiler.lowering.rule import Rewrite, Rule, unbound
 from compiler.lowering.rules.catalogue import shared_rules
 from compiler.lowering.rules.limits import WindowLimits
 
@@ -18,12 +19,19 @@ class LoweringFamily:
 
     limits: WindowLimits
     own_rules: tuple[Rule, ...]
+    abilities: PassAbilities = field(default_factory=PassAbilities)
     first_rewrites: Mapping[type[Operator], tuple[Rewrite, ...]] = field(default_factory=dict)  # tried before a rule's
+    unused_rewrites: frozenset[Callable[..., object]] = frozenset()  # shared ones, as they are written
 
     @cached_property
     def rules(self) -> Mapping[type[Operator], Rule]:
         listed = (*shared_rules(self.limits), *self.own_rules)
-        rules = {operator: rule for rule in listed for operator in rule.operators}
+        rules = {operator: rule for rule in map(self._without_unused, listed) for operator in rule.operators}
         for operator, rewrites in self.first_rewrites.items():
             rules[operator] = replace(rules[operator], rewrites=rewrites + rules[operator].rewrites)
         return rules
+
+    def _without_unused(self, rule: Rule) -> Rule:
+        return replace(
+            rule, rewrites=tuple(each for each in rule.rewrites if unbound(each) not in self.unused_rewrites)
+        )

@@ -17,6 +17,7 @@ from compiler.lowering.fusion.output_stage import fuse_output_stages, skip_shift
 from compiler.lowering.fusion.padding import fold_pads, write_out_pads
 from compiler.lowering.fusion.rectifiers import recognise_rectifiers
 from compiler.lowering.fusion.tables import merge_into_tables
+from compiler.lowering.packing.chains import chain_passes
 from compiler.lowering.packing.demand import order_by_demand
 from compiler.lowering.packing.islands import order_islands
 from compiler.lowering.packing.layers import Layer, written_layers
@@ -54,11 +55,13 @@ def lower(graph: Graph, family: LoweringFamily) -> Lowered:
     for phase in phases(family):
         primitives = phase(primitives)
     primitives = _without_cpu_state(primitives)
-    packed = pack(primitives)
+    packed = pack(primitives, family.abilities)
     passes = order_islands(_with_every_source(widen_thin_maps(packed.graph.passes), graph))
     passes = order_by_demand(replace(packed.graph, passes=passes))
+    passes = chain_passes(replace(packed.graph, passes=passes), family.abilities)
+    packed = replace(packed, graph=replace(packed.graph, passes=passes))
     return Lowered(
-        graph=replace(packed.graph, passes=passes),
+        graph=packed.graph,
         source=graph,
         placements={tensor.index: storage for tensor, storage in packed.storages.items() if tensor.index is not None},
         layers=tuple(written_layers(primitives, packed)),

@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Protocol
 
-from compiler.support.errors import InputError
 from compiler.target.accelerator import Accelerator, FamilyName
 
 if TYPE_CHECKING:
@@ -85,7 +84,9 @@ class _U55U65:
 class _U85:
     @cached_property
     def lowering(self) -> LoweringFamily:
-        raise InputError("only Vela compiles for an Ethos-U85")
+        from compiler.npu.u85.rules.family import LOWERING
+
+        return LOWERING
 
     @cached_property
     def execution(self) -> Execution:
@@ -107,10 +108,14 @@ class _U85:
         return partial(list_commands, CommandTable, MODES)
 
     def npu(self, hardware: Hardware) -> Npu:
-        raise InputError("only Vela compiles for an Ethos-U85")
+        from compiler.npu.u85.scheduling import U85Npu
+
+        return U85Npu(hardware)
 
     def emitter(self, flow: Dataflow) -> Emitter:
-        raise InputError("only Vela compiles for an Ethos-U85")
+        from compiler.npu.u85.emit.streams import U85Emitter
+
+        return U85Emitter(flow)
 
 
 _FAMILIES: dict[FamilyName, Family] = dict.fromkeys((FamilyName.U55, FamilyName.U65), _U55U65())

@@ -96,6 +96,7 @@ class Npu(Protocol):
     """One accelerator with its memories."""
 
     largest_block_dependency: int
+    jobs_turn_back: bool  # every other block of OFM channels takes the IFM's channels from the last to the first
     block_columns: int
     description_columns: int
     table_memory: TableMemory

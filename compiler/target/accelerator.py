@@ -130,14 +130,8 @@ NATIVE_ACCELERATORS = {name: accelerator for name, accelerator in ACCELERATORS.i
 
 
 def accelerator_named(name: str) -> Accelerator:
-    """One of the native ones: in any letter case, with `-` or `_`, with or without the `ethos` prefix."""
+    """In any letter case, with `-` or `_`, with or without the `ethos` prefix."""
     spelling = "ethos-" + re.sub(r"[-_\s]+", "-", name.strip().lower()).removeprefix("ethos-")
-    if spelling in NATIVE_ACCELERATORS:
-        return NATIVE_ACCELERATORS[spelling]
-    for other in ACCELERATORS.values():
-        if not other.is_native and spelling.startswith(f"ethos-{other.family}"):
-            raise InputError(
-                f"{name!r} is an Ethos-{other.family.upper()}, which only Vela compiles for; "
-                "sweep it with `compiler: vela`"
-            )
-    raise InputError(f"unknown accelerator {name!r}; choose from {', '.join(NATIVE_ACCELERATORS)}")
+    if spelling in ACCELERATORS:
+        return ACCELERATORS[spelling]
+    raise InputError(f"unknown accelerator {name!r}; choose from {', '.join(ACCELERATORS)}")

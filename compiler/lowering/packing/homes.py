@@ -31,8 +31,8 @@ def exposed_tensors(graph: Graph) -> list[Tensor]:
     return [*graph.outputs, *read_by_cpu]
 
 
-def choose_homes(graph: Graph) -> dict[Tensor, View]:
-    """Every exposed or assembled tensor gets one."""
+def choose_homes(graph: Graph, transposes: bool) -> dict[Tensor, View]:
+    """Every exposed or assembled tensor gets one. So does one with other channels, if the NPU `transposes`."""
     homes = {tensor: new_view(tensor) for tensor in exposed_tensors(graph)}
     births = _births(graph)
     for node in reversed(graph.nodes):
@@ -48,8 +48,12 @@ def choose_homes(graph: Graph) -> dict[Tensor, View]:
                         homes.setdefault(part, view_of_part(home, place, part))
             case Reshape() if home and (wish := home.reshaped(node.input.shape)):
                 homes.setdefault(node.input, wish)
-            case Select(axes=axes) as select if home and _is_transposition(select, node.input, node.output):
-                homes.setdefault(node.input, home.permuted(sorted(range(len(axes)), key=axes.__getitem__)))
+            case Select(axes=axes) as select if _is_transposition(select, node.input, node.output):
+                back = sorted(range(len(axes)), key=axes.__getitem__)
+                if transposes and not home and not new_view(node.input).permuted(axes).has_adjacent_channels:
+                    home = new_view(node.output)
+                if home:
+                    homes.setdefault(node.input, home.permuted(back))
     return homes
 
 

@@ -25,8 +25,12 @@ class Layer:
 
 
 def written_layers(graph: Graph, packed: Packed) -> Iterator[Layer]:
-    """A tensor that is only another view of a layer is left out, and so is one that was fused away."""
-    written = {step.ofm.storage for step in packed.graph.passes if isinstance(step, NpuPass)}
+    """A tensor that is only another view of a layer is left out, and so is one that was fused away.
+
+    So is one that is written transposed, since a layer map gives no stride between an OFM's channels.
+    """
+    results = [step.ofm for step in packed.graph.passes if isinstance(step, NpuPass)]
+    written = {ofm.storage for ofm in results} - {ofm.storage for ofm in results if ofm.channel_stride != 1}
     written -= set(packed.graph.persistent)
     covered: set[Tensor] = set()
     for node in graph.nodes:

@@ -21,7 +21,7 @@ _MACS_PER_LONE_ELEMENT = 512
 
 
 def compute_passes(op: Compute, operands: Sequence[Operand], output: View, sources: Sequence[int]) -> Iterator[NpuPass]:
-    order = _operand_order(operands, output)
+    order = _operand_order(operands, output) if op.kind.is_elementwise else range(len(operands))
     views = [view for at in order if isinstance(view := operands[at][0], View)]
     for *inputs, target in _operation_frames(op, views, output):
         maps: list[FeatureMap] = [
@@ -48,14 +48,15 @@ def compute_passes(op: Compute, operands: Sequence[Operand], output: View, sourc
         )
 
 
-def copy_passes(origin: View, target: View, dtype: DType, source: int) -> Iterator[NpuPass]:
+def copy_passes(origin: View, target: View, dtype: DType, source: int, transposes: bool) -> Iterator[NpuPass]:
     """A copy is a 1x1 average pool. It cares for no axis, so it takes them in whatever order is quickest.
+    It `transposes` as it writes if the NPU can, and otherwise moves single elements.
 
     Only elementwise inputs are known to take a stride of 0, so a copy that repeats is a MAX with the lowest value.
     """
     element = Element.INT16 if dtype.size_bytes > 1 else Element.UINT8 if dtype is DType.UINT8 else Element.INT8
     if dtype.size_bytes > 2:
-        origin, target = _in_copying_order(origin.in_units_of(2), target.in_units_of(2))
+        origin, target = _in_copying_order(origin.in_units_of(2), target.in_units_of(2), transposes)
     op = Compute(
         kind=Kind.AVERAGE_POOL,
         input_zero_points=(0,),
@@ -68,7 +69,7 @@ def copy_passes(origin: View, target: View, dtype: DType, source: int) -> Iterat
         origin = origin.walked((*origin.shape[:-1], (depth - 1) * step + 1), (*origin.strides[:-1], 1))
         op = replace(op, kind=Kind.CONV, weights=picking_weights(range(0, origin.shape[-1], step), origin.shape[-1]))
     elif not (origin.has_adjacent_channels and target.has_adjacent_channels) or _is_awkward(origin, target):
-        origin, target = _in_copying_order(origin, target)
+        origin, target = _in_copying_order(origin, target, transposes)
     operands: list[Operand] = [(origin, element)]
     if origin.repeats:
         op = replace(op, kind=Kind.MAX, input_zero_points=(0, 0))
@@ -101,11 +102,14 @@ def _is_awkward(origin: View, target: View) -> bool:
     return sum(size > 1 for size in origin.shape[:-1]) > 2 or not (origin.is_whole or target.is_whole)
 
 
-def _in_copying_order(origin: View, target: View) -> tuple[View, View]:
+def _in_copying_order(origin: View, target: View, transposes: bool) -> tuple[View, View]:
     order = sorted(range(len(target.shape)), key=lambda axis: -target.strides[axis])
     origin, target = merge_axes([origin.permuted(order), target.permuted(order)], len(order))
     if origin.has_adjacent_channels and target.has_adjacent_channels:
         return origin, target
+    if transposes and target.has_adjacent_channels and (channels := origin.adjacent_axis) is not None:
+        order = [*(axis for axis in range(len(origin.shape)) if axis != channels), channels]
+        return origin.permuted(order), target.permuted(order)
     shape = (*origin.shape, 1)
     return origin.walked(shape, (*origin.strides, 0)), target.walked(shape, (*target.strides, 0))
 
@@ -123,9 +127,26 @@ def _operand_order(operands: Sequence[Operand], output: View) -> list[int]:
     return sorted(range(len(operands)), key=fullness, reverse=True)
 
 
+def _as_one_row(matrices: View) -> View:
+    *batch, rows, columns = matrices.shape
+    return matrices.walked((*batch, 1, rows, columns), (*matrices.strides[:-2], 0, *matrices.strides[-2:]))
+
+
+def can_write_transposed(op: Compute, target: View) -> bool:
+    """An operation that tells rows from columns must find its columns side by side. A resize cannot transpose."""
+    if op.kind is Kind.MATMUL or op.window != Window():
+        return op.kind is not Kind.RESIZE and target.adjacent_axis == len(target.shape) - 2
+    return target.adjacent_axis is not None
+
+
 def _operation_frames(op: Compute, inputs: Sequence[View], output: View) -> Iterator[list[View]]:
     if op.window != Window():
         yield from ([inputs[0].indexed((n,)), output.indexed((n,))] for n in range(output.shape[0]))
+        return
+    if op.kind is Kind.MATMUL:
+        batch = output.shape[:-2]
+        matrices = [view.broadcast((*batch, 1, *view.shape[-2:])) for view in map(_as_one_row, (*inputs, output))]
+        yield from ([view.indexed(index) for view in matrices] for index in np.ndindex(batch))
         return
     *pixels, depth = output.shape or (1,)
     views = [view.broadcast((*pixels, *(view.shape[-1:] or (1,)))) for view in (*inputs, output)]

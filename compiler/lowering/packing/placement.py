@@ -12,8 +12,9 @@ from compiler.ir.operators import Operator, Reshape
 from compiler.ir.passes import CpuPass, MemoryPass, NpuPass, Pass, PassGraph, StartupPass, Storage, Window
 from compiler.ir.primitives import Assemble, Bitcast, Compute, OnCpu, Select, Store
 from compiler.ir.tensors import Tensor
+from compiler.lowering.packing.abilities import PassAbilities
 from compiler.lowering.packing.homes import choose_homes, exposed_tensors, new_view, view_of_part
-from compiler.lowering.packing.operations import Operand, compute_passes, copy_passes
+from compiler.lowering.packing.operations import Operand, can_write_transposed, compute_passes, copy_passes
 from compiler.lowering.packing.views import Buffer, View
 from compiler.support.errors import InputError
 
@@ -27,9 +28,9 @@ class Packed:
     views: dict[Tensor, View]  # of every tensor
 
 
-def pack(graph: Graph) -> Packed:
+def pack(graph: Graph, abilities: PassAbilities) -> Packed:
     """`graph` holds primitives only."""
-    return _Packer(graph).run()
+    return _Packer(graph, abilities).run()
 
 
 def _within_limit(steps: Iterable[NpuPass | Node[Operator]]) -> Iterator[NpuPass | Node[Operator]]:
@@ -50,9 +51,9 @@ def _is_image(view: View) -> bool:
 
 
 class _Packer:
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
-        self._homes = choose_homes(graph)
+    def __init__(self, graph: Graph, abilities: PassAbilities) -> None:
+        self._graph, self._abilities = graph, abilities
+        self._homes = choose_homes(graph, abilities.transposes)
         self._exposed = set(exposed_tensors(graph))
         self._views = {tensor: new_view(tensor) for tensor in graph.inputs}
         self._taken = {view.buffer for view in self._views.values()}  # no further output may share these
@@ -122,7 +123,7 @@ class _Packer:
 
     def _copy(self, tensor: Tensor, target: View, source: int) -> None:
         if (origin := self._view(tensor)) != target:
-            self._steps.append(copy_passes(origin, target, tensor.dtype, source))
+            self._steps.append(copy_passes(origin, target, tensor.dtype, source, self._abilities.transposes))
 
     def _reshaped(self, node: Node[Operator]) -> View:
         if view := self._view(node.input).reshaped(node.output.shape):
@@ -147,7 +148,11 @@ class _Packer:
     def _compute(self, node: Node[Operator], op: Compute) -> None:
         operands = [self._operand(node, op, at) for at in range(len(node.inputs))]
         home = self._homes.get(node.output)
-        target = self._views[node.output] = home if home and home.has_adjacent_channels else new_view(node.output)
+        if not (
+            home and (home.has_adjacent_channels or (self._abilities.transposes and can_write_transposed(op, home)))
+        ):
+            home = new_view(node.output)
+        target = self._views[node.output] = home
         if isinstance(data := operands[0][0], View) and (op.window != Window() or (op.weights and _is_image(data))):
             data.lend_shape()
             target.lend_shape()
@@ -156,7 +161,8 @@ class _Packer:
     def _operand(self, node: Node[Operator], op: Compute, position: int) -> Operand:
         tensor, other = node.inputs[position], node.inputs[position - 1]
         other_is_full = other.elements == node.output.elements and (position == 1 or not other.is_constant)
-        may_be_scalar = len(node.inputs) == 2 and other_is_full and tensor.dtype.size_bytes <= 2
+        is_narrow = tensor.dtype.size_bytes <= self._abilities.scalar_bytes
+        may_be_scalar = op.kind.is_elementwise and len(node.inputs) == 2 and other_is_full and is_narrow
         if may_be_scalar and (value := tensor.uniform_value) is not None:
             return value, tensor.dtype.element
         view = self._view(tensor)

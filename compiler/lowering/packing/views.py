@@ -60,6 +60,11 @@ class View:
         return self.shape[-1:] in ((), (1,)) or self.strides[-1] == 1
 
     @property
+    def adjacent_axis(self) -> int | None:
+        """The one whose elements lie side by side."""
+        return self.strides.index(1) if 1 in self.strides else None
+
+    @property
     def repeats(self) -> bool:
         """Some axis shows the same elements again and again."""
         return any(size > 1 and not stride for size, stride in zip(self.shape, self.strides, strict=True))
@@ -126,12 +131,16 @@ class View:
         column_stride = self.strides[1] if shape.width > 1 else max(storage.shape.depth, shape.depth)
         row_elements = max(storage.shape.width * storage.shape.depth, shape.width * column_stride)
         row_stride = self.strides[0] if shape.height > 1 else row_elements
-        return FeatureMap(storage, element, zero_point, shape, self.offset, row_stride, column_stride)
+        strides = (row_stride, column_stride, self.strides[2] or 1)
+        return FeatureMap(storage, element, zero_point, shape, self.offset, *strides)
 
 
 def frames(views: Sequence[View]) -> Iterator[list[View]]:
-    """Cuts views that agree on all axes but the last into maps of a legal size, in step."""
-    views = _as_a_buffer_lies(views) or _with_few_axes(views)
+    """Cuts views that agree on all axes but the last into maps of a legal size, in step. The last is written."""
+    if views[-1].has_adjacent_channels:
+        views = _as_a_buffer_lies(views) or _with_few_axes(views)
+    else:
+        views = _with_adjacent_columns(views)
     *outer, height, width, _ = views[0].shape
     for index in _every_index(outer):
         maps = [view.indexed(index) for view in views]
@@ -190,6 +199,17 @@ def _with_few_axes(views: Sequence[View]) -> list[View]:
                 replace(view, shape=(sizes[0], 1, view.shape[1]), strides=(view.strides[0], 0, view.strides[1]))
                 for view in views
             ]
+    return [view.broadcast((1,) * (3 - len(view.shape)) + view.shape) for view in views]
+
+
+def _with_adjacent_columns(views: Sequence[View]) -> list[View]:
+    """For a transposed result: the axis that it has side by side as the columns, and the longest other as the rows."""
+    if sum(size > 1 for size in views[0].shape[:-1]) > 2:
+        views = merge_axes(views, len(views[0].shape) - 1)
+    *sizes, _ = views[0].shape
+    columns = views[-1].strides.index(1)
+    others = sorted((axis for axis in range(len(sizes)) if axis != columns), key=sizes.__getitem__)
+    views = [view.permuted([*others, columns, len(sizes)]) for view in views]
     return [view.broadcast((1,) * (3 - len(view.shape)) + view.shape) for view in views]
 
 

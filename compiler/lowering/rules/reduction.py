@@ -29,25 +29,25 @@ def reduces_channels(node: Node[ops.Reduce]) -> bool:
     return len(node.input.shape) - 1 in node.op.axes or not node.input.shape
 
 
-def _along_channels(build: Builder, node: Node[ops.Reduce]) -> Tensor:
+def along_channels(build: Builder, node: Node[ops.Reduce]) -> Tensor:
     """The input with all reduced axes joined as the last."""
     kept = [axis for axis in range(len(node.input.shape)) if axis not in node.op.axes]
     data = build.transpose(node.input, (*kept, *node.op.axes))
     return build.reshape(data, (*data.shape[: len(kept)], reduced_count(node)))
 
 
-def _along_width(build: Builder, node: Node[ops.Reduce]) -> Tensor:
+def along_width(build: Builder, node: Node[ops.Reduce]) -> Tensor:
     """The input as one image with all reduced axes joined as the width."""
     *others, channels = (axis for axis in range(len(node.input.shape)) if axis not in node.op.axes)
     data = build.transpose(node.input, (*others, *node.op.axes, channels))
     return build.reshape(data, (1, math.prod(data.shape[: len(others)]), reduced_count(node), data.shape[-1]))
 
 
-def _under_window(limits: WindowLimits, build: Builder, node: Node[ops.Reduce]) -> tuple[Tensor, Window, Dims]:
+def under_window(limits: WindowLimits, build: Builder, node: Node[ops.Reduce]) -> tuple[Tensor, Window, Dims]:
     """The input of a pool that does the reduction, its window, and the shape of its result."""
     data, axes = node.input, node.op.axes
     if len(data.shape) != 4 or not set(axes) <= {1, 2} or (1 in axes and data.shape[1] > limits.pool_height):
-        data, axes = _along_width(build, node), (2,)
+        data, axes = along_width(build, node), (2,)
     y, x = (Axis(data.shape[axis] if axis in axes else 1) for axis in (1, 2))
     return data, Window(y, x), tuple(1 if axis in axes else size for axis, size in enumerate(data.shape))
 
@@ -77,7 +77,7 @@ def sum_in_two_stages(limits: WindowLimits, node: Node[ScaledSum]) -> Replacemen
     if count <= limits.pool_area:
         return None
     build = Builder(node)
-    data = _along_channels(build, node) if reduces_channels(node) else _along_width(build, node)
+    data = along_channels(build, node) if reduces_channels(node) else along_width(build, node)
     depth = 1 if reduces_channels(node) else data.shape[-1]
     taps = next(size for size in range(limits.conv_area, 0, -1) if count % size == 0)
     shape = (node.output.elements // depth, count // taps, taps, depth)
@@ -97,9 +97,9 @@ def sum_and_rescale(limits: WindowLimits, node: Node[ScaledSum]) -> Replacement:
     """The reference rescales the exact sum once, and so do the NPU's reduce-sum and its unpadded average pool."""
     build, settings = Builder(node), node.op.requantisation.settings | {"scale": node.op.scale}
     if reduces_channels(node):
-        data = _along_channels(build, node)
+        data = along_channels(build, node)
         return build.finish(build.compute(Kind.REDUCE_SUM, [data], node.output, (*data.shape[:-1], 1), **settings))
-    data, window, shape = _under_window(limits, build, node)
+    data, window, shape = under_window(limits, build, node)
     return build.finish(build.compute(Kind.AVERAGE_POOL, [data], node.output, shape, window=window, **settings))
 
 
@@ -109,8 +109,8 @@ def maximum_by_pooling(limits: WindowLimits, node: Node[ops.ReduceMax]) -> Repla
         return None
     build = Builder(node)
     if reduces_channels(node):
-        return build.finish(channel_maximum(build, _along_channels(build, node)))
-    data, window, shape = _under_window(limits, build, node)
+        return build.finish(channel_maximum(build, along_channels(build, node)))
+    data, window, shape = under_window(limits, build, node)
     if window == Window():
         return build.finish(data)
     return build.finish(build.compute_raw(Kind.MAX_POOL, [data], data, shape, window=window))
@@ -139,7 +139,7 @@ def argmax_by_distances(node: Node[ops.ArgMax | ops.ArgMin]) -> Replacement:
     extremum; so the largest such number is the reversed index of the first one.
     """
     build, count, is_max = Builder(node), reduced_count(node), isinstance(node.op, ops.ArgMax)
-    data = _along_channels(build, node) if reduces_channels(node) else _along_width(build, node)
+    data = along_channels(build, node) if reduces_channels(node) else along_width(build, node)
     axis = -1 if reduces_channels(node) else -2
 
     def largest(values: Tensor) -> Tensor:

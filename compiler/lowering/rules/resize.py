@@ -12,7 +12,7 @@ import numpy as np
 from compiler.ir import operators as ops
 from compiler.ir.builder import Builder, changed
 from compiler.ir.graph import Node, Replacement
-from compiler.ir.passes import MAX_MAP_SIZE, Axis, Kind, Rounding, Scale, Upscale, Weights, Window
+from compiler.ir.passes import MAX_MAP_SIZE, Axis, Kind, Rounding, Sampling, Scale, Upscale, Weights, Window
 from compiler.ir.primitives import Place
 from compiler.ir.tensors import DType, Tensor
 from compiler.lowering.numerics.scales import averaging_scale, round_away
@@ -50,24 +50,28 @@ class _Samples:
         return len(self.lower) <= factor * size and np.array_equal(2 * factor * positions, expected)
 
 
-def _spans(node: Node[ops.Resize], axis: int) -> tuple[int, int]:
+def laid_lengths(node: Node[ops.Resize], axis: int) -> tuple[int, int]:
     """The lengths of the input and the output that are laid on each other."""
     size, count = node.input.shape[axis], node.output.shape[axis]
     return (size - 1, count - 1) if node.op.align_corners and count > 1 else (size, count)
 
 
-def _nearest_indices(node: Node[ops.Resize], axis: int) -> list[int]:
-    size, count = np.array(_spans(node, axis), np.float32)
+def nearest_indices(node: Node[ops.Resize], axis: int) -> list[int]:
+    size, count = np.array(laid_lengths(node, axis), np.float32)
     offset = np.float32(0.5 * node.op.half_pixel_centers)
     positions = (np.arange(node.output.shape[axis], dtype=np.float32) + offset) * (size / count)
     indices = round_away(positions) if node.op.align_corners else np.floor(positions)
     return [min(int(index), node.input.shape[axis] - 1) for index in indices]
 
 
-def _samples(node: Node[ops.Resize], axis: int) -> _Samples:
-    size, count = _spans(node, axis)
+def bilinear_sampling(node: Node[ops.Resize], axis: int) -> Sampling:
+    size, count = laid_lengths(node, axis)
     step = (_PIXEL * size + count // 2) // count
-    first = (step // 2 - _PIXEL // 2) * node.op.half_pixel_centers
+    return Sampling(step, (step // 2 - _PIXEL // 2) * node.op.half_pixel_centers, _PIXEL)
+
+
+def _samples(node: Node[ops.Resize], axis: int) -> _Samples:
+    step, first, _ = bilinear_sampling(node, axis)
     positions = (first + step * np.arange(node.output.shape[axis])).clip(0, _PIXEL * (node.input.shape[axis] - 1))
     lower, fractions = np.divmod(positions, _PIXEL)
     unit = math.gcd(_PIXEL, *fractions.tolist())
@@ -97,7 +101,7 @@ def _pick(node: Node[Any], rows: list[int], columns: list[int]) -> Replacement:
 
 def repeat_by_upscaling(node: Node[ops.ResizeNearest]) -> Replacement | None:
     """The NPU can repeat each element 2x2 as it reads, so a power of two is a chain of such copies."""
-    picks = [_nearest_indices(node, axis) for axis in (1, 2)]
+    picks = [nearest_indices(node, axis) for axis in (1, 2)]
     factor = max(indices.count(0) for indices in picks)
     repeats = all(indices == [at // factor for at in range(len(indices))] for indices in picks) if factor > 1 else False
     if not repeats or factor.bit_count() > 1 or node.input.shape[1:3] == (1, 1):
@@ -108,7 +112,7 @@ def repeat_by_upscaling(node: Node[ops.ResizeNearest]) -> Replacement | None:
 
 def pick_nearest(node: Node[ops.ResizeNearest]) -> Replacement:
     """Any other size picks columns and then rows, as a gather would."""
-    return _pick(node, _nearest_indices(node, 1), _nearest_indices(node, 2))
+    return _pick(node, nearest_indices(node, 1), nearest_indices(node, 2))
 
 
 def pick_whole_pixels(node: Node[ops.ResizeBilinear]) -> Replacement | None:
@@ -227,7 +231,7 @@ def _weighted_sums(build: Builder, data: Tensor, axis: int, samples: _Samples) -
 def _inexact_ratio(node: Node[ops.Resize]) -> str | None:
     """For uint8 the reference computes in float32, which agrees with its integer steps only where both are exact."""
     short = _samples(node, 1).denominator * _samples(node, 2).denominator <= _MOST_SHORT_DENOMINATOR
-    spans = [_spans(node, axis) for axis in (1, 2) if node.input.shape[axis] > 1]
+    spans = [laid_lengths(node, axis) for axis in (1, 2) if node.input.shape[axis] > 1]
     dyadic = all(_PIXEL // 2 * size % count == 0 for size, count in spans)
     if node.input.dtype is DType.INT8 or (short and (dyadic or node.input.dtype is DType.INT16)):
         return None

@@ -17,7 +17,7 @@ from compiler.lowering.rules.limits import WindowLimits
 def paddings(node: Node[Compute]) -> tuple[int, int, int, int]:
     """Top, bottom, left and right."""
     window = node.op.window
-    if window == Window():
+    if window == Window() or window.resampling:
         return 0, 0, 0, 0
     factor = 1 if window.upscale is Upscale.NONE else 2
     bottom, right = (

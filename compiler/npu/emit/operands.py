@@ -40,9 +40,9 @@ def locate_operand(schedule: Schedule, operand: int) -> Operand:
         start, end = input_extent(geometry.windows(operand, passes), views, start, end)
     region, address, size_bytes, bricks, rolling_rows = _buffers(schedule, operand)
 
-    element_bytes, rolls = views.strides_bytes[:, 2], rolling_rows > 0
+    element_bytes, rolls = views.element_bytes, rolling_rows > 0
     brick_bytes = BRICK_DEPTH * element_bytes
-    stride_c = np.where(bricks, brick_bytes * views.storage_width, element_bytes)
+    stride_c = np.where(bricks, brick_bytes * views.storage_width, views.strides_bytes[:, 2])
     pitch_bytes = np.where(bricks, views.brick_pitch_bytes, views.linear_pitch_bytes)
     stride_y = np.where(bricks | rolls, pitch_bytes, views.strides_bytes[:, 0])
     stride_x = np.where(bricks, brick_bytes, views.strides_bytes[:, 1])
@@ -68,10 +68,9 @@ def locate_operand(schedule: Schedule, operand: int) -> Operand:
 
 
 def _offset_in_row(views: Views, first_channel: IntArray, bricks: BoolArray, stride_c: IntArray) -> IntArray:
-    element_bytes = views.strides_bytes[:, 2]
-    linear = views.offset_bytes - views.origin[:, 0] * views.linear_pitch_bytes + first_channel * element_bytes
+    linear = views.offset_bytes - views.origin[:, 0] * views.linear_pitch_bytes + first_channel * stride_c
     brick = (views.origin[:, 2] + first_channel) // BRICK_DEPTH
-    return np.where(bricks, brick * stride_c + views.origin[:, 1] * BRICK_DEPTH * element_bytes, linear)
+    return np.where(bricks, brick * stride_c + views.origin[:, 1] * BRICK_DEPTH * views.element_bytes, linear)
 
 
 def _buffers(schedule: Schedule, operand: int) -> tuple[IntArray, IntArray, IntArray, BoolArray, IntArray]:

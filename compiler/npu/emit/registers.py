@@ -1,10 +1,11 @@
-"""The registers that follow from a schedule and are alike in every family, in a table of operations."""
+"""The registers that are alike in every family. A table has a row for each operation of a schedule."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from compiler.formats.command_stream import UNSET, Action, RegisterTable
+from compiler.ir.passes import Window
 from compiler.npu.emit.operands import Operand
 from compiler.schedule.graph.dataflow import IFM
 from compiler.schedule.records import CHANNELS, COLUMNS, NONE, ROWS
@@ -12,8 +13,20 @@ from compiler.schedule.schedule import Schedule
 from compiler.support.arithmetic import BoolArray, IntArray
 
 MAP_NAMES = ("IFM", "IFM2", "OFM")
+PART_KERNEL = 1 << 2  # in KERNEL_STRIDE
 _BRICKS = 1 << 6
 _PADDED_AXES = ((ROWS, "IFM_PAD_TOP", "IFM_PAD_BOTTOM"), (COLUMNS, "IFM_PAD_LEFT", "IFM_PAD_RIGHT"))
+
+
+def kernel_registers(window: Window) -> dict[str, int]:
+    y, x = window.y, window.x
+    step_x, step_y = x.stride - 1, y.stride - 1
+    strides = (step_x & 1) | (step_y & 1) << 1 | (step_x >> 1) << 6 | (step_y >> 1) << 9
+    return {
+        "KERNEL_HEIGHT_M1": y.span - 1,
+        "KERNEL_WIDTH_M1": x.span - 1,
+        "KERNEL_STRIDE": strides | (x.dilation - 1) << 3 | (y.dilation - 1) << 4,
+    }
 
 
 def set_addresses(table: RegisterTable, name: str, operand: Operand) -> None:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from compiler.formats.command_stream import Action
 from compiler.ir.passes import FeatureMap, Kind, NpuPass, Scalar, Upscale
+from compiler.npu.codec.arrays import WeightOrder
 from compiler.npu.u55_u65.blocks import BufferNeeds, fetched_depth
 from compiler.npu.u55_u65.geometry import geometry_of
 from compiler.npu.u55_u65.registers import ElementwiseMode, PoolMode
-from compiler.npu.u55_u65.weights.order import WeightFormat, WeightOrder
+from compiler.npu.u55_u65.weights.order import WeightFormat
 from compiler.schedule.graph.dataflow import sums_channels
 from compiler.support.arithmetic import round_up
 from compiler.target.accelerator import Accelerator

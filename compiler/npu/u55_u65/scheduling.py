@@ -7,17 +7,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from compiler.ir.passes import FeatureMap, NpuPass, Upscale
+from compiler.npu.codec.records import SCALE_RECORD_BYTES
+from compiler.npu.costing import cut_to_tiles, describe_window, follows_alike, scheduler_costs
 from compiler.npu.u55_u65 import encodings
 from compiler.npu.u55_u65 import pass_traits as traits
 from compiler.npu.u55_u65.blocks import legal_blocks, table_memory
 from compiler.npu.u55_u65.throughput.columns import Cost, Op, blank_operations
 from compiler.npu.u55_u65.throughput.operations import operation_costs
 from compiler.npu.u55_u65.weights.encoding import Encoding
-from compiler.npu.u55_u65.weights.packing import SCALE_RECORD_BYTES
 from compiler.schedule.family import CommandWords, EncodedBytes, OperandPlaces, OperationCosts
 from compiler.schedule.graph.dataflow import OFM, sums_channels
 from compiler.schedule.graph.views import ALIGNMENT_BYTES
-from compiler.schedule.records import CHANNELS, COLUMNS, NONE, ROWS
+from compiler.schedule.records import CHANNELS
 from compiler.support.arithmetic import BoolArray, IntArray, round_up
 from compiler.target.hardware import Hardware
 
@@ -25,13 +26,13 @@ _TYPICAL_BLOCK_DEPTH = 32  # the depth changes an encoded size by well under a p
 _BRICKS = [Op.IFM_BRICKS, Op.IFM2_BRICKS, Op.OFM_BRICKS]
 _REGIONS = [Op.IFM_REGION, Op.IFM2_REGION, Op.OFM_REGION]
 _PIXEL_STRIDES = [Op.IFM_PIXEL_STRIDE, Op.IFM2_PIXEL_STRIDE, Op.OFM_PIXEL_STRIDE]
-_CUT_AXES = ((ROWS, Op.OFM_HEIGHT, Op.PAD_TOP, Op.PAD_BOTTOM), (COLUMNS, Op.OFM_WIDTH, Op.PAD_LEFT, Op.PAD_RIGHT))
 
 
 class U55Npu:
     """A description is a row of `Op`, and a block has no columns but its size."""
 
     largest_block_dependency = 3
+    jobs_turn_back = False
     block_columns = 3
     description_columns = len(Op)
     command_words = CommandWords(first_operation=65, new_pass=28, next_stripe=8, next_slice=20, transfer=8)
@@ -63,31 +64,12 @@ class U55Npu:
         return rows
 
     def operation_costs(self, descriptions: IntArray, blocks: IntArray, tile_shapes: IntArray) -> OperationCosts:
-        """A tile that is cut along an axis is costed as an inner one, without padding there."""
-        table = descriptions
-        for axis, size, pad_before, pad_after in _CUT_AXES:
-            inner = np.flatnonzero(tile_shapes[:, axis] < table[:, size])
-            table[inner, pad_before] = table[inner, pad_after] = 0
-            table[inner, size] = tile_shapes[inner, axis]
-        sliced = np.flatnonzero(tile_shapes[:, CHANNELS] < table[:, Op.OFM_DEPTH])
-        if len(sliced):
-            channels, depth = tile_shapes[sliced, CHANNELS], table[sliced, Op.OFM_DEPTH]
-            for size in (Op.WEIGHT_BYTES, Op.SCALE_BYTES, Op.OFM_DEPTH):
-                table[sliced, size] = table[sliced, size] * channels // depth
-        table[:, Op.BLOCK_HEIGHT : Op.BLOCK_DEPTH + 1] = blocks
-        costs = operation_costs(table, self._hardware)
-        return OperationCosts(
-            cycles=costs[:, Cost.CYCLES],
-            sram_cycles=costs[:, Cost.SRAM_CYCLES],
-            external_cycles=costs[:, Cost.EXTERNAL_CYCLES],
-            fill_cycles=costs[:, Cost.FILL_CYCLES],
-            block_count=costs[:, Cost.BLOCKS],
-        )
+        cut_to_tiles(descriptions, Op, tile_shapes)
+        descriptions[:, Op.BLOCK_HEIGHT : Op.BLOCK_DEPTH + 1] = blocks
+        return scheduler_costs(operation_costs(descriptions, self._hardware), Cost)
 
     def shares_registers(self, descriptions: IntArray) -> BoolArray:
-        """Operations of one kind and width have most of their registers in common."""
-        changes = np.diff(descriptions[:, [Op.ACTION, Op.OFM_WIDTH]], axis=0, prepend=NONE)
-        return np.asarray(~changes.any(axis=1))
+        return follows_alike(descriptions, Op)
 
 
 def _describe(each: NpuPass) -> IntArray:
@@ -95,10 +77,7 @@ def _describe(each: NpuPass) -> IntArray:
     rows = blank_operations(1)
     row, y, x = rows[0], each.window.y, each.window.x
     row[Op.ACTION], row[Op.MODE] = traits.launch_of(each)
-    row[Op.OFM_HEIGHT], row[Op.OFM_WIDTH], row[Op.OFM_DEPTH] = each.ofm.shape
-    row[Op.IFM_DEPTH] = each.ifm.shape.depth
-    row[Op.KERNEL_HEIGHT], row[Op.STRIDE_Y], row[Op.DILATION_Y], row[Op.PAD_TOP] = y
-    row[Op.KERNEL_WIDTH], row[Op.STRIDE_X], row[Op.DILATION_X], row[Op.PAD_LEFT] = x
+    describe_window(row, Op, each)
     upscaled = each.window.upscale is not Upscale.NONE
     row[Op.PAD_BOTTOM] = max(0, y.overhang(each.ofm.shape.height, each.ifm.shape.height << upscaled))
     row[Op.PAD_RIGHT] = max(0, x.overhang(each.ofm.shape.width, each.ifm.shape.width << upscaled))

@@ -32,6 +32,7 @@ class _Passes(NamedTuple):
     views: _Record
     windows: _Record
     job_depth: IntArray
+    turns_back: bool
 
 
 def block_dependencies(
@@ -46,7 +47,8 @@ def block_dependencies(
         for tiles, blocks in ((earlier, earlier_blocks), (later, later_blocks))
     )
     geometry = problem.stages.geometry
-    passes = _Passes(geometry.flow.operands, geometry.view_records, geometry.window_records, problem.job_depths)
+    records = (geometry.flow.operands, geometry.view_records, geometry.window_records)
+    passes = _Passes(*records, problem.job_depths, problem.npu.jobs_turn_back)
     dependencies = np.full(len(later), problem.largest_dependency)
     _lower_to_first_clash(passes, writers, readers, dependencies, *np.empty((2, 2, 3), dtype=np.int64))
     return dependencies
@@ -62,9 +64,9 @@ def _lower_to_first_clash(
         for operand in range(IFM, IFM2 + 1):
             if passes.storages[reader, operand] != passes.storages[writer, OFM]:
                 continue
-            view, window = passes.views[operand, reader], passes.windows[operand, reader]
+            view = passes.views[operand, reader]
             for job in range(dependencies[pair]):
-                if job >= dependencies[pair] or not _find_job(readers, pair, job, passes.job_depth, view, window, read):
+                if job >= dependencies[pair] or not _find_job(passes, readers, pair, operand, job, read):
                     break
                 for block in range(min(dependencies[pair] - job, last_block + 1)):
                     _find_block(writers, pair, last_block - block, written)
@@ -96,12 +98,12 @@ def _find_block(side: _Side, pair: int, number: int, box: IntArray) -> None:
 
 
 @jit_inner
-def _find_job(
-    side: _Side, pair: int, job: int, job_depths: IntArray, view: _Record, window: _Record, box: IntArray
-) -> bool:
+def _find_job(passes: _Passes, side: _Side, pair: int, operand: int, job: int, box: IntArray) -> bool:
     """What a job reads, if the operation has that many. This is `input_extent` for one block and one depth slice."""
-    job_depth = job_depths[side.passes[pair]]
-    block, depth_slice = divmod(job, (view.shape[_CHANNELS] - 1) // job_depth + 1 if job_depth else 1)
+    index = side.passes[pair]
+    view, window, job_depth = passes.views[operand, index], passes.windows[operand, index], passes.job_depth[index]
+    slices = (passes.views[IFM, index].shape[_CHANNELS] - 1) // job_depth + 1 if job_depth else 1
+    block, depth_slice = divmod(job, slices)
     if block >= _count_blocks(side, pair):
         return False
     _find_block(side, pair, block, box)
@@ -110,7 +112,9 @@ def _find_job(
         last = (box[_HIGH, axis] - 1) * window.stride[axis] - window.pad[axis] + window.span[axis] - 1
         box[_LOW, axis] = max(first, 0) >> window.upshift[axis]
         box[_HIGH, axis] = min((last >> window.upshift[axis]) + 1, view.shape[axis])
-    if job_depth:
+    if job_depth and operand == IFM:
+        if passes.turns_back and block % _blocks_along(side, pair, _CHANNELS) % 2:
+            depth_slice = slices - 1 - depth_slice
         box[_LOW, _CHANNELS] += depth_slice * job_depth
         box[_HIGH, _CHANNELS] = min(box[_HIGH, _CHANNELS], box[_LOW, _CHANNELS] + job_depth)
     return True
@@ -132,7 +136,7 @@ def _clash(reader: _Record, read: IntArray, writer: _Record, written: IntArray) 
 
 @jit_inner
 def _byte_range(view: _Record, box: IntArray) -> tuple[int, int]:
-    first, end = view.offset_bytes, view.offset_bytes + view.strides_bytes[_CHANNELS]
+    first, end = view.offset_bytes, view.offset_bytes + view.element_bytes
     for axis in range(3):
         first += box[_LOW, axis] * view.strides_bytes[axis]
         end += (box[_HIGH, axis] - 1) * view.strides_bytes[axis]

@@ -65,7 +65,7 @@ def trace_dataflow(graph: PassGraph, order: Sequence[NpuPass | CpuPass], preserv
 
 def sums_channels(each: NpuPass) -> bool:
     """Whether every output channel reads all input channels."""
-    return each.kind in (Kind.CONV, Kind.REDUCE_SUM)
+    return each.kind in (Kind.CONV, Kind.MATMUL, Kind.REDUCE_SUM)
 
 
 def constant_operand(each: NpuPass) -> int | None:

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from compiler.ir.passes import FeatureMap, NpuPass
-from compiler.schedule.graph.dataflow import OFM, Dataflow, sums_channels
+from compiler.schedule.graph.dataflow import OFM, Dataflow
+from compiler.schedule.graph.reach import reach_of
 from compiler.schedule.graph.views import box_origin, first_row, row_bytes
 from compiler.support.arithmetic import IntArray
 
@@ -19,6 +20,7 @@ class Views(NamedTuple):
 
     present: IntArray
     is_box: IntArray
+    element_bytes: IntArray
     offset_bytes: IntArray
     linear_pitch_bytes: IntArray  # of a row of the storage
     brick_pitch_bytes: IntArray
@@ -29,9 +31,9 @@ class Views(NamedTuple):
 
 
 class Windows(NamedTuple):
-    """How one input of many passes follows the OFM, along rows, columns and channels."""
+    """The `Reach` of one input of many passes, along rows, columns and channels."""
 
-    stride: IntArray  # 0 where the input does not move with the OFM
+    stride: IntArray
     pad: IntArray
     span: IntArray
     upshift: IntArray
@@ -64,7 +66,8 @@ def pass_geometry(flow: Dataflow) -> Geometry:
             continue
         views[OFM, index] = _view_row(each.ofm)
         for operand, view in enumerate(each.operands):
-            views[operand, index], windows[operand, index] = _view_row(view), _window_rows(each, view)
+            views[operand, index] = _view_row(view)
+            windows[operand, index] = tuple(zip(*reach_of(each, operand), strict=True))
     return Geometry(flow, views, windows)
 
 
@@ -80,24 +83,12 @@ def _view_row(view: FeatureMap) -> tuple[int | tuple[int, ...], ...]:
     return (
         True,
         box is not None,
+        element_bytes,
         view.offset * element_bytes,
         row_bytes(storage, bricks=False),
         row_bytes(storage, bricks=True),
         storage.shape.width,
         view.shape,
         box or (first_row(view) or 0, 0, 0),
-        tuple(stride * element_bytes for stride in (view.row_stride, view.column_stride, 1)),
-    )
-
-
-def _window_rows(each: NpuPass, view: FeatureMap) -> tuple[tuple[int, ...], ...]:
-    if each.kind.is_elementwise:
-        moves = tuple(int(size == ofm_size) for size, ofm_size in zip(view.shape, each.ofm.shape, strict=True))
-        return moves, (0, 0, 0), (1, 1, 1), (0, 0, 0)
-    y, x, upshift, sums = each.window.y, each.window.x, int(bool(each.window.upscale)), sums_channels(each)
-    return (
-        (y.stride, x.stride, int(not sums)),
-        (y.pad_before, x.pad_before, 0),
-        (y.span, x.span, view.shape.depth if sums else 1),
-        (upshift, upshift, 0),
+        tuple(stride * element_bytes for stride in (view.row_stride, view.column_stride, view.channel_stride)),
     )

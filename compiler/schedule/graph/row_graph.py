@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from compiler.ir.passes import Axis, FeatureMap, NpuPass, Upscale
-from compiler.schedule.graph.dataflow import NO_STORAGE, OFM, Dataflow
+from compiler.ir.passes import FeatureMap, NpuPass, Upscale
+from compiler.schedule.graph.dataflow import IFM, NO_STORAGE, OFM, Dataflow
+from compiler.schedule.graph.reach import Reach, reach_of
 from compiler.schedule.graph.views import first_row
 from compiler.support.arithmetic import IntArray
 
@@ -48,7 +49,7 @@ def row_graph(flow: Dataflow) -> RowGraph:
     for link, (storage, index, slot, each, view) in enumerate(uses):
         pass_links[index, slot], shared = link, (index, storage, view.storage.shape.height, slot == OFM)
         links[:, link, :FIRST_LINK] = [
-            (*shared, _cut_parity(each, bottom_up), *_row_mapping(each, view, slot == OFM, bottom_up))
+            (*shared, _cut_parity(each, bottom_up), *_row_mapping(each, view, slot, bottom_up))
             for bottom_up in (False, True)
         ]
     return RowGraph(_with_ranges(links), pass_links, flow.ofm_shapes[:, 0].copy())
@@ -56,10 +57,10 @@ def row_graph(flow: Dataflow) -> RowGraph:
 
 def can_stripe(each: NpuPass) -> bool:
     """Every stripe must read a real row, and none may depend on another of the same pass."""
-    axis, upscaled = each.window.y, each.window.upscale is not Upscale.NONE
-    overhang = axis.overhang(each.ofm.shape.height, each.ifm.shape.height << upscaled)
-    only_padding = max(axis.pad_before, overhang) >= axis.span
-    return not only_padding and each.ofm.storage not in each.reads and not (upscaled and axis.stride > 1)
+    reach = reach_of(each, IFM)[0]
+    only_padding = max(reach.pad, reach.overhang(each.ofm.shape.height, each.ifm.shape.height)) >= reach.span
+    moves_on = reach.stride == 1 if reach.upshift else reach.stride > 0
+    return not only_padding and each.ofm.storage not in each.reads and moves_on
 
 
 def _with_ranges(links: IntArray) -> IntArray:
@@ -76,12 +77,10 @@ def _cut_parity(each: NpuPass, bottom_up: bool) -> int:
     return (each.ofm.shape.height * bottom_up + each.window.y.pad_before) % 2
 
 
-def _row_mapping(each: NpuPass, view: FeatureMap, is_written: bool, bottom_up: bool) -> tuple[int, ...]:
+def _row_mapping(each: NpuPass, view: FeatureMap, slot: int, bottom_up: bool) -> tuple[int, ...]:
     rows, origin = view.shape.height, first_row(view)
-    upshift = not is_written and each.window.upscale is not Upscale.NONE
-    moves = int(rows == each.ofm.shape.height)  # a broadcast row never moves on
-    axis = Axis(stride=moves) if is_written or each.kind.is_elementwise else each.window.y
-    pad = axis.overhang(each.ofm.shape.height, rows << upshift) if bottom_up else axis.pad_before
+    reach = Reach(1) if slot == OFM else reach_of(each, slot)[0]
+    pad = reach.overhang(each.ofm.shape.height, rows) if bottom_up else reach.pad
     if origin is not None and bottom_up:
         origin = view.storage.shape.height - origin - rows
-    return (UNALIGNED if origin is None else origin, rows, axis.stride, pad, axis.span, upshift)
+    return (UNALIGNED if origin is None else origin, rows, reach.stride, pad, reach.span, reach.upshift)

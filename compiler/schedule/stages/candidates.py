@@ -271,9 +271,9 @@ def _all_aligned(links: list[list[int]]) -> bool:
 
 def _maps_one_to_one(each: NpuPass, view: FeatureMap) -> bool:
     """Whether each output element would land on the very bytes that it is computed from."""
-    pointwise = each.kind.is_elementwise or (
-        each.kind in (Kind.AVERAGE_POOL, Kind.MAX_POOL) and each.window == Window()
-    )
+    copies = each.kind in (Kind.AVERAGE_POOL, Kind.MAX_POOL) and each.window == Window()
+    joins_chain = bool(each.chain) and view.storage not in each.chain[0].reads
+    pointwise = each.kind.is_elementwise or copies or joins_chain
     views = [other for other in each.operands if other.storage is view.storage]
     same_size = view.element.size_bytes == each.ofm.element.size_bytes
     return pointwise and same_size and all(v.shape == each.ofm.shape and is_whole(v) for v in (*views, each.ofm))

@@ -27,7 +27,7 @@ def test_arithmetic(seed, name, rewrite):
     m = RandomModel(seed)
     activation = m.pick("NONE", "RELU", "RELU6")
     output = m.operator(name, operands(m), fused_activation_function=activation, **m.quantisation(24))
-    m.check(output, rewrite=rewrite if name == "MUL" or m.dtype.itemsize == 2 else None)
+    m.check(output, rewrite=rewrite if name == "MUL" or m.dtype.itemsize == 2 else elementwise.scale_operands)
 
 
 def every_pair_of_bytes(m, name, first, second, result):

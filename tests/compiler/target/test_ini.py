@@ -227,9 +227,8 @@ def test_a_built_in_system_says_what_its_source_does_not_give():
     assert "are fitted to measurements on a board" in target.notes[0]
 
 
-def test_an_ethos_u85_is_sent_to_vela():
-    with pytest.raises(InputError, match="compiler: vela"):
-        resolve_target("U85_256")
+def test_an_ethos_u85_is_a_target_like_any_other():
+    assert resolve_target("U85_256").hardware.accelerator.name == "ethos-u85-256"
 
 
 def test_every_vendors_file_loads():

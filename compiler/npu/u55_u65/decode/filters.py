@@ -6,10 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from compiler.npu.codec.arrays import WeightOrder
 from compiler.npu.codec.decoder import decode_weights
 from compiler.npu.u55_u65.decode.operations import Operation
 from compiler.npu.u55_u65.geometry import geometry_of
-from compiler.npu.u55_u65.weights.order import WeightFormat, WeightOrder, from_streams
+from compiler.npu.u55_u65.weights.order import WeightFormat, from_streams
 from compiler.simulator.execution.filters import FilterCache
 from compiler.simulator.execution.launches import Kind
 from compiler.simulator.faults import CommandError, FaultKind

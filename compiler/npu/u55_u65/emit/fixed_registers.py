@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from compiler.ir.passes import Element, FeatureMap, Kind, NpuPass, Scalar, Scale
+from compiler.npu.emit.registers import PART_KERNEL, kernel_registers
 from compiler.npu.u55_u65 import encodings
 from compiler.npu.u55_u65 import pass_traits as traits
 from compiler.npu.u55_u65.registers import Reg
@@ -45,14 +46,9 @@ def _asks_for_40_bits(each: NpuPass) -> bool:
 
 
 def _window_registers(each: NpuPass) -> dict[Reg, int]:
-    y, x = each.window.y, each.window.x
-    step_x, step_y = x.stride - 1, y.stride - 1
-    strides = (step_x & 1) | (step_y & 1) << 1 | (step_x >> 1) << 6 | (step_y >> 1) << 9
-    return {
-        Reg.KERNEL_HEIGHT_M1: y.span - 1,
-        Reg.KERNEL_WIDTH_M1: x.span - 1,
-        Reg.KERNEL_STRIDE: strides | traits.is_part_kernel(each) << 2 | (x.dilation - 1) << 3 | (y.dilation - 1) << 4,
-    }
+    registers = {Reg[name]: value for name, value in kernel_registers(each.window).items()}
+    registers[Reg.KERNEL_STRIDE] |= PART_KERNEL * traits.is_part_kernel(each)
+    return registers
 
 
 def _elementwise_registers(each: NpuPass) -> dict[Reg, int]:

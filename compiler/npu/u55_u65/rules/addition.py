@@ -9,16 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from compiler.ir.builder import Builder
 from compiler.ir.graph import Node, Replacement
 from compiler.ir.passes import OperandScaling, Rounding, Scale
 from compiler.ir.primitives import Compute
 from compiler.ir.scaled import ScaledAdd
 from compiler.ir.tensors import DType
-from compiler.lowering.numerics.evaluate import evaluate, headroom_bits, scaled
+from compiler.lowering.numerics.evaluate import evaluate, scaled
 from compiler.lowering.numerics.scales import quantize_scale
 from compiler.lowering.numerics.tables import all_values
-from compiler.lowering.rule import Limit, Rule
+from compiler.lowering.rules.addition import add_rescaled, addition_rule, native_add, rescaling
 
 _LARGEST_FACTOR = 2**14
 
@@ -35,7 +34,7 @@ def add_whole_factors(node: Node[ScaledAdd]) -> Replacement | None:
     if first.shift or second.shift or (node.output.dtype is DType.INT32 and factors != (1, 1)):
         return None
     if max(factors) <= _LARGEST_FACTOR:
-        return _native(node, operand_scaling=OperandScaling(None, first, second.multiplier), scale=scale)
+        return native_add(node, operand_scaling=OperandScaling(None, first, second.multiplier), scale=scale)
     quick = Scale(scale.multiplier, scale.shift - (first.multiplier // _LARGEST_FACTOR).bit_length() + 1)
     if first != second or quick.shift < 0 or node.input.dtype.size_bytes > 1:
         return None
@@ -43,7 +42,7 @@ def add_whole_factors(node: Node[ScaledAdd]) -> Replacement | None:
     exact, shortcut = scaled(sums * first.multiplier, scale, rounding), scaled(sums * _LARGEST_FACTOR, quick, rounding)
     if not np.array_equal(exact, shortcut):
         return None
-    return _native(node, operand_scaling=OperandScaling(None, Scale(_LARGEST_FACTOR), _LARGEST_FACTOR), scale=quick)
+    return native_add(node, operand_scaling=OperandScaling(None, Scale(_LARGEST_FACTOR), _LARGEST_FACTOR), scale=quick)
 
 
 def add_by_factors(node: Node[ScaledAdd]) -> Replacement | None:
@@ -52,12 +51,12 @@ def add_by_factors(node: Node[ScaledAdd]) -> Replacement | None:
     It is used only where all 65,536 pairs of 8-bit operands give the reference's result.
     """
     settings = _nearest_factors(node.op, node.input.dtype, node.output.dtype)
-    return _native(node, **settings) if settings else None
+    return native_add(node, **settings) if settings else None
 
 
 @lru_cache(maxsize=64)  # an importer may first ask whether the operator is taken at all
 def _nearest_factors(op: ScaledAdd, input_type: DType, output_type: DType) -> dict[str, Any] | None:
-    scaling = _rescaling(op, input_type, output_type)
+    scaling = rescaling(op, input_type, output_type)
     if scaling is None or input_type.size_bytes > 1 or min(op.gains) <= 0:
         return None
     ratio = Fraction(min(op.gains) / max(op.gains)).limit_denominator(2**15 - 1)
@@ -79,33 +78,4 @@ def _nearest_factors(op: ScaledAdd, input_type: DType, output_type: DType) -> di
     return None
 
 
-def add_rescaled(node: Node[ScaledAdd]) -> Replacement | None:
-    """The NPU brings the operand with the smaller scale to half the larger one, exactly as the reference does."""
-    scaling = _rescaling(node.op, node.input.dtype, node.output.dtype)
-    return _native(node, operand_scaling=scaling, scale=node.op.scale) if scaling else None
-
-
-def _rescaling(op: ScaledAdd, input_type: DType, output_type: DType) -> OperandScaling | None:
-    """The operand that is not rescaled is shifted by a fixed amount."""
-    shifted = Scale(1 << headroom_bits(input_type) - 1)
-    if output_type is DType.INT32 or shifted not in op.operand_scales:
-        return None
-    position = 0 if op.operand_scales[1] == shifted else 1
-    scale = op.operand_scales[position]
-    if scale.shift:
-        return OperandScaling(position, scale)
-    spare_bits = 31 - scale.multiplier.bit_length()
-    return OperandScaling(position, Scale(scale.multiplier << spare_bits, spare_bits))
-
-
-def _native(node: Node[ScaledAdd], **settings: Any) -> Replacement:
-    build, settings = Builder(node), node.op.requantisation.settings | settings
-    return build.finish(build.compute(node.op.kind, node.inputs, node.output, **settings))
-
-
-RULE = Rule(
-    operators=(ScaledAdd,),
-    names=(),
-    rewrites=(add_whole_factors, add_by_factors, add_rescaled),
-    final_limits=(Limit("the operands' scales must suit one of these ways", lambda node: node.op.operand_scales),),
-)
+RULE = addition_rule(add_whole_factors, add_by_factors, add_rescaled)

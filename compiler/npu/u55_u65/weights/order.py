@@ -5,22 +5,15 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import Enum
 
 import numpy as np
 
-from compiler.npu.codec.arrays import AnyWeights, Weights
+from compiler.npu.codec.arrays import AnyWeights, WeightOrder, Weights
 from compiler.npu.u55_u65.weights.traversal import IFM_MICROBLOCK_DEPTH, traverse
 from compiler.support.arithmetic import ceil_div, round_up
 from compiler.support.errors import StreamError
 
 SUBKERNEL_EXTENT = 8
-
-
-class WeightOrder(Enum):
-    DEPTH_FIRST = "depth-first"
-    PART_KERNEL = "part-kernel"
-    DEPTHWISE = "depthwise"
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,17 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from compiler.npu.codec.arrays import AnyWeights
 from compiler.npu.codec.bitstream import STREAM_ALIGNMENT_BYTES
 from compiler.npu.codec.encoder import encode_weights, encoded_length
+from compiler.npu.codec.records import SCALE_RECORD_BYTES, RecordField, scale_records
 from compiler.npu.u55_u65.weights.order import WeightFormat, to_streams
 from compiler.support.arithmetic import round_up
 
-SCALE_RECORD_BYTES = 10
-_FIELD_RANGES = {"bias": (-(1 << 39), (1 << 39) - 1), "multiplier": (0, (1 << 32) - 1), "shift": (0, 63)}
+_RECORD = (
+    RecordField("bias", -(1 << 39), (1 << 39) - 1, 5),
+    RecordField("multiplier", 0, (1 << 32) - 1, 4),
+    RecordField("shift", 0, 63, 1),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,16 +63,6 @@ def pack_weights(
 
 def pack_records(channels: int, fields: Iterable[ArrayLike], cores: int) -> list[bytes]:
     """Each core's scale records. `fields` are the bias, the multipliers and the shifts."""
-    records = _scale_records(channels, fields)
+    records = scale_records(channels, fields, _RECORD)
     own = (records[core::cores].tobytes() for core in range(cores))
     return [data.ljust(round_up(len(data), STREAM_ALIGNMENT_BYTES), b"\0") for data in own]
-
-
-def _scale_records(channels: int, fields: Iterable[ArrayLike]) -> NDArray[np.uint8]:
-    columns = []
-    for field, (name, (lowest, highest)) in zip(fields, _FIELD_RANGES.items(), strict=True):
-        column = np.broadcast_to(np.asarray(field), channels).astype("<i8").reshape(channels, 1)
-        if ((column < lowest) | (column > highest)).any():
-            raise ValueError(f"a scale record's {name} must lie between {lowest} and {highest}")
-        columns.append(column.view(np.uint8)[:, : (highest.bit_length() + 7) // 8])
-    return np.hstack(columns)

@@ -11,7 +11,7 @@ from compiler.lowering.rules.matmul import (
     sum_products_by_channel,
     sum_products_by_window,
 )
-from compiler.npu.u55_u65.rules.pooling import keep_pool_type
+from compiler.lowering.rules.operations import keep_pool_type
 from tests.support.passes import RandomModel, assert_lowers_exactly, cpu_reasons, lowered_graph, seeded
 
 BATCHES = st.sampled_from([((), ()), ((3,), (3,)), ((2,), ()), ((1,), (2,)), ((2, 1), (1, 3))])

@@ -1,0 +1,60 @@
+"""A schedule as command streams, one for each island."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from compiler.formats.command_stream import LAUNCHES, UNSET, encode_commands
+from compiler.npu.emit.operands import locate_operand
+from compiler.npu.emit.streams import assemble_program
+from compiler.npu.emit.waits import transfer_commands
+from compiler.npu.u85.blocks import TABLE_MEMORY
+from compiler.npu.u85.commands import COLUMN, CommandTable
+from compiler.npu.u85.emit.launches import Launches
+from compiler.npu.u85.registers import LOST_AROUND_CHAINS, Reg, Storage
+from compiler.schedule.graph.dataflow import IFM, IFM2, OFM, Dataflow
+from compiler.schedule.program import Program
+from compiler.schedule.schedule import Schedule
+from compiler.support.arithmetic import BoolArray
+from compiler.target.accelerator import Accelerator
+
+_LOST = [COLUMN[register] for register in LOST_AROUND_CHAINS]
+
+
+class U85Emitter:
+    def __init__(self, flow: Dataflow) -> None:
+        self._launches = Launches(flow)
+
+    def emit(self, schedule: Schedule, accelerator: Accelerator) -> Program:
+        if not len(schedule.operations):
+            return Program((), ())
+        operands = [locate_operand(schedule, operand) for operand in (IFM, IFM2, OFM)]
+        inserts = transfer_commands(schedule, operands, TABLE_MEMORY, accelerator.transfers_in_flight)
+        return assemble_program(schedule, *self._launches.table(schedule, operands, accelerator), inserts, _encode)
+
+
+def _encode(stream: CommandTable) -> NDArray[np.uint32]:
+    launches = np.flatnonzero(np.isin(stream.actions, LAUNCHES))
+    hands_on = stream[Reg.OFM_PRECISION][launches] >> 14 == Storage.CHAINED
+    # Registers are lost after each link of a chain, and after the launch before its head.
+    loses = hands_on | np.roll(hands_on, 1) | np.append(hands_on[1:], False)
+    losses_before = np.searchsorted(launches[loses], np.arange(len(stream)))
+    for name, since in (("IFM", losses_before), ("IFM2", losses_before), ("OFM", np.zeros_like(losses_before))):
+        # This base is needed only where a rolling buffer wraps. It is sent with the first, which a chain asks for.
+        bases, spare_bases = stream.named(f"{name}_BASE0"), stream.named(f"{name}_BASE2")
+        spare_bases[bases == UNSET] = UNSET
+        spare_bases[_first_uses(bases, since) & (spare_bases == UNSET)] = 0
+    if not hands_on.any():
+        return encode_commands(stream)
+    forgotten = np.zeros(stream.registers.shape, bool)
+    forgotten[:, _LOST] = _first_uses(stream.registers[:, _LOST], losses_before[:, None])
+    # A resize sets IFM2's zero point alone, and a map's PRECISION must come before that register again.
+    forgotten[:, COLUMN[Reg.IFM2_ZERO_POINT]] |= forgotten[:, COLUMN[Reg.IFM2_PRECISION]]
+    return encode_commands(stream, forgotten)
+
+
+def _first_uses(values: NDArray[np.int64], losses_before: NDArray[np.int64]) -> BoolArray:
+    """The rows that are the first to need a register since it was last lost."""
+    last_use = np.maximum.accumulate(np.where(values == UNSET, -1, losses_before))
+    return np.diff(last_use, axis=0, prepend=-1) > 0

@@ -1,0 +1,37 @@
+"""How models are lowered for the Ethos-U85."""
+
+from __future__ import annotations
+
+from compiler.ir import operators as ops
+from compiler.ir.scaled import ScaledMatMul
+from compiler.lowering.family import LoweringFamily
+from compiler.lowering.packing.abilities import PassAbilities
+from compiler.lowering.rules import convolution, resize
+from compiler.lowering.rules.operations import keep_pool_type
+from compiler.npu.u85.rules import operations
+from compiler.npu.u85.rules.matmul import native_product
+from compiler.npu.u85.rules.reduction import minimum_by_pooling, native_argmax
+from compiler.npu.u85.rules.resize import native_bilinear, native_nearest
+
+# No program is known to have upscaled its IFM on an Ethos-U85, so ours do not.
+_UPSCALING = (
+    convolution.transpose_by_upscaling,
+    resize.repeat_by_upscaling,
+    resize.interpolate_by_box,
+    resize.double_by_kernel,
+)
+
+LOWERING = LoweringFamily(
+    limits=operations.WINDOWS,
+    abilities=PassAbilities(scalar_bytes=4, transposes=True, chain_passes=4, chain_operands=3),
+    own_rules=operations.RULES,
+    first_rewrites={
+        ops.ArgMax: (native_argmax,),
+        ops.ArgMin: (native_argmax,),
+        ops.ReduceMin: (minimum_by_pooling,),
+        ops.ResizeBilinear: (native_bilinear,),
+        ops.ResizeNearest: (native_nearest,),
+        ScaledMatMul: (native_product,),
+    },
+    unused_rewrites=frozenset({*_UPSCALING, keep_pool_type}),
+)
