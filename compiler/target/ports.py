@@ -19,8 +19,6 @@ from compiler.target.hardware import (
     MemoryKind,
 )
 
-DEFAULT_BURST_BEATS = 8
-
 Amount = TypeVar("Amount", float, FloatArray)
 
 
@@ -42,17 +40,41 @@ class PortConstants(Protocol):
     def dram_paused_share(self) -> float:
         """Of the time, in which DRAM takes no request."""
 
+    @property
+    def dma_buffer_share(self) -> float:
+        """Of the DMA's buffer, that is free for reads in flight. The rest waits to be written."""
+
 
 class _FittedPorts(NamedTuple):
     turnaround_cycles: float
     word_cycles: float
     command_bytes_in_flight: float
     dram_paused_share: float = 0.0
+    dma_buffer_share: float = 1.0
 
 
 # Each set is fitted with the other constants of its family.
 U55_U65_PORTS = _FittedPorts(turnaround_cycles=8.55, word_cycles=1.96, command_bytes_in_flight=253.0)
-U85_PORTS = _FittedPorts(turnaround_cycles=8.0, word_cycles=1.0, command_bytes_in_flight=512.0, dram_paused_share=0.2)
+U85_PORTS = _FittedPorts(
+    turnaround_cycles=8.15,
+    word_cycles=1.87,
+    command_bytes_in_flight=687.0,
+    dram_paused_share=0.198,
+    dma_buffer_share=0.679,
+)
+
+
+class _Bursts(NamedTuple):
+    longest_bytes: tuple[int, int]  # to the SRAM and to external memories, unless the system says otherwise
+    command_bytes: int  # the longest in which commands are fetched
+    are_filled: bool  # a short access to SRAM or DRAM costs the memory's `burst_length`; to flash it always does
+
+
+_BURSTS = {
+    FamilyName.U55: _Bursts((64, 64), 256, True),
+    FamilyName.U65: _Bursts((128, 128), 256, True),
+    FamilyName.U85: _Bursts((64, 256), 64, False),
+}
 
 
 class Port(NamedTuple):
@@ -79,13 +101,11 @@ def port_of(memory: Memory, hardware: Hardware, constants: PortConstants | None 
     # A memory that is faster than its ports is taken to lie behind more of them.
     ports = min(group.ports, max(hardware.ports_used[side], ceil(memory.bytes_per_cycle / beat_bytes)))
     paused_share = constants.dram_paused_share if memory.kind is MemoryKind.DRAM else 0.0
-    granule_bytes, longest_burst_bytes = memory.burst_bytes, DEFAULT_BURST_BEATS * beat_bytes
-    if accelerator.family is FamilyName.U85:  # its systems give the longest burst, and a short one is measured cheaper
-        granule_bytes, longest_burst_bytes = beat_bytes, min(max(memory.burst_bytes, 64), 256)
+    bursts = _BURSTS[accelerator.family]
     return Port(
         1 / min(memory.bytes_per_cycle, ports * beat_bytes * (1 - paused_share)),
-        float(granule_bytes),
-        float(memory.longest_burst_bytes or longest_burst_bytes),
+        float(memory.burst_bytes if bursts.are_filled or memory.kind is MemoryKind.FLASH else beat_bytes),
+        float(memory.longest_burst_bytes or bursts.longest_bytes[side]),
         (memory.read_latency_cycles + constants.turnaround_cycles) / (1 - paused_share),
         (memory.write_latency_cycles + constants.turnaround_cycles) / (1 - paused_share),
         float(ports * min(memory.max_reads, group.max_reads)),
@@ -112,7 +132,8 @@ def dma_buffer_cycles(
 ) -> Amount:
     """A transfer gets one buffer's worth for each round trip to its source. The port is free for others meanwhile."""
     latency = port_of(hardware.memory_of(source), hardware, constants).read_latency_cycles
-    cycles: Amount = np.maximum(size_bytes / hardware.accelerator.dma_buffer_bytes - 1, 0) * latency
+    bytes_in_flight = hardware.accelerator.dma_buffer_bytes * (constants or _fitted_for(hardware)).dma_buffer_share
+    cycles: Amount = np.maximum(size_bytes / bytes_in_flight - 1, 0) * latency
     return cycles
 
 
@@ -131,7 +152,8 @@ def dma_cycles(
 def command_port_cycles(words: Amount, hardware: Hardware, constants: PortConstants | None = None) -> Amount:
     """How long these command words keep their memory busy."""
     port = port_of(hardware.memory_of(COMMAND_STREAM), hardware, constants)
-    return 4 * words * _cycles_per_byte(port, False, hardware)
+    burst_bytes = min(port.longest_burst_bytes, _BURSTS[hardware.accelerator.family].command_bytes)
+    return 4 * words * _cycles_per_byte(port._replace(longest_burst_bytes=burst_bytes), False, hardware)
 
 
 def command_cycles(words: Amount, hardware: Hardware, constants: PortConstants | None = None) -> Amount:

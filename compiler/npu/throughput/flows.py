@@ -33,18 +33,26 @@ class Flow(NamedTuple):
 
 
 @jit_inlined
-def flow_of(runs: float, run_bytes: float, alignment: float, region: int, writing: bool, npu: Ported) -> Flow:
+def flow_in_bursts(
+    runs: float, run_bytes: float, alignment: float, region: int, writing: bool, npu: Ported, burst_bytes: float
+) -> Flow:
     """Contiguous runs that start at any multiple of `alignment`. Bursts end at multiples of their longest size."""
     external = npu.external_regions >> region & 1
     port = npu.ports[region]
     grain = min(alignment, npu.beat_bytes)
     bus_bytes = runs * (max(run_bytes, grain) + npu.beat_bytes - grain)
-    transactions = runs * (1 + max(0.0, run_bytes - alignment) / port.longest_burst_bytes)
+    transactions = runs * (1 + max(0.0, run_bytes - alignment) / min(port.longest_burst_bytes, burst_bytes))
     latency = port.write_latency_cycles if writing else port.read_latency_cycles
     in_flight = port.writes_in_flight if writing else port.reads_in_flight
     data_cycles = max(bus_bytes, runs * port.granule_bytes) * port.cycles_per_byte
     slot_cycles = (transactions * latency + bus_bytes / npu.beat_bytes) / in_flight
     return Flow(bus_bytes, data_cycles, slot_cycles, latency, float(external))
+
+
+@jit_inlined
+def flow_of(runs: float, run_bytes: float, alignment: float, region: int, writing: bool, npu: Ported) -> Flow:
+    """In the longest bursts that the port allows."""
+    return flow_in_bursts(runs, run_bytes, alignment, region, writing, npu, npu.ports[region].longest_burst_bytes)
 
 
 @jit_inlined

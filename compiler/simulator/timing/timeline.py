@@ -118,7 +118,8 @@ def _play(
         elif event.blocks:
             event.late_cycles = max(0.0, now - max(earlier_end, released))
             now = max(now, earlier_end)  # two operations may be in flight
-            start = max(now + event.lead_cycles, released)
+            start = max(now, released)
+            event.fill_cycles += max(0.0, now + event.lead_cycles - start)
             for port in range(2):
                 _queue(backlogs, port, start, event.port_cycles[port])
             if event.allowed < event.blocks:

@@ -23,5 +23,9 @@ class Constants(NamedTuple):
     def dram_paused_share(self) -> float:
         return U55_U65_PORTS.dram_paused_share
 
+    @property
+    def dma_buffer_share(self) -> float:
+        return U55_U65_PORTS.dma_buffer_share
+
 
 FITTED = Constants()

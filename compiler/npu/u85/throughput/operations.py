@@ -43,6 +43,7 @@ def _npu_of(hardware: Hardware, constants: Constants) -> Npu:
         macs=float(accelerator.macs),
         decoders=float(geometry.decoders),
         input_buffer_bytes=float(geometry.input_buffer_bytes),
+        accumulator_buffer_bytes=float(geometry.accumulator_buffer_bytes),
         write_bytes_per_cycle=32.0 if accelerator.macs == 2048 else 16.0,
         ifm_bytes_in_flight=ifm,
         operand_bytes_in_flight=operands,

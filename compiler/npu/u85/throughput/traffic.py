@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from compiler.formats.command_stream import Action
 from compiler.npu.throughput.cuts import Cut, Walk, cut_axis, fetched_along
-from compiler.npu.throughput.flows import Flow, flow_of, line_starts, map_runs
+from compiler.npu.throughput.flows import Flow, flow_in_bursts, flow_of, line_starts, map_runs
 from compiler.npu.throughput.tables import Record
 from compiler.npu.u85.throughput.columns import NOT_READ
 from compiler.npu.u85.throughput.units import Npu, is_matmul, slice_channels, sums_channels
@@ -125,8 +125,9 @@ def ofm_flow(op: Record, walk: Walk, npu: Npu) -> Flow:
 
 
 @jit_inlined
-def stream_flow(size_bytes: int, streams: float, region: int, walk: Walk, npu: Npu) -> Flow:
+def stream_flow(size_bytes: int, streams: float, region: int, burst_bytes: float, walk: Walk, npu: Npu) -> Flow:
     """Weights and scale records are read again for each spatial block."""
     if size_bytes == 0:
         return Flow(0.0, 0.0, 0.0, 0.0, 0.0)
-    return flow_of(walk.rows.pieces * walk.columns.pieces * streams, size_bytes / streams, 16.0, region, False, npu)
+    runs = walk.rows.pieces * walk.columns.pieces * streams
+    return flow_in_bursts(runs, size_bytes / streams, 16.0, region, False, npu, burst_bytes)

@@ -14,9 +14,10 @@ from compiler.npu.u85.throughput.constants import Constants
 from compiler.support.jit.kernels import jit_inlined
 
 FAST_DECODER, SPARSE = 1, 16  # bits of WEIGHT_FORMAT
+INPUT_JOBS = 4.0  # the most that the input buffer holds, as the bus counters show
 
 _PLANES = np.array([*MICROBLOCK_PLANES, (1, 1), (1, 1)], dtype=np.float64)  # for every value of the field
-_KEPT_SLICES = 4.0  # the bus counters show that so many IFM slices can stay for the next depth block
+_LEAST_SLICE_CYCLES = 4.0  # for one micro-block, however few channels the slice has
 _DIVISION_CYCLES = 33.0
 _FILLER_PER_CYCLE = 32.0  # for each standard decoder
 _FAST_BYTES_PER_CYCLE, _FAST_WEIGHTS_PER_CYCLE = 32.0, 64.0
@@ -26,6 +27,7 @@ class Npu(NamedTuple):
     macs: float
     decoders: float
     input_buffer_bytes: float
+    accumulator_buffer_bytes: float
     write_bytes_per_cycle: float  # out of the output stage
     ifm_bytes_in_flight: float
     operand_bytes_in_flight: float  # of elementwise operations, resize, and a matrix product's IFM2
@@ -85,7 +87,7 @@ def walk_of(op: Record, npu: Npu) -> Walk:
     height, width = (rows.size - 1) * op.stride_y + 1, (columns.size - 1) * op.stride_x + 1
     slice_bytes = height * width * min(slice_channels(op), 16 * np.ceil(op.ifm_depth / 16)) * op.ifm_element_bytes
     room = max(1.0, np.floor(npu.input_buffer_bytes / slice_bytes))
-    kept = min(slices, _KEPT_SLICES, room) if sub_kernels == 1 else 0.0
+    kept = min(slices, INPUT_JOBS, room) if sub_kernels == 1 else 0.0
     jobs = blocks * slices * sub_kernels
     return Walk(rows, columns, depths, down, across, blocks, jobs, jobs - (blocks - planes) * kept)
 
@@ -124,7 +126,9 @@ def _steps(op: Record, walk: Walk) -> tuple[float, float]:
     slices = np.ceil(op.ifm_depth / slice_channels(op))
     channel_steps = np.ceil(op.ifm_depth / (16 if sparse else 8))
     if not op.part_kernel:
-        return taps * channel_steps * element_bytes, taps * slices * slice_channels(op)
+        full_slices = (slices - 1) * slice_channels(op) / (16 if sparse else 8)
+        last_slice = max(_LEAST_SLICE_CYCLES, (channel_steps - full_slices) * element_bytes)
+        return taps * (full_slices * element_bytes + last_slice), taps * slices * slice_channels(op)
     narrow_and_dense = element_bytes == 1 and not sparse
     steps, stored = _taps(walk.down, walk.across, 5.0 if narrow_and_dense else 10.0)
     return steps * (2 * slices if narrow_and_dense else channel_steps * element_bytes), stored * slices * 16
@@ -167,5 +171,6 @@ def output_cycles(op: Record, walk: Walk, npu: Npu) -> float:
     slow = turned or op.ofm_element_bytes == 8 or (op.action == Action.RESIZE and op.ifm_element_bytes == 2)
     turns = 1 + op.chained_operations + max(op.wide_operations, 1 if slow else 0)
     each = max(turns * 64 / npu.macs, op.ofm_element_bytes / npu.write_bytes_per_cycle)
-    lanes = whole_units(walk.depths, 16.0) * 16 if op.ofm_bricks else whole_units(walk.depths, 8.0) * 8
+    group = min(16.0, microblock(op, npu)[2])
+    lanes = whole_units(walk.depths, group) * group
     return float(op.ofm_height * op.ofm_width * (lanes * each + op.ofm_depth * op.divisions * _DIVISION_CYCLES))
