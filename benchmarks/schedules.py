@@ -1,6 +1,6 @@
 """Our staircases beside Vela's schedules. Both arenas are read from the compiled files, and one replay times both.
 
-python -m benchmarks.schedules [smallest | cycles | quality | exact | precedent] [--models NAME ...] [--keep-vela DIR]
+python -m benchmarks.schedules [smallest | cycles | quality | exact | precedent] [--family u85] [--models NAME ...]
 """
 
 import argparse
@@ -8,6 +8,7 @@ import hashlib
 import math
 import statistics
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,14 +27,33 @@ from tests.support.exact import cut_at_logits
 from tests.support.precedent import linux_refusals, unprecedented_settings
 from tests.support.schedules import EVERY_TARGET, hardware_for
 from tests.support.shared import MLPERF_TINY, SHARED
-from tests.support.vela import system_flags, vela_compile
+from tests.support.vela import VelaError, system_flags, vela_compile
 
-SIZING_TARGET = ("ethos-u55-128", "Ethos_U55_High_End_Embedded", "Shared_Sram")
-CURVE_TARGETS = (
-    ("ethos-u55-32", "Ethos_U55_High_End_Embedded", "Shared_Sram"),
-    ("ethos-u55-256", "Ethos_U55_High_End_Embedded", "Shared_Sram"),
-    ("ethos-u65-256", "Ethos_U65_High_End", "Dedicated_Sram"),
-)
+
+class Targets(NamedTuple):
+    sizing: tuple[str, str, str]
+    curves: tuple[tuple[str, str, str], ...]  # the last has a dedicated SRAM
+
+
+TARGETS = {
+    "u55": Targets(
+        ("ethos-u55-128", "Ethos_U55_High_End_Embedded", "Shared_Sram"),
+        (
+            ("ethos-u55-32", "Ethos_U55_High_End_Embedded", "Shared_Sram"),
+            ("ethos-u55-256", "Ethos_U55_High_End_Embedded", "Shared_Sram"),
+            ("ethos-u65-256", "Ethos_U65_High_End", "Dedicated_Sram"),
+        ),
+    ),
+    "u85": Targets(
+        ("ethos-u85-256", "Ethos_U85_SYS_DRAM_Mid", "Shared_Sram"),
+        (
+            ("ethos-u85-256", "Ethos_U85_SYS_Flash_High", "Shared_Sram"),
+            ("ethos-u85-256", "Ethos_U85_SYS_DRAM_Mid", "Shared_Sram"),
+            ("ethos-u85-1024", "Ethos_U85_SYS_DRAM_Mid", "Dedicated_Sram"),
+        ),
+    ),
+}
+SIZING_TARGET = TARGETS["u55"].sizing  # it also decides which networks are in the set
 LEAST_VELA_ARENA_BYTES = 16_000
 BUDGETS = 8
 
@@ -56,7 +76,7 @@ class Vela:
         return kept.read_bytes()
 
     def in_the_set(self, path):
-        """Networks wholly on Vela's NPU, with an arena worth shrinking. DeepLab would take Vela too long."""
+        """Networks wholly on Vela's U55, with an arena worth shrinking. DeepLab would take Vela too long."""
         if path.stem.startswith("deeplab") or path.parent.name == "single_ops":
             return False
         compiled = self.compile(path, SIZING_TARGET, "Size")
@@ -73,16 +93,24 @@ def sram_bytes(compiled, mode):
     return max(offset + tensor.size_bytes for offset, tensor in placed if offset != UNPLANNED)
 
 
+def name_of(target):
+    return " ".join(target[:2])
+
+
 def models_of(paths):
     return ((path, load_model(path.read_bytes(), str(path))) for path in paths)
 
 
-def smallest(paths, vela):
-    hardware = resolve_target(*SIZING_TARGET).hardware
+def smallest(paths, vela, targets):
+    hardware = resolve_target(*targets.sizing).hardware
     print(f"{'model':34}{'Vela arena':>12}{'ours':>12}{'ratio':>7}{'cycles':>8}{'file':>7}  (ours over Vela's Size)")
     in_set, ratios = [], []
     for path, model in models_of(paths):
-        files = (vela.compile(path, SIZING_TARGET, "Size"), compile_staircase(model, hardware).export(0))
+        try:
+            files = (vela.compile(path, targets.sizing, "Size"), compile_staircase(model, hardware).export(0))
+        except VelaError:
+            print(f"{path.stem:34}Vela fails")
+            continue
         theirs, ours = (sram_bytes(compiled, hardware.mode) for compiled in files)
         their_cycles, our_cycles = (replay_compiled(compiled, hardware).cycles for compiled in files)
         row = (ours / theirs, our_cycles / (their_cycles or math.nan), len(files[1]) / len(files[0]))
@@ -96,31 +124,31 @@ def smallest(paths, vela):
     print(f"largest arena ratio of all {len(ratios)} models: {max(ratios):.3f}")
 
 
-def cycles(paths, vela):
-    print(f"{'model':30}{'accelerator':15}our cycles over Vela's, from its smallest SRAM to its fastest")
+def cycles(paths, vela, targets):
+    print(f"{'model':30}{'target':44}our cycles over Vela's, from its smallest SRAM to its fastest")
     points = []
     for path, model in models_of(filter(vela.in_the_set, paths)):
-        for target in CURVE_TARGETS:
-            hardware = resolve_target(*target).hardware
+        for target in targets.curves:
+            hardware, name = resolve_target(*target).hardware, name_of(target)
             steps = compile_staircase(model, hardware).staircase.steps
             ends = [vela.compile(path, target, strategy) for strategy in ("Size", "Performance")]
             least, most = (sram_bytes(end, hardware.mode) for end in ends)
             if hardware.mode is MemoryMode.DEDICATED_SRAM:
                 # Both strategies fill a cache alike, so the curve starts at the smallest arena in a shared SRAM.
-                least = min(most, sram_bytes(vela.compile(path, SIZING_TARGET, "Size"), MemoryMode.SHARED_SRAM))
+                least = min(most, sram_bytes(vela.compile(path, targets.sizing, "Size"), MemoryMode.SHARED_SRAM))
                 ends[0] = vela.compile(path, target, "Performance", least)
             budgets = np.linspace(least, most, BUDGETS).astype(int).tolist()
             files = [ends[0], *(vela.compile(path, target, "Performance", b) for b in budgets[1:-1]), ends[1]]
             for budget, compiled in zip(budgets, files, strict=True):
                 fitting = [s.timing.cycles for s in steps if s.footprint.arena_cache_bytes(hardware.mode) <= budget]
                 ratio = min(fitting, default=float("inf")) / replay_compiled(compiled, hardware).cycles
-                points.append((ratio, path.stem, target[0], budget))
-            print(f"{path.stem:30}{target[0]:15}" + " ".join(f"{p[0]:5.2f}" for p in points[-BUDGETS:]), flush=True)
-    for target in CURVE_TARGETS:
-        print(f"{target[0]}: {statistics.geometric_mean(p[0] for p in points if p[2] == target[0]):.3f}")
+                points.append((ratio, path.stem, name, budget))
+            print(f"{path.stem:30}{name:44}" + " ".join(f"{p[0]:5.2f}" for p in points[-BUDGETS:]), flush=True)
+    for name in map(name_of, targets.curves):
+        print(f"{name}: {statistics.geometric_mean(p[0] for p in points if p[2] == name):.3f}")
     # With both of Vela's strategies in a dedicated SRAM taken as its ends, all eight budgets there are its largest.
     largest = [point[0] for point in points[BUDGETS - 1 :: BUDGETS]]
-    literal = [largest[n // BUDGETS] if p[2] == CURVE_TARGETS[-1][0] else p[0] for n, p in enumerate(points)]
+    literal = [largest[n // BUDGETS] if p[2] == name_of(targets.curves[-1]) else p[0] for n, p in enumerate(points)]
     print(f"with only Vela's largest cache in a dedicated SRAM: {statistics.geometric_mean(literal):.3f}")
     print(f"{len(points)} points, geometric mean {statistics.geometric_mean(p[0] for p in points):.3f}")
     points.sort()
@@ -128,11 +156,11 @@ def cycles(paths, vela):
         print(f"{label}: {ratio:.3f} for {where[0]} on {where[1]} in {where[2]:,} bytes")
 
 
-def quality(paths, vela):
+def quality(paths, vela, targets):
     """The allocator's waste over the set, and the scheduler's own estimate against the replay on MLPerf Tiny."""
     waste, errors = [], []
     for path, model in models_of(paths):
-        for target in (SIZING_TARGET, *CURVE_TARGETS) if vela.in_the_set(path) or path.stem in MLPERF_TINY else ():
+        for target in (targets.sizing, *targets.curves) if vela.in_the_set(path) or path.stem in MLPERF_TINY else ():
             hardware = resolve_target(*target).hardware
             for step in compile_staircase(model, hardware).staircase.steps:
                 if step.peak_live_bytes and vela.in_the_set(path):
@@ -143,24 +171,24 @@ def quality(paths, vela):
         print(f"{label}, {len(values)} steps: median {statistics.median(values):.2%}, worst {max(values):.2%}")
 
 
-def exact(paths, vela):
+def exact(paths, vela, targets):
     """Every step for MLPerf Tiny, on all accelerators in all modes; both ends on three targets for the others."""
     failures = 0
     for path in paths:
         tiny, data, programs = path.stem in MLPERF_TINY, path.read_bytes(), 0
-        targets = (
-            [hardware_for(*t) for t in EVERY_TARGET] if tiny else [resolve_target(*t).hardware for t in CURVE_TARGETS]
+        tried = (
+            [hardware_for(*t) for t in EVERY_TARGET] if tiny else [resolve_target(*t).hardware for t in targets.curves]
         )
         for source in dict.fromkeys((data, cut_at_logits(data) if tiny else data)):
             model, inputs = load_model(source, str(path)), random_inputs(read_tflite(source), np.random.default_rng(0))
             expected = run_reference(source, inputs)
-            for hardware in targets:
+            for hardware in tried:
                 compilation = compile_staircase(model, hardware, Options() if tiny else Options(steps=2))
                 for step in range(len(compilation.staircase.steps)):
                     outputs = run_compiled(compilation.export(step), inputs)  # raises on any hazard
                     programs += 1
                     if not all(map(np.array_equal, outputs, expected)):
-                        velas = run_compiled(vela.compile(path, SIZING_TARGET, "Size"), inputs)
+                        velas = run_compiled(vela.compile(path, targets.sizing, "Size"), inputs)
                         shared = all(map(np.array_equal, outputs, velas))
                         failures += not shared
                         print(
@@ -172,11 +200,11 @@ def exact(paths, vela):
     raise SystemExit(bool(failures))
 
 
-def precedent(paths, vela):
+def precedent(paths, vela, targets):
     """Every step of every model on three targets: Linux accepts it, and it has no setting of our own."""
     programs = failures = 0
     for path, model in models_of(paths):
-        for target in CURVE_TARGETS:
+        for target in targets.curves:
             for step, program in enumerate(compile_staircase(model, resolve_target(*target).hardware).programs):
                 reasons = linux_refusals(program.streams) | unprecedented_settings(program.streams)
                 programs, failures = programs + 1, failures + bool(reasons)
@@ -191,13 +219,14 @@ def main():
     parts = {part.__name__: part for part in (smallest, cycles, quality, precedent, exact)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", nargs="?", choices=parts, help="default: all of them")
+    parser.add_argument("--family", choices=TARGETS, default="u55", help="u55 includes the U65")
     parser.add_argument("--models", nargs="+", metavar="NAME", help="parts of file names in ../shared/models")
     parser.add_argument("--keep-vela", type=Path, metavar="DIR", help="reuse Vela's compiled files between runs")
     arguments = parser.parse_args()
     paths = [path for folder in ("models", "models/single_ops") for path in sorted((SHARED / folder).glob("*.tflite"))]
     paths = [path for path in paths if any(name in path.stem for name in arguments.models or [""])]
     for part in [parts[arguments.part]] if arguments.part else parts.values():
-        part(paths, Vela(arguments.keep_vela))
+        part(paths, Vela(arguments.keep_vela), TARGETS[arguments.family])
 
 
 if __name__ == "__main__":
