@@ -80,6 +80,13 @@ class RegisterTable:
     def select(self, rows: IntArray | BoolArray | slice) -> Self:
         return type(self)(self.actions[rows], self.parameters[rows], self.registers[rows])
 
+    def addresses_region(self, region: int) -> bool:
+        registers = (register for register in self.command_set.registers if register.name.endswith("_REGION"))
+        return any(np.any(self._regions(register) & 0x1FF == region) for register in registers)
+
+    def _regions(self, register: IntEnum) -> IntArray:
+        return self[register]
+
 
 _Table = TypeVar("_Table", bound=RegisterTable, covariant=True)
 

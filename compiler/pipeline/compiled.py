@@ -4,20 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from compiler.formats.tflite.compiled import NpuOperator, is_npu_operator, npu_operators
 from compiler.formats.tflite.model import TfliteModel
 from compiler.frontends.source_operator import SourceOperator
 from compiler.frontends.tflite.importer import import_operators
 from compiler.frontends.tflite.operators import operators_of_other_subgraphs, source_operator
-from compiler.npu.u55_u65.commands import decode_commands
-from compiler.npu.u55_u65.registers import Reg
+from compiler.npu.family import family_of
 from compiler.pipeline.footprint import footprint_of
 from compiler.pipeline.results import Footprint
 from compiler.target.hardware import Region
-
-_REGION_REGISTERS = tuple(register for register in Reg if register.name.endswith("_REGION"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,5 +37,4 @@ def needs_of(model: TfliteModel, file_bytes: int) -> Needs:
 
 def _uses_cache(island: NpuOperator) -> bool:
     """With one SRAM, Vela still lists a fast scratch tensor, but never addresses it."""
-    table = decode_commands(island.words).table
-    return any(np.any(table[register] & 0x1FF == Region.CACHE) for register in _REGION_REGISTERS)
+    return family_of(island.accelerator).timing.decode_commands(island.words).table.addresses_region(Region.CACHE)

@@ -12,14 +12,13 @@ from compiler.formats.driver_payload import pack_payload
 from compiler.formats.tflite.compiled import npu_operators
 from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tflite.writer import write_tflite
-from compiler.npu.u55_u65.commands import COLUMN, CommandTable, decode_commands
-from compiler.npu.u55_u65.decode.machine import SHRAM_BYTES, Npu
-from compiler.npu.u55_u65.registers import ElementwiseMode, PoolMode, Reg
+from compiler.npu.family import family_of
+from compiler.npu.u55_u65.commands import CommandTable, decode_commands
+from compiler.npu.u55_u65.registers import ElementwiseMode, PoolMode
 from compiler.npu.u55_u65.weights.order import WeightFormat, WeightOrder
 from compiler.npu.u55_u65.weights.packing import pack_weights, packed_layout
-from compiler.simulator.execution.filters import FilterCache
 from compiler.simulator.memory import AddressSpace, Memory
-from compiler.target.accelerator import accelerator_named
+from compiler.target.accelerator import ACCELERATORS
 
 ARENA_BYTES = 1 << 16
 GLOBAL_SCALE, TRUNCATE, NATURAL = 1 << 8, 1 << 14, 2 << 14
@@ -122,29 +121,37 @@ class Outcome:
         return np.frombuffer(self.arena, dense_map.dtype, count, dense_map.address).reshape(dense_map.shape)
 
 
-def stream_words(*commands):
-    """With a STOP at the end."""
+def stream_words(*commands, table_type=CommandTable, always_sent=()):
+    """With a STOP at the end. Other registers than those `always_sent` are sent only when they change."""
+    names = {register.name: register for register in table_type.command_set.registers}
     commands = (*commands, (Action.STOP, 0xFFFF, {}))
-    registers = np.full((len(commands), len(Reg)), UNSET, np.int64)
+    registers = np.full((len(commands), len(names)), UNSET, np.int64)
     for row, (_, _, settings) in enumerate(commands):
         for name, value in settings.items():
             if value is not None:
-                registers[row, COLUMN[Reg[name]]] = value % (1 << (48 if Reg[name] & HAS_PAYLOAD else 16))
+                register = names[name]
+                value %= 1 << (48 if register & HAS_PAYLOAD else 16)
+                registers[row, table_type.command_set.columns[register]] = value
     actions, parameters = np.array([command[:2] for command in commands]).T
-    return encode_commands(CommandTable(actions, parameters, registers))
+    return encode_commands(table_type(actions, parameters, registers), np.isin(list(names.values()), always_sent))
 
 
-def run_stream(*commands, written=None, constants=b"", accelerator="u55-128"):
+def run_stream(*commands, accelerator="u55-128", **memories):
+    return run_words(stream_words(*commands), accelerator, **memories)
+
+
+def run_words(words, accelerator, written=None, constants=b""):
     """`written` maps arena addresses to arrays. By default the arena's first half holds zeros."""
-    stream = decode_commands(stream_words(*commands))
+    accelerator = ACCELERATORS["ethos-" + accelerator.removeprefix("ethos-")]
+    execution = family_of(accelerator).execution
     space = AddressSpace()
-    flash, arena, shram = (space.reserve(size) for size in (len(constants), ARENA_BYTES, SHRAM_BYTES))
+    flash, arena, shram = (space.reserve(size) for size in (len(constants), ARENA_BYTES, execution.internal_bytes))
     memory = Memory(space.size_bytes)
     memory.store(flash, constants)
     for address, values in ({0: np.zeros(ARENA_BYTES // 2, np.uint8)} if written is None else written).items():
         memory.store(arena.part(address, values.nbytes), values.tobytes())
-    npu = Npu(accelerator_named(accelerator), memory, {0: flash, 1: arena}, shram, FilterCache())
-    return Outcome(npu.run(stream), memory.data[arena.span])
+    npu = execution.new_factory()(accelerator, memory, {0: flash, 1: arena}, shram, observers=())
+    return Outcome(npu.run(execution.decode_commands(words)), memory.data[arena.span])
 
 
 def first_table(compiled):
@@ -153,9 +160,13 @@ def first_table(compiled):
 
 
 def with_first_table(compiled, table):
+    return with_first_words(compiled, encode_commands(table))
+
+
+def with_first_words(compiled, words):
     model = read_tflite(compiled)
     island = npu_operators(model)[0]
-    payload = pack_payload(encode_commands(table), island.accelerator)
+    payload = pack_payload(words, island.accelerator)
     index, tensors = model.main.operators[island.index].inputs[0], list(model.main.tensors)
     tensors[index] = replace(tensors[index], data=payload, shape=(len(payload),))
     return write_tflite(replace(model, subgraphs=(replace(model.main, tensors=tuple(tensors)), *model.subgraphs[1:])))

@@ -22,9 +22,11 @@ from compiler.simulator.execution.arithmetic import (
 from compiler.simulator.execution.feature_maps import Span
 from compiler.simulator.execution.launches import MOST_UNCLAMPED_ELEMENTS, Executed, Kind
 from compiler.simulator.execution.scaling import scale
+from compiler.simulator.faults import CommandError, FaultKind
 from compiler.simulator.memory import Array, Memory
 from compiler.support.arithmetic import IntArray
 
+_EXTREMES: dict[Kind, np.ufunc] = {Kind.MAX_POOL: np.maximum, Kind.MIN_POOL: np.minimum}
 _BEYOND_EVERY_ELEMENT = 1 << 40
 _FRACTION_BITS = 16  # below the result of a resize or an arg-max
 
@@ -48,7 +50,7 @@ def execute(
             values = scale(_resized(operation, operation.resize, inputs[0], rows), *operation.output.scale)
         else:
             values = _accumulated(operation, inputs, filters, rows, None if start is None else start[band])
-            check_accumulators(values, operation.accumulators.bits)
+            _check_defined(operation, values)
             if has_output:
                 values = _scaled(operation, values, records)
         if unclamped is not None:
@@ -80,8 +82,15 @@ def _accumulated(
         values = _pooled(operation, ifm, rows)
     if start is None:
         return values
-    merge = {Kind.MAX_POOL: np.maximum, Kind.MIN_POOL: np.minimum}.get(kind, np.add)
-    return np.asarray(merge(values, start.astype(np.int64)))
+    return np.asarray(_EXTREMES.get(kind, np.add)(values, start.astype(np.int64)))
+
+
+def _check_defined(operation: Operation, values: IntArray) -> None:
+    if operation.kind not in _EXTREMES:
+        check_accumulators(values, operation.accumulators.bits)
+    # Without output, a later operation may still bring real elements to such a window.
+    elif operation.accumulators.has_output and np.abs(values).max() == _BEYOND_EVERY_ELEMENT:
+        raise CommandError(FaultKind.UNDEFINED_RESULT, f"a window of this {operation.kind.value} holds only padding")
 
 
 def _pooled(operation: Operation, ifm: Array, rows: Span) -> IntArray:
