@@ -83,6 +83,11 @@ class Design:
         return {**self.variant.values, "sram": self.sram_budget_bytes, "strategy": self.strategy}
 
     @property
+    def has_schedules(self) -> bool:
+        """Whether enough SRAM would make it work."""
+        return self.status in (Status.OK, Status.DOES_NOT_FIT) and not self.variant.why_too_small
+
+    @property
     def programs(self) -> list[PickedProgram]:
         return [point.program for point in self.points if point.program]
 

@@ -13,11 +13,14 @@ from tempfile import TemporaryDirectory
 
 from compiler.formats.tosa.reader import is_tosa
 from compiler.support.errors import InputError
+from compiler.target.hardware import MemoryMode
 from compiler.target.vela_ini.writer import ini_text
 from dse.designs.design import Design
+from dse.designs.holdings import holdings, weights_in
 from dse.designs.requirements import misses
 from dse.engine.atomic import write_atomically
 from dse.engine.vela.invocation import invocation
+from dse.firmware.banks import deployment_of
 from dse.firmware.export import Artifact
 from dse.firmware.render.executorch import build_module, delegate_files, module_name
 from dse.report.json_output import Document, json_text
@@ -47,7 +50,9 @@ def write_export(run: Run, design: Design, artifacts: Sequence[Artifact], out: P
             continue
         source = f"source/{stem}.{'tosa' if is_tosa(artifact.source.data) else 'tflite'}"
         files |= {source: artifact.source.data, f"{stem}_vela.tflite": artifact.data}
-        models.append(_model_document(artifact, f"{stem}_vela.tflite", source, own_ini))
+        images, placement = _placement(design, artifact, stem)
+        files |= images
+        models.append(_model_document(artifact, f"{stem}_vela.tflite", source, own_ini) | placement)
     manifest = {
         **design_document(run, design),
         "command": shlex.join(command),
@@ -80,6 +85,9 @@ def _ini_files(design: Design) -> dict[str, bytes]:
     """Vela reads only whole cycles of latency. Where that rounds, our own compiler gets a second file."""
     platform, family = design.variant.platform, design.variant.family
     assert platform is not None
+    if platform.further and platform.mode is MemoryMode.SHARED_SRAM:  # an ini has one memory behind the second port
+        held = [sum(each.values()) for each in holdings(design).values()]
+        platform = replace(platform, external=platform.memories[1 + held.index(max(held))], further=())
     rounded, exact = (ini_text(platform, family, _SYSTEM, whole_cycles=whole).encode() for whole in (True, False))
     return {_VELA_INI: rounded} | ({_EXACT_INI: exact} if exact != rounded else {})
 
@@ -133,6 +141,21 @@ def _model_document(artifact: Artifact, file: str, source: str, own_ini: str) ->
     }
 
 
+def _placement(design: Design, artifact: Artifact, stem: str) -> tuple[dict[str, bytes], Document]:
+    """A model that is split gets an image for each memory. Any other is its own image."""
+    footprint = artifact.program.footprint
+    file_in, images, redirects = deployment_of(design.variant, footprint, artifact.data)
+    names = {memory: f"{stem}.{memory}.bin" if len(images) > 1 else f"{stem}_vela.tflite" for memory in images}
+    document = {
+        "weights_in": weights_in(design.variant, footprint),
+        "resident_bytes": footprint.resident_bytes,
+        "file_in": file_in,
+        "images": names,
+        "redirects": [each._asdict() for each in redirects],
+    }
+    return {names[memory]: data for memory, data in images.items()}, document
+
+
 def _executorch_files(artifact: Artifact, stem: str, module: str, own_ini: str) -> tuple[dict[str, bytes], Document]:
     """With its entry in the manifest. ExecuTorch runs the compiler, so a module takes the place of the commands."""
     compiler_job, source = artifact.program.compiler_job, f"source/{stem}.pte"
@@ -176,4 +199,6 @@ def _size_text(artifact: Artifact) -> str:
 
 def export_sections(run: Run, design: Design, artifacts: Sequence[Artifact]) -> list[Section]:
     lines = [f"{each.workload}, {_size_text(each)}. {each.check.finding}" for each in artifacts]
+    if any(each.program.footprint.banks for each in artifacts):
+        lines.append(f"To run as estimated, the firmware must set up the `redirects` that {MANIFEST_NAME} lists.")
     return [Section(f"Design {design.id}: {described(design, run.spec)}", [Bullets(lines)])]
