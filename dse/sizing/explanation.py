@@ -9,16 +9,18 @@ from typing import Any, NamedTuple
 
 from compiler.support.errors import InputError
 from compiler.support.text import choose
-from compiler.support.units import format_rate
+from compiler.support.units import Delay, format_rate, tidy
 from dse.designs.design import Design, Point
 from dse.engine.fingerprint import compiler_hash
 from dse.engine.record import Status
+from dse.report.wording import MEMORY_NAMES
 from dse.runs.run import Run
 from dse.runs.what_if import design_on, stored_designs
 from dse.sizing.memory import Floor, floor_of
+from dse.sizing.memory_limits import read_limits
 from dse.spec.axes import ACCELERATOR_NAMES, AXES
 from dse.spec.sweep import Strategy
-from dse.spec.variants import variant_of
+from dse.spec.variants import Variant, variant_of, with_figure
 
 
 class WhatIf(NamedTuple):
@@ -79,14 +81,34 @@ class Explanation:
             yield self._with(f"twice the MACs ({AXES['accelerator'].show(larger)})", {"accelerator": larger})
         else:
             yield WhatIf("twice the MACs", None, f"no Ethos-{variant.family.upper()} has so many")
-        if external := variant.platform.external:
-            axis = f"{external.kind}_bandwidth"
-            rate = 2 * self.design.metrics[axis]
-            name = "DRAM" if external.kind == "dram" else "flash"
-            yield self._with(f"{name} twice as fast ({format_rate(rate, 'B/s')})", {axis: rate})
+        for index in range(1, len(variant.platform.memories)):
+            traffic = (program.step.timing.traffic[index] for program in self.design.programs)
+            if not variant.memories or any(port.read_bytes for port in traffic):
+                yield from self._better_memory(index)
+
+    def _better_memory(self, index: int) -> Iterator[WhatIf]:
+        """Where the reads in flight would hold a faster memory back, also more of them, and shorter ones."""
+        variant, limit = self.design.variant, read_limits(self.design.variant)[index]
+        assert variant.platform is not None
+        memory, clock_hz = variant.platform.memories[index], variant.platform.clock_hz
+        name = variant.memories[index - 1].name if variant.memories else MEMORY_NAMES[memory.kind]
+        rate = float(f"{2 * memory.bytes_per_cycle * clock_hz / self.design.metrics['bus_share']:.9g}")
+        changes: list[tuple[str, str, Any]] = [
+            (f"{name} twice as fast ({format_rate(rate, 'B/s')})", "bandwidth", rate)
+        ]
+        if not limit.has_room_to_double:
+            if limit.can_have_more_reads:
+                reads = 2 * memory.max_reads
+                changes.append((f"{name} with {reads} reads in flight", "reads_in_flight", reads))
+            latency = Delay(seconds=tidy(memory.read_latency_cycles / clock_hz / 2))
+            changes.append((f"{name} with half the latency ({latency.seconds * 1e9:.4g} ns)", "latency", latency))
+        for change, figure, value in changes:
+            yield self._on(change, with_figure(self.run.spec, variant, index, figure, value))
 
     def _with(self, change: str, values: Mapping[str, Any]) -> WhatIf:
-        variant = variant_of(self.run.spec, {**self.design.variant.values, **values})
+        return self._on(change, variant_of(self.run.spec, {**self.design.variant.values, **values}))
+
+    def _on(self, change: str, variant: Variant) -> WhatIf:
         try:
             found = design_on(self.run, self.design, variant)
         except InputError as error:
@@ -95,6 +117,6 @@ class Explanation:
 
 
 def explain_design(run: Run, design: Design) -> Explanation:
-    if design.status not in (Status.OK, Status.DOES_NOT_FIT):
+    if not design.has_schedules:
         raise InputError(f"design {design.id} has no schedule to explain: {design.reason}", run.store.folder)
     return Explanation(run, design)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from compiler.frontends.source_operator import SourceOperator
 from compiler.pipeline.results import Decision, Step
-from compiler.simulator.measurement import Limiter
+from compiler.simulator.measurement import Limiter, Traffic
 from compiler.target.hardware import MemoryKind
 from dse.designs.design import Point
 
@@ -19,8 +19,20 @@ class Layer:
     cpu_ms: float
     limiter: Limiter | None  # None if the NPU does nothing for it
     mac_utilisation: float | None
-    traffic_bytes: dict[MemoryKind, int]  # read and written
+    traffic: tuple[Traffic, ...]  # in the order of `Platform.memories`; empty if the NPU does nothing for it
     decision: Decision | None
+
+    @property
+    def moved_bytes(self) -> list[int]:
+        """Read and written, in each memory."""
+        return [port.read_bytes + port.write_bytes for port in self.traffic]
+
+    @property
+    def traffic_bytes(self) -> dict[MemoryKind, int]:
+        totals: dict[MemoryKind, int] = {}
+        for port, moved_bytes in zip(self.traffic, self.moved_bytes, strict=True):
+            totals[port.memory] = totals.get(port.memory, 0) + moved_bytes
+        return totals
 
 
 def layers_of(point: Point, step: Step, macs: int) -> list[Layer]:
@@ -33,7 +45,6 @@ def layers_of(point: Point, step: Step, macs: int) -> list[Layer]:
     for source in sorted(timings.keys() | point.cpu.ms_by_operator.keys()):
         operator, timing = operators.get(source), timings.get(source)
         mac_count = operator.mac_count if operator and operator.cpu_reason is None else 0
-        ports = timing.traffic if timing else ()
         layers.append(
             Layer(
                 source=source,
@@ -42,7 +53,7 @@ def layers_of(point: Point, step: Step, macs: int) -> list[Layer]:
                 cpu_ms=point.cpu.ms_by_operator.get(source, 0.0),
                 limiter=timing.limiter if timing else None,
                 mac_utilisation=mac_count / (timing.cycles * macs) if mac_count and timing and timing.cycles else None,
-                traffic_bytes={port.memory: port.read_bytes + port.write_bytes for port in ports},
+                traffic=timing.traffic if timing else (),
                 decision=decisions.get(source),
             )
         )

@@ -16,9 +16,9 @@ from compiler.target.hardware import Memory, MemoryKind, MemoryMode
 from compiler.target.named_memory import NamedMemory, in_port_order, with_memories
 from compiler.target.platform import Platform
 from compiler.target.resolve import platform_with_notes
-from compiler.target.vela_ini.settings import KEYS, SRAM_LIMIT_KEY, Part, Section
+from compiler.target.vela_ini.settings import KEYS, MEMORY_KINDS, SRAM_LIMIT_KEY, Part, Section
 from dse.spec.axes import PICK_AXES, SWITCHES
-from dse.spec.memories import memories_at
+from dse.spec.memories import FIGURES, axis_name, memories_at
 from dse.spec.sweep import Compiler, Spec
 
 Position = tuple[int, ...]  # an index into each of `variant_axes`
@@ -122,6 +122,24 @@ def variant_of(spec: Spec, values: Mapping[str, Any], position: Position = ()) -
         options=Options(steps=spec.steps, **{key: values[key] for key in ("allocator", *SWITCHES) if key in values}),
         notes=notes,
     )
+
+
+def with_figure(spec: Spec, variant: Variant, index: int, figure: str, value: Any) -> Variant:
+    """With another bandwidth, latency or number of reads in flight in one of `Platform.memories`.
+
+    Constants stay where they were placed.
+    """
+    assert variant.platform is not None
+    platform, kind = variant.platform, variant.platform.memories[index].kind
+    if not variant.memories:
+        reads = [f"{name}_max_reads" for name in MEMORY_KINDS if MEMORY_KINDS[name] is kind]
+        axes = reads if figure == "reads_in_flight" else [f"{kind}_{figure}"]
+        return variant_of(spec, {**variant.values, **dict.fromkeys(axes, value)})
+    memories = list(variant.memories)
+    memories[index - 1] = replace(memories[index - 1], **{FIGURES[figure].field: value})
+    values = {**variant.values, axis_name(memories[index - 1].name, figure): value}
+    changed = _overridden(platform, values, memories, ACCELERATORS[variant.accelerator].bus)
+    return replace(variant, values=values, memories=tuple(memories), platform=replace(changed, sram=platform.sram))
 
 
 def _check_compiler(values: Mapping[str, Any], memories: Sequence[NamedMemory], platform: Platform) -> None:

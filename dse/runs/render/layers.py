@@ -78,11 +78,13 @@ def _traffic_cells(timing: LayerTiming | None) -> list[int]:
     cells = [0] * (len(MemoryKind) * len(LAYER_FLOWS))
     for port in timing.traffic if timing else ():
         first = _FIRST_TRAFFIC_CELL[port.memory]
-        cells[first : first + len(LAYER_FLOWS)] = (
+        flows = (
             port.feature_map_read_bytes,
             port.feature_map_write_bytes,
             port.weight_read_bytes,
             port.weight_write_bytes,
             port.command_read_bytes,
         )
+        for at, moved_bytes in enumerate(flows, first):
+            cells[at] += moved_bytes
     return cells

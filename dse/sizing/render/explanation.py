@@ -7,16 +7,18 @@ from collections.abc import Iterator, Sequence
 
 from compiler.pipeline.results import Step
 from compiler.support.units import format_rate, format_size
-from compiler.target.hardware import MemoryKind, MemoryMode
+from compiler.target.hardware import MemoryMode
 from dse.designs.design import Design, Point
 from dse.designs.requirements import misses
 from dse.engine.record import Status
 from dse.report.sections import Block, Bullets, Section, Table, filled_table
-from dse.report.wording import MEMORY_NAMES, accuracy_note, counted
+from dse.report.wording import accuracy_note, counted
 from dse.sizing.explanation import Explanation
 from dse.sizing.layers import Layer, layers_of
 from dse.sizing.memory import Floor, mode_of
+from dse.sizing.memory_limits import Cause, read_limits
 from dse.sizing.render.decision import hardware_line, provision_blocks, requirement_blocks, technology_note
+from dse.sizing.render.memories import limit_text, memory_labels
 from dse.sizing.render.phrases import (
     described,
     design_margin,
@@ -28,6 +30,7 @@ from dse.sizing.render.phrases import (
     spelt,
 )
 from dse.spec.metrics import MILLISECONDS
+from dse.spec.variants import Variant
 
 _MOST_BUFFERS_SHOWN = 12
 
@@ -46,7 +49,7 @@ def explanation_sections(explanation: Explanation, points: Sequence[Point]) -> I
         if point.program:
             step = run.step(point.program)
             layers = layers_of(point, step, design.variant.macs)
-            yield Section(f"{name}: layers", [_layer_table(layers), traffic_table(design, step)])
+            yield Section(f"{name}: layers", [_layer_table(layers, design.variant), traffic_table(design, step)])
             yield Section(f"{name}: cascades and buffers", list(_schedule_blocks(layers, step)))
         yield Section(f"{name}: operators on the CPU", list(cpu_blocks(point)))
     yield Section("The SRAM floor", list(floor_blocks(explanation.floor, design)))
@@ -62,20 +65,33 @@ def limiter_of(layer: Layer) -> str:
     return spelt(layer.limiter or "cpu") if layer.cycles or layer.limiter is None else ""
 
 
-def _layer_table(layers: Sequence[Layer]) -> Table:
-    headers = ("#", "operator", "cycles", "limiter", "MAC use", *(f"{name} B" for name in MEMORY_NAMES.values()))
+def _limiter_with_cause(layer: Layer, variant: Variant) -> str:
+    """A memory by its name, and with the cause if that is not its bandwidth."""
+    limits = read_limits(variant)
+    behind = [at for at, port in enumerate(layer.traffic) if at and port.memory.value == layer.limiter]
+    if not (behind and layer.cycles):
+        return limiter_of(layer)
+    busiest = max(behind, key=lambda at: layer.moved_bytes[at] / limits[at].bytes_per_s)
+    cause = limits[busiest].cause
+    return memory_labels(variant)[busiest] + f" ({cause})" * (cause is not Cause.BANDWIDTH)
+
+
+def _layer_table(layers: Sequence[Layer], variant: Variant) -> Table:
+    labels = memory_labels(variant)
+    headers = ("#", "operator", "cycles", "limiter", "MAC use", *(f"{label} B" for label in labels))
+    moved = [layer.moved_bytes or [0] * len(labels) for layer in layers]
     rows = [
         (
             str(layer.source) if layer.operator else "",
             kind_of(layer),
             f"{layer.cycles:,}" if layer.limiter else "",
-            limiter_of(layer),
+            _limiter_with_cause(layer, variant),
             "" if layer.mac_utilisation is None else f"{layer.mac_utilisation:.0%}",
-            *(_count(layer.traffic_bytes.get(kind, 0)) for kind in MemoryKind),
+            *map(_count, moved_bytes),
         )
-        for layer in layers
+        for layer, moved_bytes in zip(layers, moved, strict=True)
     ]
-    traffic = (_count(sum(layer.traffic_bytes.get(kind, 0) for layer in layers)) for kind in MemoryKind)
+    traffic = (_count(sum(row[at] for row in moved)) for at in range(len(labels)))
     total = ("", "total", f"{sum(layer.cycles for layer in layers):,}", "", "", *traffic)
     return filled_table(headers, [*rows, total], (1, 3))
 
@@ -85,19 +101,26 @@ def _count(count: int) -> str:
 
 
 def traffic_table(design: Design, step: Step) -> Table:
-    clock_hz = design.metrics["clock"]
+    variant, clock_hz = design.variant, design.metrics["clock"]
+    assert variant.platform is not None
+    memories = zip(
+        step.timing.traffic, variant.platform.memories, memory_labels(variant), read_limits(variant), strict=False
+    )
     rows = [
         (
-            MEMORY_NAMES[port.memory],
+            label,
             format_size(port.read_bytes),
             format_size(port.write_bytes),
             format_rate((port.read_bytes + port.write_bytes) / max(step.timing.cycles, 1) * clock_hz, "B/s"),
             format_rate(port.peak_bytes_per_cycle * clock_hz, "B/s"),
-            format_rate(design.metrics[f"{port.memory}_bandwidth"] * design.metrics["bus_share"], "B/s"),
+            format_rate(memory.bytes_per_cycle * clock_hz, "B/s"),
+            "" if limit.cause is Cause.BANDWIDTH else limit_text(limit, clock_hz),
         )
-        for port in step.timing.traffic
+        for port, memory, label, limit in memories
     ]
-    return Table(("memory", "read", "written", "average", "peak", "available"), rows)
+    return filled_table(
+        ("memory", "read", "written", "average", "peak", "available", "reads are held to"), rows, (0, 6)
+    )
 
 
 def _schedule_blocks(layers: Sequence[Layer], step: Step) -> Iterator[Block]:
