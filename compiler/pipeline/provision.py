@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import TypeAlias
 
@@ -24,14 +25,29 @@ def memory_parts(footprints: Sequence[Footprint], platform: Platform) -> dict[Me
     }
     if platform.external is None:
         memories = {MemoryKind.SRAM: shared | own | files}
-    elif mode is MemoryMode.SHARED_SRAM:
-        memories = {MemoryKind.SRAM: shared | own, platform.external.kind: files}
     else:
-        arena = {"activations": max(each.arena_bytes for each in footprints)}
-        memories = {MemoryKind.SRAM: shared, platform.external.kind: arena | own | files}
+        resident = {"resident": size} if (size := sum(each.resident_bytes for each in footprints)) else {}
+        if mode is MemoryMode.SHARED_SRAM:
+            memories = {MemoryKind.SRAM: shared | own | resident}
+        else:
+            arena = {"activations": max(each.arena_bytes for each in footprints)}
+            memories = {MemoryKind.SRAM: shared | resident, platform.external.kind: arena | own}
+        for kind, parts in _stored_parts(files, footprints, platform).items():
+            memories[kind] = memories.get(kind, {}) | parts
     if image_bytes := sum(each.file_bytes for each in footprints):
         memories.setdefault(MemoryKind.FLASH, {"image": image_bytes})
     return memories
+
+
+def _stored_parts(files: Parts, footprints: Sequence[Footprint], platform: Platform) -> dict[MemoryKind, Parts]:
+    """Of files that lie in both, the DRAM's share is copied there from flash."""
+    stored: Counter[MemoryKind] = Counter()
+    for footprint in footprints:
+        for index, size_bytes in footprint.stored_bytes_by_memory().items():
+            stored[platform.memories[index].kind] += size_bytes
+    if len(stored) == 1:
+        return dict.fromkeys(stored, files)
+    return {MemoryKind.FLASH: files, MemoryKind.DRAM: {"constants": stored[MemoryKind.DRAM]}}
 
 
 def memory_bytes(footprints: Sequence[Footprint], platform: Platform) -> dict[MemoryKind, int]:

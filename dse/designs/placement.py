@@ -63,7 +63,8 @@ class Tenant:
 
 def allowed_memories(variant: Variant, workload: Workload) -> list[int]:
     """As indices in `Platform.memories`."""
-    return [*range(1, len(variant.memories) + 1)]
+    names = [memory.name for memory in variant.memories]
+    return [index for index, name in enumerate(names, 1) if name in (workload.weights_in or names)]
 
 
 def placed(spec: Spec, variant: Variant, tenants: Sequence[Tenant]) -> Variant:

@@ -76,6 +76,8 @@ def _cell(ranking: Sequence[Ranked], choice: Design | None, spec: Spec) -> Cell:
         style, mark = ("passes chosen", ", chosen") if least is choice else ("passes", "")
         return Cell(style, figure(least, "sram") + mark, ", ".join([margin, *others[:2]]))
     nearest = ranking[0].design
+    if nearest.variant.why_too_small:
+        return Cell("fails", "does not fit", "no room for the constants")
     if nearest.status is Status.DOES_NOT_FIT:
         return Cell("fails", "does not fit", f"needs {AXES['sram'].show(nearest.min_sram_bytes)}")
     margin = design_margin(nearest, spec)

@@ -6,7 +6,6 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from dse.engine.record import Status
 from dse.page.designs import design_columns, embedded
 from dse.page.grid import least_sram_grid
 from dse.page.leaders import leaders_of
@@ -28,7 +27,7 @@ REPORT_NAME = "report.html"
 def write_report(run: Run, commands: Sequence[Sequence[str]], path: Path) -> None:
     spec, sizing = run.spec, size_run(run)
     shown = embedded(sizing, spec)
-    has_charts = sizing.subject is not None and sizing.subject.status in (Status.OK, Status.DOES_NOT_FIT)
+    has_charts = sizing.subject is not None and sizing.subject.has_schedules
     workloads = ", ".join(workload.name for workload in spec.workloads)
     write_page(
         path,

@@ -11,18 +11,21 @@ from compiler.target.vela_ini.settings import MEMORY_KINDS
 from dse.designs.design import Design
 from dse.designs.ranking import Ranked, costs_of, log_costs
 from dse.engine.record import Status
+from dse.spec.memories import memory_and_figure
 from dse.spec.sweep import Spec
 
 # What a chip pays for besides area, in the order in which it breaks ties.
 RESOURCES = (
     *("flash_bandwidth", "clock", "dram_bandwidth", "sram_bandwidth", "bus_share"),
-    *("flash_latency", "dram_latency", "sram_latency", "sram", "macs"),
+    *("flash_latency", "dram_latency", "sram_latency", "sram", "macs", "memory_size"),
 )
 _MEMORIES = {**MEMORY_KINDS, **{kind.value: kind for kind in MemoryKind}}
 
 
 def has_effect(name: str, design: Design) -> bool:
-    """An axis or a metric of flash or DRAM has none on a design without that memory."""
+    """An axis or a metric of a memory has none on a design without that memory."""
+    if memory_and_figure(name):
+        return bool(design.variant.memories) or design.variant.platform is None
     platform, kind = design.variant.platform, _MEMORIES.get(name.partition("_")[0])
     return kind is None or platform is None or platform.memory(kind) is not None
 

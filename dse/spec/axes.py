@@ -139,6 +139,7 @@ AXES = _Axes(
             neutral=Allocator.HILL_CLIMB,
         ),
         *(Axis(switch, parse_switch, "a switch of the scheduler", neutral=True) for switch in SWITCHES),
+        Axis("resident_weights", parse_switch, "spare SRAM holds constants for good", neutral=False),
         *_ini_axes(),
     )
 )

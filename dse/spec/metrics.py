@@ -91,6 +91,7 @@ METRICS = {
         Metric("energy", "energy_uj", MICROJOULES, "of one inference of each workload, to first order"),
         Metric("power", "power_mw", MILLIWATTS, "the average at the workloads' rates, with leakage, sleep and standby"),
         Metric("load", "npu_load", LOAD, "the share of the time that the NPU is taken, at the workloads' rates"),
+        Metric("memory_size", "memory_size_bytes", BYTES, "the stated sizes of the named memories, added up"),
         Metric("clock", "clock_hz", HERTZ, "the NPU's clock"),
         Metric("bus_share", "bus_share", SHARE, "the part of each memory's bandwidth that the NPU gets"),
         *(

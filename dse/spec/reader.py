@@ -18,6 +18,8 @@ from compiler.target.catalogue import Catalogue, catalogue_of, is_arm_file
 from dse.spec.application import read_chains, read_headroom
 from dse.spec.axes import AXES, AXIS_ALIASES, parse_switch
 from dse.spec.document import Walker, compose, nodes_of, text_of
+from dse.spec.memories import by_memory
+from dse.spec.memory_reader import read_memories, refuse_replaced_axes
 from dse.spec.metrics import metric_named, parse_constraint, parse_weight
 from dse.spec.paths import Files, checked_name
 from dse.spec.space import read_space
@@ -29,6 +31,7 @@ from dse.spec.workloads import WORKLOAD_KEYS, read_workloads, workloads_of
 SPEC_KEYS = (
     *("name", "workloads", "config", "sram_reserve", "space", "objectives", "constraints", "search"),
     *("cpu", "steps", "compile_timeout", "weights", "technology", "together", "runtime", "chains", "headroom"),
+    "memories",
 )
 SEARCH_KEYS = ("sampler", "trials", "variants", "time", "seed")
 CPU_KEYS = ("clock", "cycles", "allow_fallback", "keep_float_edges")
@@ -59,7 +62,9 @@ def _spec_of(root: Node, path: str, models: Sequence[str], saved_configs: Mappin
     fields = walker.pairs(root, "spec", _top_key)
     files = Files(Path(path).parent, is_saved=saved_configs is not None)
     config_texts, catalogue = _read_configs(walker, fields.get("config"), files, saved_configs)
-    workloads = _workloads(walker, root, fields.get("workloads"), files, models)
+    memories = read_memories(walker, fields.get("memories"), files)
+    refuse_replaced_axes(walker, fields.get("space"), memories)
+    workloads = _workloads(walker, root, fields.get("workloads"), files, models, list(by_memory(memories)))
     spec = Spec(
         name=walker.value(fields, "name", checked_name, Path(path).stem),
         path=path,
@@ -82,6 +87,7 @@ def _spec_of(root: Node, path: str, models: Sequence[str], saved_configs: Mappin
         compile_timeout_s=walker.value(fields, "compile_timeout", units.parse_seconds, DEFAULT_COMPILE_TIMEOUT_S),
     )
     walker.raise_errors()
+    spec = replace(spec, space={**spec.space, **memories})
     return replace(spec, objectives=spec.objectives or _default_objectives(spec))
 
 
@@ -93,13 +99,15 @@ def _top_key(text: str) -> str:
     return choose(text, SPEC_KEYS, "key")
 
 
-def _workloads(walker: Walker, root: Node, node: Node | None, files: Files, models: Sequence[str]) -> list[Workload]:
+def _workloads(
+    walker: Walker, root: Node, node: Node | None, files: Files, models: Sequence[str], memories: Sequence[str]
+) -> list[Workload]:
     if models:
         return workloads_of(models)
     if node is None:
         walker.fail(root, "`workloads` is missing")
         return []
-    return read_workloads(walker, node, files)
+    return read_workloads(walker, node, files, memories)
 
 
 def _read_configs(
@@ -201,6 +209,9 @@ def _default_objectives(spec: Spec) -> tuple[str, ...]:
     """Latency, SRAM, and each other hardware resource that the space varies."""
     axes = variant_axes(spec)
     varied = [AXES[name].resource for name, values in axes.items() if len(values) > 1]
+    for figures in by_memory(axes).values():
+        rates = (figure for figure in ("bandwidth", "latency") if len(figures.get(figure, ())) > 1)
+        varied += [f"{kind.memory_kind}_{figure}" for figure in rates for kind in figures["kind"]]
     first = {name: values[0] for name, values in axes.items()} | {"memory_mode": "Shared_Sram"}
     systems = [resources_of(variant_of(spec, first | {"system": system})) for system in axes["system"]]
     for resource in ("clock", "flash_bandwidth", "dram_bandwidth"):

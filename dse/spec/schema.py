@@ -8,9 +8,11 @@ from typing import Any
 
 from compiler.schedule.options import Allocator
 from compiler.target.catalogue import read_catalogue
+from compiler.target.named_memory import DeviceKind
 from compiler.target.vela_ini.settings import Part
 from dse.spec.application import HEADROOM_KEYS
 from dse.spec.axes import ACCELERATOR_NAMES, AXES, AXIS_ALIASES, SWITCHES, Axis
+from dse.spec.memories import FIGURES
 from dse.spec.metrics import METRICS
 from dse.spec.reader import MAX_STEPS
 from dse.spec.sweep import ZOO_PREFIX, Runtime, Sampler, Strategy
@@ -43,6 +45,7 @@ def schema_text() -> str:
         sram_reserve=_said(_QUANTITY, "SRAM kept for the application: its stack and its buffers."),
         together=_said(_SWITCH, "If false, each workload has the whole chip to itself."),
         runtime=_said({"enum": list(Runtime)}, "Whose own bytes count in the budgets. Default: by the format."),
+        memories=_said(_memories(), "Named memories behind the second port, in place of the system's one."),
         space=_mapping(**{name: _axis(AXES[AXIS_ALIASES.get(name, name)]) for name in (*AXES, *AXIS_ALIASES)}),
         objectives=_said(_one_or_more({"enum": list(METRICS)}), "What the Pareto front trades."),
         constraints=_mapping(**{name: _said(_one_or_more(_QUANTITY), each.meaning) for name, each in METRICS.items()}),
@@ -96,12 +99,22 @@ def _workload() -> _Schema:
         rate=_said(_QUANTITY, "Inferences a second, such as 5 Hz."),
         deadline=_said(_TEXT, "Such as 20 ms."),
         preserve_inputs=_said(_SWITCH, "If true, an inference never overwrites its input."),
+        weights_in=_said(_one_or_more(_TEXT), "The named memories for its constants. Default: chosen."),
         after=_said(_TEXT, "The workload whose end asks for this one, in place of a rate."),
         probability=_said(_QUANTITY, "The share of those ends that do, such as 2%."),
         interruptible=_said(_SWITCH, "If true, it is cut into pieces, between which more urgent workloads run."),
         **dict.fromkeys(ZOO_PARAMETERS, _said({"type": "number"}, "For zoo models.")),
     )
     return {"anyOf": [model, described]}
+
+
+def _memories() -> _Schema:
+    kind = {"enum": list(DeviceKind)}
+    figures = {
+        name: _said(_one_or_more(kind) if name == "kind" else {"$ref": "#/definitions/quantities"}, figure.meaning)
+        for name, figure in FIGURES.items()
+    }
+    return {"type": "object", "additionalProperties": {"anyOf": [kind, _mapping(**figures)]}}
 
 
 def _axis(axis: Axis) -> _Schema:
@@ -113,7 +126,7 @@ def _axis(axis: Axis) -> _Schema:
         "memory_mode": _suggesting(catalogue.names(Part.MODE)),
         "strategy": _suggesting(Strategy),
         "allocator": _suggesting(Allocator),
-        **dict.fromkeys(SWITCHES, _SWITCH),
+        **dict.fromkeys((*SWITCHES, "resident_weights"), _SWITCH),
     }
     value = {"$ref": "#/definitions/quantities"} if axis.takes_ranges else _one_or_more(named.get(axis.name, _QUANTITY))
     return _said(value, axis.meaning)

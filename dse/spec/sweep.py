@@ -73,6 +73,7 @@ class Workload:
     after: str | None = None  # the workload whose end asks for this one
     probability: float = 1.0  # the share of those ends that do
     interruptible: bool = False
+    weights_in: tuple[str, ...] = ()  # the named memories that may hold its constants; empty for any
 
     @property
     def is_synthetic(self) -> bool:

@@ -206,6 +206,7 @@ def resources_of(variant: Variant) -> dict[str, float]:
         return {"macs": variant.macs}
     share = values.get("bus_share", 1.0)
     resources = {"macs": variant.macs, "clock": platform.clock_hz, "bus_share": share}
+    resources["memory_size"] = sum(memory.size_bytes or 0 for memory in variant.memories)
     for kind in MemoryKind:
         memories = [memory for memory in platform.memories if memory.kind is kind]
         # Nine digits, so that the rounding of bytes per cycle does not tell equal memories apart.

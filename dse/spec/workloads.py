@@ -15,6 +15,7 @@ from compiler.support.text import choose
 from compiler.support.units import parse_count, parse_frequency_hz, parse_number, parse_seconds
 from dse.spec.axes import parse_switch
 from dse.spec.document import Walker, text_of
+from dse.spec.memory_reader import read_weights_in
 from dse.spec.paths import MAX_WORKLOADS, Files, checked_name
 from dse.spec.sweep import ZOO_PREFIX, Workload
 from dse.spec.triggers import parse_probability, with_trigger
@@ -28,22 +29,24 @@ ZOO_PARAMETERS: dict[str, Callable[[str], float]] = {
 }
 WORKLOAD_KEYS = (
     *("model", "zoo", "name", "rate", "deadline", "preserve_inputs", "after", "probability", "interruptible"),
+    "weights_in",
     *ZOO_PARAMETERS,
 )
 _UNNAMED = ""
 
 
-def read_workloads(walker: Walker, node: Node, files: Files) -> list[Workload]:
+def read_workloads(walker: Walker, node: Node, files: Files, memories: Sequence[str]) -> list[Workload]:
     workloads: list[Workload] = []
     triggers: dict[int, Node] = {}  # each `after`, by the workload's index
     items, errors_before = walker.items(node), len(walker.errors)
     for item in items:
         with walker.at(item, "workloads"):
             fields = walker.fields(item, "workloads", WORKLOAD_KEYS) if isinstance(item, MappingNode) else None
+            weights_in = read_weights_in(walker, (fields or {}).get("weights_in"), memories)
             for workload in _read_workload(walker, item, fields, files):
                 if fields and "after" in fields:
                     triggers[len(workloads)] = fields["after"]
-                workloads.append(workload)
+                workloads.append(replace(workload, weights_in=weights_in))
         if len(workloads) > MAX_WORKLOADS:
             break
     with walker.at(node, "workloads"):

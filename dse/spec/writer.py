@@ -7,6 +7,7 @@ from typing import Any
 
 from compiler.support.units import tidy
 from dse.spec.axes import exact_text
+from dse.spec.memories import by_memory, memory_and_figure
 from dse.spec.metrics import METRICS
 from dse.spec.sweep import Compiler, Spec, Workload
 
@@ -17,6 +18,7 @@ def spec_document(spec: Spec) -> dict[str, Any]:
         limit = exact_text(constraint.limit) + METRICS[constraint.metric].unit.suffix
         constraints.setdefault(constraint.metric, []).append(f"{constraint.comparison} {limit}")
     search, cpu = spec.search, spec.cpu
+    memories = by_memory({name: [*map(_value, values)] for name, values in spec.space.items()})
     return {
         "name": spec.name,
         "workloads": [_workload(workload) for workload in spec.workloads],
@@ -31,8 +33,9 @@ def spec_document(spec: Spec) -> dict[str, Any]:
         "space": {
             name: [_value(value) for value in values]
             for name, values in spec.space.items()
-            if values != (None,) or name == "sram"
+            if (values != (None,) or name == "sram") and not memory_and_figure(name)
         },
+        **_given(memories=memories or None),
         "objectives": list(spec.objectives),
         "constraints": constraints,
         "weights": dict(spec.weights),
@@ -74,6 +77,7 @@ def _workload(workload: Workload) -> dict[str, Any]:
         after=workload.after,
         probability=None if workload.after is None else workload.probability,
         interruptible=workload.interruptible,
+        weights_in=list(workload.weights_in) or None,
     )
 
 

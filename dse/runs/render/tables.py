@@ -13,6 +13,7 @@ from compiler.pipeline.provision import runtime_bytes
 from compiler.pipeline.results import FOOTPRINT_PARTS
 from compiler.target.hardware import MemoryKind
 from dse.designs.design import Design, Point
+from dse.designs.holdings import weights_in
 from dse.designs.response import tasks_of, worst_responses_ms
 from dse.engine.fingerprint import digest
 from dse.engine.record import Status
@@ -29,7 +30,7 @@ _POINT_FIGURES = (
     *("sram_read_bytes", "sram_write_bytes", "flash_read_bytes", "dram_read_bytes", "dram_write_bytes"),
     *("mac_count", "mac_utilisation", "npu_ops", "cpu_ops", "cpu_ms", "latency_is_lower_bound"),
     *("alone_min_sram_bytes", "arena_bytes", "cache_bytes", "persistent_bytes", "constant_bytes", "command_bytes"),
-    "runtime_bytes",
+    *("runtime_bytes", "resident_bytes", "weights_in"),
     *(f"{kind}_{which}_bytes_per_s" for kind in MemoryKind for which in ("average", "peak")),
     *("estimator", "program", "program_hash", "system_hash"),
 )
@@ -122,6 +123,8 @@ def point_figures(design: Design, point: Point) -> dict[str, Any]:
                 round(figures["mac_count"] / (cycles * variant.macs), 6) if cycles else None
             ),
             "runtime_bytes": runtime_bytes([footprint]),
+            "resident_bytes": footprint.resident_bytes,
+            "weights_in": text_cell(weights_in(variant, footprint)),
             "program": program.id,
             "program_hash": program.step.program_hash,
         }

@@ -84,7 +84,7 @@ def _print_front(console: Console, run: Run, front: Sequence[Ranked]) -> None:
 
 
 def _left_out(run: Run) -> Iterator[str]:
-    unfit = [design for design in run.designs if design.status is Status.DOES_NOT_FIT]
+    unfit = [design for design in run.designs if design.status is Status.DOES_NOT_FIT and design.has_schedules]
     if unfit:
         points = counted(
             sum(point.status is Status.DOES_NOT_FIT for design in unfit for point in design.points), "point"
@@ -96,8 +96,13 @@ def _left_out(run: Run) -> Iterator[str]:
             yield f"  {mode}: {min(needs):,} bytes ({format_size(min(needs))}){others}"
     if missed := sum(rank is None and design.status is Status.OK for design, rank, _ in run.ranking):
         yield f"{counted(missed, 'design')} fit but missed a requirement; designs.csv says which."
-    for status, verdict in ((Status.INVALID, "cannot exist"), (Status.ERROR, "hit a fault of ethosu-dse")):
-        reasons = Counter(design.reason for design in run.designs if design.status is status)
+    verdicts = {
+        Status.DOES_NOT_FIT: "had no room for the constants",
+        Status.INVALID: "cannot exist",
+        Status.ERROR: "hit a fault of ethosu-dse",
+    }
+    for status, verdict in verdicts.items():
+        reasons = Counter(each.reason for each in run.designs if each.status is status and not each.has_schedules)
         if reasons:
             yield f"{counted(reasons.total(), 'design')} {verdict}:"
             yield from (f"  {reason} ({count:,})" for reason, count in reasons.most_common(_MOST_REASONS_SHOWN))
