@@ -78,11 +78,13 @@ class Assembly:
             for group in self.groups
         )
         least_bytes = max((group.staircase[0].sram_bytes for group in self.groups), default=None)
-        points, metrics = self._outcome(picks)
+        points, metrics = self._outcome((None,) * len(picks) if self._variant.why_too_small else picks)
         status, reason = Status.OK, ""
         if self._failed:
             worst = min(self._failed, key=lambda point: point.status is not Status.ERROR)
             status, reason = worst.status, self._variant.why_invalid or f"{worst.workload.name}: {worst.reason}"
+        elif self._variant.why_too_small:
+            status, reason = Status.DOES_NOT_FIT, self._variant.why_too_small
         elif None in picks:
             assert least_bytes is not None and usable_bytes is not None
             status = Status.DOES_NOT_FIT

@@ -23,6 +23,8 @@ class Miss(NamedTuple):
 
 def misses(design: Design, spec: Spec) -> list[Miss]:
     """The requirements that a design fails. It is feasible if there are none."""
+    if design.status is Status.DOES_NOT_FIT and design.variant.why_too_small:
+        return [Miss(1 + _HOPELESS / (1 + design.metrics["memory_size"]), design.reason)]
     if design.status is Status.DOES_NOT_FIT:
         assert design.min_sram_bytes is not None and design.sram_budget_bytes is not None
         return [Miss(1 + design.min_sram_bytes / max(design.sram_budget_bytes, 1), design.reason)]

@@ -38,7 +38,7 @@ class Evaluator:
             results = [[found[compiler_job] for compiler_job in group] for group in compiler_jobs[variant]]
             checked, results = within_memories(self.spec, variant, results)
             if variant.compiler.gives_staircase or variant.platform is None:
-                yield asked[variant], self._picked(Assembly(self.spec, checked, results))
+                yield asked[variant], self._picked(checked, Assembly(self.spec, checked, results))
             else:
                 later[variant] = Requests(self.spec, checked, results)
         for variant, found in self._gather({variant: requests.compiler_jobs() for variant, requests in later.items()}):
@@ -86,10 +86,10 @@ class Evaluator:
             for compiler_job in compiler_jobs
         ]
 
-    def _picked(self, assembly: Assembly) -> list[Design]:
+    def _picked(self, variant: Variant, assembly: Assembly) -> list[Design]:
         budgets = self.spec.space["sram"]
         if budgets == (None,) and assembly.auto_budgets_bytes:
-            budgets = tuple(assembly.auto_budgets_bytes)
+            budgets = tuple(assembly.auto_budgets_bytes[: 1 if variant.why_too_small else None])
         return [assembly.design(budget, strategy) for budget in budgets for strategy in self.spec.space["strategy"]]
 
     def _gather(

@@ -18,6 +18,7 @@ from dse.runs.render.remarks import remarks_on
 from dse.runs.run import Run
 from dse.sizing.decision import Sizing
 from dse.sizing.memory import mode_of, provision
+from dse.sizing.render.memories import holding_blocks
 from dse.sizing.render.phrases import (
     described,
     design_margin,
@@ -137,6 +138,7 @@ def provision_blocks(run: Run, design: Design) -> Iterator[Block]:
         yield "That is all of the design's SRAM, with no room for a model to grow."
     runtime = "the runtime's own bytes, and " * (run.spec.runtime is Runtime.NONE)
     yield f"Not counted: {runtime}your application's code, stack and buffers; sram_reserve keeps SRAM for them."
+    yield from holding_blocks(design)
 
 
 def _alternatives(sizing: Sizing, spec: Spec) -> Iterator[Block]:
@@ -170,7 +172,9 @@ def sensitivity_table(sizing: Sizing, spec: Spec) -> Table | None:
 
 
 def _what_must_give(sizing: Sizing, nearest: Design, spec: Spec) -> Iterator[str]:
-    if nearest.status is Status.DOES_NOT_FIT:
+    if nearest.variant.why_too_small:
+        yield f"The memories for the constants: it {nearest.variant.why_too_small}."
+    elif nearest.status is Status.DOES_NOT_FIT:
         assert nearest.min_sram_bytes is not None
         yield f"The SRAM: it needs {exact_size(nearest.min_sram_bytes)}. The explain command names the tensors."
         if mode_of(nearest) is MemoryMode.SHARED_SRAM:

@@ -37,6 +37,8 @@ def setting(design: Design, axis: str) -> str:
     text = "none" if value is None else AXES[axis].show(value)
     if axis == "sram":
         return f"{text} SRAM"
+    if axis == "resident_weights":
+        return "resident weights" if value else "no resident weights"
     return text if axis in ("accelerator", *_SELF_EVIDENT) else f"{spelt(axis).removesuffix(' bandwidth')} {text}"
 
 
