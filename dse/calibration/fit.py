@@ -124,8 +124,8 @@ def _cycles(sample: Sample, platform: Platform) -> float:
 
 def _fit(samples: Sequence[Sample], platform: Platform) -> tuple[_Problem, FloatArray]:
     """The simplest change that the data call for, and the problem with the noise that its residuals show."""
-    beat_bytes = samples[0].target.accelerator.beat_bytes
-    problem = _Problem(samples, unknowns_of(platform, beat_bytes, min(sample.cycles for sample in samples)))
+    accelerators = {sample.target.accelerator for sample in samples}
+    problem = _Problem(samples, unknowns_of(platform, accelerators, min(sample.cycles for sample in samples)))
     ways = ways_to_change(len(platform.memories))
     fits: list[FloatArray] = []
     for directions in ways:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
 
 from compiler.support.arithmetic import FloatArray
+from compiler.target.accelerator import Accelerator
 from compiler.target.hardware import Memory, MemoryKind
 from compiler.target.platform import Platform
 
@@ -44,13 +45,14 @@ class Unknown:
         return math.log((value + self.offset) / (self.start + self.offset))
 
 
-def unknowns_of(platform: Platform, beat_bytes: int, fewest_cycles: float) -> tuple[Unknown, ...]:
+def unknowns_of(platform: Platform, accelerators: Collection[Accelerator], fewest_cycles: float) -> tuple[Unknown, ...]:
     unknowns = []
-    for memory in platform.memories:
-        rate, latency = min(memory.bytes_per_cycle, beat_bytes), memory.read_latency_cycles
+    for side, memory in enumerate(platform.memories):
+        bus_bytes = max(each.port_groups[side].ports * each.beat_bytes for each in accelerators)
+        rate, latency = min(memory.bytes_per_cycle, bus_bytes), memory.read_latency_cycles
         unknowns += [
             Unknown(
-                memory=memory.kind, quantity=Quantity.BANDWIDTH, start=rate, offset=0, least=rate / 1e3, most=beat_bytes
+                memory=memory.kind, quantity=Quantity.BANDWIDTH, start=rate, offset=0, least=rate / 1e3, most=bus_bytes
             ),
             Unknown(
                 memory=memory.kind, quantity=Quantity.LATENCY, start=latency, offset=8, least=0, most=latency + 1e4

@@ -18,7 +18,7 @@ def add_arguments(parser: Parser) -> None:
     )
     add_system(parser)
     parser.add_argument(
-        "--name", default="Calibrated", help="The name of the new system, after Ethos_U55_ or Ethos_U65_."
+        "--name", default="Calibrated", help="The name of the new system, after its family's Ethos_U55_ or the like."
     )
     parser.add_argument(
         "--out", type=Path, metavar="FILE", help="Write the ini here. Default: print it after the residuals."

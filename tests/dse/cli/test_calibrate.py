@@ -7,6 +7,7 @@ from compiler.pipeline.replay import replay_compiled
 from compiler.target.resolve import resolve_target
 from tests.support.cli import cli
 from tests.support.shared import shared_model, shared_path
+from tests.support.sweeps import rows_of
 
 
 def table(tmp_path, *rows, header="compiled,cycles"):
@@ -84,3 +85,25 @@ def test_bad_rows_are_named(tmp_path):
         assert (done.status, done.out) == (2, "")
         assert "board.csv:3: " in done.err
         assert message in done.err
+
+
+def test_an_ethos_u85_board_is_recovered_with_sram_faster_than_one_port(tmp_path):
+    (tmp_path / "true.ini").write_text(
+        "[System_Config.True]\ninherit=System_Config.Ethos_U85_SYS_DRAM_Mid\nDram_clock_scale=0.2\n"
+    )
+    rows = {
+        (row["compiled"], row["memory_mode"])
+        for row in rows_of(shared_path("measurements/u85/measurements.csv"))
+        if row["accelerator"] == "ethos-u85-1024" and row["group"] in ("fvp_sweep", "fvp_memory_mode")
+    }
+    measured = [
+        (path, replay_compiled(path.read_bytes(), board.hardware).cycles, mode)
+        for name, mode in sorted(rows)
+        if (path := shared_path("measurements/u85") / name).exists()
+        for board in [resolve_target("u85-1024", "True", mode, [tmp_path / "true.ini"])]
+    ]
+    path, ini = table(tmp_path, *measured, header="compiled,cycles,memory_mode"), tmp_path / "board.ini"
+    done = cli("calibrate", path, "--system", "Ethos_U85_SYS_DRAM_Mid", "--out", ini)
+    assert done.status == 0, done.err
+    fitted = resolve_target("u85-1024", "Ethos_U85_Calibrated", "Shared_Sram", [ini]).platform
+    assert [memory.bytes_per_cycle for memory in fitted.memories] == pytest.approx([32, 3.2], rel=0.1)
