@@ -29,11 +29,15 @@ THROTTLED_ROW, THROTTLED_BYTES_PER_CYCLE = "knob-rnn-u55-256-extcap25-lat64", 0.
 
 
 def print_groups(rows, ours):
-    velas = np.array([row.vela_ratio for row in rows])
     groups = {"FVP": [row.kind == "fvp" for row in rows]}
     for label in ("group", "network"):
         for name in dict.fromkeys(getattr(row, label) for row in rows if row.kind == "fvp"):
             groups[f"  {name}"] = [row.kind == "fvp" and getattr(row, label) == name for row in rows]
+    print_errors(groups, rows, ours)
+
+
+def print_errors(groups, rows, ours):
+    velas = np.array([row.vela_ratio for row in rows])
     print(f"{'network left out':28}{'rows':>5}{'median':>9}{'worst':>8}{'Vela median':>13}{'Vela worst':>12}")
     for name, members in groups.items():
         our, vela = (np.abs(ratios[members] - 1) for ratios in (ours, velas))
@@ -76,6 +80,22 @@ def print_boards(rows):
         print(f"{system}: {', '.join(f'{key}={value}' for key, value in fitted.items())}")
 
 
+def print_bus_errors(rows):
+    print(f"\n{'bus counter':28}{'rows':>5}{'median':>9}{'worst':>8}")
+    for counter, errors in bus_errors(rows).items():
+        print(f"{counter:28}{len(errors):5}{np.median(errors):9.1%}{errors.max():8.1%}")
+
+
+def print_constants(rows, refitted):
+    """Gives the most by which the two sets differ on any row."""
+    in_source, drift = rows[0].model.in_source, drift_from_source(rows, refitted)
+    print(f"\n{'constant':28}{'refitted':>10}{'in source':>11}")
+    for name, new, old in zip(in_source._fields, refitted, in_source, strict=True):
+        print(f"{name:28}{new:10.4g}{old:11.4g}")
+    print(f"The two sets differ by at most {drift:.2%} on any row.")
+    return drift
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", action="store_true", help="list every row, not only the worst")
@@ -86,16 +106,8 @@ def main():
     print_rows(rows, ours, len(rows) if arguments.rows else 6)
     print_assumptions(rows)
     print_boards(boards.board_rows(SHARED / "measurements"))
-
-    print(f"\n{'bus counter':28}{'rows':>5}{'median':>9}{'worst':>8}")
-    for counter, errors in bus_errors(rows).items():
-        print(f"{counter:28}{len(errors):5}{np.median(errors):9.1%}{errors.max():8.1%}")
-
-    refitted = fit_constants(rows)
-    print(f"\n{'constant':28}{'refitted':>10}{'in source':>11}")
-    for name, new, old in zip(FITTED._fields, refitted, FITTED, strict=True):
-        print(f"{name:28}{new:10.4g}{old:11.4g}")
-    print(f"The two sets differ by at most {drift_from_source(rows, refitted):.2%} on any row.")
+    print_bus_errors(rows)
+    print_constants(rows, fit_constants(rows))
 
 
 if __name__ == "__main__":

@@ -1,16 +1,12 @@
 # yaml-language-server: $schema=spec.schema.json
 #
-# The Ethos-U85, compiled and estimated by Vela, which comes with the `vela` extra: see docs/install.md.
-# Our replay does not know this NPU, so do not compare these cycles closely with those of a U55 or U65 sweep.
+# The Ethos-U85 beside DRAM: what do more MACs, a larger SRAM cache and 2:4 sparsity buy?
 name: u85
 
 workloads:
-  - model: zoo:mobilenet_v2
-    width: 0.35
-    input_size: 128
+  - {model: zoo:mobilenet_v2, width: 0.35, input_size: 128}
 
 space:
-  compiler: vela
   accelerator: [ethos-u85-128, ethos-u85-256, ethos-u85-512, ethos-u85-1024, ethos-u85-2048]
   system: Ethos_U85_SYS_DRAM_Mid
   memory_mode: Dedicated_Sram

@@ -76,11 +76,6 @@ class Accelerator:
         return f"ethos-{self.family}-{self.macs}"
 
     @property
-    def is_native(self) -> bool:
-        """Whether our own compiler, simulator and replay know it. If not, only Vela does."""
-        return self.family in (FamilyName.U55, FamilyName.U65)
-
-    @property
     def bus(self) -> Bus:
         return BUSES[self.family]
 
@@ -126,7 +121,6 @@ ACCELERATORS = {
         Accelerator(FamilyName.U85, 2048, 0x2000261B),
     )
 }
-NATIVE_ACCELERATORS = {name: accelerator for name, accelerator in ACCELERATORS.items() if accelerator.is_native}
 
 
 def accelerator_named(name: str) -> Accelerator:

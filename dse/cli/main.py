@@ -37,7 +37,7 @@ _COMMANDS = {
     "compile": ("compile", "Compile one model, with Vela's flags and file names."),
     "list": ("listing", "List the accelerators, systems, memory modes and zoo models."),
     "calibrate": ("calibrate", "Fit a memory system to cycles measured on your own board."),
-    "simulate": ("simulate", "Run, check and time a compiled Ethos-U55 or U65 model."),
+    "simulate": ("simulate", "Run, check and time a compiled Ethos-U model."),
 }
 _HELP = "\n".join(
     [

@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 from compiler.frontends.source_operator import SourceOperator
 from compiler.support.text import folded
+from compiler.target.accelerator import ACCELERATORS, FamilyName
 from compiler.target.hardware import TABLE_REGION, Hardware, Region
 from compiler.target.ports import dma_cycles
 from dse.designs.estimate_errors import CPU_ASSUMED, CPU_PROFILED, CPU_UNKNOWN, GIVEN, Allowance
 
 FLOOR_CYCLES = 1000  # what the interpreter spends on a reshape, and so on any operator
+_WITH_ONE_WIDE_PORT = ACCELERATORS["ethos-u65-256"]
 _KERNEL_CODE_BYTES = 4096  # assumed; it lies with the constants, as the NPU's commands do
 
 
@@ -155,6 +157,8 @@ def _compute_cycles(operator: SourceOperator, rate: _Rate) -> float:
 
 def _memory_cycles(operator: SourceOperator, hardware: Hardware) -> float:
     """The CPU waits for flash and DRAM as the NPU would. If it did not, leaving the NPU could look like a gain."""
+    if hardware.accelerator.family is FamilyName.U85:  # the CPU has neither its several ports nor its read buffers
+        hardware = replace(hardware, accelerator=_WITH_ONE_WIDE_PORT)
     constant_bytes = operator.constant_bytes + _KERNEL_CODE_BYTES * (_rate_of(operator) is not None)
     elements = operator.input_elements + operator.output_elements
     return sum(

@@ -8,7 +8,7 @@ from compiler.simulator.timing.accuracy import SILICON_ERROR, UNCHECKED_DRAM, Ac
 from compiler.target.accelerator import ACCELERATORS
 from dse.designs.design import Design
 
-VELA_U85_ERROR = MeasuredError(218, 28, 454)
+VELA_U85_ERROR = MeasuredError(218, 28, 454)  # for stored runs whose cycles are Vela's estimates
 
 
 class Allowance(NamedTuple):

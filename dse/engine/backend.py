@@ -45,12 +45,7 @@ class Job:
         return ACCELERATORS[self.accelerator].family.value
 
     @property
-    def can_be_replayed(self) -> bool:
-        return ACCELERATORS[self.accelerator].is_native
-
-    @property
     def hardware(self) -> Hardware:
-        """Only for a job that can be replayed."""
         return hardware_of(ACCELERATORS[self.accelerator], self.platform)
 
 

@@ -18,6 +18,10 @@ _ROOT = Path(__file__).resolve().parents[2]
 _TIMING_SOURCES = (
     "compiler/simulator/timing",
     "compiler/target/ports.py",
+    "compiler/npu/throughput",
+    "compiler/npu/u85/throughput",
+    "compiler/npu/u85/decode/timing.py",
+    "compiler/npu/u85/decode/work.py",
     "compiler/npu/u55_u65/throughput",
     "compiler/npu/u55_u65/decode/launches.py",
     "compiler/npu/u55_u65/decode/timing.py",

@@ -50,10 +50,6 @@ def verify_programs(argument: tuple[Backend, Job, tuple[str, ...]], model: Model
         return [Check(False, False, describe_fault(error))] * len(hashes)
 
 
-def not_simulated(family: str) -> Check:
-    return Check(True, False, f"Not checked: the simulator does not know the Ethos-{family.upper()}.")
-
-
 def check_program(files: Sequence[bytes], source: ModelFile) -> Check:
     """Takes what `Compiled.files` gives."""
     from compiler.pipeline.simulate import verify_compiled

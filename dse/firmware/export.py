@@ -13,7 +13,7 @@ from dse.designs.design import Design, PickedProgram, Point, sharing_groups
 from dse.engine.backend import Compiled, ModelFile, Request
 from dse.engine.engine import backend_of
 from dse.engine.record import Status
-from dse.engine.tasks import Check, check_program, not_simulated
+from dse.engine.tasks import Check, check_program
 from dse.runs.run import Run
 from dse.spec.sweep import Strategy
 from dse.vela_compat.single import pick_step
@@ -92,7 +92,7 @@ def _artifact(run: Run, design: Design, member: _Recompiled, arena: SharedArena 
         program=program,
         data=b"" if delegates else files[0],
         delegates=delegates,
-        check=_checked(design, files, source),
+        check=check_program(files, source),
         shares_arena=is_shared and not program.footprint.state_is_pinned,
         state_offset=state_offset if member.movable_state_bytes else None,
         request=request,
@@ -108,9 +108,3 @@ def _request(run: Run, program: PickedProgram) -> tuple[Request, bool]:
     job = program.compiler_job.job
     is_plain = not (job.options.resident_weights or job.options.stores or job.platform.further)  # as all it makes are
     return Request(Strategy.PERFORMANCE, budget_bytes), is_picked and is_plain
-
-
-def _checked(design: Design, files: Sequence[bytes], source: ModelFile) -> Check:
-    if not design.variant.can_be_simulated:
-        return not_simulated(design.variant.family)
-    return check_program(files, source)

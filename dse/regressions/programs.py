@@ -35,10 +35,7 @@ def keep_programs(run: Run, engine: Engine, folder: Path) -> None:
     """Compiles each distinct program again, and writes its streams to programs/HASH.npz."""
     assert engine.executor is not None
     compiler_jobs = {
-        program.step.program_hash: program.compiler_job
-        for design in run.designs
-        for program in design.programs
-        if design.variant.estimator == "replay"
+        program.step.program_hash: program.compiler_job for design in run.designs for program in design.programs
     }
     (folder / PROGRAMS_NAME).mkdir(exist_ok=True)
     for leftover in (folder / PROGRAMS_NAME).glob(f".*{TEMPORARY_SUFFIX}"):
@@ -135,4 +132,5 @@ def _hardware(accelerator: str, system: Mapping[str, Any]) -> Hardware:
         sram=memory(system["sram"]),
         external=memory(system["external"]) if system["external"] else None,
         mode=MemoryMode(system["mode"]),
+        ports_used=tuple(system["ports_used"]),
     )

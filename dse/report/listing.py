@@ -28,8 +28,7 @@ def print_listing(topics: Iterable[str], catalogue: Catalogue) -> None:
 
 def _accelerators(_: Catalogue) -> Iterator[str]:
     for name in ACCELERATOR_NAMES:
-        only_vela = "" if ACCELERATORS[name].is_native else " (Vela only)"
-        yield f"{name:15} defaults: {', '.join(DEFAULT_NAMES[ACCELERATORS[name].family])}{only_vela}"
+        yield f"{name:15} defaults: {', '.join(DEFAULT_NAMES[ACCELERATORS[name].family])}"
 
 
 def _systems(catalogue: Catalogue) -> Iterator[str]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from compiler.formats.executorch.reader import is_pte
 from compiler.schedule.options import Store
+from compiler.target.accelerator import BUSES
 from compiler.target.hardware import Memory, MemoryMode
 from compiler.target.platform import Platform
 from dse.engine.backend import Job, ModelFile
@@ -32,7 +33,7 @@ def compiler_job_for(
         model_sha256=model.sha256,
         drop_float_edges=not spec.cpu.keep_float_edges,
         accelerator=variant.accelerator,
-        platform=platform if variant.estimator == "vela" else replace(platform, ports_used=(1, 1)),
+        platform=platform if BUSES[variant.family].joins_ports else replace(platform, ports_used=(1, 1)),
         options=options if stores == (_FIRST_MEMORY,) else replace(options, stores=stores),
     )
     return CompilerJob(variant.compiler, job)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from compiler.support.errors import InputError
 from dse.designs.design import Design
 from dse.engine.cache import user_cache
 from dse.engine.engine import Engine, backend_of
@@ -25,6 +26,8 @@ def stored_designs(run: Run, variant: Variant, budget_bytes: int | None, strateg
 
 def design_on(run: Run, design: Design, variant: Variant) -> Design:
     """The design on other hardware, with more SRAM if it must. What is compiled for it is not saved in the run."""
+    if design.variant.estimator != "replay":
+        raise InputError("the run holds Vela's estimates, which cannot be compared with the replay; run it again")
     variant = next((other for other in run.variants if other.values == variant.values), variant)
     with _engine_for(run, variant) as engine:
         found = _designs(run, engine, variant, design.sram_budget_bytes, design.strategy)[0]

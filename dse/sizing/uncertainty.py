@@ -23,7 +23,9 @@ TimeParts = dict[Allowance, float]  # estimated milliseconds
 def npu_allowance(design: Design, spec: Spec) -> Allowance:
     """Two or three rows cannot bound an error, so a checked system is allowed the worst on any board."""
     accuracy = design_accuracy(design)
-    return NPU_VELA if accuracy is None else NPU_ASSUMED_MEMORY if accuracy is UNCHECKED_DRAM else NPU_REPLAY
+    if accuracy is None:
+        return NPU_VELA
+    return NPU_ASSUMED_MEMORY if accuracy.kind == UNCHECKED_DRAM.kind else NPU_REPLAY
 
 
 def time_parts(design: Design, point: Point, spec: Spec) -> TimeParts:

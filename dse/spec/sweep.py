@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from compiler.target.accelerator import Accelerator
 from compiler.target.catalogue import Catalogue
 from dse.spec.technology import Technology
 
@@ -57,9 +56,6 @@ class Compiler:
     def gives_staircase(self) -> bool:
         """Whether one job gives the schedules for every budget. If not, each budget is a job of its own."""
         return self.is_native
-
-    def compiles_for(self, accelerator: Accelerator) -> bool:
-        return accelerator.is_native or not self.is_native
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -37,6 +37,7 @@ class Variant:
     # With named memories, once the constants are placed: those of each workload, by its name.
     stores: Mapping[str, tuple[Store, ...]] | None = None
     why_too_small: str = ""  # if the named memories cannot hold the constants
+    estimator: str = "replay"  # whose count of cycles the designs have; "vela" for a U85 in a run of an early release
 
     @property
     def has_resident_weights(self) -> bool:
@@ -60,16 +61,6 @@ class Variant:
     @property
     def macs(self) -> int:
         return ACCELERATORS[self.accelerator].macs
-
-    @property
-    def can_be_simulated(self) -> bool:
-        """Whether our simulator and replay know this NPU's commands, whichever compiler wrote them."""
-        return ACCELERATORS[self.accelerator].is_native
-
-    @property
-    def estimator(self) -> str:
-        """Whose count of cycles the designs have."""
-        return "replay" if self.can_be_simulated else "vela"
 
     def usable_sram_bytes(self, budget_bytes: int) -> int:
         return budget_bytes if self.sram_limit_bytes is None else min(budget_bytes, self.sram_limit_bytes)
@@ -104,8 +95,6 @@ def variant_of(spec: Spec, values: Mapping[str, Any], position: Position = ()) -
     memories: tuple[NamedMemory, ...] = ()
     why_invalid = ""
     try:
-        if not values["compiler"].compiles_for(accelerator):
-            raise InvalidTargetError(f"only Vela compiles for an Ethos-{family.upper()}; set `compiler: vela`")
         named, notes = platform_with_notes(family, system, mode)
         memories = in_port_order(memories_at(values), named.mode)
         _check_compiler(values, memories, named)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from dse.designs.design import Design
 from dse.engine.engine import CompilerJob, Engine
 from dse.engine.executor import Lost
-from dse.engine.tasks import Check, not_simulated, verify_programs
+from dse.engine.tasks import Check, verify_programs
 from dse.runs.run import Run
 
 
@@ -25,7 +25,7 @@ class ProgramCheck(NamedTuple):
 
 def verify_run(run: Run, engine: Engine) -> list[ProgramCheck]:
     assert engine.executor is not None
-    seen, unchecked = set(), []
+    seen = set()
     wanted: dict[CompilerJob, list[tuple[Design, str, str]]] = defaultdict(list)
     for design in run.designs:
         for point in design.points:
@@ -41,11 +41,7 @@ def verify_run(run: Run, engine: Engine) -> list[ProgramCheck]:
                 if identity in seen:
                     continue
                 seen.add(identity)
-                if not design.variant.can_be_simulated:
-                    check = not_simulated(design.variant.family)
-                    unchecked.append(ProgramCheck(design, point.workload.name, step.program_hash, check))
-                else:
-                    wanted[compiler_job].append((design, point.workload.name, step.program_hash))
+                wanted[compiler_job].append((design, point.workload.name, step.program_hash))
     tasks = [
         engine.task(verify_programs, compiler_job, tuple(use[2] for use in uses))
         for compiler_job, uses in wanted.items()
@@ -56,4 +52,4 @@ def verify_run(run: Run, engine: Engine) -> list[ProgramCheck]:
         result = results[index]
         found = [Check(False, False, result.reason)] * len(uses) if isinstance(result, Lost) else result
         checks += [ProgramCheck(*use, check) for use, check in zip(uses, found, strict=True)]
-    return checks + unchecked
+    return checks

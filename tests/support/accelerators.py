@@ -1,5 +1,5 @@
-"""An accelerator to lower for, where the test cares only about the family."""
+"""The accelerators that share one command set."""
 
-from compiler.target.accelerator import ACCELERATORS
+from compiler.target.accelerator import ACCELERATORS, FamilyName
 
-U55 = ACCELERATORS["ethos-u55-128"]
+U55_U65_ACCELERATORS = {name: each for name, each in ACCELERATORS.items() if each.family is not FamilyName.U85}

@@ -16,11 +16,11 @@ from compiler.ir.passes import (
 from compiler.pipeline.model import load_model
 from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options
-from compiler.target.accelerator import NATIVE_ACCELERATORS
 from compiler.target.resolve import resolve_target
+from tests.support.accelerators import U55_U65_ACCELERATORS
 
 MEMORY_MODES = ("Sram_Only", "Shared_Sram", "Dedicated_Sram")
-EVERY_TARGET = [(accelerator, mode) for accelerator in NATIVE_ACCELERATORS for mode in MEMORY_MODES]
+EVERY_TARGET = [(accelerator, mode) for accelerator in U55_U65_ACCELERATORS for mode in MEMORY_MODES]
 
 
 def hardware_for(accelerator="ethos-u55-128", mode="Shared_Sram"):

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from compiler.target.accelerator import Accelerator
+from compiler.target.accelerator import Accelerator, FamilyName
 from compiler.target.hardware import Memory, MemoryKind
 from compiler.target.platform import Platform
 from compiler.target.resolve import resolve_target
@@ -31,6 +31,7 @@ class Accuracy(NamedTuple):
     is_checked: bool  # whether a board has measured this very system
     error: MeasuredError
     boards: str  # those that the error was measured on
+    remark: str = ""
 
     @property
     def note(self) -> str:
@@ -41,10 +42,11 @@ class Accuracy(NamedTuple):
                 f"No board has checked this system. On {self.boards}, with the vendors' settings and no driver time,"
                 f" they were typically off by {self.error}, mostly too low"
             )
-        return f"Times are estimates. {claim}. That is for Vela's schedules."
+        return f"Times are estimates. {claim}. {self.remark}That is for Vela's schedules."
 
 
 FVP_ERROR = MeasuredError(70, 1.8, 27.4)
+U85_FVP_ERROR = MeasuredError(110, 3.0, 18.6)  # on whole networks, from `benchmarks/accuracy_u85.py`
 SILICON_ERROR = MeasuredError(15, 5.4, 28.1)  # all the checked systems together
 
 ON_DIE = Accuracy("weights_on_die", True, MeasuredError(10, 6.1, 28.1), "microcontrollers with weights on the die")
@@ -52,6 +54,7 @@ HYPERRAM = Accuracy("weights_in_hyperram", True, MeasuredError(2, 3.1, 3.9), "a 
 LINUX = Accuracy("linux_with_dram", True, MeasuredError(3, 8.0, 9.9), "Linux boards with DRAM")
 UNCHECKED = Accuracy("unchecked", False, MeasuredError(12, 8.3, 28.1), "microcontrollers")
 UNCHECKED_DRAM = Accuracy("unchecked_with_dram", False, MeasuredError(3, 44.4, 50.7), "Linux boards with DRAM")
+_ON_U85 = f"None of those had an Ethos-U85, which is within {U85_FVP_ERROR} of Arm's simulator. "
 
 # By built-in system: the NPU and the memory mode that were measured.
 CHECKED_SYSTEMS = {
@@ -73,7 +76,8 @@ def accuracy_of(accelerator: Accelerator, platform: Platform, in_use: Sequence[M
     found = [_checked().get(_figures(accelerator, platform, memory)) for memory in memories]
     if found and all(found):
         return max(filter(None, found), key=lambda accuracy: accuracy.error.worst_percent)
-    return UNCHECKED_DRAM if any(memory.kind is MemoryKind.DRAM for memory in memories) else UNCHECKED
+    unchecked = UNCHECKED_DRAM if any(memory.kind is MemoryKind.DRAM for memory in memories) else UNCHECKED
+    return unchecked._replace(remark=_ON_U85) if accelerator.family is FamilyName.U85 else unchecked
 
 
 @cache

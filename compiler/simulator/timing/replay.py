@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from compiler.simulator.measurement import NO_SOURCE, Timing
 from compiler.simulator.timing.attribution import ledger_of, timing_of
-from compiler.simulator.timing.streams import TimingModel, time_stream
+from compiler.simulator.timing.streams import StreamWork, TimingModel, time_stream
 from compiler.support.arithmetic import IntArray
 from compiler.target.hardware import Hardware
 
@@ -24,4 +24,13 @@ def replay_streams(
         sources = [np.full(len(ledger), NO_SOURCE) for ledger in ledgers]
     if [len(part) for part in sources] != [len(ledger) for ledger in ledgers]:
         raise ValueError("`sources` needs an entry for each action of each stream, STOP included")
-    return timing_of(ledgers, sources, hardware)
+    return timing_of(ledgers, list(map(_owners, works, sources)), hardware)
+
+
+def _owners(work: StreamWork, sources: IntArray) -> IntArray:
+    """A chain runs at its last launch, but its time belongs to the operator at its head."""
+    if work.head_rows is None:
+        return sources
+    owners = np.array(sources)
+    owners[work.launch_rows] = owners[work.head_rows]
+    return owners

@@ -57,6 +57,7 @@ class StreamWork:
     operations: IntArray  # a row for each launch, in columns that only the family reads
     regions: IntArray  # [launch, Operand]
     transfers: tuple[Transfers, ...]
+    head_rows: IntArray | None = None  # of the chain that each launch ends, if the family has chains
 
 
 class LaunchCosts(NamedTuple):

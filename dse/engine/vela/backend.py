@@ -24,7 +24,6 @@ from dse.engine.vela.runner import VelaRun, run_vela
 
 _COMPILED_FILE = f"{MODEL_STEM}_vela.tflite"
 _MOST_REASON_CHARACTERS = 300
-_STAND_IN = "ethos-u65-256"  # lists the operators and bounds the arena for an NPU that we cannot lower for
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +44,7 @@ class VelaBackend:
         data = run.files[_COMPILED_FILE]
         compiled = read_tflite(data)
         footprint = footprint_of(compiled, len(data), has_cache=job.platform.mode is MemoryMode.DEDICATED_SRAM)
-        timing = _timing(job, run, footprint.command_bytes)
+        timing = _timing(job, run)
         # Vela tells neither its choices nor its buffers in a form that every release keeps.
         step = Step(
             program_hash=hashlib.sha256(b"".join(driver_payloads(compiled))).hexdigest()[:16],
@@ -58,7 +57,7 @@ class VelaBackend:
             peak_stage=0,
         )
         with_npu_work = {layer.source for layer in timing.layers}
-        npu = ACCELERATORS[job.accelerator if job.can_be_replayed else _STAND_IN]
+        npu = ACCELERATORS[job.accelerator]
         staircase = Staircase(
             mode=job.platform.mode,
             steps=(step,),
@@ -80,13 +79,10 @@ class VelaBackend:
         return run
 
 
-def _timing(job: Job, run: VelaRun, command_bytes: int) -> Timing:
+def _timing(job: Job, run: VelaRun) -> Timing:
     from compiler.pipeline.replay import command_streams, replay, sources_from_debug_database
-    from dse.engine.vela.estimate import estimated_timing
 
     debug_database = run.text(f"{MODEL_STEM}_debug")
-    if not job.can_be_replayed:
-        return estimated_timing(run.text(f"{MODEL_STEM}_summary"), debug_database, job.platform, command_bytes)
     streams = command_streams(run.files[_COMPILED_FILE], job.hardware.accelerator)
     try:
         sources = sources_from_debug_database(debug_database, streams, job.hardware.accelerator)

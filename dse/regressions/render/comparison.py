@@ -58,7 +58,7 @@ def comparison_notes(comparison: Comparison, *, rescored: bool) -> Iterator[str]
     if comparison.base.is_recounted or comparison.new.is_recounted:
         yield RECOUNTED
     if any(point.estimator != "replay" for point, _ in comparison.pairs):
-        yield "Ethos-U85 cycles are Vela's own estimates, which change with its version."
+        yield "The base run's Ethos-U85 cycles are Vela's own estimates. Run it again to time them with the replay."
     if comparison.new.is_automatic:
         yield "The new run has `sram: auto`, so it is read at the baseline's budgets."
     for side, run in (("base", comparison.base), ("new", comparison.new)):

@@ -15,6 +15,7 @@ from dse.engine.backend import Job
 from dse.engine.plain import Layout
 from dse.spec.format_1 import respelt_ini
 from dse.spec.sweep import Spec
+from dse.spec.variants import Variant
 
 
 def _layout(names: str, **nested: Layout) -> Layout:
@@ -79,6 +80,7 @@ _JOB = {
 }
 _FIRST_AXES = ("compiler", "accelerator", "system", "memory_mode")
 _PICK_AXES = ("sram", "strategy")
+_U85_NEEDED_VELA = "only Vela compiles for an Ethos-U85; set `compiler: vela`"
 
 
 def migrated_record(record: bytes) -> bytes:
@@ -123,6 +125,18 @@ def migrated_summary(summary: Mapping[str, Any]) -> dict[str, Any]:
 def with_its_systems(spec: Spec) -> Spec:
     """Its built-in systems were the published ones, with nothing fitted to a board."""
     return replace(spec, catalogue=catalogue_of(spec.config_texts.items(), published_sections()))
+
+
+def estimator_of(variant: Variant) -> str:
+    """In a run that does not store it."""
+    return "vela" if variant.family == "u85" else "replay"
+
+
+def migrated_variant(variant: Variant) -> Variant:
+    """No system limited the SRAM then, and only Vela knew the Ethos-U85."""
+    if variant.family == "u85" and variant.compiler.is_native:
+        variant = replace(variant, platform=None, why_invalid=_U85_NEEDED_VELA, notes=())
+    return replace(variant, sram_limit_bytes=None, estimator=estimator_of(variant))
 
 
 def migrated_spec(document: Mapping[str, Any]) -> dict[str, Any]:

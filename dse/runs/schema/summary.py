@@ -72,6 +72,7 @@ def save_summary(store: Store, summary: Summary, keys: Mapping[CompilerJob, str]
                 "sram_limit_bytes": variant.sram_limit_bytes,
                 "stores": variant.stores and {name: [*map(astuple, own)] for name, own in variant.stores.items()},
                 "why_too_small": variant.why_too_small,
+                "estimator": variant.estimator,
                 "records": {
                     name: answers[compiler_job] for name, compiler_job in _compiler_jobs(spec, variant, summary.models)
                 },
@@ -96,7 +97,7 @@ def read_summary(store: Store) -> Summary:
         axes = list(variant_axes(spec))
         variants = [variant_at(spec, tuple(position.get(axis, 0) for axis in axes)) for position in positions]
         if store.format_version == 1:
-            variants = [replace(variant, sram_limit_bytes=None) for variant in variants]  # no system had one then
+            variants = [format_1.migrated_variant(variant) for variant in variants]
             return Summary(spec=spec, models=models, variants=variants, provenance=_with_format_1_keys(provenance))
         read_platform = plain.reader(Platform, document["platform_layout"])
         for index, entry in enumerate(document["variants"]):
@@ -108,6 +109,7 @@ def read_summary(store: Store) -> Summary:
                 sram_limit_bytes=entry["sram_limit_bytes"],
                 stores=_stores(entry.get("stores")),
                 why_too_small=entry.get("why_too_small", ""),
+                estimator=entry.get("estimator", format_1.estimator_of(variants[index])),
             )
             for name, compiler_job in _compiler_jobs(spec, variants[index], models):
                 for answer in entry["records"][name]:

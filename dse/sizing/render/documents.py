@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from compiler.simulator.timing.accuracy import FVP_ERROR, SILICON_ERROR
+from compiler.simulator.timing.accuracy import FVP_ERROR, SILICON_ERROR, U85_FVP_ERROR
 from dse.designs.design import Design, Point
 from dse.designs.estimate_errors import VELA_U85_ERROR, design_accuracy
 from dse.designs.physical import area_by_source, power_by_source
@@ -114,6 +114,7 @@ def sizing_document(run: Run, sizing: Sizing) -> Document:
             "workloads": parts_document(sizing.choice, run.spec) if sizing.choice else [],
             "measured": {
                 "simulator": FVP_ERROR._asdict(),
+                "simulator_u85": U85_FVP_ERROR._asdict(),
                 "silicon": SILICON_ERROR._asdict(),
                 "system": _accuracy_document(sizing.subject),
                 "vela_u85": VELA_U85_ERROR._asdict(),

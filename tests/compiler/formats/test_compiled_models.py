@@ -8,14 +8,14 @@ from compiler.formats.tflite.builder import ModelBuilder
 from compiler.formats.tflite.compiled import arena_plan, arena_plan_metadata, is_compiled, npu_operators
 from compiler.formats.tflite.reader import read_tflite
 from compiler.support.errors import InputError, StreamError
-from compiler.target.accelerator import NATIVE_ACCELERATORS
+from tests.support.accelerators import U55_U65_ACCELERATORS
 from tests.support.shared import shared_path
 
 STOP = 0xFFFF0000
-U55 = NATIVE_ACCELERATORS["ethos-u55-128"]
+U55 = U55_U65_ACCELERATORS["ethos-u55-128"]
 
 
-@pytest.mark.parametrize("name", NATIVE_ACCELERATORS)
+@pytest.mark.parametrize("name", U55_U65_ACCELERATORS)
 def test_our_payload_is_velas_byte_for_byte(name):
     path = shared_path(f"measurements/compiled/kws_micronet_m_vela500_{name.removeprefix('ethos-')}.tflite")
     model = read_tflite(path.read_bytes())

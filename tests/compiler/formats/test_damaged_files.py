@@ -13,7 +13,7 @@ from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tflite.writer import write_tflite
 from compiler.formats.tosa.reader import read_tosa
 from compiler.support.errors import InputError
-from compiler.target.accelerator import NATIVE_ACCELERATORS
+from tests.support.accelerators import U55_U65_ACCELERATORS
 from tests.support.damage import damaged_copies
 from tests.support.tosa import TosaBuilder
 
@@ -24,7 +24,7 @@ def small_tflite():
     features = builder.conv(builder.input((1, 4, 4, 1), scale=0.1), np.ones((2, 1, 1, 1), np.int8), [0.1, 0.2])
     builder.append("VAR_HANDLE", [], [builder.tensor((), "int32")], shared_name="state")
     builder.append("CALL_ONCE", [], [], init_subgraph_index=0)
-    payload = np.frombuffer(pack_payload([0xFFFF0000], NATIVE_ACCELERATORS["ethos-u55-32"]), np.uint8)
+    payload = np.frombuffer(pack_payload([0xFFFF0000], U55_U65_ACCELERATORS["ethos-u55-32"]), np.uint8)
     output = builder.operator(
         "ethos-u", [payload, payload, features, features, builder.reshape(features, (1, 32))], (1,)
     )

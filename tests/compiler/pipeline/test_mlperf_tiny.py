@@ -7,8 +7,7 @@ import pytest
 from compiler.pipeline.model import load_model
 from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options
-from compiler.target.accelerator import NATIVE_ACCELERATORS
-from tests.support.accelerators import U55
+from tests.support.accelerators import U55, U55_U65_ACCELERATORS
 from tests.support.exact import assert_bit_exact, cut_at_logits
 from tests.support.schedules import MEMORY_MODES, compiled, hardware_for
 from tests.support.shared import MLPERF_TINY, shared_model
@@ -21,7 +20,7 @@ def variants_of(name):
     return {source: load_model(source, name) for source in (data, cut_at_logits(data))}
 
 
-@pytest.mark.parametrize("accelerator", NATIVE_ACCELERATORS)
+@pytest.mark.parametrize("accelerator", U55_U65_ACCELERATORS)
 @pytest.mark.parametrize("name", MLPERF_TINY)
 def test_both_ends_are_exact_and_free_of_hazards_in_every_mode(name, accelerator):
     for source, model in variants_of(name).items():

@@ -6,7 +6,7 @@ import pytest
 from compiler.formats.command_stream import LAUNCHES, Action
 from compiler.npu.u55_u65.registers import Reg
 from compiler.pipeline.simulate import verify_compiled
-from compiler.target.accelerator import NATIVE_ACCELERATORS
+from tests.support.accelerators import U55_U65_ACCELERATORS
 from tests.support.exact import assert_bit_exact, cut_at_logits
 from tests.support.shared import MLPERF_TINY, shared_model, shared_path
 from tests.support.streams import first_table, with_first_table
@@ -20,7 +20,7 @@ def check(name, accelerator="ethos-u55-128", *flags, logits=False):
 
 
 @pytest.mark.parametrize("logits", [False, True], ids=["outputs", "logits"])
-@pytest.mark.parametrize("accelerator", NATIVE_ACCELERATORS)
+@pytest.mark.parametrize("accelerator", U55_U65_ACCELERATORS)
 @pytest.mark.parametrize("name", MLPERF_TINY)
 def test_mlperf_tiny_is_bit_exact(name, accelerator, logits):
     check(name, accelerator, logits=logits)

@@ -81,7 +81,7 @@ def test_init_keeps_an_edited_spec(tmp_path):
     assert (tmp_path / "sweeps" / "u55.yaml").read_text() == "mine"
 
 
-@pytest.mark.parametrize("name", ["u55", "u65", "u85"])
+@pytest.mark.parametrize("name", ["u55", "u65", "u85", "families"])
 def test_a_dry_run_of_a_shipped_spec_writes_nothing(name, tmp_path):
     status, out, _ = cli("run", ROOT / "sweeps" / f"{name}.yaml", "--dry-run", "--out", tmp_path / "out")
     assert (status, "hardware variants" in out, "invalid" in out, (tmp_path / "out").exists()) == (

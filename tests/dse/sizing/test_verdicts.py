@@ -104,7 +104,7 @@ def test_an_unknown_cost_matters_only_until_it_is_given_and_only_to_times(custom
     [
         ("u55-128", "Himax_WE2", 1 / 0.719),
         ("u55-256", "Ethos_U65_Mid_End", 1 / 0.493),
-        ("u85-256", "Alif_U85_MRAM", 5.54),
+        ("u85-256", "Alif_U85_MRAM", 1 / 0.719),
     ],
 )
 def test_each_estimate_of_the_npu_has_its_own_error(accelerator, system, factor):

@@ -1,5 +1,3 @@
-import pytest
-
 from dse.spec.variants import every_variant, resources_of
 from tests.support.sweeps import spec_of
 
@@ -37,9 +35,6 @@ def test_an_ini_key_overrides_the_system():
     assert variant(core_clock="100 MHz").platform.external == variant().platform.external
 
 
-@pytest.mark.parametrize(
-    ("space", "why"), [({"memory_mode": "Dedicated_Sram"}, "arena in flash"), ({"accelerator": "u85-256"}, "only Vela")]
-)
-def test_hardware_that_cannot_exist(space, why):
-    assert variant(**space).platform is None
-    assert why in variant(**space).why_invalid
+def test_hardware_that_cannot_exist():
+    assert variant(memory_mode="Dedicated_Sram").platform is None
+    assert "arena in flash" in variant(memory_mode="Dedicated_Sram").why_invalid

@@ -57,7 +57,7 @@ def _launch_costs(operations: IntArray, hardware: Hardware, constants: Constants
 
 
 def _stream_work(words: NDArray[np.uint32], accelerator: Accelerator) -> StreamWork:
-    """A chain starts when its last member is launched, and is charged to that."""
+    """A chain starts when its last member is launched."""
     decoded = decode_commands(words)
     table, offsets = decoded.table, decoded.word_offsets
     if len(branches := offsets[table.actions == Action.BRANCH]):
@@ -76,4 +76,5 @@ def _stream_work(words: NDArray[np.uint32], accelerator: Accelerator) -> StreamW
         operations=operations,
         regions=operations[:, _REGIONS],
         transfers=transfers_of(decoded),
+        head_rows=members[np.append(0, ends + 1)[:-1]],
     )

@@ -1,4 +1,4 @@
-"""The fitted constants of the Ethos-U85's timing model. `benchmarks/accuracy.py` fits them again."""
+"""The fitted constants of the Ethos-U85's timing model. `benchmarks/accuracy_u85.py` fits them again."""
 
 from __future__ import annotations
 

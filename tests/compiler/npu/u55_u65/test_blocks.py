@@ -3,7 +3,8 @@ import pytest
 
 from compiler.npu.u55_u65.blocks import BufferNeeds, legal_blocks, shram_layout
 from compiler.npu.u55_u65.geometry import geometry_of
-from compiler.target.accelerator import NATIVE_ACCELERATORS, accelerator_named
+from compiler.target.accelerator import accelerator_named
+from tests.support.accelerators import U55_U65_ACCELERATORS
 
 CONV_3X3 = BufferNeeds(element_bytes=1, input_depth=32, inputs=1, accumulator_bits=32, has_table=False, spans=(3, 3))
 ADD = BufferNeeds(element_bytes=1, input_depth=None, inputs=2, accumulator_bits=0, has_table=False)
@@ -26,7 +27,7 @@ def test_small_accelerators_lend_the_banks_of_the_table():
     assert layout("u55-32", ADD, (8, 24, 16)) == (16, 8, 16, True)
 
 
-@pytest.mark.parametrize("accelerator", NATIVE_ACCELERATORS.values(), ids=NATIVE_ACCELERATORS)
+@pytest.mark.parametrize("accelerator", U55_U65_ACCELERATORS.values(), ids=U55_U65_ACCELERATORS)
 @pytest.mark.parametrize("ofm", [(1, 1, 1), (7, 33, 17), (224, 224, 1280)])
 def test_blocks_are_whole_microblocks_and_cut_the_depth_at_bricks(accelerator, ofm):
     blocks = legal_blocks(accelerator, CONV_3X3, ofm)

@@ -34,3 +34,23 @@ def test_traffic_matches_the_bus_counters(rows):
     for errors in published.bus_errors(rows).values():
         assert np.median(errors) < 0.005
         assert errors.max() < 0.07
+
+
+@pytest.fixture(scope="module")
+def u85_rows():
+    return published.published_rows(shared_path("measurements/u85"))
+
+
+def test_the_ethos_u85_is_near_each_group_of_measurements(u85_rows):
+    """With the constants in the source. The fits that leave a network out are in `benchmarks.accuracy_u85`."""
+    errors = np.abs(published.cycle_ratios(u85_rows, u85_rows[0].model.in_source) - 1)
+    for group in {row.group for row in u85_rows} - {"silicon"}:
+        own = errors[[row.group == group for row in u85_rows]]
+        assert np.median(own) < (0.1 if "single_op" in group else 0.05), group
+        assert own.max() < (0.45 if "single_op" in group else 0.2), group
+
+
+def test_an_ethos_u85s_traffic_matches_the_bus_counters(u85_rows):
+    for errors in published.bus_errors(u85_rows).values():
+        assert np.median(errors) < 0.005
+        assert errors.max() < 0.08

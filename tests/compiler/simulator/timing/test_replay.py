@@ -7,7 +7,7 @@ from compiler.formats.command_stream import Action
 from compiler.pipeline.replay import replay
 from compiler.simulator.measurement import Limiter, Traffic
 from compiler.support.errors import StreamError
-from compiler.target.accelerator import NATIVE_ACCELERATORS
+from tests.support.accelerators import U55_U65_ACCELERATORS
 from tests.support.published import bandwidth_floor_cycles
 from tests.support.streams import Map, dma, dma_wait, elementwise, kernel_wait, pool, stream_words
 from tests.support.timing import DRAM, FLASH, SRAM, convolution, hardware, random_commands
@@ -47,7 +47,7 @@ def random_case(seed):
 
     external = (None, varied(FLASH), varied(DRAM))[seed % 3]
     commands, mac_count = random_commands(rng, int(rng.choice([1, 3, 20])))
-    return commands, mac_count, hardware(rng.choice(list(NATIVE_ACCELERATORS)), varied(SRAM), external)
+    return commands, mac_count, hardware(rng.choice(list(U55_U65_ACCELERATORS)), varied(SRAM), external)
 
 
 def test_cycles_never_fall_below_the_macs_or_a_port():

@@ -13,7 +13,6 @@ from compiler.target.resolve import platform_with_notes
 from compiler.target.vela_ini.settings import Part
 from dse.engine.backend import Job, ModelFile, Request
 from dse.engine.vela.backend import VelaBackend
-from dse.engine.vela.estimate import estimated_timing
 from dse.zoo.catalogue import build_zoo_model
 from tests.support.shared import shared_model
 from tests.support.vela import system_flags, vela_run
@@ -77,27 +76,18 @@ def test_it_gives_what_vela_gives_by_hand(model, target):
     assert (
         step.footprint.arena_bytes + step.footprint.cache_bytes + step.footprint.constant_bytes == 1024 * reported_kib
     )
-    if job.family == "u85":
-        assert step.timing.cycles == int(summary["cycles_total"])
-    else:
-        assert step.timing.cycles == replay_compiled(run.compiled, job.hardware).cycles
+    assert step.timing.cycles == replay_compiled(run.compiled, job.hardware).cycles
     assert sum(layer.cycles for layer in step.timing.layers) == step.timing.cycles
     assert {layer.source for layer in step.timing.layers} >= set(range(28))
 
 
-def test_an_estimate_keeps_its_totals_without_a_debug_database(model):
-    run, summary = run_by_hand(model, U85, 60_000)
-    detailed, whole = (
-        estimated_timing(summary, database, job_for(U85).platform, 100)
-        for database in (run.files["model_debug.xml"].decode(), "")
-    )
-    assert [layer.source for layer in whole.layers] == [-1]
-    assert whole.cycles == detailed.cycles
-    assert [each.feature_map_read_bytes for each in whole.traffic] == [
-        t.feature_map_read_bytes for t in detailed.traffic
-    ]
-    with pytest.raises(InputError, match="no summary"):
-        estimated_timing("", "", job_for(U85).platform, 100)
+def test_a_chain_is_charged_to_the_operator_at_its_head():
+    staircase = compile_with(shared_model("resnet8_int8").read_bytes(), job_for(U85)).staircase
+    cycles = {layer.source: layer.cycles for layer in staircase.steps[0].timing.layers}
+    convolution, addition = staircase.operators[2:4]
+    assert (convolution.kind, addition.kind, addition.cpu_reason) == ("CONV_2D", "ADD", None)
+    assert cycles[convolution.index] >= convolution.mac_count / 256
+    assert addition.index not in cycles
 
 
 def test_requests_and_switches_reach_vela(model):
