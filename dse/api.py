@@ -93,10 +93,18 @@ def run(spec: _Path | Mapping[str, Any], *, out: _Path | None = None, jobs: int 
 
 
 def size(
-    *sources: _Path | Mapping[str, Any], deadline: str | None = None, out: _Path | None = None, jobs: int = 0
+    *sources: _Path | Mapping[str, Any],
+    deadline: str | None = None,
+    headroom: str | None = None,
+    out: _Path | None = None,
+    jobs: int = 0,
 ) -> Sizing:
-    """Takes one run's folder, one spec, or models. A `deadline`, such as "10 ms", holds for every workload."""
-    amendments = Amendments(deadlines=() if deadline is None else (str(deadline),))
+    """Takes one run's folder, one spec, or models. A `deadline`, such as "10 ms", holds for every workload.
+
+    `headroom` is spelt as the flag's value, such as "none" or "time=10%,sram=30%".
+    """
+    deadlines, headrooms = (() if text is None else (str(text),) for text in (deadline, headroom))
+    amendments = Amendments(deadlines=deadlines, headrooms=headrooms)
     sweep = partial(_swept, out=out, jobs=jobs)
     paths = [os.fspath(source) for source in sources if not isinstance(source, Mapping)]
     opened: AbstractContextManager[Run]

@@ -49,6 +49,9 @@ class Packaging(Protocol):
     def guard_streams(self) -> tuple[NDArray[np.uint32], ...]:
         """The command streams that the file runs after the program's own, if the arena holds state."""
 
+    def with_streams(self, stream_counts: tuple[int, ...]) -> Packaging:
+        """For programs whose islands are cut into so many streams."""
+
     def package(self, image: ProgramImage) -> bytes:
         """The deployable file."""
 

@@ -34,7 +34,7 @@ class ProgramImage:
     """
 
     hardware: Hardware
-    streams: tuple[NDArray[np.uint32], ...] = field(repr=False)  # one for each island, in order
+    streams: tuple[NDArray[np.uint32], ...] = field(repr=False)  # in order
     constants: bytes = field(repr=False)  # region 0, which all islands share
     addresses: Mapping[Storage, int]
     arena_bytes: int  # region 1, persistent storage included
@@ -42,5 +42,6 @@ class ProgramImage:
     guards_arena: bool  # it holds bytes that must outlive the inference, this model's or another's
     banks: Mapping[int, BankImage] = field(default_factory=dict, repr=False)  # further constants, by region
     has_resident_commands: bool = False
+    stream_counts: tuple[int, ...] = ()  # of each island, if any has more than one
     cpu_arena_offset: int = 0  # of the part that `Packaging.cpu_arena_bytes` asks for
     launches: tuple[Launch, ...] = field(default=(), repr=False)  # in the order in which they run

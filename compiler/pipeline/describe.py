@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 import numpy as np
 
-from compiler.ir.passes import NpuPass, StartupPass
-from compiler.pipeline.results import Allocation, Decision
+from compiler.ir.passes import CpuPass, NpuPass, StartupPass
+from compiler.pipeline.results import Allocation, Decision, Piece
+from compiler.schedule.cuts import held_bytes
 from compiler.schedule.graph.dataflow import OFM
 from compiler.schedule.memory.loads import weight_buffers
 from compiler.schedule.memory.placement import live_bytes, stage_of_each_pass, stage_spans
 from compiler.schedule.records import NONE
 from compiler.schedule.schedule import Schedule
+from compiler.simulator.measurement import Timing
+from compiler.support.arithmetic import round_up
 from compiler.target.hardware import Region
 
 
@@ -79,6 +84,28 @@ def stage_sources(schedule: Schedule) -> tuple[tuple[int, int], ...]:
     sources = [-1 if isinstance(each, StartupPass) else each.source for each in schedule.flow.passes]
     spans = (sources[stage.first_pass : stage.last_pass + 1] for stage in schedule.stages)
     return tuple((min(span), max(span)) for span in spans)
+
+
+def pieces(schedule: Schedule, timing: Timing, alignment_bytes: int) -> tuple[Piece, ...]:
+    """One for each stream. The timing may have one more at its end, which only guards the state."""
+    operations, passes = schedule.operations, schedule.flow.passes
+    lasts = np.flatnonzero(np.diff(operations.streams, append=NONE))
+    arena, cache = (
+        [*round_up(held_bytes(schedule, operations, region)[lasts[:-1]], alignment_bytes).tolist(), 0]
+        for region in (Region.ARENA, Region.CACHE)
+    )
+    cycles = [*timing.stream_cycles[: len(lasts) - 1], sum(timing.stream_cycles[len(lasts) - 1 :])]
+    last_passes = operations.passes[lasts].tolist()
+    bounds = pairwise([0, *last_passes[:-1], len(passes)])
+    return tuple(
+        Piece(
+            cycles=cycles[number],
+            cpu_sources=tuple(each.source for each in passes[first:end] if isinstance(each, CpuPass)),
+            held_arena_bytes=arena[number],
+            held_cache_bytes=cache[number],
+        )
+        for number, (first, end) in enumerate(bounds)
+    )
 
 
 def peak_of_live_bytes(schedule: Schedule) -> tuple[int, int]:

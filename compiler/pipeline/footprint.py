@@ -47,6 +47,7 @@ def footprint_of(model: TfliteModel, file_bytes: int, *, has_cache: bool) -> Foo
         constant_bytes=sum(len(data) for data in constants - set(payloads) if data),
         command_bytes=sum(map(len, payloads)),
         file_bytes=file_bytes,
+        output_bytes=sum(model.main.tensors[index].size_bytes for index in model.main.outputs),
         runtime_bytes=runtime.bytes_beyond(arena_bytes),
         state_is_pinned=state_bytes > 0,
         banks=_resident_banks(model),

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 import numpy as np
 
 from compiler.formats.driver_payload import HEADER_BYTES
-from compiler.frontends.container import Container, Lifetime
+from compiler.frontends.container import Container, Lifetime, Packaging
 from compiler.frontends.image import BankImage, Launch, ProgramImage
 from compiler.ir.passes import NpuPass
 from compiler.lowering.lower import Lowered
@@ -31,6 +32,7 @@ class Package:
         self.hardware = hardware
         self._regions = regions
         self._packaging = container.packaging(lowered, hardware, _allocate)
+        self._for_streams = cache(self._packaging.with_streams)
 
     @property
     def frame_bytes(self) -> int:
@@ -53,7 +55,8 @@ class Package:
 
     def footprint(self, schedule: Schedule, program: Program) -> Footprint:
         command_bytes = sum(HEADER_BYTES + stream.nbytes for stream in program.streams)
-        other_bytes = self._packaging.frame_bytes(len(schedule.operations))
+        packaging = self._packaging_of(schedule)
+        other_bytes = packaging.frame_bytes(len(schedule.operations))
         constant_bytes = sum(each.size_bytes for each in (schedule.constants, *schedule.banks.values()))
         return Footprint(
             arena_bytes=schedule.arena_bytes,
@@ -61,11 +64,15 @@ class Package:
             persistent_bytes=schedule.persistent_bytes + self._packaging.runtime_state_bytes,
             constant_bytes=constant_bytes + self._packaging.cpu_constant_bytes,
             command_bytes=command_bytes,
+            output_bytes=sum(storage.size_bytes for storage in self.lowered.graph.outputs),
             file_bytes=constant_bytes + command_bytes + other_bytes,
-            runtime_bytes=self._packaging.runtime_bytes(schedule.arena_bytes + schedule.persistent_bytes),
+            runtime_bytes=packaging.runtime_bytes(schedule.arena_bytes + schedule.persistent_bytes),
             file_in=self._regions.stores[0].memory or 1,
             banks=tuple(self._banks(schedule, program)),
         )
+
+    def _packaging_of(self, schedule: Schedule) -> Packaging:
+        return self._for_streams(counts) if (counts := _stream_counts(schedule)) else self._packaging
 
     def _banks(self, schedule: Schedule, program: Program) -> Iterator[Bank]:
         regions = self._regions
@@ -98,9 +105,17 @@ class Package:
             has_resident_commands=schedule.has_resident_commands,
             cpu_arena_offset=own_arena_bytes - self._packaging.cpu_arena_bytes,
             guards_arena=bool(shared_arena_bytes or schedule.persistent_bytes),
+            stream_counts=_stream_counts(schedule),
             launches=tuple(_launches(schedule)),
         )
         return self._packaging.package(image)
+
+
+def _stream_counts(schedule: Schedule) -> tuple[int, ...]:
+    """Of each island; nothing unless one is cut."""
+    firsts = np.flatnonzero(np.diff(schedule.operations.streams, prepend=-1))
+    counts = np.bincount(schedule.flow.island[schedule.operations.passes[firsts]])
+    return tuple(counts.tolist()) if (counts > 1).any() else ()
 
 
 def _allocate(lifetimes: Sequence[Lifetime]) -> IntArray:

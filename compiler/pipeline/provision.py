@@ -18,6 +18,7 @@ def memory_parts(footprints: Sequence[Footprint], platform: Platform) -> dict[Me
     mode = platform.mode
     shared = {"activations": max(each.shared_sram_bytes(mode) for each in footprints)}
     own = {"state": sum(each.persistent_bytes for each in footprints), "runtime": runtime_bytes(footprints)}
+    own["handover"] = sum(each.handover_bytes for each in footprints)
     files = {
         "constants": sum(each.constant_bytes for each in footprints),
         "commands": sum(each.command_bytes for each in footprints),

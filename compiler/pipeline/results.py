@@ -36,6 +36,8 @@ class Footprint:
     state_is_pinned: bool = False  # its state lies amid its other tensors, so no other workload can use the arena
     file_in: int = 1  # the file's memory, as an index in `Hardware.memories`; unless SRAM is the only one
     banks: tuple[Bank, ...] = ()
+    output_bytes: int = 0  # of the model's results
+    handover_bytes: int = 0  # for copies of those, while they wait for the workloads that come after it
 
     @property
     def resident_bytes(self) -> int:
@@ -62,7 +64,7 @@ class Footprint:
         if mode is MemoryMode.DEDICATED_SRAM:
             return self.resident_bytes
         constant_bytes = self.stored_bytes if mode is MemoryMode.SRAM_ONLY else self.resident_bytes
-        return self.persistent_bytes + self.runtime_bytes + constant_bytes
+        return self.persistent_bytes + self.handover_bytes + self.runtime_bytes + constant_bytes
 
     def sram_bytes(self, mode: MemoryMode) -> int:
         return self.shared_sram_bytes(mode) + self.own_sram_bytes(mode)
@@ -104,6 +106,19 @@ class Allocation:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Piece:
+    """One `ethos-u` operator of a cut program, with the CPU's operators before it. The last has those after it too."""
+
+    cycles: int
+    cpu_sources: tuple[int, ...]
+    held_arena_bytes: int  # all that is live at its end lies below this address, state apart
+    held_cache_bytes: int
+
+    def held_sram_bytes(self, mode: MemoryMode) -> int:
+        return self.held_cache_bytes if mode is MemoryMode.DEDICATED_SRAM else self.held_arena_bytes
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Step:
     """One schedule: allocated, emitted and replayed."""
 
@@ -116,6 +131,18 @@ class Step:
     peak_live_bytes: int  # in the SRAM region, which no allocation of this schedule can beat
     peak_stage: int
     stage_sources: tuple[tuple[int, int], ...] = ()  # each stage's first and last source operator; -1 at start-up
+    pieces: tuple[Piece, ...] = ()  # if other models may run between them
+
+    @property
+    def held_arena_bytes(self) -> int:
+        return max((piece.held_arena_bytes for piece in self.pieces), default=0)
+
+    @property
+    def held_cache_bytes(self) -> int:
+        return max((piece.held_cache_bytes for piece in self.pieces), default=0)
+
+    def held_sram_bytes(self, mode: MemoryMode) -> int:
+        return max((piece.held_sram_bytes(mode) for piece in self.pieces), default=0)
 
     def is_same_program(self, other: Step) -> bool:
         """The file around the commands may differ."""
@@ -128,12 +155,19 @@ class Step:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Staircase:
-    """Steps from the smallest to the fastest: each needs more SRAM than the one before, and fewer cycles."""
+    """Steps from the smallest to the fastest: each needs more SRAM than the one before, and fewer cycles.
+
+    For an interruptible model, versions of some of those that are cut into pieces follow.
+    """
 
     mode: MemoryMode
     steps: tuple[Step, ...]
     operators: tuple[SourceOperator, ...]
     lower_bound_bytes: int  # of the arena, for any schedule that cuts by rows and channels
+
+    @property
+    def least_cycles(self) -> int:
+        return min(step.timing.cycles for step in self.steps)
 
 
 class SharedArena(NamedTuple):
@@ -141,3 +175,5 @@ class SharedArena(NamedTuple):
 
     state_offset: int  # where its own state and kept inputs begin, after the largest model's tensors
     size_bytes: int  # to the end of the last model's state
+    tensor_offset: int = 0  # above what the models that it may interrupt hold at their cuts
+    cache_offset: int = 0  # the same, in a dedicated SRAM

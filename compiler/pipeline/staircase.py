@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -17,7 +17,8 @@ from compiler.pipeline.model import Model
 from compiler.pipeline.package import Package
 from compiler.pipeline.replay import replay
 from compiler.pipeline.results import Footprint, SharedArena, Staircase, Step
-from compiler.schedule.build import build_schedule
+from compiler.schedule.build import Build, build_candidate
+from compiler.schedule.cuts import cut_schedules
 from compiler.schedule.memory.banks import with_banks
 from compiler.schedule.memory.constants import WeightSizes
 from compiler.schedule.memory.lower_bound import arena_lower_bound_bytes
@@ -35,6 +36,7 @@ from compiler.target.hardware import Hardware, MemoryMode
 
 _FILE_LIMIT_BYTES = 1 << 31  # sizes and arena offsets are signed 32-bit numbers
 _MOST_SPLITS = 4  # of one candidate, until its program fits its stores
+_FASTER, _SHORTER = 0.95, 0.9  # the shares of the cycles at which a further step, or a finer cut of it, is worth having
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -46,10 +48,11 @@ class Compilation:
     emitter: Emitter
 
     def export(self, step_index: int, arena: SharedArena | None = None) -> bytes:
-        """The deployable model of one step. In a shared arena it differs only in the addresses of its state."""
+        """The deployable model of one step. In a shared arena it differs only in its addresses."""
         schedule, program = self.schedules[step_index], self.programs[step_index]
         if arena is None:
             return self.package.file(schedule, program, schedule.arena_bytes)
+        schedule = schedule.raised(arena.tensor_offset, arena.cache_offset)
         moved = schedule.with_arena(arena.state_offset)
         program = self.emitter.emit(moved, self.package.hardware.accelerator)
         return self.package.file(moved, program, schedule.arena_bytes, arena.size_bytes)
@@ -59,6 +62,7 @@ class _Built(NamedTuple):
     step: Step
     schedule: Schedule
     program: Program
+    build: Build
 
 
 @dataclass
@@ -100,7 +104,10 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
             model.path,
         )
 
-    steps, schedules, programs = zip(*_undominated(built, hardware.mode), strict=True)
+    built = _undominated(built, hardware.mode)
+    if options.interruptible:
+        built += [cut for entry in _worth_cutting(built) for cut in builder.cut(entry)]
+    steps, schedules, programs, _ = zip(*built, strict=True)
     staircase = Staircase(
         mode=hardware.mode,
         steps=steps,
@@ -119,16 +126,40 @@ class _Builder:
         """None if no file or driver could hold the program."""
         package, problem, candidate = self._package, candidate.problem, self._splitter.fitted(candidate)
         for _ in range(_MOST_SPLITS if len(problem.regions.stores) > 1 else 1):
-            schedule = build_schedule(self._cutter, candidate, is_smallest=is_smallest)
-            schedule = package.with_subgraphs(schedule, problem.options.cpu_tensor_alignment_bytes)
-            program = self._emitter.emit(schedule, package.hardware.accelerator)
+            build = build_candidate(self._cutter, candidate, is_smallest=is_smallest)
+            schedule, program = self._emitted(build.schedule)
             excess_bytes = _excess_bytes(package.footprint(schedule, program), problem.regions.stores)
             if max(excess_bytes) <= 0:
                 break
             candidate = self._splitter.shrunk(candidate, excess_bytes)
         if not _is_deployable(schedule, program):
             return None
-        return _Built(_measure(schedule, program, package), schedule, program)
+        return _Built(_measure(schedule, program, package), schedule, program, build)
+
+    def cut(self, whole: _Built) -> Iterator[_Built]:
+        """Ever finer versions, as long as the longest piece gets shorter and the file fits its memories."""
+        problem, longest_cycles = self._splitter.problem, math.inf
+        for schedule, program in map(self._emitted, cut_schedules(whole.build)):
+            step = _measure(schedule, program, self._package)
+            cycles = max(step.timing.stream_cycles)
+            fits = max(_excess_bytes(step.footprint, problem.regions.stores)) <= 0
+            if fits and len(program.streams) > 1 and cycles < _SHORTER * longest_cycles:
+                pieces = describe.pieces(schedule, step.timing, problem.options.cpu_tensor_alignment_bytes)
+                longest_cycles = cycles
+                yield _Built(replace(step, pieces=pieces), schedule, program, whole.build)
+
+    def _emitted(self, schedule: Schedule) -> tuple[Schedule, Program]:
+        schedule = self._package.with_subgraphs(schedule, self._splitter.problem.options.cpu_tensor_alignment_bytes)
+        return schedule, self._emitter.emit(schedule, self._package.hardware.accelerator)
+
+
+def _worth_cutting(built: Sequence[_Built]) -> list[_Built]:
+    """Each has several cut versions, so only the smallest, the fastest and those clearly faster than the one before."""
+    kept = [built[0]]
+    for entry in built[1:]:
+        if entry is built[-1] or entry.step.timing.cycles < _FASTER * kept[-1].step.timing.cycles:
+            kept.append(entry)
+    return kept
 
 
 def _excess_bytes(footprint: Footprint, stores: Sequence[Store]) -> list[float]:

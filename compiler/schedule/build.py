@@ -10,9 +10,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -47,60 +46,81 @@ class _Regions(NamedTuple):
     persistent_bytes: int
 
 
-def build_schedule(cutter: TileCutter, candidate: Candidate, *, is_smallest: bool) -> Schedule:
+class Build:
+    """One candidate's way through the phases. The last can be run again, for the same tiles cut more finely."""
+
+    def __init__(self, cutter: TileCutter, candidate: Candidate, slice_depths: Mapping[int, int] | None = None) -> None:
+        """`slice_depths` are for passes that read their weights in place, which the search never slices."""
+        self._cutter, self.candidate, problem = cutter, candidate, candidate.problem
+        chosen, budget_bytes = candidate.chain[:, Plan.STAGE].astype(np.int64).tolist(), candidate.budget_bytes
+        stages = _stages(problem, candidate, chosen, {})
+        self._buffering, self._entries = _choices_per_pass(problem, candidate, chosen)
+
+        top_down = cutter.tiles(stages)
+        self._blocks = choose_blocks(problem, self._entries, top_down)
+        if slice_depths:
+            stages = _stages(problem, candidate, chosen, slice_depths)
+            top_down = cutter.tiles(stages)
+        self._layout = lay_out_constants(problem, stages, top_down, self._blocks, self._buffering)
+
+        draft, buffers = self.planner_for(top_down), weight_buffers(self._layout.loads)
+        prefetch_buffers = _prefetch_buffers(draft, buffers, budget_bytes - live_bytes(stages, buffers))
+        self._placed = place(problem, candidate.plans.memory, chosen, stages, buffers, prefetch_buffers, budget_bytes)
+
+        is_turned = any(stage.bottom_up for stage in self._placed.stages)
+        self.planner = self.planner_for(cutter.tiles(self._placed.stages)) if is_turned else draft
+        self.schedule = self.scheduled(self.planner)
+
+    def with_slices(self, slice_depths: Mapping[int, int]) -> Build:
+        return Build(self._cutter, self.candidate, slice_depths)
+
+    def planner_for(self, tiles: Tiles, streams: IntArray | None = None) -> TransferPlanner:
+        """By default each island is one stream."""
+        problem = self.candidate.problem
+        streams = problem.stages.flow.island[tiles.passes] if streams is None else streams
+        linked = link_operations(problem, tiles, streams, self._blocks, self._layout.first_load)
+        return TransferPlanner(problem, linked, self._entries.context, self._blocks, self._layout)
+
+    def scheduled(self, planner: TransferPlanner) -> Schedule:
+        problem, placed, layout = self.candidate.problem, self._placed, self._layout
+        limit_bytes = max(self.candidate.budget_bytes, _top_bytes(placed.occupied))
+        prefetch = planner.plan(addressed_room(placed.occupied, limit_bytes))
+        loads = _addressed_loads(layout.loads, prefetch)
+        regions = _regions(problem, placed, _top_bytes(prefetch.occupied))
+        return Schedule(
+            flow=problem.stages.flow,
+            geometry=problem.stages.geometry,
+            stages=placed.stages,
+            placement=regions.placement,
+            blocks=self._blocks,
+            buffering=tuple(self._buffering),
+            constant_addresses=layout.operand_addresses,
+            operations=planner.operations,
+            loads=loads,
+            transfers=planner.transfers(prefetch, loads),
+            constants=layout.constants,
+            banks=layout.banks,
+            has_resident_commands=COMMAND_STREAM in dict(problem.hardware.placements),
+            arena_bytes=regions.arena_bytes,
+            cache_bytes=regions.cache_bytes,
+            persistent_bytes=regions.persistent_bytes,
+            estimated_cycles=prefetch.cycles,
+        )
+
+
+def build_candidate(cutter: TileCutter, candidate: Candidate, *, is_smallest: bool) -> Build:
     """The smallest gives up its weight buffers if it misses its budget with them."""
-    schedule, sram_bytes = _build(cutter, candidate), partial(_sram_bytes, candidate.problem)
-    if is_smallest and sram_bytes(schedule) > candidate.budget_bytes and candidate.chain[:, Plan.BUFFER_BYTES].any():
+    build = Build(cutter, candidate)
+    if is_smallest and _sram_bytes(build) > candidate.budget_bytes and candidate.chain[:, Plan.BUFFER_BYTES].any():
         chain = candidate.chain.copy()
         chain[:, [Plan.RESIDENT_SHARE, Plan.SLICE_DEPTH, Plan.SLICE_BUFFERS]] = 0
-        return min(schedule, _build(cutter, replace(candidate, chain=chain)), key=sram_bytes)
-    return schedule
+        return min(build, Build(cutter, replace(candidate, chain=chain)), key=_sram_bytes)
+    return build
 
 
-def _sram_bytes(problem: Problem, schedule: Schedule) -> int:
-    return schedule.cache_bytes if problem.forms.sram_region is Region.CACHE else schedule.arena_bytes
-
-
-def _build(cutter: TileCutter, candidate: Candidate) -> Schedule:
-    problem = candidate.problem
-    chosen, budget_bytes = candidate.chain[:, Plan.STAGE].astype(np.int64).tolist(), candidate.budget_bytes
-    stages = _stages(problem, candidate, chosen)
-    buffering, entries = _choices_per_pass(problem, candidate, chosen)
-
-    top_down = cutter.tiles(stages)
-    blocks = choose_blocks(problem, entries, top_down)
-    layout = lay_out_constants(problem, stages, top_down, blocks, buffering)
-
-    def planner_for(tiles: Tiles) -> TransferPlanner:
-        linked = link_operations(problem, tiles, blocks, layout.first_load)
-        return TransferPlanner(problem, linked, entries.context, blocks, layout)
-
-    draft, buffers = planner_for(top_down), weight_buffers(layout.loads)
-    prefetch_buffers = _prefetch_buffers(draft, buffers, budget_bytes - live_bytes(stages, buffers))
-    placed = place(problem, candidate.plans.memory, chosen, stages, buffers, prefetch_buffers, budget_bytes)
-
-    final = planner_for(cutter.tiles(placed.stages)) if any(stage.bottom_up for stage in placed.stages) else draft
-    prefetch = final.plan(addressed_room(placed.occupied, max(budget_bytes, _top_bytes(placed.occupied))))
-    loads, regions = _addressed_loads(layout.loads, prefetch), _regions(problem, placed, _top_bytes(prefetch.occupied))
-    return Schedule(
-        flow=problem.stages.flow,
-        geometry=problem.stages.geometry,
-        stages=placed.stages,
-        placement=regions.placement,
-        blocks=blocks,
-        buffering=tuple(buffering),
-        constant_addresses=layout.operand_addresses,
-        operations=final.operations,
-        loads=loads,
-        transfers=final.transfers(prefetch, loads),
-        constants=layout.constants,
-        banks=layout.banks,
-        has_resident_commands=COMMAND_STREAM in dict(problem.hardware.placements),
-        arena_bytes=regions.arena_bytes,
-        cache_bytes=regions.cache_bytes,
-        persistent_bytes=regions.persistent_bytes,
-        estimated_cycles=prefetch.cycles,
-    )
+def _sram_bytes(build: Build) -> int:
+    is_dedicated = build.candidate.problem.forms.sram_region is Region.CACHE
+    return build.schedule.cache_bytes if is_dedicated else build.schedule.arena_bytes
 
 
 def _prefetch_buffers(planner: TransferPlanner, buffers: IntArray, free_bytes: IntArray) -> Iterator[IntArray]:
@@ -139,7 +159,7 @@ def _regions(problem: Problem, placed: Placed, sram_bytes: int) -> _Regions:
     )
 
 
-def _stages(problem: Problem, candidate: Candidate, chosen: list[int]) -> list[Stage]:
+def _stages(problem: Problem, candidate: Candidate, chosen: list[int], slice_depths: Mapping[int, int]) -> list[Stage]:
     candidates, memory = problem.stages, candidate.plans.memory
     shares = memory.shares_bytes[chosen]
     columns = (
@@ -152,10 +172,10 @@ def _stages(problem: Problem, candidate: Candidate, chosen: list[int]) -> list[S
         memory.sram_bytes[chosen],
     )
     stages, tick = [], 0
-    for first, last, height, slice_depth, overwritten_input, overwriting_output, sram_bytes in np.stack(
+    for first, last, height, planned_depth, overwritten_input, overwriting_output, sram_bytes in np.stack(
         columns, axis=1
     ).tolist():
-        each = candidates.flow.passes[first]
+        each, slice_depth = candidates.flow.passes[first], slice_depths.get(first, planned_depth)
         ticks = ceil_div(each.ofm.shape.depth, slice_depth) if slice_depth and isinstance(each, NpuPass) else 1
         stages.append(
             Stage(

@@ -61,7 +61,9 @@ class TileCutter:
         return self._stripes[key]
 
 
-def link_operations(problem: Problem, tiles: Tiles, blocks: IntArray, first_load: IntArray) -> Linked:
+def link_operations(
+    problem: Problem, tiles: Tiles, streams: IntArray, blocks: IntArray, first_load: IntArray
+) -> Linked:
     """`blocks` and `first_load` are those of each pass. A pass takes its next load at each tick."""
     flow, passes, memory = problem.stages.flow, tiles.passes, problem.npu.table_memory
     first_tick = np.full(len(blocks), tiles.ticks.max(initial=0))
@@ -69,7 +71,7 @@ def link_operations(problem: Problem, tiles: Tiles, blocks: IntArray, first_load
     loads = first_load[passes] + tiles.ticks - first_tick[passes]
 
     tables = [flow.tables[index] for index in passes.tolist()]
-    slots, table_loads = assign_slots(tables, flow.island[passes].tolist(), memory)
+    slots, table_loads = assign_slots(tables, streams.tolist(), memory)
     table_slots = np.array(slots, dtype=np.int64)
 
     dependencies, own = np.zeros(len(tiles), dtype=np.int64), blocks[passes]
@@ -78,4 +80,7 @@ def link_operations(problem: Problem, tiles: Tiles, blocks: IntArray, first_load
         # An operation without a table overwrites the one that the operation before may still be reading.
         has_table = table_slots != NONE
         dependencies[1:][has_table[:-1] & ~has_table[1:]] = 0
-    return Linked(Operations(tiles=tiles, loads=loads, table_slots=table_slots, dependencies=dependencies), table_loads)
+    operations = Operations(
+        tiles=tiles, loads=loads, table_slots=table_slots, streams=streams, dependencies=dependencies
+    )
+    return Linked(operations, table_loads)

@@ -28,6 +28,7 @@ class Options:
     overlap: bool = True
     weight_buffering: bool = True
     preserve_inputs: bool = False
+    interruptible: bool = False  # the staircase also gets steps that are cut into pieces
     max_block_dependency: int | None = None  # None for the largest that the NPU allows
     cpu_tensor_alignment_bytes: int = 16
     resident_weights: bool = False  # asks for the further steps in which SRAM holds constants for good, and no others

@@ -39,6 +39,7 @@ class Operations:
     tiles: Tiles
     loads: IntArray  # a row of `Loads`, or NONE
     table_slots: IntArray  # or NONE
+    streams: IntArray  # the number of its command stream: one for each island, unless the schedule is cut
     dependencies: IntArray  # how many of its jobs may start before the operation in front has finished
 
     def __len__(self) -> int:

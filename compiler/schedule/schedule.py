@@ -5,12 +5,18 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import TypeVar
+
+import numpy as np
 
 from compiler.schedule.graph.dataflow import Dataflow
 from compiler.schedule.graph.geometry import Geometry
 from compiler.schedule.memory.constants import Constants
 from compiler.schedule.records import Loads, Operations, Transfers
 from compiler.support.arithmetic import BoolArray, IntArray
+from compiler.target.hardware import Region
+
+_Copies = TypeVar("_Copies", Loads, Transfers)
 
 
 class Buffering(StrEnum):
@@ -66,6 +72,27 @@ class Schedule:
     cache_bytes: int
     persistent_bytes: int
     estimated_cycles: float
+
+    def raised(self, arena_offset: int, cache_offset: int) -> Schedule:
+        """The same work at higher addresses, in regions that are so much larger. The offsets must be aligned."""
+
+        def moved(addresses: IntArray, regions: IntArray) -> IntArray:
+            return addresses + np.select(
+                [regions == Region.ARENA, regions == Region.CACHE], [arena_offset, cache_offset]
+            )
+
+        def with_both_ends_moved(table: _Copies) -> _Copies:
+            sources = moved(table.source_address, table.source_region)
+            return replace(table, address=moved(table.address, table.region), source_address=sources)
+
+        return replace(
+            self,
+            placement=replace(self.placement, address=moved(self.placement.address, self.placement.region)),
+            loads=with_both_ends_moved(self.loads),
+            transfers=with_both_ends_moved(self.transfers),
+            arena_bytes=self.arena_bytes + arena_offset,
+            cache_bytes=self.cache_bytes + cache_offset,
+        )
 
     def with_arena(self, size_bytes: int) -> Schedule:
         """The same work in a larger arena, which moves only the persistent storages. The size must be aligned."""

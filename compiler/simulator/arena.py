@@ -19,6 +19,7 @@ _MOST_BYTES = 1 << 31
 class Layout:
     size_bytes: int
     arena: Window
+    cache: Window
     internal: Window  # the NPU's own memory
     tensors: dict[Place, Window]  # all but the constants that only the CPU reads
 
@@ -48,4 +49,4 @@ def lay_out(model: TfliteModel, operators: Sequence[NpuOperator], internal_bytes
     tensors |= {place: space.reserve(size_bytes) for place, size_bytes in sizes.items() if place not in tensors}
     if space.size_bytes > _MOST_BYTES:
         raise InputError(f"the model's memories add up to {space.size_bytes} bytes; the simulator holds 2 GiB")
-    return Layout(space.size_bytes, arena, internal, tensors)
+    return Layout(space.size_bytes, arena, cache, internal, tensors)

@@ -56,3 +56,4 @@ class Timing:
     cycles: int
     traffic: tuple[Traffic, ...]  # in the order of `Hardware.memories`
     layers: tuple[LayerTiming, ...]
+    stream_cycles: tuple[int, ...] = ()

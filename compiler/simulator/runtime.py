@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -26,6 +27,7 @@ class Runtime(Interpreter):
     def __init__(self, compiled: bytes, execution_of: ExecutionLookup) -> None:
         super().__init__(read_tflite(compiled))
         self.observers: list[Observer] = []  # see each NPU operation of the main subgraph
+        self.after_island: Callable[[], None] | None = None  # of the main subgraph
         self._compiled = compiled
         self._islands = {(each.subgraph, each.index): each for each in npu_operators(self.model)}
         self._executions = {each.accelerator: execution_of(each.accelerator) for each in self._islands.values()}
@@ -49,6 +51,15 @@ class Runtime(Interpreter):
         if self._faults:
             raise SimulationError(self._faults)
         return outputs
+
+    @property
+    def shared_bytes(self) -> tuple[Array, Array]:
+        """Views of the arena and the cache, which other models use too."""
+        return self._memory.data[self._layout.arena.span], self._memory.data[self._layout.cache.span]
+
+    def reset_npu(self) -> None:
+        """Another model has used the NPU's own memory."""
+        self._memory.states[self._layout.internal.span] = ByteState.NEVER_WRITTEN
 
     def _is_whole(self, place: Place) -> bool:
         return place not in self._holes
@@ -101,6 +112,8 @@ class Runtime(Interpreter):
     def _run_operator(self, place: Place, operator: Operator) -> None:
         if place in self._islands:
             faults = self._run_island(self._islands[place])
+            if self.after_island and not place[0]:
+                self.after_island()
         else:
             faults = self._in_place_faults(place[0], operator)
             super()._run_operator(place, operator)

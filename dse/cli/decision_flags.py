@@ -28,8 +28,16 @@ def add_run_and_design(parser: Parser) -> None:
 
 
 def add_amendments(parser: Parser) -> None:
-    parser.add_repeatable("--deadline", metavar="[NAME=]TIME", help="For every workload, or for one, as in 10ms.")
+    parser.add_repeatable(
+        "--deadline", metavar="[NAME=]TIME", help="For every workload, or for one or a chain, as in 10ms."
+    )
     parser.add_repeatable("--rate", metavar="[NAME=]RATE", help="For every workload, or for one, as in 5Hz.")
+    parser.add_repeatable("--after", metavar="NAME=EARLIER", help="It is asked for when that one ends. Not for a run.")
+    parser.add_repeatable("--probability", metavar="[NAME=]SHARE", help="How often such an end asks for it, as in 2%%.")
+    parser.add_repeatable("--chain", metavar="[NAME=]A,B[:TIME]", help="A deadline from A's request to B's end.")
+    parser.add_repeatable("--interruptible", metavar="NAME", help="It may be cut into pieces. Not for a run.")
+    parser.add_repeatable("--preserve-inputs", metavar="NAME", help="Its input outlives it. Not for a run.")
+    parser.add_repeatable("--headroom", metavar="[KIND=]SHARE", help="Of time, sram or flash, or of all; or `none`.")
     parser.add_repeatable(
         "--constraint",
         metavar="LIMIT",
@@ -49,4 +57,10 @@ def amendments_of(given: Namespace, objectives: Sequence[str] = ()) -> Amendment
         constraints=tuple(given.constraint),
         weights=tuple(given.weight),
         technology=given.technology,
+        headrooms=tuple(given.headroom),
+        chains=tuple(given.chain),
+        probabilities=tuple(given.probability),
+        triggers=tuple(given.after),
+        interruptible=tuple(given.interruptible),
+        kept_inputs=tuple(given.preserve_inputs),
     )

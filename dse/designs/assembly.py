@@ -7,30 +7,28 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from compiler.pipeline.results import Staircase
 from dse.designs.design import Design, Point, design_id, variant_label
-from dse.designs.figures import counted_footprint, cpu_work, program_of, workload_metrics
+from dse.designs.figures import cpu_work, program_of, workload_metrics
+from dse.designs.needs import demands_of, needs_of
 from dse.designs.physical import physical_metrics
-from dse.designs.picks import Need, Pick, joint_staircase, pick_within, shortfall
+from dse.designs.picker import Picker
+from dse.designs.picks import Need, Pick, shortfall
 from dse.engine.engine import Result
 from dse.engine.record import Status
 from dse.spec.sweep import Spec, Strategy, Workload
 from dse.spec.variants import Variant, resources_of
 
 
-def needs_of(staircase: Staircase, spec: Spec) -> list[Need]:
-    mode, footprints = staircase.mode, (counted_footprint(step.footprint, spec) for step in staircase.steps)
-    return [
-        Need(footprint.shared_sram_bytes(mode), footprint.own_sram_bytes(mode), step.timing.cycles)
-        for footprint, step in zip(footprints, staircase.steps, strict=True)
-    ]
-
-
 class Group(NamedTuple):
     """Workloads that share the chip, and so are picked for together."""
 
     workloads: tuple[int, ...]  # indices in the spec
-    staircase: list[Pick]  # with the reserve
+    picker: Picker
+
+    @property
+    def staircase(self) -> list[Pick]:
+        """With the reserve, and without regard to the requirements."""
+        return self.picker.staircase
 
 
 class Assembly:
@@ -49,13 +47,16 @@ class Assembly:
         self._needs: dict[int, list[Need]] = {}
         for workload, point in enumerate(self._unfitted):
             if point.status is Status.DOES_NOT_FIT:
+                assert variant.platform is not None and point.cpu is not None
                 needs = [
-                    (result, needs_of(stairs, spec))
+                    (result, needs_of(stairs, spec, workload, variant.platform, point.cpu))
                     for result in results[workload]
                     if (stairs := result.outline.staircase)
                 ]
                 self._steps[workload] = [(result, index) for result, steps in needs for index in range(len(steps))]
                 self._needs[workload] = [need for _, steps in needs for need in steps]
+                least_bytes = min(steps[0].sram_bytes for _, steps in needs)
+                self._unfitted[workload] = replace(point, alone_min_sram_bytes=least_bytes)
         self._failed = [point for point in self._unfitted if point.status is not Status.DOES_NOT_FIT]
         self._fitted: dict[tuple[int, int], Point] = {}
         self._outcomes: dict[tuple[Pick | None, ...], tuple[tuple[Point, ...], Mapping[str, float]]] = {}
@@ -64,18 +65,21 @@ class Assembly:
     def groups(self) -> list[Group]:
         """The groups of the workloads that compiled."""
         members = [tuple(self._needs)] if self._spec.together else [(workload,) for workload in self._needs]
-        return [Group(workloads, self._joint_staircase(workloads)) for workloads in members if workloads]
+        return [Group(workloads, self._picker(workloads)) for workloads in members if workloads]
 
     @cached_property
     def auto_budgets_bytes(self) -> list[int]:
         """The budgets that `sram: auto` stands for: each SRAM size at which some group's pick changes."""
-        return sorted({pick.sram_bytes for group in self.groups for pick in group.staircase})
+        budgets: set[int] = set()
+        for group in self.groups:
+            held = {size for size in group.picker.budgets_bytes() if self._variant.usable_sram_bytes(size) == size}
+            budgets |= held or {group.staircase[0].sram_bytes}  # if the chip holds none, that tells what is needed
+        return sorted(budgets)
 
     def design(self, budget_bytes: int | None, strategy: Strategy) -> Design:
         usable_bytes = None if budget_bytes is None else self._variant.usable_sram_bytes(budget_bytes)
         picks = tuple(
-            None if usable_bytes is None else pick_within(group.staircase, usable_bytes, strategy)
-            for group in self.groups
+            None if usable_bytes is None else group.picker.pick(usable_bytes, strategy) for group in self.groups
         )
         least_bytes = max((group.staircase[0].sram_bytes for group in self.groups), default=None)
         points, metrics = self._outcome((None,) * len(picks) if self._variant.why_too_small else picks)
@@ -103,11 +107,15 @@ class Assembly:
             metrics=metrics,
         )
 
-    def _joint_staircase(self, workloads: Sequence[int]) -> list[Pick]:
-        picks = joint_staircase([self._needs[workload] for workload in workloads])
-        picks = [pick._replace(sram_bytes=pick.sram_bytes + self._spec.sram_reserve_bytes) for pick in picks]
-        held = [pick for pick in picks if self._variant.usable_sram_bytes(pick.sram_bytes) == pick.sram_bytes]
-        return held or picks[:1]  # the smallest stays even if the chip cannot hold it, to tell what is needed
+    def least_need(self, workload: int) -> Need:
+        """Of a workload that compiled."""
+        return self._needs[workload][0]
+
+    def _picker(self, workloads: Sequence[int]) -> Picker:
+        """The reserve counts as the first workload's own. With a workload missing, no requirement can be judged."""
+        first, *others = (self._needs[workload] for workload in workloads)
+        first = [need._replace(own_bytes=need.own_bytes + self._spec.sram_reserve_bytes) for need in first]
+        return Picker([first, *others], () if self._failed else demands_of(self._spec), self._spec.headroom)
 
     def _point(self, workload: Workload, results: Sequence[Result]) -> Point:
         if self._variant.platform is None:
@@ -122,7 +130,6 @@ class Assembly:
             is_alone=not self._spec.together,
             operators=staircases[0].operators,
             cpu=cpu_work(staircases[0].operators, self._spec.cpu, self._variant.accelerator, self._variant.platform),
-            alone_min_sram_bytes=min(needs_of(stairs, self._spec)[0].sram_bytes for stairs in staircases),
         )
 
     def _outcome(self, picks: tuple[Pick | None, ...]) -> tuple[tuple[Point, ...], Mapping[str, float]]:
@@ -133,7 +140,7 @@ class Assembly:
                     points[workload] = self._fitted_point(workload, step)
             if not self._failed and None not in picks:
                 assert self._variant.platform is not None
-                metrics |= workload_metrics(points, self._variant.platform)
+                metrics |= workload_metrics(points, self._spec, self._variant.platform)
                 metrics["sram_used"] = max(pick.sram_bytes for pick in picks if pick)
             self._outcomes[picks] = tuple(points), metrics
         return self._outcomes[picks]
@@ -142,7 +149,7 @@ class Assembly:
         point = self._unfitted[workload]
         assert self._variant.platform is not None and point.cpu is not None
         if (workload, step) not in self._fitted:
-            program = program_of(*self._steps[workload][step], self._spec, self._variant.platform, point.cpu)
+            program = program_of(*self._steps[workload][step], self._spec, workload, self._variant.platform, point.cpu)
             is_partial = self._failed and self._spec.together
             reason = f"picked without {self._failed[0].workload.name}, which did not compile" if is_partial else ""
             self._fitted[workload, step] = replace(point, status=Status.OK, reason=reason, program=program)

@@ -47,7 +47,11 @@ class PickedProgram:
     sram_bytes: int
     flash_bytes: int
     dram_bytes: int
-    latency_ms: float  # with the CPU's share and the driver's overhead
+    pieces_ms: tuple[float, ...]  # with the CPU's share and the driver's overhead; one, unless it may be interrupted
+
+    @property
+    def latency_ms(self) -> float:
+        return sum(self.pieces_ms)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)

@@ -8,15 +8,19 @@ from dataclasses import replace
 from compiler.frontends.source_operator import SourceOperator
 from compiler.pipeline.provision import memory_bytes
 from compiler.pipeline.results import Footprint, Step
+from compiler.support.arithmetic import round_up
 from compiler.target.accelerator import ACCELERATORS
 from compiler.target.hardware import MemoryKind
 from compiler.target.platform import Platform
 from compiler.target.resolve import hardware_of
 from dse.designs.design import CpuWork, PickedProgram, Point, sharing_groups
-from dse.designs.response import load_of, tasks_of
+from dse.designs.tasks import tasks_of
 from dse.engine.engine import Result
 from dse.engine.fingerprint import digest
 from dse.spec.sweep import Cpu, Runtime, Spec
+
+_ALIGNMENT_BYTES = 16
+_LEAST_PIECE_CYCLES = 1000  # what the interpreter spends on any operator, for a system that gives no overhead
 
 
 def cpu_work(operators: Sequence[SourceOperator], cpu: Cpu, accelerator: str, platform: Platform) -> CpuWork:
@@ -33,8 +37,10 @@ def cpu_work(operators: Sequence[SourceOperator], cpu: Cpu, accelerator: str, pl
     return CpuWork(operators=on_cpu, ms_by_operator=ms_by_operator, unknown=cost.unknown)
 
 
-def counted_footprint(footprint: Footprint, spec: Spec) -> Footprint:
-    """The footprint as a design of this spec counts it."""
+def counted_footprint(footprint: Footprint, spec: Spec, workload: int | None) -> Footprint:
+    """The footprint as a design of this spec counts it: for a workload, with the results that it hands over."""
+    if workload is not None and (waiting := tasks_of(spec).waiting_results(workload)):
+        footprint = replace(footprint, handover_bytes=waiting * round_up(footprint.output_bytes, _ALIGNMENT_BYTES))
     if footprint.state_is_pinned and spec.together and len(spec.workloads) > 1:
         own_bytes = max(footprint.arena_bytes, footprint.cache_bytes) + footprint.persistent_bytes
         footprint = replace(footprint, arena_bytes=0, persistent_bytes=own_bytes)
@@ -45,10 +51,43 @@ def latency_ms_of(step: Step, platform: Platform, cpu: CpuWork) -> float:
     return (step.timing.cycles + platform.overhead_cycles) / platform.clock_hz * 1e3 + cpu.milliseconds
 
 
-def program_of(result: Result, step_index: int, spec: Spec, platform: Platform, cpu: CpuWork) -> PickedProgram:
+def piece_overhead_cycles(platform: Platform) -> float:
+    """What the runtime and the driver add for each piece after the first."""
+    return max(platform.overhead_cycles, _LEAST_PIECE_CYCLES)
+
+
+def pieces_ms_of(step: Step, platform: Platform, cpu: CpuWork) -> tuple[float, ...]:
+    """The times for which an inference holds the NPU at a stretch, its CPU operators included."""
+    if not step.pieces:
+        return (latency_ms_of(step, platform, cpu),)
+    return tuple(
+        (piece.cycles + (piece_overhead_cycles(platform) if number else platform.overhead_cycles))
+        / platform.clock_hz
+        * 1e3
+        + sum(cpu.ms_by_operator[source] for source in piece.cpu_sources)
+        for number, piece in enumerate(step.pieces)
+    )
+
+
+def placed_footprints(points: Sequence[Point], spec: Spec) -> list[Footprint]:
+    """Of points that share the chip. Each arena and cache includes what lies below it while it interrupts others."""
+    programs = [point.program for point in points if point.program]
+    if not any(program.step.pieces for program in programs):
+        return [program.footprint for program in programs]
+    arena_offsets = tasks_of(spec).offsets([program.step.held_arena_bytes for program in programs])
+    cache_offsets = tasks_of(spec).offsets([program.step.held_cache_bytes for program in programs])
+    return [
+        replace(own := program.footprint, arena_bytes=arena + own.arena_bytes, cache_bytes=cache + own.cache_bytes)
+        for program, arena, cache in zip(programs, arena_offsets, cache_offsets, strict=True)
+    ]
+
+
+def program_of(
+    result: Result, step_index: int, spec: Spec, workload: int, platform: Platform, cpu: CpuWork
+) -> PickedProgram:
     assert result.outline.staircase is not None
     step, job = result.outline.staircase.steps[step_index], result.compiler_job.job
-    footprint = counted_footprint(step.footprint, spec)
+    footprint, pieces_ms = counted_footprint(step.footprint, spec, workload), pieces_ms_of(step, platform, cpu)
     held = memory_bytes([footprint], platform)
     return PickedProgram(
         id="p" + digest(job.model_sha256, job.drop_float_edges, job.accelerator, platform, step.program_hash)[:13],
@@ -60,28 +99,29 @@ def program_of(result: Result, step_index: int, spec: Spec, platform: Platform, 
         sram_bytes=held[MemoryKind.SRAM],
         flash_bytes=held[MemoryKind.FLASH],
         dram_bytes=held[MemoryKind.DRAM],
-        latency_ms=latency_ms_of(step, platform, cpu),
+        pieces_ms=pieces_ms,
     )
 
 
-def external_traffic_bytes(program: PickedProgram) -> int:
-    traffic = program.step.timing.traffic
+def external_traffic_bytes(step: Step) -> int:
+    traffic = step.timing.traffic
     return sum(port.read_bytes + port.write_bytes for port in traffic if port.memory is not MemoryKind.SRAM)
 
 
-def workload_metrics(points: Sequence[Point], platform: Platform) -> dict[str, float]:
+def workload_metrics(points: Sequence[Point], spec: Spec, platform: Platform) -> dict[str, float]:
     """The metrics that depend on the picks, and not on the SRAM's size."""
     programs = [point.program for point in points if point.program]
-    footprints = ([point.program.footprint for point in group if point.program] for group in sharing_groups(points))
-    held = [memory_bytes(group, platform) for group in footprints]
-    rates = [external_traffic_bytes(program) / program.latency_ms * 1e3 for program in programs if program.latency_ms]
+    held = [memory_bytes(placed_footprints(group, spec), platform) for group in sharing_groups(points)]
+    latencies_ms = [program.latency_ms for program in programs]
+    traffic = [external_traffic_bytes(program.step) for program in programs]
+    rates = [moved / time_ms * 1e3 for moved, time_ms in zip(traffic, latencies_ms, strict=True) if time_ms]
     return {
-        "latency": sum(program.latency_ms for program in programs),
+        "latency": sum(latencies_ms),
         "cycles": sum(program.step.timing.cycles for program in programs),
         "flash": max(each[MemoryKind.FLASH] for each in held),
         "dram": max(each[MemoryKind.DRAM] for each in held),
-        "traffic": sum(map(external_traffic_bytes, programs)),
+        "traffic": sum(traffic),
         "bandwidth": round(max(rates, default=0)),
-        "load": load_of(tasks_of(points)),
+        "load": tasks_of(spec).load(latencies_ms),
         "cpu_ops": sum(len(point.cpu.operators) for point in points if point.cpu),
     }

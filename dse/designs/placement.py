@@ -57,8 +57,8 @@ class Tenant:
 
     def cycles_in(self, memory: int) -> float:
         """Halfway between its smallest program and its fastest."""
-        steps = self.staircases[memory].steps
-        return (steps[0].timing.cycles + steps[-1].timing.cycles) / 2
+        staircase = self.staircases[memory]
+        return (staircase.steps[0].timing.cycles + staircase.least_cycles) / 2
 
 
 def allowed_memories(variant: Variant, workload: Workload) -> list[int]:
@@ -120,7 +120,7 @@ def _arena_bytes(spec: Spec, variant: Variant, footprints: Iterable[Sequence[Foo
         return 0
     largest = []
     for steps in footprints:
-        counted = [counted_footprint(each, spec) for each in steps]
+        counted = [counted_footprint(each, spec, None) for each in steps]
         sizes = {name: max(getattr(each, name) for each in counted) for name in _ARENA_FIELDS}
         largest.append(replace(counted[0], **sizes))
     parts = memory_parts(largest, variant.platform)[MemoryKind.DRAM] if largest else {}
@@ -160,7 +160,7 @@ def _urgency_hz(spec: Spec, workload: Workload) -> float:
 
 
 def _is_needlessly_late(tenant: Tenant, share: Sequence[int], cycles_a_second: float) -> bool:
-    workload, fastest = tenant.workload, {key: each.steps[-1].timing.cycles for key, each in tenant.staircases.items()}
+    workload, fastest = tenant.workload, {key: each.least_cycles for key, each in tenant.staircases.items()}
     deadline_s = workload.deadline_s or (workload.rate_hz and 1 / workload.rate_hz)
     if not deadline_s or share[-1]:
         return False

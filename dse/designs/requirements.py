@@ -1,16 +1,18 @@
-"""Whether a design does what the spec asks of it."""
+"""Whether a design does what the spec asks of it, with the spec's headroom."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from dse.designs.design import Design, Point
-from dse.designs.response import Task, load_of, tasks_of, worst_responses_ms
+from dse.designs.response import Times, worst_responses_ms
+from dse.designs.tasks import TaskSet, tasks_of
 from dse.engine.record import Status
 from dse.spec.metrics import METRICS, MILLISECONDS
-from dse.spec.sweep import Constraint, Spec
+from dse.spec.sweep import Chain, Constraint, Headroom, Spec, Workload
 
 _HOPELESS = 1e6
 _BARELY = 1e-9
@@ -31,12 +33,25 @@ def misses(design: Design, spec: Spec) -> list[Miss]:
     if design.status is not Status.OK:
         return [Miss(_HOPELESS, design.reason)]
     found = [miss for point in design.points for miss in _workload_misses(point, spec)]
-    if any(workload.deadline_s or workload.rate_hz for workload in spec.workloads):
-        found += _timing_misses(design.points)
+    if (tasks := tasks_of(spec)).is_timed:
+        found += _timing_misses(tasks, spec.chains, design.points, spec.headroom.time)
+    if spec.headroom.sram:
+        found += _sram_misses(design, spec.headroom)
     for constraint in spec.constraints:
-        if not constraint.is_met_by(value := design.metrics[constraint.metric]):
-            found.append(_constraint_miss(constraint, value))
+        found += constraint_misses(constraint, design, spec.headroom)
     return found
+
+
+def responses_ms(design: Design, spec: Spec, headroom_share: float = 0.0) -> tuple[float, ...]:
+    """The worst of each workload of a design that runs, and then of each chain."""
+    return _responses_ms(tasks_of(spec), design.points, headroom_share)
+
+
+@lru_cache(maxsize=4096)
+def _responses_ms(tasks: TaskSet, points: tuple[Point, ...], headroom_share: float) -> tuple[float, ...]:
+    """Neighbouring SRAM sizes have the same points."""
+    times = [Times.of(point.program.pieces_ms) for point in points if point.program]
+    return worst_responses_ms(tasks, times, 1 + headroom_share)
 
 
 def _workload_misses(point: Point, spec: Spec) -> Iterator[Miss]:
@@ -48,31 +63,49 @@ def _workload_misses(point: Point, spec: Spec) -> Iterator[Miss]:
         yield Miss(_HOPELESS, f"{name} leaves {point.cpu.operators[0].kind} on the CPU, which the spec forbids")
 
 
-def _timing_misses(points: Sequence[Point]) -> Iterator[Miss]:
-    tasks = tasks_of(points)
-    if (load := load_of(tasks)) > 1:
-        yield Miss(_relative_gap(load, 1), f"the rates ask for {load:,.1%} of the NPU's time")
-    for point, task, response_ms in zip(points, tasks, worst_responses_ms(tasks), strict=True):
-        if response_ms > task.deadline_ms:
-            yield _late(point, task, response_ms)
+@lru_cache(maxsize=4096)
+def _timing_misses(tasks: TaskSet, chains: tuple[Chain, ...], points: tuple[Point, ...], share: float) -> list[Miss]:
+    durations_ms = [point.program.latency_ms * (1 + share) for point in points if point.program]
+    found, note = [], _headroom_note(share)
+    if (load := tasks.peak_load(durations_ms)) > 1:
+        when = " while every trigger fires" * any(point.workload.probability < 1 for point in points)
+        found.append(Miss(_relative_gap(load, 1), f"the rates ask for {load:,.1%} of the NPU's time{when}{note}"))
+    stated: tuple[Workload | Chain, ...] = (*(point.workload for point in points), *chains)
+    for each, path, response_ms in zip(stated, tasks.paths, _responses_ms(tasks, points, share), strict=True):
+        if response_ms <= path.deadline_ms:
+            continue
+        show, alone_ms = MILLISECONDS.show, sum(durations_ms[task] for task in path.tasks)
+        if math.isinf(response_ms):
+            found.append(Miss(1, f"{each.name} falls ever further behind{note}"))
+            continue
+        late = f"takes {show(response_ms)}{note}"
+        if response_ms > alone_ms * (1 + _BARELY):
+            late = f"responds in up to {show(response_ms)}{note}, waiting included ({show(alone_ms)} alone)"
+        limit = f"its {'deadline' if each.deadline_s else 'period'} is {show(path.deadline_ms)}"
+        found.append(Miss(_relative_gap(response_ms, path.deadline_ms), f"{each.name} {late}; {limit}"))
+    return found
 
 
-def _late(point: Point, task: Task, response_ms: float) -> Miss:
-    name, show = point.workload.name, MILLISECONDS.show
-    limit = f"its {'deadline' if point.workload.deadline_s else 'period'} is {show(task.deadline_ms)}"
-    if math.isinf(response_ms):
-        return Miss(1, f"{name} falls ever further behind")
-    if response_ms > task.duration_ms:
-        late = f"{name} responds in up to {show(response_ms)}, waiting included ({show(task.duration_ms)} alone)"
-    else:
-        late = f"{name} takes {show(response_ms)}"
-    return Miss(_relative_gap(response_ms, task.deadline_ms), f"{late}; {limit}")
+def _sram_misses(design: Design, headroom: Headroom) -> Iterator[Miss]:
+    needed_bytes = headroom.needed_sram_bytes(round(design.metrics["sram_used"]))
+    if needed_bytes > (usable_bytes := design.variant.usable_sram_bytes(round(design.metrics["sram"]))):
+        reason = f"needs {needed_bytes} bytes of SRAM{_headroom_note(headroom.sram)} and has {usable_bytes}"
+        yield Miss(_relative_gap(needed_bytes, usable_bytes), reason)
 
 
-def _constraint_miss(constraint: Constraint, value: float) -> Miss:
-    show = METRICS[constraint.metric].unit.show
-    reason = f"{constraint.metric} is {show(value)}, not {constraint.comparison} {show(constraint.limit)}"
-    return Miss(_relative_gap(value, constraint.limit), reason)
+def constraint_misses(constraint: Constraint, design: Design, headroom: Headroom) -> Iterator[Miss]:
+    """Headroom never helps to reach a lower limit."""
+    share = headroom.share_of(constraint.metric) * constraint.is_upper_limit
+    if not constraint.is_met_by(value := design.metrics[constraint.metric] * (1 + share)):
+        show = METRICS[constraint.metric].unit.show
+        found = f"{constraint.metric} is {show(value)}{_headroom_note(share)}"
+        yield Miss(
+            _relative_gap(value, constraint.limit), f"{found}, not {constraint.comparison} {show(constraint.limit)}"
+        )
+
+
+def _headroom_note(share: float) -> str:
+    return f" with {share * 100:g}% headroom" if share else ""
 
 
 def _relative_gap(value: float, limit: float) -> float:

@@ -77,6 +77,10 @@ def _check_job(job: Job, file: ModelFile) -> None:
     if job.drop_float_edges:
         cure = "export it with the passes QuantizeInputs and QuantizeOutputs"
         raise InputError(f"the float edges of a .pte cannot be dropped; {cure}", file.path)
+    if job.options.interruptible:
+        raise InputError(
+            "a delegate of a .pte is one command stream, and cannot be cut; remove `interruptible`", file.path
+        )
     if job.options.preserve_inputs:
         cure = "export it with MemoryPlanningPass(alloc_graph_input=False), and remove `preserve_inputs`"
         raise InputError(f"the plan of a .pte decides whether its inputs are kept; {cure}", file.path)

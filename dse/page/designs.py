@@ -9,7 +9,8 @@ from typing import Any
 
 from dse.designs.design import Design
 from dse.designs.ranking import Ranked
-from dse.designs.response import deadline_ms_of, tasks_of, worst_responses_ms
+from dse.designs.requirements import responses_ms
+from dse.designs.tasks import tasks_of
 from dse.engine.record import Status
 from dse.runs.run import Run
 from dse.sizing.decision import Sizing
@@ -121,13 +122,14 @@ def _metric_figures(designs: Sequence[Design], spec: Spec) -> Iterator[_Column]:
 
 
 def _response_figures(designs: Sequence[Design], spec: Spec) -> Iterator[_Column]:
-    deadlines = [deadline_ms_of(workload) for workload in spec.workloads]
+    deadlines = [path.deadline_ms for path in tasks_of(spec).paths]
     if len(deadlines) == 1 and math.isinf(deadlines[0]):
         return
-    responses = [worst_responses_ms(tasks_of(each.points)) if each.status is Status.OK else None for each in designs]
-    for index, (workload, deadline_ms) in enumerate(zip(spec.workloads, deadlines, strict=True)):
+    responses = [responses_ms(each, spec) if each.status is Status.OK else None for each in designs]
+    names = [each.name for each in spec.workloads] + [each.name for each in spec.chains]
+    for index, (name, deadline_ms) in enumerate(zip(names, deadlines, strict=True)):
         values = (each and each[index] for each in responses)
-        figure = _figure(f"response {workload.name}", f"worst response of {workload.name}", "ms", values)
+        figure = _figure(f"response {name}", f"worst response of {name}", "ms", values)
         yield figure | {"isTime": True, "limit": None if math.isinf(deadline_ms) else deadline_ms}
     if timed := [index for index, deadline_ms in enumerate(deadlines) if math.isfinite(deadline_ms)]:
         margins = (each and 100 * min(1 - each[index] / deadlines[index] for index in timed) for each in responses)

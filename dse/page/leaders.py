@@ -41,7 +41,7 @@ def _leader(run: Run, design: Design, role: str) -> dict[str, Any]:
     tight = tightest(verdicts_of(design, run.spec))
     return {
         "label": f"{role}: {named(design, run.spec)}",
-        "first": design.points.index(tight.point) if tight else 0,
+        "first": design.points.index(tight.points[0]) if tight else 0,
         "workloads": [_workload(run, design, point) for point in design.points],
     }
 

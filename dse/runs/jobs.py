@@ -28,7 +28,9 @@ def compiler_job_for(
     assert variant.platform is not None
     stores = stores or (variant.stores or {}).get(workload.name, (_FIRST_MEMORY,))
     platform = replace(_in_use(variant.platform, stores), clock_hz=_NOMINAL_CLOCK_HZ, overhead_cycles=0.0, device=None)
-    options = replace(variant.options, preserve_inputs=workload.preserve_inputs)
+    has_rivals = spec.together and len(spec.workloads) > 1
+    is_cut = workload.interruptible and has_rivals and variant.compiler.is_native
+    options = replace(variant.options, preserve_inputs=workload.preserve_inputs, interruptible=is_cut)
     job = Job(
         model_sha256=model.sha256,
         drop_float_edges=not spec.cpu.keep_float_edges,

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from dse.designs.assembly import Assembly, needs_of
+from dse.designs.assembly import Assembly
 from dse.designs.design import Design
-from dse.designs.picks import Need
 from dse.engine.backend import Request
 from dse.engine.engine import CompilerJob, Result
 from dse.engine.record import Status
@@ -32,6 +31,7 @@ class Requests:
         self._variant = variant
         self._ends = ends
         self._smallest = Assembly(spec, variant, [[smallest] for smallest, _ in ends])
+        self._fastest = Assembly(spec, variant, [[fastest] for _, fastest in ends])
         self.budgets = self._auto_budgets() if spec.space["sram"] == (None,) else spec.space["sram"]
 
     def compiler_jobs(self) -> list[CompilerJob]:
@@ -77,8 +77,9 @@ class Requests:
             return []
         compiler_jobs = [smallest.compiler_job for smallest, _ in self._ends]
         for group in fitting:
-            own_bytes = sum(self._need(self._ends[workload][0]).own_bytes for workload in group.workloads)
-            shared_bytes = budget_bytes - self._spec.sram_reserve_bytes - own_bytes
+            own_bytes = sum(self._smallest.least_need(workload).own_bytes for workload in group.workloads)
+            room_bytes = max(self._spec.headroom.usable_sram_bytes(budget_bytes), group.staircase[0].sram_bytes)
+            shared_bytes = room_bytes - self._spec.sram_reserve_bytes - own_bytes
             for workload in group.workloads:
                 compiler_jobs[workload] = self._compiler_job_within(workload, shared_bytes)
         return compiler_jobs
@@ -87,24 +88,22 @@ class Requests:
         smallest, fastest = self._ends[workload]
         if fastest.outline.staircase is None:
             return fastest.compiler_job
-        least, most = self._need(smallest), self._need(fastest)
+        least, most = self._smallest.least_need(workload), self._fastest.least_need(workload)
         if not least.shared_bytes and most.own_bytes > least.own_bytes:
             return smallest.compiler_job  # its arena is its own, and the budget was shared out with its smallest
         if most.shared_bytes > shared_bytes:
             return with_request(fastest.compiler_job, Request("Performance", shared_bytes))
         return fastest.compiler_job
 
-    def _need(self, result: Result) -> Need:
-        assert result.outline.staircase is not None
-        return needs_of(result.outline.staircase, self._spec)[0]
-
     def _auto_budgets(self) -> Sequence[int | None]:
         """The budgets for `sram: auto`, spread evenly between each group's smallest and fastest schedules."""
-        budgets, both = set(), Assembly(self._spec, replace(self._variant, sram_limit_bytes=None), self._ends)
+        budgets, both = set(), Assembly(self._spec, self._variant, self._ends)
         largest = {group.workloads: group.staircase[-1] for group in both.groups}
-        for workloads, (smallest, *_) in self._smallest.groups:
-            least = smallest.sram_bytes
-            most = largest.get(workloads, smallest).sram_bytes
+        needed = self._spec.headroom.needed_sram_bytes
+        for group in self._smallest.groups:
+            smallest = group.staircase[0]
+            least, most = needed(smallest.sram_bytes), needed(largest.get(group.workloads, smallest).sram_bytes)
+            budgets.add(smallest.sram_bytes)
             most = min(most, max(least, self._variant.usable_sram_bytes(most)))
             between = (least + (most - least) * index // (_AUTO_BUDGETS - 1) for index in range(1, _AUTO_BUDGETS - 1))
             budgets |= {least, most, *(max(least, size - size % _BUDGET_GRAIN_BYTES) for size in between)}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from compiler.support.errors import InputError
@@ -24,7 +24,7 @@ from dse.sizing.verdicts import (
 )
 from dse.spec.axes import AXES
 from dse.spec.metrics import METRICS
-from dse.spec.sweep import Spec
+from dse.spec.sweep import NO_HEADROOM, Spec
 from dse.spec.variants import Position, Variant, variant_axes
 
 _MOST_UNORDERED_NEIGHBOURS = 3  # on an axis such as `system`, where any other value is a neighbour
@@ -47,6 +47,7 @@ class Sizing:
     tolerated_slowdown: float | None = None
     safer: Design | None = None  # the cheapest that is safe, if the choice is not
     rival: Rival | None = None  # the cheaper design that is nearest to passing; with no choice, any design
+    without_headroom: Design | None = None  # the cheapest that passes as estimated, if the spec has headroom
     nearest_miss: Ranked | None = None  # only if there is no choice
 
     @property
@@ -59,10 +60,16 @@ def size_run(run: Run) -> Sizing:
     spec, distinct = run.spec, without_repeats(run.ranking)
     by_cost = cheapest_first(distinct, spec)
     passing = [ranked.design for ranked in by_cost if ranked.rank]
+    as_estimated = replace(spec, headroom=NO_HEADROOM)
+    bare = (
+        design
+        for design, rank, _ in by_cost
+        if spec.headroom != NO_HEADROOM and (rank or not misses(design, as_estimated))
+    )
     if not passing:
         nearest = min(by_cost or distinct, key=lambda ranked: _excess(ranked.design, spec), default=None)
         rival = _rival([nearest, *distinct], spec) if nearest else None
-        return Sizing(distinct=distinct, nearest_miss=nearest, rival=rival)
+        return Sizing(distinct=distinct, nearest_miss=nearest, rival=rival, without_headroom=next(bare, None))
     choice = passing[0]
     cheaper = by_cost[: next(index for index, ranked in enumerate(by_cost) if ranked.rank)]
     verdict = timing_verdict(choice, spec)
@@ -75,6 +82,7 @@ def size_run(run: Run) -> Sizing:
         cheaper_neighbours=list(_cheaper_neighbours(choice, cheaper, spec)),
         variations=list(_variations(choice, run)),
         leanest=_leanest(passing, spec),
+        without_headroom=next(bare, None),
         timing_verdict=verdict,
         tolerated_slowdown=tolerated_slowdown(choice, spec),
         safer=None if verdict is TimingVerdict.SAFE else next(safe, None),

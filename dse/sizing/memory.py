@@ -38,22 +38,25 @@ def mode_of(design: Design) -> MemoryMode:
 def provision(run: Run, design: Design) -> dict[MemoryKind, Parts]:
     """The bytes that each memory of a working design must hold, in parts that add up."""
     from dse.designs.design import sharing_groups
+    from dse.designs.figures import placed_footprints
 
     platform, mode = design.variant.platform, mode_of(design)
     assert platform is not None
     groups = [
-        (group, memory_parts([point.program.footprint for point in group if point.program], platform))
-        for group in sharing_groups(design.points)
+        (group, memory_parts(placed_footprints(group, run.spec), platform)) for group in sharing_groups(design.points)
     ]
 
     def fullest(kind: MemoryKind) -> tuple[Sequence[Point], dict[MemoryKind, Parts]]:
         return max(groups, key=lambda entry: sum(entry[1][kind].values()))
 
     memories = {kind: fullest(kind)[1][kind] for kind in groups[0][1]}
-    _, step = _hungriest(run, fullest(MemoryKind.SRAM)[0], mode)
+    point, step = _hungriest(run, fullest(MemoryKind.SRAM)[0], mode)
+    assert point.program is not None
     sram = memories[MemoryKind.SRAM]
     staging_bytes = _staging_bytes(step, mode)
-    shared = {"activations": sram.pop("activations") - staging_bytes, "staging": staging_bytes}
+    arena_bytes = point.program.footprint.shared_sram_bytes(mode)
+    shared = {"activations": arena_bytes - staging_bytes, "staging": staging_bytes}
+    shared["interruption"] = sram.pop("activations") - arena_bytes
     return memories | {MemoryKind.SRAM: shared | sram | {"reserve": run.spec.sram_reserve_bytes}}
 
 

@@ -15,6 +15,7 @@ from dse.designs.estimate_errors import (
     Allowance,
     design_accuracy,
 )
+from dse.designs.figures import piece_overhead_cycles
 from dse.spec.sweep import Spec
 
 TimeParts = dict[Allowance, float]  # estimated milliseconds
@@ -30,23 +31,40 @@ def npu_allowance(design: Design, spec: Spec) -> Allowance:
 
 def time_parts(design: Design, point: Point, spec: Spec) -> TimeParts:
     """The parts of a point's latency, which add up to it."""
+    pieces = piece_parts(design, point, spec)
+    allowances = dict.fromkeys(allowance for parts in pieces for allowance in parts)
+    return {allowance: sum(parts.get(allowance, 0.0) for parts in pieces) for allowance in allowances}
+
+
+def piece_parts(design: Design, point: Point, spec: Spec) -> list[TimeParts]:
+    """The same for each of its pieces."""
     platform = design.variant.platform
     assert platform is not None and point.program is not None and point.cpu is not None
-    parts: TimeParts = defaultdict(float)
-    parts[npu_allowance(design, spec)] = point.program.step.timing.cycles / platform.clock_hz * 1e3
+    step, cpu_ms, allowances = point.program.step, point.cpu.ms_by_operator, _cpu_allowances(point, spec)
     accuracy = design_accuracy(design)  # a checked system's driver time is fitted, and errs with the rest
-    parts[NPU_REPLAY if accuracy and accuracy.is_checked else GIVEN] += (
-        platform.overhead_cycles / platform.clock_hz * 1e3
-    )
+    on_npu, in_driver = npu_allowance(design, spec), NPU_REPLAY if accuracy and accuracy.is_checked else GIVEN
+    pieces = [(piece.cycles, piece.cpu_sources) for piece in step.pieces] or [(step.timing.cycles, tuple(cpu_ms))]
+    found = []
+    for number, (cycles, sources) in enumerate(pieces):
+        parts: TimeParts = defaultdict(float)
+        parts[on_npu] += cycles / platform.clock_hz * 1e3
+        overhead_cycles = piece_overhead_cycles(platform) if number else platform.overhead_cycles
+        parts[in_driver if platform.overhead_cycles else CPU_ASSUMED] += overhead_cycles / platform.clock_hz * 1e3
+        for source in sources:
+            parts[allowances[source]] += cpu_ms[source]
+        found.append({allowance: time_ms for allowance, time_ms in parts.items() if time_ms})
+    return found
+
+
+def _cpu_allowances(point: Point, spec: Spec) -> dict[int, Allowance]:
+    """By source index. An operator on the NPU may cost the CPU a copy."""
+    assert point.cpu is not None
+    allowances = dict.fromkeys(point.cpu.ms_by_operator, CPU_ASSUMED)
     if point.cpu.operators:
         from dse.designs.cpu_cost import allowance_for  # it brings in the timing model, which is slow to import
 
-        for operator in point.cpu.operators:
-            parts[allowance_for(operator, spec.cpu.cycles)] += point.cpu.ms_by_operator[operator.index]
-    for operator in point.operators:
-        if operator.copied_bytes:
-            parts[CPU_ASSUMED] += point.cpu.ms_by_operator[operator.index]
-    return {allowance: time_ms for allowance, time_ms in parts.items() if time_ms}
+        allowances |= {each.index: allowance_for(each, spec.cpu.cycles) for each in point.cpu.operators}
+    return allowances
 
 
 def longest_ms(parts: TimeParts) -> float:

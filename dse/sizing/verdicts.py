@@ -11,10 +11,10 @@ from functools import partial
 from dse.designs.design import Design, Point
 from dse.designs.estimate_errors import CPU_UNKNOWN
 from dse.designs.physical import energy_uj, physical_metrics
-from dse.designs.requirements import Miss, misses
-from dse.designs.response import load_of, tasks_of, worst_responses_ms
+from dse.designs.requirements import Miss, misses, responses_ms
+from dse.designs.tasks import Path, tasks_of
 from dse.engine.record import Status
-from dse.sizing.uncertainty import TimeParts, longest_ms, npu_allowance, slowed_ms, time_parts
+from dse.sizing.uncertainty import TimeParts, longest_ms, npu_allowance, piece_parts, slowed_ms
 from dse.spec.sweep import Spec
 
 LARGEST_FACTOR = 1000.0  # a verdict that stands an error of this factor does not rest on timing
@@ -32,16 +32,26 @@ class TimingVerdict(StrEnum):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Verdict:
-    point: Point
+    """A workload or a chain against its deadline."""
+
+    name: str
+    path: Path
+    is_chain: bool
+    points: tuple[Point, ...]  # along the path
     deadline_ms: float | None  # the period, if only a rate was given
     alone_ms: float
     response_ms: float  # infinite if requests pile up
-    load: float
+    with_headroom_ms: float  # the response with every time longer by the spec's headroom
+    rate_hz: float  # in the long run, with the probabilities; 0 for a chain, or on demand
     energy_uj: float
 
     @property
-    def name(self) -> str:
-        return self.point.workload.name
+    def load(self) -> float:
+        return self.rate_hz * self.alone_ms / 1e3
+
+    @property
+    def is_lower_bound(self) -> bool:
+        return any(point.cpu and point.cpu.is_lower_bound for point in self.points)
 
     @property
     def margin(self) -> float | None:
@@ -50,20 +60,27 @@ class Verdict:
 
 
 def verdicts_of(design: Design, spec: Spec) -> list[Verdict]:
-    """Each workload against its deadline. There are no verdicts for a design that does not run."""
+    """Each workload's, and then each chain's. There are no verdicts for a design that does not run."""
     if design.status is not Status.OK:
         return []
-    tasks = tasks_of(design.points)
+    tasks, sram_bytes, programs = tasks_of(spec), design.sram_budget_bytes or 0, design.programs
+    names = [each.name for each in spec.workloads] + [each.name for each in spec.chains]
+    energies_uj = [energy_uj(spec.technology, design.variant, point, sram_bytes) for point in design.points]
+    as_estimated, with_headroom = responses_ms(design, spec), responses_ms(design, spec, spec.headroom.time)
     return [
         Verdict(
-            point=point,
-            deadline_ms=None if math.isinf(task.deadline_ms) else task.deadline_ms,
-            alone_ms=task.duration_ms,
-            response_ms=response_ms,
-            load=task.duration_ms / task.period_ms,
-            energy_uj=energy_uj(spec.technology, design.variant, point, design.sram_budget_bytes or 0),
+            name=names[index],
+            path=path,
+            is_chain=index >= len(programs),
+            points=tuple(design.points[task] for task in path.tasks),
+            deadline_ms=None if math.isinf(path.deadline_ms) else path.deadline_ms,
+            alone_ms=sum(programs[task].latency_ms for task in path.tasks),
+            response_ms=as_estimated[index],
+            with_headroom_ms=with_headroom[index],
+            rate_hz=tasks.tasks[index].mean_rate_hz if index < len(programs) else 0.0,
+            energy_uj=sum(energies_uj[task] for task in path.tasks),
         )
-        for point, task, response_ms in zip(design.points, tasks, worst_responses_ms(tasks), strict=True)
+        for index, path in enumerate(tasks.paths)
     ]
 
 
@@ -73,22 +90,27 @@ def tightest(verdicts: Iterable[Verdict]) -> Verdict | None:
 
 def timing_verdict(design: Design, spec: Spec) -> TimingVerdict:
     """Whether a design that passes as estimated can be relied on, given the estimates' errors."""
-    parts = [time_parts(design, point, spec) for point in design.points]
+    parts = [piece_parts(design, point, spec) for point in design.points]
     if not (at_worst := _misses_at_worst(design, spec, parts)):
         return TimingVerdict.SAFE
-    bounded = [{key: time_ms for key, time_ms in each.items() if key != CPU_UNKNOWN} for each in parts]
+    bounded = [[{key: ms for key, ms in piece.items() if key != CPU_UNKNOWN} for piece in each] for each in parts]
     rests_on_unknown = bounded != parts and _misses_at_worst(design, spec, bounded) != at_worst
     return TimingVerdict.UNKNOWN if rests_on_unknown else TimingVerdict.AT_RISK
 
 
 def misses_at_worst(design: Design, spec: Spec) -> list[Miss]:
     """What the design misses with every part of every time at the worst of its own error."""
-    return _misses_at_worst(design, spec, [time_parts(design, point, spec) for point in design.points])
+    return _misses_at_worst(design, spec, [piece_parts(design, point, spec) for point in design.points])
 
 
-def _misses_at_worst(design: Design, spec: Spec, parts: Sequence[TimeParts]) -> list[Miss]:
-    cycle_factor = npu_allowance(design, spec).factor
-    return misses(_retimed(design, spec, [longest_ms(each) for each in parts], cycle_factor), spec)
+def _misses_at_worst(design: Design, spec: Spec, parts: Sequence[Sequence[TimeParts]]) -> list[Miss]:
+    pieces_ms = [[longest_ms(piece) for piece in each] for each in parts]
+    return misses(_retimed(design, spec, pieces_ms, npu_allowance(design, spec).factor), _on_the_clock(spec))
+
+
+def _on_the_clock(spec: Spec) -> Spec:
+    """For times that already hold their errors, which is what the headroom of time is for."""
+    return replace(spec, headroom=replace(spec.headroom, time=0.0))
 
 
 def tolerated_slowdown(design: Design, spec: Spec) -> float | None:
@@ -96,10 +118,11 @@ def tolerated_slowdown(design: Design, spec: Spec) -> float | None:
 
     Zero if those alone can fail it. None if time does not matter.
     """
-    parts = [time_parts(design, point, spec) for point in design.points]
+    parts = [piece_parts(design, point, spec) for point in design.points]
 
     def passes(factor: float) -> bool:
-        return not misses(_retimed(design, spec, [slowed_ms(each, factor) for each in parts], factor), spec)
+        pieces_ms = [[slowed_ms(piece, factor) for piece in each] for each in parts]
+        return not misses(_retimed(design, spec, pieces_ms, factor), _on_the_clock(spec))
 
     if passes(LARGEST_FACTOR):
         return None
@@ -116,19 +139,19 @@ def first_to_pass(designs: Iterable[Design], spec: Spec) -> tuple[Design, float]
 
 
 def _passes_if_scaled(design: Design, spec: Spec, factor: float) -> bool:
-    latencies_ms = [program.latency_ms * factor for program in design.programs]
-    return not misses(_retimed(design, spec, latencies_ms, factor), spec)
+    pieces_ms = [[time_ms * factor for time_ms in program.pieces_ms] for program in design.programs]
+    return not misses(_retimed(design, spec, pieces_ms, factor), spec)
 
 
-def _retimed(design: Design, spec: Spec, latencies_ms: Sequence[float], cycle_factor: float) -> Design:
-    """As if each workload's inference took that long, and the NPU `cycle_factor` times its cycles."""
+def _retimed(design: Design, spec: Spec, pieces_ms: Sequence[Sequence[float]], cycle_factor: float) -> Design:
+    """As if each workload's pieces took that long, and the NPU `cycle_factor` times its cycles."""
     old_ms = [program.latency_ms for program in design.programs]
-    new_ms = [min(time_ms, _ENDLESS_MS) for time_ms in latencies_ms]
     points = tuple(
-        replace(point, program=replace(program, latency_ms=time_ms))
-        for point, program, time_ms in zip(design.points, design.programs, new_ms, strict=True)
+        replace(point, program=replace(program, pieces_ms=tuple(min(time_ms, _ENDLESS_MS) for time_ms in own)))
+        for point, program, own in zip(design.points, design.programs, pieces_ms, strict=True)
     )
-    metrics = {**design.metrics, "cycles": design.metrics["cycles"] * cycle_factor, "load": load_of(tasks_of(points))}
+    new_ms = [point.program.latency_ms for point in points if point.program]
+    metrics = {**design.metrics, "cycles": design.metrics["cycles"] * cycle_factor, "load": tasks_of(spec).load(new_ms)}
     if all(old_ms):
         metrics["latency"] *= sum(new_ms) / sum(old_ms)
         metrics["bandwidth"] /= min(new / old for new, old in zip(new_ms, old_ms, strict=True))

@@ -23,7 +23,7 @@ from dse.spec.memory_reader import read_memories, refuse_replaced_axes
 from dse.spec.metrics import metric_named, parse_constraint, parse_weight
 from dse.spec.paths import Files, checked_name
 from dse.spec.space import read_space
-from dse.spec.sweep import MODEL_SUFFIXES, Constraint, Cpu, Runtime, Sampler, Search, Spec, Workload
+from dse.spec.sweep import MODEL_SUFFIXES, Constraint, Cpu, PickFor, Runtime, Sampler, Search, Spec, Workload
 from dse.spec.technology import read_technology
 from dse.spec.variants import resources_of, variant_axes, variant_of
 from dse.spec.workloads import WORKLOAD_KEYS, read_workloads, workloads_of
@@ -31,7 +31,7 @@ from dse.spec.workloads import WORKLOAD_KEYS, read_workloads, workloads_of
 SPEC_KEYS = (
     *("name", "workloads", "config", "sram_reserve", "space", "objectives", "constraints", "search"),
     *("cpu", "steps", "compile_timeout", "weights", "technology", "together", "runtime", "chains", "headroom"),
-    "memories",
+    *("memories", "pick_for"),
 )
 SEARCH_KEYS = ("sampler", "trials", "variants", "time", "seed")
 CPU_KEYS = ("clock", "cycles", "allow_fallback", "keep_float_edges")
@@ -71,6 +71,7 @@ def _spec_of(root: Node, path: str, models: Sequence[str], saved_configs: Mappin
         workloads=tuple(workloads),
         chains=() if models else tuple(read_chains(walker, fields.get("chains"), workloads)),
         headroom=read_headroom(walker, fields.get("headroom")),
+        pick_for=walker.value(fields, "pick_for", _parse_pick_for, PickFor.REQUIREMENTS),
         config_texts=config_texts,
         catalogue=catalogue or catalogue_of(()),
         space=read_space(walker, fields.get("space"), catalogue, files),
@@ -184,6 +185,10 @@ def _read_search(walker: Walker, node: Node | None) -> Search:
         time_s=walker.value(fields, "time", units.parse_seconds, None),
         seed=walker.value(fields, "seed", partial(units.parse_count, allow_zero=True), 0),
     )
+
+
+def _parse_pick_for(text: str) -> PickFor:
+    return PickFor(choose(text, PickFor, "aim"))
 
 
 def _parse_sampler(text: str) -> Sampler:

@@ -15,7 +15,7 @@ from dse.spec.axes import ACCELERATOR_NAMES, AXES, AXIS_ALIASES, SWITCHES, Axis
 from dse.spec.memories import FIGURES
 from dse.spec.metrics import METRICS
 from dse.spec.reader import MAX_STEPS
-from dse.spec.sweep import ZOO_PREFIX, Runtime, Sampler, Strategy
+from dse.spec.sweep import ZOO_PREFIX, PickFor, Runtime, Sampler, Strategy
 from dse.spec.technology import COEFFICIENTS
 from dse.spec.workloads import ZOO_PARAMETERS
 from dse.zoo.catalogue import ZOO
@@ -41,6 +41,7 @@ def schema_text() -> str:
         workloads=_said(_one_or_more(_workload()), "The models, which share one NPU and one SRAM."),
         chains=_said(_one_or_more(chain), "Deadlines that span several workloads."),
         headroom=_said({"anyOf": [_QUANTITY, headroom]}, "Growth that the requirements allow. Default: 20% of time."),
+        pick_for=_said({"enum": list(PickFor)}, "What decides where workloads compete for SRAM."),
         config=_said(_one_or_more(_TEXT), "More vela.ini files."),
         sram_reserve=_said(_QUANTITY, "SRAM kept for the application: its stack and its buffers."),
         together=_said(_SWITCH, "If false, each workload has the whole chip to itself."),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -35,6 +36,13 @@ class Runtime(StrEnum):
     NONE = "none"
 
 
+class PickFor(StrEnum):
+    """What decides between the schedules of workloads that compete for SRAM."""
+
+    REQUIREMENTS = "requirements"  # and then the least load
+    TIME = "time"  # the least sum of their cycles
+
+
 class Sampler(StrEnum):
     AUTO = "auto"
     GRID = "grid"
@@ -62,7 +70,7 @@ class Compiler:
 class Workload:
     name: str
     model: str  # a path, or zoo:NAME
-    zoo_parameters: Mapping[str, float] = field(default_factory=dict)
+    zoo_parameters: Mapping[str, float] = field(default_factory=dict, hash=False)
     rate_hz: float | None = None
     deadline_s: float | None = None
     preserve_inputs: bool = False
@@ -91,6 +99,18 @@ class Headroom:
     sram: float = 0.0
     flash: float = 0.0
 
+    def needed_sram_bytes(self, used_bytes: int) -> int:
+        return math.ceil(round(used_bytes * (1 + self.sram), 3))
+
+    def usable_sram_bytes(self, sram_bytes: int) -> int:
+        return math.floor(round(sram_bytes / (1 + self.sram), 6)) if self.sram else sram_bytes
+
+    def share_of(self, metric: str) -> float:
+        """By which a metric must be able to grow."""
+        times = dict.fromkeys(("latency", "cycles", "load"), self.time)
+        sizes = {"sram_used": self.sram, "flash": self.flash, "dram": max(self.sram, self.flash)}
+        return (times | sizes).get(metric, 0.0)
+
 
 NO_HEADROOM = Headroom(time=0.0)
 
@@ -100,6 +120,10 @@ class Constraint:
     metric: str
     comparison: str  # a key of COMPARISONS
     limit: float  # in the unit of the metric's column
+
+    @property
+    def is_upper_limit(self) -> bool:
+        return self.comparison.startswith("<")
 
     def is_met_by(self, value: float) -> bool:
         return COMPARISONS[self.comparison](value, self.limit)
@@ -129,6 +153,7 @@ class Spec:
     workloads: tuple[Workload, ...]
     chains: tuple[Chain, ...]
     headroom: Headroom
+    pick_for: PickFor
     config_texts: Mapping[str, str]  # each vela.ini, by its path
     catalogue: Catalogue
     space: Mapping[str, tuple[Any, ...]]  # in the order of AXES; `sram: auto`, and a default system or mode, is (None,)

@@ -26,6 +26,7 @@ def spec_document(spec: Spec) -> dict[str, Any]:
             _given(name=chain.name, path=list(chain.path), deadline=_seconds(chain.deadline_s)) for chain in spec.chains
         ],
         "headroom": {kind: f"{exact_text(tidy(share * 100))}%" for kind, share in asdict(spec.headroom).items()},
+        "pick_for": spec.pick_for.value,
         "config": list(spec.config_texts),
         "sram_reserve": spec.sram_reserve_bytes,
         "together": spec.together,

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +27,7 @@ def spec_of_sources(sources: Sequence[str], settings: Mapping[str, Any]) -> Spec
     """None for a run's folder. `settings` are the keys of the spec that is made for bare models."""
     if not sources:
         raise InputError("give a run's folder, a spec, or one or more models")
-    others = [source for source in sources if not _is_model(source)]
+    others = [source for source in sources if not _is_model(_named(source)[1])]
     if not others:
         return _spec_of_models(sources, settings)
     if len(sources) > 1:
@@ -34,13 +37,24 @@ def spec_of_sources(sources: Sequence[str], settings: Mapping[str, Any]) -> Spec
     return None if Path(others[0]).is_dir() else read_spec(Path(others[0]))
 
 
+def _named(source: str) -> tuple[str, str]:
+    """NAME=MODEL, unless that is a file's own name."""
+    name, _, model = source.partition("=")
+    is_named = model and re.fullmatch(r"[\w-]+", name) and not os.path.exists(source)  # noqa: PTH110 (it never raises)
+    return (name, model) if is_named else ("", source)
+
+
 def _is_model(source: str) -> bool:
     spelling = source.casefold()
     return spelling.startswith(ZOO_PREFIX) or (spelling.endswith(MODEL_SUFFIXES) and not Path(source).is_dir())
 
 
 def _spec_of_models(sources: Sequence[str], settings: Mapping[str, Any]) -> Spec:
-    workloads = workloads_of(sources)
+    given = [_named(source) for source in sources]
+    if any(name for name, _ in given):  # then one model may serve twice
+        workloads = [replace(each, name=name or each.name) for name, model in given for each in workloads_of([model])]
+    else:
+        workloads = workloads_of(sources)
     more = f"+{len(workloads) - 1}" * (len(workloads) > 1)
     document = {
         "name": f"size-{workloads[0].name[:100]}{more}",
@@ -73,6 +87,8 @@ def run_of_sources(
     sweep: Callable[[Spec], AbstractContextManager[Run]],
 ) -> Iterator[Run]:
     spec = spec_of_sources(sources, settings)
-    opened = open_run(Path(sources[0]), amend=amendments.apply) if spec is None else sweep(amendments.apply(spec))
+    opened = (
+        open_run(Path(sources[0]), amend=amendments.apply_to_stored) if spec is None else sweep(amendments.apply(spec))
+    )
     with opened as run:
         yield run

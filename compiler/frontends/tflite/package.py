@@ -1,4 +1,4 @@
-"""The deployable model: the source's CPU operators, one `ethos-u` operator for each island, and the arena plan.
+"""The deployable model: the source's CPU operators, one `ethos-u` operator for each stream, and the arena plan.
 
 TensorFlow Lite Micro places its kernels' scratch buffers wherever no planned tensor is live. So whatever must outlive
 an island is listed on the operators that write and read it, although the command streams do not need that.
@@ -97,7 +97,7 @@ class _Packager:
         self._regions = self._add_regions()
 
     def operators(self) -> Iterator[Operator]:
-        streams = iter(self._image.streams)
+        streams, stream_counts = iter(self._image.streams), iter(self._image.stream_counts)
         last_reads = self._last_reads()
         for position, segment in enumerate(self._segments):
             if isinstance(segment, CpuPass):
@@ -108,7 +108,11 @@ class _Packager:
                 touched = dict.fromkeys(storage for npu in segment for storage in (*npu.reads, *npu.writes))
                 written = dict.fromkeys(npu.ofm.storage for npu in segment)
                 outputs = [s for s in written if last_reads.get(s, 0) > position and s not in self._graph.persistent]
-                operator = self._npu_operator(next(streams), touched, outputs)
+                # Of a cut island, the first piece lists the inputs and the last the outputs. All list the state.
+                state = [storage for storage in touched if storage in self._graph.persistent]
+                operands = [list(touched), *[state] * (next(stream_counts, 1) - 1)]
+                yield from (self._npu_operator(next(streams), listed, ()) for listed in operands[:-1])
+                operator = self._npu_operator(next(streams), operands[-1], outputs)
             self._produced.update(operator.outputs)
             yield operator
         yield from self._reshapes_for(self._source.outputs)

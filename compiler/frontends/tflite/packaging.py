@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -32,6 +32,7 @@ class MicroPackaging:
     lowered: Lowered
     hardware: Hardware
     allocate: Allocate
+    stream_counts: tuple[int, ...] = ()
 
     @property
     def cpu_arena_bytes(self) -> int:
@@ -58,7 +59,10 @@ class MicroPackaging:
 
     def guard_streams(self) -> tuple[NDArray[np.uint32], ...]:
         """An empty operator may be needed to keep a last CPU kernel's scratch off the state."""
-        return (GUARD_STREAM,) * (sum(map(is_npu_operator, self._outline.main.operators)) - self._island_count)
+        return (GUARD_STREAM,) * (sum(map(is_npu_operator, self._outline.main.operators)) - self._stream_count)
+
+    def with_streams(self, stream_counts: tuple[int, ...]) -> MicroPackaging:
+        return replace(self, stream_counts=stream_counts)
 
     def package(self, image: ProgramImage) -> bytes:
         offsets = self._subgraphs.starting_at(image.cpu_arena_offset)
@@ -66,8 +70,8 @@ class MicroPackaging:
         return write_tflite(packaged(self.source, self.lowered, image, offsets, metadata))
 
     @cached_property
-    def _island_count(self) -> int:
-        return count_islands(self.lowered.graph)
+    def _stream_count(self) -> int:
+        return sum(self.stream_counts) or count_islands(self.lowered.graph)
 
     @cached_property
     def _subgraphs(self) -> SubgraphPlan:
@@ -83,13 +87,14 @@ class MicroPackaging:
         }
         image = ProgramImage(
             hardware=self.hardware,
-            streams=tuple(np.array([number], np.uint32) for number in range(self._island_count)),
+            streams=tuple(np.array([number], np.uint32) for number in range(self._stream_count)),
             constants=b"\xff" * BUFFER_ALIGNMENT,
             addresses=defaultdict(int),
             arena_bytes=BUFFER_ALIGNMENT,
             cache_bytes=BUFFER_ALIGNMENT,
             guards_arena=True,
             banks=banks,
+            stream_counts=self.stream_counts,
             has_resident_commands=bool(banks),
         )
         return packaged(self.source, self.lowered, image, self._subgraphs.offsets)
@@ -101,5 +106,5 @@ class MicroPackaging:
     @cached_property
     def _fixed_frame_bytes(self) -> int:
         """The CPU's constants and the file's tables. Each stream may need padding that the outline's did not."""
-        outline_bytes = len(write_tflite(self._outline)) + self._island_count * (BUFFER_ALIGNMENT - HEADER_BYTES)
+        outline_bytes = len(write_tflite(self._outline)) + self._stream_count * (BUFFER_ALIGNMENT - HEADER_BYTES)
         return outline_bytes + layer_map_bytes(self.source, self.lowered) + _SPARE_BYTES

@@ -1,4 +1,4 @@
-"""Launches, transfers and waits in their order, cut into a command stream for each island."""
+"""Launches, transfers and waits in their order, cut into a command stream for each island, or piece of one."""
 
 from __future__ import annotations
 
@@ -32,8 +32,8 @@ def assemble_program(
     table, position, served = _merge(launches, operations, schedule, inserts)
     passes = schedule.operations.passes
     source_of = np.array([each.source if isinstance(each, NpuPass) else -1 for each in schedule.flow.passes])
-    island, sources = schedule.flow.island[passes[position]], source_of[passes[served]]
-    bounds = np.searchsorted(island, np.arange(island[-1] + 2)).tolist()
+    stream, sources = schedule.operations.streams[position], source_of[passes[served]]
+    bounds = np.searchsorted(stream, np.arange(stream[-1] + 2)).tolist()
     rows = [slice(start, end) for start, end in pairwise(bounds)]
     return Program(
         tuple(encode(_as_stream(table.select(part))) for part in rows),

@@ -56,7 +56,6 @@ def _overwrites(schedule: Schedule, operands: Sequence[Operand], memory: TableMe
     """Whether each transfer writes to memory of the operation that was launched `back` places before it."""
     transfers, operations = schedule.transfers, schedule.operations
     user, earlier = transfers.needed_by, np.maximum(transfers.before - back, 0)
-    island = schedule.flow.island[operations.passes]
     areas = [(o.region[earlier], o.buffer_start[earlier], o.buffer_end[earlier]) for o in operands]
 
     load, loads = operations.loads[earlier], schedule.loads
@@ -74,5 +73,7 @@ def _overwrites(schedule: Schedule, operands: Sequence[Operand], memory: TableMe
     start = transfers.address
     end, region = start + transfers.size_bytes, transfers.region
     meets = np.any([(region == r) & (np.maximum(start, a) < np.minimum(end, b)) for r, a, b in areas], axis=0)
-    overwrites: BoolArray = meets & (transfers.before >= back) & (island[earlier] == island[user])
+    overwrites: BoolArray = (
+        meets & (transfers.before >= back) & (operations.streams[earlier] == operations.streams[user])
+    )
     return overwrites

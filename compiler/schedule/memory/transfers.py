@@ -23,7 +23,7 @@ from compiler.schedule.memory.room import Room
 from compiler.schedule.operations import Linked
 from compiler.schedule.problem import Problem
 from compiler.schedule.records import NONE, Loads, Operations, Transfers
-from compiler.support.arithmetic import IntArray
+from compiler.support.arithmetic import FloatArray, IntArray
 from compiler.target.hardware import COMMAND_STREAM, TABLE_REGION, Hardware
 from compiler.target.ports import command_cycles, command_port_cycles, dma_cycles, dma_port_cycles
 
@@ -76,6 +76,15 @@ class TransferPlanner:
         self._dma = Dma(hardware.accelerator.transfers_in_flight, start_cycles)
         islands = int(self._work["island"].max(initial=-1)) + 1
         self._start_up_cycles = islands * hardware.memory_of(COMMAND_STREAM).read_latency_cycles
+
+    def operation_cycles(self) -> FloatArray:
+        """Roughly, with each operation's own transfer. That hides behind the work unless the operation stands alone."""
+        work, requests = self._work, self._weight_requests
+        moving = np.bincount(requests["needed_by"], requests["cycles"] + requests["latency_cycles"], len(work))
+        working, passes = work["cycles"] + work["delay_cycles"], self.operations.passes
+        is_slice = (passes == np.roll(passes, 1)) & (work["tick"] != np.roll(work["tick"], 1))
+        cycles: FloatArray = np.where(is_slice, np.maximum(working, moving), working + moving)
+        return cycles
 
     def plan(self, room: Room) -> Prefetch:
         prefetch = plan_transfers(self._work, self._weight_requests, self._table_requests, room, self._dma)
@@ -135,18 +144,13 @@ def _requests(
 
 def _work(problem: Problem, contexts: IntArray, blocks: IntArray, operations: Operations) -> NDArray[np.void]:
     """A WORK record for each operation."""
-    flow, hardware, passes, typical = (
-        problem.stages.flow,
-        problem.hardware,
-        operations.passes,
-        problem.npu.command_words,
-    )
+    hardware, passes, typical = problem.hardware, operations.passes, problem.npu.command_words
     descriptions = problem.costs.descriptions[passes, contexts[passes]]
     alike = problem.npu.shares_registers(descriptions)
     figures = operation_figures(descriptions, blocks[passes], operations.tiles.shapes, problem.npu)
     words = np.where(alike, (typical.new_pass + typical.next_stripe) / 2, typical.new_pass)
     words[passes == np.roll(passes, 1)] = typical.next_stripe
-    starts = np.diff(flow.island[passes], prepend=NONE) != 0
+    starts = np.diff(operations.streams, prepend=NONE) != 0
     words[starts] = typical.first_operation
     figures[:, command_port_figure(hardware)] += command_port_cycles(words, hardware)
 
@@ -155,7 +159,7 @@ def _work(problem: Problem, contexts: IntArray, blocks: IntArray, operations: Op
     exposed = np.where(starts, fill + fetch, np.maximum(fill - overlap, 0))
     slowest_port = np.maximum(figures[:, SRAM_CYCLES], figures[:, EXTERNAL_CYCLES])
     work = np.empty(len(operations), WORK)
-    work["tick"], work["island"] = operations.tiles.ticks, flow.island[passes]
+    work["tick"], work["island"] = operations.tiles.ticks, operations.streams
     work["cycles"], work["fill_cycles"] = figures[:, CYCLES], fill
     work["delay_cycles"] = np.maximum(exposed, np.maximum(slowest_port, fetch) - figures[:, CYCLES])
     work["sram_cycles"], work["external_cycles"] = figures[:, SRAM_CYCLES], figures[:, EXTERNAL_CYCLES]

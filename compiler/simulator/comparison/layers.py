@@ -45,7 +45,7 @@ class LayerRecorder:
             for storage, values in self._substitutes.items()
             if values.size <= MOST_UNCLAMPED_ELEMENTS
         }
-        self._done = [(0, 0)] * len(layer_map.passes)  # the rows that each pass has finished, and channels beyond
+        self._done = [(0, 0)] * len(layer_map.passes)  # of each pass: the rows done of a slice, and its first channel
         self._written_without_weights: set[int] = set()
 
     def __call__(self, operation: Launch, executed: Executed) -> Array | None:
@@ -63,7 +63,9 @@ class LayerRecorder:
 
     def _store(self, number: int, output: PassOutput, is_bottom_up: bool, executed: Executed) -> Array | None:
         (rows, channels), (height, _, depth) = self._done[number], executed.ofm.shape
-        self._done[number] = (rows + height, 0) if channels + depth == output.depth else (rows, channels + depth)
+        ends_a_slice = rows + height == output.height and channels + depth != output.depth
+        is_finished = rows + height == output.height and not ends_a_slice
+        self._done[number] = (0, channels + depth) if ends_a_slice else (rows + height, 0 if is_finished else channels)
         top = output.height - rows - height if is_bottom_up else rows
         shape, strides = (output.height, output.width, output.depth), (output.row_stride, output.column_stride, 1)
 

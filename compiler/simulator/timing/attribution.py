@@ -107,7 +107,8 @@ def timing_of(ledgers: Sequence[FloatArray], sources: Sequence[IntArray], hardwa
     )
     whole, peak = moved.sum(axis=0, keepdims=True), peaks.max(axis=0, keepdims=True, initial=0)
     total = tuple(_traffic(memory.kind, whole[:, at], peak[:, at])[0] for at, memory in enumerate(memories))
-    return Timing(cycles=int(cycles.sum()), traffic=total, layers=layers)
+    stream_cycles = tuple(int(own[:, :_LIMITERS].sum()) for own in ledgers)
+    return Timing(cycles=int(cycles.sum()), traffic=total, layers=layers, stream_cycles=stream_cycles)
 
 
 def _limiters(columns: IntArray, busy_cycles: FloatArray, memories: Sequence[Memory]) -> list[Limiter]:

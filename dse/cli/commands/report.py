@@ -29,7 +29,7 @@ def execute(given: Namespace) -> ExitStatus:
     amendments = amendments_of(given, given.objective)
     folder, out = given.folder, given.out or given.folder
     in_place = out == folder or (out.exists() and folder.exists() and out.samefile(folder))
-    with open_run(folder, writable=in_place, amend=amendments.apply) as run:
+    with open_run(folder, writable=in_place, amend=amendments.apply_to_stored) as run:
         if in_place:
             redraw(run, folder, given.command_line)
         else:

@@ -14,7 +14,7 @@ from compiler.pipeline.results import FOOTPRINT_PARTS
 from compiler.target.hardware import MemoryKind
 from dse.designs.design import Design, Point
 from dse.designs.holdings import weights_in
-from dse.designs.response import tasks_of, worst_responses_ms
+from dse.designs.requirements import responses_ms
 from dse.engine.fingerprint import digest
 from dse.engine.record import Status
 from dse.report.cells import flag_cell, number_cell, text_cell, write_csv
@@ -74,15 +74,15 @@ def system_hash(variant: Variant) -> str:
 
 def write_points(run: Run, path: Path) -> None:
     header = ["design", "workload", *axis_columns(run.spec), "status", "reason", *_POINT_FIGURES, "response_ms"]
-    write_csv(path, header, _point_rows(run.designs))
+    write_csv(path, header, _point_rows(run.designs, run.spec))
 
 
-def _point_rows(designs: Sequence[Design]) -> Iterator[list[Any]]:
+def _point_rows(designs: Sequence[Design], spec: Spec) -> Iterator[list[Any]]:
     for _, of_variant in groupby(designs, key=lambda design: design.variant):
         known: dict[Point, list[Any]] = {}
         for design in of_variant:
             axes = axis_cells(design)
-            for point, response in zip(design.points, _response_cells(design), strict=True):
+            for point, response in zip(design.points, _response_cells(design, spec), strict=True):
                 if point not in known:
                     figures = point_figures(design, point)
                     known[point] = [figures.get(column) for column in _POINT_FIGURES]
@@ -90,11 +90,11 @@ def _point_rows(designs: Sequence[Design]) -> Iterator[list[Any]]:
                 yield [design.id, text_cell(point.workload.name), *axes, point.status, reason, *known[point], response]
 
 
-def _response_cells(design: Design) -> list[str]:
+def _response_cells(design: Design, spec: Spec) -> list[str]:
     """Empty where requests pile up without bound."""
     if design.status is not Status.OK:
         return [""] * len(design.points)
-    return [number_cell(ms if math.isfinite(ms) else None) for ms in worst_responses_ms(tasks_of(design.points))]
+    return [number_cell(ms if math.isfinite(ms) else None) for ms in responses_ms(design, spec)[: len(design.points)]]
 
 
 def point_figures(design: Design, point: Point) -> dict[str, Any]:

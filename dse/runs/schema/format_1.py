@@ -143,4 +143,10 @@ def migrated_spec(document: Mapping[str, Any]) -> dict[str, Any]:
     """Each key that came later gets the value under which the run keeps its own figures and its own choice."""
     # Where it named no system or mode, it took Vela's, whatever its files defined.
     defaults = {axis: ["internal-default"] for axis in ("system", "memory_mode") if document.get("config")}
-    return {**document, "runtime": "none", "headroom": "none", "space": defaults | document["space"]}
+    return {
+        **document,
+        "runtime": "none",
+        "headroom": "none",
+        "pick_for": "time",
+        "space": defaults | document["space"],
+    }

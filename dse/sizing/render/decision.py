@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 import shlex
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from decimal import ROUND_CEILING, Context
 
 from compiler.target.hardware import MemoryMode
 from dse.designs.design import Design
+from dse.designs.requirements import constraint_misses
+from dse.designs.tasks import tasks_of
 from dse.engine.record import Status
 from dse.report.console import open_console, printable
 from dse.report.sections import Block, Bullets, Section, Table, filled_table, print_sections
@@ -24,6 +26,7 @@ from dse.sizing.render.phrases import (
     design_margin,
     exact_size,
     figure,
+    headroom_text,
     itemised,
     named,
     percent,
@@ -36,7 +39,7 @@ from dse.sizing.render.phrases import (
     verdict_table,
 )
 from dse.sizing.render.timing import timing_blocks, verdict_sentence
-from dse.sizing.verdicts import tightest, verdicts_of
+from dse.sizing.verdicts import Verdict, tightest, verdicts_of
 from dse.spec.metrics import BYTES, LOAD, METRICS, MILLISECONDS, Unit
 from dse.spec.sweep import Runtime, Spec
 from dse.spec.technology import COEFFICIENTS, Technology, default_technology
@@ -88,11 +91,27 @@ def _summary(run: Run, sizing: Sizing, choice: Design) -> Iterator[Block]:
         yield "No deadline, rate or constraint was given, so any design that fits passes. Try --deadline 10ms."
     if tight or spec.constraints:
         yield verdict_sentence(sizing, choice, spec)
+    if tight or spec.constraints or spec.headroom.sram:
+        yield from _headroom_lines(sizing, spec)
     if other := sizing.runner_up:
         growth = other.metrics["area"] / choice.metrics["area"] - 1 if choice.metrics["area"] else 0
         area = f"{percent(abs(growth))} {'more' if growth > 0 else 'less'}" if growth else "the same"
         yield f"The runner-up is {named(other, spec)}, with {area} area."
     yield hardware_line(choice)
+
+
+def _headroom_lines(sizing: Sizing, spec: Spec) -> Iterator[str]:
+    choice, bare, headroom = sizing.choice, sizing.without_headroom, headroom_text(spec.headroom)
+    if bare is None:
+        return
+    if choice is None:
+        yield f"The headroom ({headroom}): without it, {named(bare, spec)} passes."
+    elif bare is choice:
+        yield f"It has the headroom ({headroom}), and would be the choice without that too."
+    else:
+        saving = 1 - bare.metrics["area"] / choice.metrics["area"] if choice.metrics["area"] else 0
+        area = f", with {percent(saving)} less area" * (saving > 0)
+        yield f"It has the headroom ({headroom}). Without that, {named(bare, spec)} would do{area}."
 
 
 def hardware_line(design: Design) -> str:
@@ -113,13 +132,14 @@ def requirement_blocks(design: Design, spec: Spec) -> Iterator[Block]:
     yield verdict_table(verdicts)
     if len(verdicts) > 1:
         yield "A response is the worst case, with the wait behind other workloads."
+    yield from _application_lines(design, verdicts, spec)
     if spec.constraints:
         rows = [
             (
                 spelt(each.metric),
                 f"{each.comparison} {METRICS[each.metric].unit.show(each.limit)}",
                 figure(design, each.metric),
-                "met" if each.is_met_by(design.metrics[each.metric]) else "MISSED",
+                "MISSED" if any(constraint_misses(each, design, spec.headroom)) else "met",
             )
             for each in spec.constraints
         ]
@@ -128,12 +148,33 @@ def requirement_blocks(design: Design, spec: Spec) -> Iterator[Block]:
     yield from source_lines(design, spec)
 
 
+def _application_lines(design: Design, verdicts: Sequence[Verdict], spec: Spec) -> Iterator[str]:
+    for chain in spec.chains:
+        yield f"{chain.name} is {', then '.join(chain.path)}."
+    if any(workload.probability < 1 for workload in spec.workloads):
+        yield "Rates, load and power count the probabilities. Responses assume that every trigger fires."
+    for point, program in zip(design.points, design.programs, strict=True):
+        if program.step.pieces:
+            longest, held = max(program.pieces_ms), program.step.held_sram_bytes(mode_of(design))
+            yield (
+                f"{point.workload.name} is cut into {len(program.pieces_ms)} pieces of up to"
+                f" {MILLISECONDS.show(longest)}, and holds up to {exact_size(held)} of SRAM between them."
+            )
+        elif point.workload.interruptible:
+            reason = "" if design.variant.compiler.is_native else ": Vela cannot do that"
+            yield f"{point.workload.name} is not cut{reason}."
+    if spec.headroom.time and (timed := [each for each in verdicts if each.deadline_ms]):
+        listed = ", ".join(f"{each.name} {response_text(each, with_headroom=True)}" for each in timed)
+        yield f"With {spec.headroom.time * 100:g}% headroom, the responses are: {listed}."
+
+
 def provision_blocks(run: Run, design: Design) -> Iterator[Block]:
     memories = provision(run, design)
     rows = [(MEMORY_NAMES[kind], f"{sum(parts.values()):,}", itemised(parts)) for kind, parts in memories.items()]
     yield Table(("memory", "bytes", "of which"), rows, (0, 2))
     if spare := round(design.metrics["sram"] - design.metrics["sram_used"]):
-        yield f"That leaves {exact_size(spare)} of the design's SRAM unused."
+        headroom = f", with its headroom of {run.spec.headroom.sram * 100:g}%" * bool(run.spec.headroom.sram)
+        yield f"That leaves {exact_size(spare)} of the design's SRAM unused{headroom}."
     else:
         yield "That is all of the design's SRAM, with no room for a model to grow."
     runtime = "the runtime's own bytes, and " * (run.spec.runtime is Runtime.NONE)
@@ -181,17 +222,22 @@ def _what_must_give(sizing: Sizing, nearest: Design, spec: Spec) -> Iterator[str
             yield "Or the memory mode: flash cannot hold activations, but with Dedicated_Sram a DRAM can."
     if nearest.status is not Status.OK:
         return
-    if nearest.metrics["load"] > 1:
-        yield f"The rates: they ask for {figure(nearest, 'load')} of the NPU's time."
+    yield from _headroom_lines(sizing, spec)
+    if (load := tasks_of(spec).peak_load([program.latency_ms for program in nearest.programs])) > 1:
+        yield f"The rates: they ask for {LOAD.show(load)} of the NPU's time."
+    needed_bytes = spec.headroom.needed_sram_bytes(round(nearest.metrics["sram_used"]))
+    if needed_bytes > nearest.metrics["sram"]:
+        yield f"The SRAM: with its headroom it needs {exact_size(needed_bytes)}."
     for each in verdicts_of(nearest, spec):
-        if each.deadline_ms and each.deadline_ms < each.response_ms < math.inf:
-            limit_name = "deadline" if each.point.workload.deadline_s else "period"
-            was, needed = MILLISECONDS.show(each.deadline_ms), _upper_limit(each.response_ms, MILLISECONDS)
+        if each.deadline_ms and each.deadline_ms < each.with_headroom_ms < math.inf:
+            limit_name = "deadline" if each.is_chain or each.points[0].workload.deadline_s else "period"
+            was, needed = MILLISECONDS.show(each.deadline_ms), _upper_limit(each.with_headroom_ms, MILLISECONDS)
             yield f"{each.name}'s {limit_name}: from {was} to {needed}."
     for limit in spec.constraints:
-        if not limit.is_met_by(value := nearest.metrics[limit.metric]):
-            unit = METRICS[limit.metric].unit
-            needed = _upper_limit(value, unit) if limit.comparison.startswith("<") else unit.show(value)
+        if any(constraint_misses(limit, nearest, spec.headroom)):
+            unit, value = METRICS[limit.metric].unit, nearest.metrics[limit.metric]
+            grown = value * (1 + spec.headroom.share_of(limit.metric))
+            needed = _upper_limit(grown, unit) if limit.is_upper_limit else unit.show(value)
             yield f"The limit on {spelt(limit.metric)}: from {unit.show(limit.limit)} to {needed}."
     if not spec.cpu.allow_fallback and nearest.metrics["cpu_ops"]:
         yield "The ban on CPU operators, cpu.allow_fallback."
@@ -204,7 +250,7 @@ def _what_must_give(sizing: Sizing, nearest: Design, spec: Spec) -> Iterator[str
 def _upper_limit(value: float, unit: Unit) -> str:
     """Rounded up, so that the value meets the limit as it is printed."""
     if unit is BYTES:
-        return exact_size(round(value))
+        return exact_size(math.ceil(value))
     if unit is LOAD:
         return unit.show(math.ceil(value * 1000) / 1000)
     digits = 4 if unit is MILLISECONDS else 3
@@ -218,8 +264,13 @@ def _assumptions(run: Run) -> Iterator[str]:
     )
     yield f"Cheapest means the least {weighted or 'area, then the slowest flash, then the lowest clock'}."
     if len(spec.workloads) > 1:
+        when = (
+            "interrupted only at its cuts"
+            if any(each.interruptible for each in spec.workloads)
+            else "never interrupted"
+        )
         yield (
-            "The workloads share one NPU and one arena. An inference is never interrupted, and the shortest deadline"
+            f"The workloads share one NPU and one arena. An inference is {when}, and the shortest deadline"
             " goes first. A rate alone makes the period the deadline; with no rate, a workload runs once, on demand."
         )
     yield technology_note(spec.technology)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from compiler.simulator.timing.accuracy import FVP_ERROR, SILICON_ERROR, U85_FVP_ERROR
 from dse.designs.design import Design, Point
@@ -20,9 +20,10 @@ from dse.sizing.layers import layers_of
 from dse.sizing.memory import provision
 from dse.sizing.render.decision import technology_note
 from dse.sizing.render.timing import parts_document
-from dse.sizing.verdicts import tightest, verdicts_of
+from dse.sizing.verdicts import Verdict, tightest, verdicts_of
 from dse.spec.axes import AXES, cell_of
 from dse.spec.metrics import METRICS
+from dse.spec.sweep import NO_HEADROOM
 
 
 def axis_values(design: Design) -> dict[str, str | float | None]:
@@ -59,21 +60,40 @@ def design_document(run: Run, design: Design) -> Document:
         "reason": "; ".join(reasons),
         "margin": finite(tight.margin) if tight else None,
         **_sources_document(run, design),
-        "workloads": [
-            {
-                "workload": each.name,
-                "rate_hz": each.point.workload.rate_hz,
-                "deadline_ms": each.deadline_ms,
-                "latency_ms": each.alone_ms,
-                "response_ms": finite(each.response_ms),
-                "margin": finite(each.margin),
-                "npu_load": each.load,
-                "energy_uj": each.energy_uj,
-                "cpu_ms": each.point.cpu and each.point.cpu.milliseconds,
-                "latency_is_lower_bound": each.point.cpu and each.point.cpu.is_lower_bound,
-            }
+        "workloads": [_workload_document(each) for each in verdicts if not each.is_chain],
+        "chains": [
+            {"chain": each.name, "path": [point.workload.name for point in each.points], **_timing_document(each)}
             for each in verdicts
+            if each.is_chain
         ],
+    }
+
+
+def _timing_document(verdict: Verdict) -> Document:
+    return {
+        "deadline_ms": verdict.deadline_ms,
+        "latency_ms": verdict.alone_ms,
+        "response_ms": finite(verdict.response_ms),
+        "response_with_headroom_ms": finite(verdict.with_headroom_ms),
+        "margin": finite(verdict.margin),
+        "energy_uj": verdict.energy_uj,
+        "latency_is_lower_bound": verdict.is_lower_bound,
+    }
+
+
+def _workload_document(verdict: Verdict) -> Document:
+    (point,) = verdict.points
+    assert point.program is not None and point.cpu is not None
+    return {
+        "workload": verdict.name,
+        "rate_hz": point.workload.rate_hz,
+        "after": point.workload.after,
+        "probability": point.workload.probability,
+        "mean_rate_hz": verdict.rate_hz,
+        **_timing_document(verdict),
+        "npu_load": verdict.load,
+        "cpu_ms": point.cpu.milliseconds,
+        "pieces_ms": list(point.program.pieces_ms),
     }
 
 
@@ -95,13 +115,15 @@ def sizing_document(run: Run, sizing: Sizing) -> Document:
     def full(design: Design | None) -> Document | None:
         return design_document(run, design) if design else None
 
-    rival = sizing.rival
+    rival, as_estimated = sizing.rival, replace(run, spec=replace(run.spec, headroom=NO_HEADROOM))
     return {
         "design": sizing.choice and sizing.choice.id,
         "run": str(run.store.folder),
         "exhaustive": run.is_exhaustive,
         "choice": full(sizing.choice),
         "provision": _provision_document(run, sizing.choice),
+        "headroom": asdict(run.spec.headroom),
+        "without_headroom": sizing.without_headroom and design_document(as_estimated, sizing.without_headroom),
         "runner_up": full(sizing.runner_up),
         "cheaper_neighbours": [full(ranked.design) for ranked in sizing.cheaper_neighbours],
         "nearest_miss": full(sizing.nearest_miss.design) if sizing.nearest_miss else None,

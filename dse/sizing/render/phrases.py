@@ -13,7 +13,7 @@ from dse.sizing.cost_order import has_effect
 from dse.sizing.verdicts import Verdict, tightest, verdicts_of
 from dse.spec.axes import AXES
 from dse.spec.metrics import METRICS, MICROJOULES, MILLISECONDS
-from dse.spec.sweep import Spec
+from dse.spec.sweep import Headroom, Spec
 
 _SPELLINGS = {"sram": "SRAM", "dram": "DRAM", "macs": "MACs", "cpu": "CPU", "accelerator": "NPU", "load": "NPU load"}
 _SELF_EVIDENT = ("system", "memory_mode", "strategy")
@@ -74,9 +74,9 @@ def itemised(parts: Mapping[str, int]) -> str:
     return ", ".join(f"{name} {size:,}" for name, size in parts.items() if size)
 
 
-def response_text(verdict: Verdict) -> str:
-    is_bound = bool(verdict.point.cpu and verdict.point.cpu.is_lower_bound)
-    return "unbounded" if math.isinf(verdict.response_ms) else ">" * is_bound + MILLISECONDS.show(verdict.response_ms)
+def response_text(verdict: Verdict, *, with_headroom: bool = False) -> str:
+    time_ms = verdict.with_headroom_ms if with_headroom else verdict.response_ms
+    return "unbounded" if math.isinf(time_ms) else ">" * verdict.is_lower_bound + MILLISECONDS.show(time_ms)
 
 
 def margin_text(verdict: Verdict | None) -> str:
@@ -94,7 +94,7 @@ def verdict_table(verdicts: Sequence[Verdict]) -> Table:
     rows = [
         (
             each.name,
-            format_rate(rate, "Hz") if (rate := each.point.workload.rate_hz) else "",
+            format_rate(each.rate_hz, "Hz") if each.rate_hz else "",
             MILLISECONDS.show(each.deadline_ms) if each.deadline_ms else "",
             MILLISECONDS.show(each.alone_ms),
             response_text(each),
@@ -105,6 +105,11 @@ def verdict_table(verdicts: Sequence[Verdict]) -> Table:
         for each in verdicts
     ]
     return filled_table(headers, rows)
+
+
+def headroom_text(headroom: Headroom) -> str:
+    shares = {"time": headroom.time, "SRAM": headroom.sram, "flash": headroom.flash}
+    return ", ".join(f"{share * 100:g}% of {kind}" for kind, share in shares.items() if share)
 
 
 def source_lines(design: Design, spec: Spec) -> Iterator[str]:

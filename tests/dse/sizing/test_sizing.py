@@ -59,7 +59,11 @@ def test_the_choice_is_that_of_an_exhaustive_search(folder, seed):
     power = generator.choice((0, 0, 0.2, 1))
     weights = ["area=1", f"flash_bandwidth={power}"] if power else []
     sizing = sized(folder, deadlines=[f"a={deadline_ms}ms"], constraints=[f"sram<={most}"], weights=weights)
-    passing = exhaustive(folder, deadline_ms, most, power and (lambda area, flash: area * flash**power))
+    cost = power and (lambda area, flash: area * flash**power)
+    passing, as_estimated = (exhaustive(folder, deadline_ms, most, cost, slower) for slower in (1.2, 1.0))
+    assert (
+        sizing.without_headroom.id in equals_of_the_first(as_estimated) if as_estimated else not sizing.without_headroom
+    )
     if passing:
         assert sizing.choice.id in equals_of_the_first(passing)
         assert sizing.nearest_miss is None
@@ -71,7 +75,7 @@ def test_the_choice_is_that_of_an_exhaustive_search(folder, seed):
 
 @pytest.mark.parametrize("deadline_ms", [0.8, 1.5, 2.1])
 def test_the_choice_flips_exactly_at_the_stated_timing_errors(folder, deadline_ms):
-    sizing = sized(folder, deadlines=[f"a={deadline_ms}ms"])
+    sizing = sized(folder, deadlines=[f"a={deadline_ms}ms"], headrooms=["none"])
 
     def cheapest(slower):
         return equals_of_the_first(exhaustive(folder, deadline_ms, slower=slower))
@@ -102,7 +106,7 @@ def test_waiting_alone_can_fail_a_design(folder):
     sizing = sized(folder, deadlines=[f"a={1.6 * alone_ms}ms"])
     assert sizing.choice is None
     assert "waiting included" in sizing.nearest_miss.reason
-    assert sizing.rival.speed_up == pytest.approx(0.2, abs=1e-4)
+    assert sizing.rival.speed_up == pytest.approx(1 - 1.6 / (2 * 1.2), abs=1e-4)
 
 
 def test_rates_beyond_the_npu_are_infeasible(folder):

@@ -26,7 +26,7 @@ def sweep_of(folder, model, deadline, **document):
 
 @pytest.fixture(scope="module")
 def svdf(tmp_path_factory):
-    return sweep_of(tmp_path_factory.mktemp("svdf"), "keyword_scrambled_svdf_int8", "2.5 ms")
+    return sweep_of(tmp_path_factory.mktemp("svdf"), "keyword_scrambled_svdf_int8", "2.5 ms", headroom="none")
 
 
 @pytest.fixture(scope="module")
