@@ -9,7 +9,7 @@ from types import MappingProxyType
 from compiler.formats.tflite.builder import Value
 from compiler.support.errors import InputError
 from compiler.support.text import choose, quoted
-from dse.zoo import topologies, transformers
+from dse.zoo import recurrent, topologies, transformers
 from dse.zoo.network import Network
 
 
@@ -81,6 +81,12 @@ ZOO: Mapping[str, ZooModel] = MappingProxyType(
             topologies.autoencoder,
             Parameter(1.0, 0.1, 8),
             Parameter(640, 8, 8192),
+        ),
+        "dtln": ZooModel(
+            "noise suppression: two LSTM layers with state, on one frame of input_size bins",
+            recurrent.dtln,
+            Parameter(1.0, 0.1, 8),
+            Parameter(257, 16, 2049),
         ),
         "vit": ZooModel(
             "image classification: a vision transformer with a token for each patch",

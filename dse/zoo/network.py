@@ -105,16 +105,23 @@ class Network:
         self, source: Feature, units: int, activation: str = "NONE", *, heavy_tails: bool = False, centred: bool = False
     ) -> Feature:
         """One weight scale for all units. Heavy tails are what folding batch normalisation into such a layer gives."""
-        filters = self._source.filters(units, source.depth, per_channel=not heavy_tails, sparsity=self._sparsity)
-        real, gain, bias = _normalised(
-            _dot(source.probes, filters), per_channel=False, level=0 if centred else _MEAN_LEVEL
-        )
+        filters, real, gain, bias = self.normalised_dense(source, units, heavy_tails=heavy_tails, centred=centred)
         output = fitted_quantisation(real * (_POOLED_HEADROOM if real.size == _PROBES * units else 1), activation)
         if len(source.value.shape) > 2:
             output["keep_num_dims"] = True
         scale = gain / (source.value.scale or 1)
         value = self.builder.fully_connected(source.value, filters, scale, bias, activation=activation, **output)
         return quantised(value, real, activation)
+
+    def filters(self, units: int, depth: int, *, heavy_tails: bool) -> NDArray[np.int8]:
+        return self._source.filters(units, depth, per_channel=not heavy_tails, sparsity=self._sparsity)
+
+    def normalised_dense(
+        self, source: Feature, units: int, *, heavy_tails: bool, centred: bool
+    ) -> tuple[NDArray[np.int8], FloatArray, FloatArray, FloatArray]:
+        """The weights of a dense layer, and then its real results, its gain and its bias."""
+        filters, level = self.filters(units, source.depth, heavy_tails=heavy_tails), 0 if centred else _MEAN_LEVEL
+        return filters, *_normalised(_dot(source.probes, filters), per_channel=False, level=level)
 
     def combine(self, name: str, first: Feature, second: Feature, activation: str = "NONE") -> Feature:
         """ADD, SUB or MUL."""

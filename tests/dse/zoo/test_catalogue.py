@@ -21,13 +21,16 @@ COUNTERPARTS = [
     ("mobilenet_v2", {}, "mobilenet_v2_224_int8"),
     ("mobilenet_v2", {"width": 0.35, "input_size": 160}, "mobilenet_v2_035_160_int8"),
     ("autoencoder", {}, "ad01_int8"),
+    ("dtln", {}, "dtln_int8"),
 ]
+WEIGHT_TENSORS = {"CONV_2D": 1, "DEPTHWISE_CONV_2D": 1, "FULLY_CONNECTED": 1, "UNIDIRECTIONAL_SEQUENCE_LSTM": 8}
 HASHES = {
     "ds_cnn": "85553c781d18ebd1",
     "resnet8": "d4d397b1e2c6a5b4",
     "mobilenet_v1": "7330cbca953743c8",
     "mobilenet_v2": "f136d4df08ada213",
     "autoencoder": "0418f8ccbc6758c2",
+    "dtln": "9dbec109b85fa95f",
     "vit": "f68f77fd4ffa950c",
     "conformer": "c9e5bdd2073bde72",
 }
@@ -42,9 +45,9 @@ def layers(model):
     """The weights and the output's shape of each layer that has weights."""
     main = read_tflite(model, "model").main
     return [
-        (main.tensors[operator.inputs[1]].array(), main.tensors[operator.outputs[0]].shape)
+        (main.tensors[index].array(), main.tensors[operator.outputs[0]].shape)
         for operator in main.operators
-        if operator.name in ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
+        for index in operator.inputs[1 : 1 + WEIGHT_TENSORS.get(operator.name, 0)]
     ]
 
 
