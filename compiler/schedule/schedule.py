@@ -77,9 +77,10 @@ class Schedule:
         """The same work at higher addresses, in regions that are so much larger. The offsets must be aligned."""
 
         def moved(addresses: IntArray, regions: IntArray) -> IntArray:
-            return addresses + np.select(
+            offsets: IntArray = np.select(
                 [regions == Region.ARENA, regions == Region.CACHE], [arena_offset, cache_offset]
             )
+            return addresses + offsets
 
         def with_both_ends_moved(table: _Copies) -> _Copies:
             sources = moved(table.source_address, table.source_region)

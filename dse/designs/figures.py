@@ -69,16 +69,24 @@ def pieces_ms_of(step: Step, platform: Platform, cpu: CpuWork) -> tuple[float, .
     )
 
 
+def tensor_offsets(steps: Sequence[Step], spec: Spec) -> list[tuple[int, int]]:
+    """Where the tensors of workloads that share the chip begin, in the arena and in the cache."""
+    if not any(step.pieces for step in steps):
+        return [(0, 0)] * len(steps)
+    in_arena = tasks_of(spec).offsets([step.held_arena_bytes for step in steps])
+    in_cache = tasks_of(spec).offsets([step.held_cache_bytes for step in steps])
+    return list(zip(in_arena, in_cache, strict=True))
+
+
 def placed_footprints(points: Sequence[Point], spec: Spec) -> list[Footprint]:
     """Of points that share the chip. Each arena and cache includes what lies below it while it interrupts others."""
     programs = [point.program for point in points if point.program]
-    if not any(program.step.pieces for program in programs):
-        return [program.footprint for program in programs]
-    arena_offsets = tasks_of(spec).offsets([program.step.held_arena_bytes for program in programs])
-    cache_offsets = tasks_of(spec).offsets([program.step.held_cache_bytes for program in programs])
+    offsets = tensor_offsets([program.step for program in programs], spec)
     return [
-        replace(own := program.footprint, arena_bytes=arena + own.arena_bytes, cache_bytes=cache + own.cache_bytes)
-        for program, arena, cache in zip(programs, arena_offsets, cache_offsets, strict=True)
+        replace(own, arena_bytes=arena + own.arena_bytes, cache_bytes=cache + own.cache_bytes)
+        if arena or cache
+        else own
+        for own, (arena, cache) in zip((program.footprint for program in programs), offsets, strict=True)
     ]
 
 

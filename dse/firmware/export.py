@@ -10,12 +10,13 @@ from typing import NamedTuple
 from compiler.pipeline.results import SharedArena
 from compiler.support.errors import InputError
 from dse.designs.design import Design, PickedProgram, Point, sharing_groups
+from dse.designs.figures import placed_footprints, tensor_offsets
 from dse.engine.backend import Compiled, ModelFile, Request
 from dse.engine.engine import backend_of
 from dse.engine.record import Status
 from dse.engine.tasks import Check, check_program
 from dse.runs.run import Run
-from dse.spec.sweep import Strategy
+from dse.spec.sweep import Spec, Strategy
 from dse.vela_compat.single import pick_step
 
 
@@ -29,6 +30,8 @@ class Artifact:
     check: Check
     shares_arena: bool  # with the design's other workloads that do
     state_offset: int | None  # in the arena, of its state and kept inputs; None if we place none
+    tensor_offset: int = 0  # in the arena: below lies what the workloads that it may interrupt hold at their cuts
+    cache_offset: int = 0  # the same in a dedicated SRAM
     request: Request  # what to ask of a compiler that takes one budget
     request_is_exact: bool  # whether the design's own compiler then gives this very file
 
@@ -50,7 +53,7 @@ def artifacts_of(run: Run, design: Design) -> list[Artifact]:
     artifacts = []
     for group in sharing_groups(design.points):
         members = [_recompiled(run, point) for point in group]
-        for member, arena in zip(members, _shared_arenas(members), strict=True):
+        for member, arena in zip(members, _shared_arenas(members, run.spec), strict=True):
             artifacts.append(_artifact(run, design, member, arena, len(members) > 1))
     return artifacts
 
@@ -68,13 +71,15 @@ def _recompiled(run: Run, point: Point) -> _Recompiled:
     raise InputError("the compiler has changed since this run; run the sweep again", run.store.folder)
 
 
-def _shared_arenas(members: Sequence[_Recompiled]) -> Sequence[SharedArena | None]:
-    """The largest model's tensors come first, and then each model's state. Without state, no file need change."""
+def _shared_arenas(members: Sequence[_Recompiled], spec: Spec) -> Sequence[SharedArena | None]:
+    """All the tensors come first, and then each model's state. Without state or cuts, no file need change."""
     sizes = [member.movable_state_bytes for member in members]
-    if len(members) == 1 or not any(sizes):
+    offsets = tensor_offsets([member.program.step for member in members], spec)
+    if len(members) == 1 or not (any(sizes) or any(map(any, offsets))):
         return [None] * len(members)
-    *offsets, end = accumulate(sizes, initial=max(member.program.footprint.arena_bytes for member in members))
-    return [SharedArena(offset, end) for offset in offsets]
+    placed = placed_footprints([member.point for member in members], spec)
+    *starts, end = accumulate(sizes, initial=max(footprint.arena_bytes for footprint in placed))
+    return [SharedArena(start, end, *own) for start, own in zip(starts, offsets, strict=True)]
 
 
 def _artifact(run: Run, design: Design, member: _Recompiled, arena: SharedArena | None, is_shared: bool) -> Artifact:
@@ -95,8 +100,10 @@ def _artifact(run: Run, design: Design, member: _Recompiled, arena: SharedArena 
         check=check_program(files, source),
         shares_arena=is_shared and not program.footprint.state_is_pinned,
         state_offset=state_offset if member.movable_state_bytes else None,
+        tensor_offset=arena.tensor_offset if arena else 0,
+        cache_offset=arena.cache_offset if arena else 0,
         request=request,
-        request_is_exact=is_exact and (arena is None or bool(delegates)),
+        request_is_exact=is_exact and not program.step.pieces and (arena is None or bool(delegates)),
     )
 
 

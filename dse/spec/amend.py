@@ -92,8 +92,8 @@ class Amendments:
         followers = [name for name in names if name not in roots]
         with blamed_on("--rate"):
             rates = _by_name(roots, self.rates, parse_frequency_hz, followers)
-            if name := next((name for name in followers if rates.get(name)), None):
-                raise InputError(f"{name} comes after another workload, so it has no rate of its own")
+            if with_rate := [name for name in followers if rates.get(name)]:
+                raise InputError(f"{with_rate[0]} comes after another workload, so it has no rate of its own")
         with blamed_on("--probability"):
             shares = _by_name(followers, self.probabilities, parse_probability, roots)
             if self.probabilities and (not followers or shares.keys() & roots):

@@ -6,7 +6,7 @@ import hashlib
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -133,6 +133,10 @@ def _model_document(artifact: Artifact, file: str, source: str, own_ini: str) ->
         "sram_bytes": program.sram_bytes,
         "shares_arena": artifact.shares_arena,
         "state_offset": artifact.state_offset,
+        "tensor_offset": artifact.tensor_offset,
+        "cache_offset": artifact.cache_offset,
+        "handover_bytes": program.footprint.handover_bytes,
+        "pieces": [asdict(piece) for piece in program.step.pieces],
         "cycles": program.step.timing.cycles,
         "values_compared": artifact.check.compared,
         "check": artifact.check.finding,
