@@ -96,6 +96,7 @@ def pieces(schedule: Schedule, timing: Timing, alignment_bytes: int) -> tuple[Pi
     )
     cycles = [*timing.stream_cycles[: len(lasts) - 1], sum(timing.stream_cycles[len(lasts) - 1 :])]
     last_passes = operations.passes[lasts].tolist()
+    last_stages = [*stage_of_each_pass(schedule.stages)[last_passes[:-1]].tolist(), len(schedule.stages) - 1]
     bounds = pairwise([0, *last_passes[:-1], len(passes)])
     return tuple(
         Piece(
@@ -103,6 +104,7 @@ def pieces(schedule: Schedule, timing: Timing, alignment_bytes: int) -> tuple[Pi
             cpu_sources=tuple(each.source for each in passes[first:end] if isinstance(each, CpuPass)),
             held_arena_bytes=arena[number],
             held_cache_bytes=cache[number],
+            last_stage=last_stages[number],
         )
         for number, (first, end) in enumerate(bounds)
     )

@@ -113,6 +113,7 @@ class Piece:
     cpu_sources: tuple[int, ...]
     held_arena_bytes: int  # all that is live at its end lies below this address, state apart
     held_cache_bytes: int
+    last_stage: int
 
     def held_sram_bytes(self, mode: MemoryMode) -> int:
         return self.held_cache_bytes if mode is MemoryMode.DEDICATED_SRAM else self.held_arena_bytes

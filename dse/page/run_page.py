@@ -10,6 +10,7 @@ from dse.page.designs import design_columns, embedded
 from dse.page.grid import least_sram_grid
 from dse.page.leaders import leaders_of
 from dse.page.provenance import provenance_sections
+from dse.page.timeline import timeline_drawing
 from dse.report.html.page import write_page
 from dse.report.sections import Section
 from dse.report.wording import counted
@@ -19,6 +20,7 @@ from dse.sizing.explanation import Explanation
 from dse.sizing.render.decision import sensitivity_table, sizing_sections
 from dse.sizing.render.explanation import cpu_blocks, floor_blocks
 from dse.sizing.render.phrases import spelt
+from dse.sizing.timeline import timelines_of
 from dse.sizing.verdicts import TimingVerdict
 
 REPORT_NAME = "report.html"
@@ -38,6 +40,7 @@ def write_report(run: Run, commands: Sequence[Sequence[str]], path: Path) -> Non
         is_safe=sizing.timing_verdict is TimingVerdict.SAFE,
         has_charts=has_charts,
         decision=sizing_sections(run, sizing),
+        timelines=[timeline_drawing(each) for each in timelines_of(run, sizing.subject)] if sizing.subject else [],
         sensitivity=sensitivity_table(sizing, spec),
         objectives=", ".join(map(spelt, spec.objectives)),
         grid=least_sram_grid(sizing, spec),

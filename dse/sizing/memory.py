@@ -95,15 +95,18 @@ def occupied_bytes_by_source(step: Step, mode: MemoryMode) -> dict[int, int]:
 
     An operator that was fused or folded away has no entry.
     """
+    occupied: dict[int, int] = {}
+    for size_bytes, sources in zip(occupied_bytes_by_stage(step, mode), _sources_by_stage(step), strict=True):
+        occupied |= {source: max(size_bytes, occupied.get(source, 0)) for source in sources}
+    return occupied
+
+
+def occupied_bytes_by_stage(step: Step, mode: MemoryMode) -> list[int]:
     by_stage: dict[int, list[Allocation]] = defaultdict(list)
     for buffer in shared_buffers(step, mode):
         for stage in range(buffer.first_stage, buffer.last_stage + 1):
             by_stage[stage].append(buffer)
-    occupied: dict[int, int] = {}
-    for stage, sources in enumerate(_sources_by_stage(step)):
-        size_bytes = _covered_bytes(by_stage[stage])
-        occupied |= {source: max(size_bytes, occupied.get(source, 0)) for source in sources}
-    return occupied
+    return [_covered_bytes(by_stage[stage]) for stage in range(len(step.stage_sources))]
 
 
 def _sources_by_stage(step: Step) -> list[set[int]]:

@@ -19,7 +19,9 @@ from dse.sizing.explanation import Explanation
 from dse.sizing.layers import layers_of
 from dse.sizing.memory import provision
 from dse.sizing.render.decision import technology_note
+from dse.sizing.render.timeline import timeline_document
 from dse.sizing.render.timing import parts_document
+from dse.sizing.timeline import timelines_of
 from dse.sizing.verdicts import Verdict, tightest, verdicts_of
 from dse.spec.axes import AXES, cell_of
 from dse.spec.metrics import METRICS
@@ -151,6 +153,7 @@ def explanation_document(explanation: Explanation, points: Sequence[Point]) -> D
     return {
         **design_document(run, design),
         "provision": _provision_document(run, design),
+        "timelines": [timeline_document(each) for each in timelines_of(run, design)],
         "layers": [row for point in points for row in _layer_documents(run, design, point)],
         "floor": {
             "min_sram_bytes": floor.sram_bytes,

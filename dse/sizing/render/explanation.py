@@ -29,6 +29,8 @@ from dse.sizing.render.phrases import (
     shortened,
     spelt,
 )
+from dse.sizing.render.timeline import timeline_section
+from dse.sizing.timeline import timelines_of
 from dse.spec.metrics import MILLISECONDS
 from dse.spec.variants import Variant
 
@@ -44,6 +46,7 @@ def explanation_sections(explanation: Explanation, points: Sequence[Point]) -> I
     if design.status is Status.OK:
         yield Section("Requirements against results", list(requirement_blocks(design, run.spec)))
         yield Section("Memory to provision", list(provision_blocks(run, design)))
+        yield from map(timeline_section, timelines_of(run, design))
     for point in points:
         name = point.workload.name + " (synthetic weights)" * point.workload.is_synthetic
         if point.program:
