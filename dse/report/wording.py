@@ -24,10 +24,14 @@ def accuracy_note(design: Design) -> str:
 
 def accuracy_notes(designs: Iterable[Design]) -> list[str]:
     """One for each kind of system among the designs. If they differ, each begins with its systems' names."""
-    names: dict[str, dict[str, None]] = {}
+    names: dict[str | None, dict[str, None]] = {}
+    notes: dict[str | None, str] = {}
     for design in designs:
-        names.setdefault(accuracy_note(design), {})[design.variant.values["system"]] = None
-    return [f"{', '.join(systems)}: {note}" if len(names) > 1 else note for note, systems in names.items()]
+        accuracy = design_accuracy(design)
+        kind = accuracy.kind if accuracy else None
+        names.setdefault(kind, {})[design.variant.values["system"]] = None
+        notes[kind] = max(notes.get(kind, ""), accuracy_note(design), key=len)  # a U85's says more
+    return [f"{', '.join(names[kind])}: {note}" if len(notes) > 1 else note for kind, note in notes.items()]
 
 
 def counted(count: int, noun: str) -> str:
