@@ -226,6 +226,9 @@ class Activation:
     clip_to: Element | None = None  # a range other than the OFM's own
 
 
+ComputedStreams: TypeAlias = tuple[tuple[int, int], ...]  # the offset and the length of each, in bytes
+
+
 @dataclass(frozen=True, eq=False)
 class Weights:
     """Filters with their zero point removed, and what each output channel adds and is scaled by."""
@@ -234,6 +237,8 @@ class Weights:
     bias: NDArray[np.int64]
     multipliers: NDArray[np.int64]
     shifts: NDArray[np.int64]
+    # If there are any, the filters are these parts of a second operand, and `values` is a mere shape.
+    computed: ComputedStreams = field(default=(), kw_only=True)
 
     @staticmethod
     def scaled_alike(values: NDArray[np.int16], scale: Scale = _UNSCALED, bias: ArrayLike = 0) -> Weights:
@@ -243,7 +248,7 @@ class Weights:
     @cached_property
     def filters_digest(self) -> bytes:
         """Equal filters are encoded and stored once, whatever they are scaled by."""
-        return hashlib.sha256(repr(self.values.shape).encode() + self.values.tobytes()).digest()
+        return hashlib.sha256(repr(self.values.shape + self.computed).encode() + self.values.tobytes()).digest()
 
     @cached_property
     def digest(self) -> bytes:
@@ -284,6 +289,11 @@ class NpuPass:
     def operands(self) -> tuple[FeatureMap, ...]:
         """The inputs that come from memory."""
         return (self.ifm, self.ifm2) if isinstance(self.ifm2, FeatureMap) else (self.ifm,)
+
+    @property
+    def has_computed_weights(self) -> bool:
+        """Then IFM2 holds their streams."""
+        return self.weights is not None and bool(self.weights.computed)
 
     @property
     def reads(self) -> tuple[Storage, ...]:

@@ -57,6 +57,12 @@ class Select(Operator):
 class Place(NamedTuple):
     start: Dims
     steps: Dims
+    axes: Dims = ()  # of the whole, as in Select; by default the part has the whole's own
+
+    @property
+    def select(self) -> Select:
+        """Of the part, from the whole."""
+        return Select(self.start, self.axes or tuple(range(len(self.start))), self.steps)
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from compiler.ir.graph import Node
 from compiler.ir.operators import Operator, Reshape
 from compiler.ir.primitives import Assemble, Compute, Select
+from compiler.ir.tensors import Dims
 from compiler.lowering.numerics.evaluate import can_evaluate, evaluate
 
 MAX_FOLDED_ELEMENTS = 1 << 24  # a fill of a few bytes can describe gigabytes
@@ -28,19 +29,21 @@ def fold(node: Node[Operator]) -> NDArray[Any] | None:
     match node.op:
         case Reshape():
             return node.input.values.reshape(shape)
-        case Select(start, axes, steps):
-            values = node.input.values
-            strides = [values.strides[axis] * step for axis, step in zip(axes, steps, strict=True)]
-            corner = tuple(slice(index, None) for index in start)
-            return as_strided(values[corner], shape, strides, writeable=False)
+        case Select() as select:
+            return _selected(node.input.values, select, shape, writeable=False)
         case Assemble(places):
             whole = np.empty(shape, node.output.dtype)
-            for part, (start, steps) in zip(node.inputs, places, strict=True):
-                cuts = (slice(at, at + n * step, step) for at, n, step in zip(start, part.shape, steps, strict=True))
-                whole[tuple(cuts)] = part.values
+            for part, place in zip(node.inputs, places, strict=True):
+                _selected(whole, place.select, part.shape, writeable=True)[...] = part.values
             return whole
         case Compute() as op if can_evaluate(op):
             operands = [tensor.values.astype(np.int64) for tensor in node.inputs]
             result = evaluate(op, operands, node.input.dtype, node.output.dtype)
             return np.asarray(result).astype(node.output.dtype).reshape(shape)
     return None
+
+
+def _selected(values: NDArray[Any], select: Select, shape: Dims, *, writeable: bool) -> NDArray[Any]:
+    strides = [values.strides[axis] * step for axis, step in zip(select.axes, select.steps, strict=True)]
+    corner = tuple(slice(index, None) for index in select.start)
+    return as_strided(values[corner], shape, strides, writeable=writeable)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from compiler.simulator.timing.streams import TimingModel
     from compiler.support.arithmetic import IntArray
     from compiler.target.hardware import Hardware
+    from compiler.target.uses import HardwareUses
 
     # A stream's words and the source operator of each action, to lines of text.
     Listing = Callable[[NDArray[np.uint32], IntArray], Iterator[str]]
@@ -38,6 +39,9 @@ class Family(Protocol):
 
     @property
     def listing(self) -> Listing: ...
+
+    def product_lowering(self, accelerator: Accelerator, lacks: HardwareUses) -> LoweringFamily:
+        """For a model with products of matrices. Any other is lowered alike for the whole family."""
 
     def npu(self, hardware: Hardware) -> Npu: ...
 
@@ -69,6 +73,11 @@ class _U55U65:
         from compiler.npu.u55_u65.commands import MODES, CommandTable
 
         return partial(list_commands, CommandTable, MODES)
+
+    def product_lowering(self, accelerator: Accelerator, lacks: HardwareUses) -> LoweringFamily:
+        from compiler.npu.u55_u65.rules.family import product_lowering
+
+        return product_lowering(accelerator, lacks)
 
     def npu(self, hardware: Hardware) -> Npu:
         from compiler.npu.u55_u65.scheduling import U55Npu
@@ -106,6 +115,9 @@ class _U85:
         from compiler.npu.u85.commands import MODES, CommandTable
 
         return partial(list_commands, CommandTable, MODES)
+
+    def product_lowering(self, accelerator: Accelerator, lacks: HardwareUses) -> LoweringFamily:
+        return self.lowering
 
     def npu(self, hardware: Hardware) -> Npu:
         from compiler.npu.u85.scheduling import U85Npu

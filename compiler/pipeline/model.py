@@ -17,9 +17,11 @@ from compiler.frontends.tosa.container import open_tosa
 from compiler.ir.graph import Graph
 from compiler.lowering.family import LoweringFamily
 from compiler.lowering.lower import Lowered, lower
+from compiler.lowering.rules.matmul import has_products
 from compiler.npu.family import family_of
 from compiler.support.errors import InputError, blamed_on
 from compiler.target.accelerator import Accelerator
+from compiler.target.uses import HardwareUses
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -27,6 +29,7 @@ class Model:
     path: str
     sha256: str
     container: Container
+    _graphs: dict[LoweringFamily, Graph] = field(default_factory=dict, init=False, repr=False)
     _lowered: dict[LoweringFamily, Lowered] = field(default_factory=dict, init=False, repr=False)
     _operators: dict[Lowered, tuple[SourceOperator, ...]] = field(default_factory=dict, init=False, repr=False)
 
@@ -40,18 +43,22 @@ class Model:
         return self if container is self.container else replace(self, container=container)
 
     def graph(self, accelerator: Accelerator) -> Graph:
-        with blamed_on(self.path):
-            return self.container.graph(family_of(accelerator).lowering)
-
-    def lowered(self, accelerator: Accelerator) -> Lowered:
         family = family_of(accelerator).lowering
+        if family not in self._graphs:
+            with blamed_on(self.path):
+                self._graphs[family] = self.container.graph(family)
+        return self._graphs[family]
+
+    def lowered(self, accelerator: Accelerator, lacks: HardwareUses = ()) -> Lowered:
+        graph, npus = self.graph(accelerator), family_of(accelerator)
+        family = npus.product_lowering(accelerator, lacks) if has_products(graph) else npus.lowering
         if family not in self._lowered:
             with blamed_on(self.path):
-                self._lowered[family] = lower(self.container.graph(family), family)
+                self._lowered[family] = lower(graph, family)
         return self._lowered[family]
 
-    def operators(self, accelerator: Accelerator) -> tuple[SourceOperator, ...]:
-        lowered = self.lowered(accelerator)
+    def operators(self, accelerator: Accelerator, lacks: HardwareUses = ()) -> tuple[SourceOperator, ...]:
+        lowered = self.lowered(accelerator, lacks)
         if lowered not in self._operators:
             self._operators[lowered] = self.container.operators(lowered)
         return self._operators[lowered]

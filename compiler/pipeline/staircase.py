@@ -78,7 +78,7 @@ _SHARED_WORK: WeakKeyDictionary[Lowered, _SharedWork] = WeakKeyDictionary()
 
 def compile_staircase(model: Model, hardware: Hardware, options: Options | None = None) -> Compilation:
     options, accelerator = options or Options(), hardware.accelerator
-    lowered, family = model.lowered(accelerator), family_of(accelerator)
+    lowered, family = model.lowered(accelerator, hardware.lacks), family_of(accelerator)
     shared = _SHARED_WORK.setdefault(lowered, _SharedWork())
     cascading, overlap, preserve_inputs = options.cascading, options.overlap, options.preserve_inputs
     key = (cascading, overlap, preserve_inputs)
@@ -111,7 +111,7 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
     staircase = Staircase(
         mode=hardware.mode,
         steps=steps,
-        operators=model.operators(accelerator),
+        operators=model.operators(accelerator, hardware.lacks),
         lower_bound_bytes=arena_lower_bound_bytes(lowered.graph, options.preserve_inputs),
     )
     return Compilation(staircase, schedules, programs, package, emitter)

@@ -27,7 +27,7 @@ def dump_phase(
     if phase == "graph":
         return dump_graph(model.graph(target.accelerator))
     if phase == "passes":
-        return dump_passes(model.lowered(target.accelerator).graph)
+        return dump_passes(model.lowered(target.accelerator, target.hardware.lacks).graph)
 
     from compiler.pipeline.dump import dump_commands, dump_schedule
     from compiler.pipeline.staircase import compile_staircase

@@ -85,5 +85,6 @@ def skip_shifts(graph: Graph) -> Graph:
         for reader in editor.readers[node.output]:
             if isinstance(reader.op, Compute) and reader.op.weights:
                 op = replace(reader.op, input_zero_points=(reader.op.input_zero_points[0] - offset,))
-                editor.replace(reader, absorbing(replace(reader, op=op, inputs=node.inputs), [node]))
+                inputs = (node.input, *reader.inputs[1:])
+                editor.replace(reader, absorbing(replace(reader, op=op, inputs=inputs), [node]))
     return editor.graph()

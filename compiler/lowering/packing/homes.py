@@ -22,7 +22,7 @@ def new_view(tensor: Tensor) -> View:
 
 
 def view_of_part(whole: View, place: Place, part: Tensor) -> View:
-    return whole.selected(Select(place.start, tuple(range(len(place.start))), place.steps), part.shape)
+    return whole.selected(place.select, part.shape)
 
 
 def exposed_tensors(graph: Graph) -> list[Tensor]:

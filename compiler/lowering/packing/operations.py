@@ -143,6 +143,10 @@ def _operation_frames(op: Compute, inputs: Sequence[View], output: View) -> Iter
     if op.window != Window():
         yield from ([inputs[0].indexed((n,)), output.indexed((n,))] for n in range(output.shape[0]))
         return
+    if op.weights and op.weights.computed:
+        stream = inputs[1].broadcast((1, 1, *inputs[1].shape))
+        yield from ([data, stream, target] for data, target in frames([inputs[0], output]))
+        return
     if op.kind is Kind.MATMUL:
         batch = output.shape[:-2]
         matrices = [view.broadcast((*batch, 1, *view.shape[-2:])) for view in map(_as_one_row, (*inputs, output))]

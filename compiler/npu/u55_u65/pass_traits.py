@@ -30,7 +30,7 @@ def launch_of(each: NpuPass) -> tuple[Action, int]:
 
 def broadcast_bits(each: NpuPass) -> int:
     """As in the register: the axes along which IFM2 is repeated."""
-    if isinstance(each.ifm2, FeatureMap):
+    if isinstance(each.ifm2, FeatureMap) and each.kind.is_elementwise:
         return sum(1 << axis for axis in range(3) if each.ifm2.shape[axis] != each.ofm.shape[axis])
     return IFM2_IS_SCALAR if isinstance(each.ifm2, Scalar) else 0
 
@@ -39,6 +39,8 @@ def weight_order(each: NpuPass) -> WeightOrder:
     """Of a convolution's two orders, the one that wastes fewer MACs on filler."""
     if each.kind is Kind.DEPTHWISE:
         return WeightOrder.DEPTHWISE
+    if each.has_computed_weights:
+        return WeightOrder.DEPTH_FIRST
     element_bytes, depth = each.ifm.element.size_bytes, each.ifm.shape.depth
     taps = each.window.y.taps * each.window.x.taps
     depth_first = round_up(depth, 32 // element_bytes) * taps
@@ -69,7 +71,7 @@ def buffer_needs(each: NpuPass) -> BufferNeeds:
     return BufferNeeds(
         element_bytes=element_bytes,
         input_depth=depth if sums_channels(each) else None,
-        inputs=len(each.operands),
+        inputs=len(each.operands) - each.has_computed_weights,
         accumulator_bits=0 if each.kind.is_elementwise else 40 if wide_sums else 32,
         has_table=each.activation.table is not None,
         strides=(window.y.stride, window.x.stride),

@@ -14,9 +14,9 @@ from compiler.npu.u55_u65 import pass_traits as traits
 from compiler.npu.u55_u65.blocks import legal_blocks, table_memory
 from compiler.npu.u55_u65.throughput.columns import Cost, Op, blank_operations
 from compiler.npu.u55_u65.throughput.operations import operation_costs
-from compiler.npu.u55_u65.weights.encoding import Encoding
+from compiler.npu.u55_u65.weights.encoding import Encoding, RecordsOnly
 from compiler.schedule.family import CommandWords, EncodedBytes, OperandPlaces, OperationCosts
-from compiler.schedule.graph.dataflow import OFM, sums_channels
+from compiler.schedule.graph.dataflow import IFM2, OFM, sums_channels
 from compiler.schedule.graph.views import ALIGNMENT_BYTES
 from compiler.schedule.records import CHANNELS
 from compiler.support.arithmetic import BoolArray, IntArray, round_up
@@ -43,14 +43,19 @@ class U55Npu:
 
     def legal_blocks(self, each: NpuPass, tile_shapes: Sequence[tuple[int, int, int]]) -> list[IntArray]:
         needs = traits.buffer_needs(each)
-        return [legal_blocks(self._hardware.accelerator, needs, shape) for shape in tile_shapes]
+        found = [legal_blocks(self._hardware.accelerator, needs, shape) for shape in tile_shapes]
+        if each.has_computed_weights:  # their order is that of one block of channels
+            return [blocks[blocks[:, CHANNELS] >= each.ofm.shape.depth] for blocks in found]
+        return found
 
     def job_depth(self, each: NpuPass) -> int:
         if not sums_channels(each):
             return 0
         return 16 if traits.is_part_kernel(each) else 32 // each.ifm.element.size_bytes
 
-    def weight_encoding(self, each: NpuPass, block: Sequence[int] | None) -> Encoding:
+    def weight_encoding(self, each: NpuPass, block: Sequence[int] | None) -> Encoding | RecordsOnly:
+        if each.weights is not None and each.weights.computed:
+            return RecordsOnly(each.weights.computed)
         block_depth = _TYPICAL_BLOCK_DEPTH if block is None else block[CHANNELS]
         return Encoding(traits.weight_format(each, self._hardware.accelerator, block_depth))
 
@@ -61,6 +66,9 @@ class U55Npu:
         if each.weights is not None:
             rows[:, Op.SCALE_BYTES] = scale_bytes = round_up(each.ofm.shape.depth * SCALE_RECORD_BYTES, ALIGNMENT_BYTES)
             rows[:, Op.WEIGHT_BYTES] = encoded_bytes(self.weight_encoding(each, None)) - scale_bytes
+        if each.has_computed_weights:
+            rows[:, Op.WEIGHT_REGION] = places.regions[:, IFM2]
+            rows[:, Op.WEIGHT_BYTES] = each.operands[IFM2].shape.elements
         return rows
 
     def operation_costs(self, descriptions: IntArray, blocks: IntArray, tile_shapes: IntArray) -> OperationCosts:

@@ -11,7 +11,7 @@ import numpy as np
 
 from compiler.ir.passes import NpuPass
 from compiler.schedule.family import Npu, OperandPlaces, WeightEncoding
-from compiler.schedule.graph.dataflow import NO_STORAGE, constant_operand
+from compiler.schedule.graph.dataflow import NO_STORAGE, can_slice, constant_operand
 from compiler.schedule.graph.views import ALIGNMENT_BYTES
 from compiler.schedule.memory.constants import WeightSizes, WeightSlice
 from compiler.schedule.memory.layouts import COMPACT, FAST, Forms
@@ -179,7 +179,7 @@ def _search_blocks(each: NpuPass, contexts: IntArray, heights: list[int], npu: N
     ranking = np.argsort(scores, axis=1, kind="stable")
     cut_of = np.repeat(heights, counts)
     eligible = {height: cut_of == height for height in heights}
-    if each.weights is not None:
+    if can_slice(each):
         eligible |= {
             slice_cut(unit): eligible[WHOLE] & (unit % blocks[:, CHANNELS] == 0)
             for unit in SLICE_UNITS

@@ -68,6 +68,11 @@ def sums_channels(each: NpuPass) -> bool:
     return each.kind in (Kind.CONV, Kind.MATMUL, Kind.REDUCE_SUM)
 
 
+def can_slice(each: RunningPass) -> bool:
+    """Whether its weights can come a few output channels at a time."""
+    return isinstance(each, NpuPass) and each.weights is not None and not each.has_computed_weights
+
+
 def constant_operand(each: NpuPass) -> int | None:
     """The operand that lives with the weights and may be buffered like them. A pass buffers only one thing."""
     constants = [slot for slot, view in enumerate(each.operands) if view.storage.data is not None]

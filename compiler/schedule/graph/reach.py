@@ -23,7 +23,7 @@ class Reach(NamedTuple):
 def reach_of(each: NpuPass, operand: int) -> tuple[Reach, ...]:
     """Along rows, columns and channels."""
     shape, window = each.operands[operand].shape, each.window
-    if each.kind is Kind.MATMUL and operand == IFM2:
+    if (each.kind is Kind.MATMUL or each.has_computed_weights) and operand == IFM2:
         return tuple(Reach(0, span=size) for size in shape)
     if each.kind.is_elementwise or operand == IFM2:
         return tuple(Reach(int(size == ofm_size)) for size, ofm_size in zip(shape, each.ofm.shape, strict=True))

@@ -7,7 +7,6 @@ from enum import IntEnum
 
 import numpy as np
 
-from compiler.ir.passes import NpuPass
 from compiler.schedule.cost.tables import (
     BUFFERED,
     CONTEXT_BITS,
@@ -24,6 +23,7 @@ from compiler.schedule.cost.tables import (
     slice_cut,
 )
 from compiler.schedule.family import CommandWords
+from compiler.schedule.graph.dataflow import can_slice
 from compiler.schedule.graph.views import ALIGNMENT_BYTES
 from compiler.schedule.memory.stage_memory import StageMemory
 from compiler.schedule.problem import Problem
@@ -168,7 +168,7 @@ def _later_load_bytes(stages: Stages, costs: CostTables) -> IntArray:
 def _sliced_plans(problem: Problem, base: FloatArray, context: IntArray) -> list[FloatArray]:
     """Whole passes whose weights come a few output channels at a time, into one buffer or two."""
     stages, costs, hardware, sram = problem.stages, problem.costs, problem.hardware, problem.forms.sram_region
-    has_weights = np.array([isinstance(each, NpuPass) and each.weights is not None for each in stages.flow.passes])
+    has_weights = np.array([can_slice(each) for each in stages.flow.passes])
     depths = stages.flow.ofm_shapes[stages.first, 2]
     sliceable = (stages.height == WHOLE) & (has_weights & (costs.load_bytes > 0))[stages.first]
     variants = []

@@ -16,11 +16,12 @@ from compiler.npu.u55_u65.blocks import BufferNeeds, shram_layout
 from compiler.npu.u55_u65.commands import COLUMN, CommandTable
 from compiler.npu.u55_u65.emit.fixed_registers import fixed_registers
 from compiler.npu.u55_u65.registers import PoolMode, Reg
-from compiler.schedule.graph.dataflow import Dataflow, sums_channels
+from compiler.schedule.graph.dataflow import IFM2, OFM, Dataflow, sums_channels
 from compiler.schedule.schedule import Schedule
 from compiler.support.arithmetic import IntArray
 from compiler.target.accelerator import Accelerator
 
+_OPERATIONS_IN_FLIGHT = 2
 _PADS = [COLUMN[pad] for pad in (Reg.IFM_PAD_TOP, Reg.IFM_PAD_LEFT, Reg.IFM_PAD_RIGHT, Reg.IFM_PAD_BOTTOM)]
 _BLOCK = [COLUMN[size] for size in (Reg.OFM_BLK_HEIGHT_M1, Reg.OFM_BLK_WIDTH_M1, Reg.OFM_BLK_DEPTH_M1)]
 _BANKS = [COLUMN[bank] for bank in (Reg.IFM_IB_END, Reg.IFM2_IB_START, Reg.AB_START)]
@@ -33,6 +34,7 @@ class Launches:
         self._fixed = np.full((len(flow.passes), len(Reg)), UNSET)
         self._actions = np.zeros((len(flow.passes), 2), dtype=np.int64)
         self._sums_channels = np.array([isinstance(each, NpuPass) and sums_channels(each) for each in flow.passes])
+        self._computed = np.array([isinstance(each, NpuPass) and each.has_computed_weights for each in flow.passes])
         self._needs: dict[int, BufferNeeds] = {}
         for index, each in enumerate(flow.passes):
             if isinstance(each, NpuPass):
@@ -44,14 +46,29 @@ class Launches:
         passes, slots = schedule.operations.passes, schedule.operations.table_slots
         actions, parameters = self._actions[passes].T
         table = CommandTable(actions, parameters, self._with_blocks(schedule, accelerator)[passes])
-        for name, operand in zip(MAP_NAMES, operands, strict=True):
+        (ifm, ifm2, ofm), computed = operands, self._computed[passes]
+        for name, operand in zip(MAP_NAMES, (ifm, ifm2._replace(present=ifm2.present & ~computed), ofm), strict=True):
             set_addresses(table, name, operand)
         set_extents(table, schedule, self._sums_channels[passes])
         _divide_padded_averages(table)
         set_weights(table, schedule)
+        _point_at_computed_weights(table, schedule, ifm2, np.flatnonzero(computed))
         table[Reg.ACTIVATION][:] += np.maximum(slots, 0)
         table[Reg.BLOCKDEP][:] = schedule.operations.dependencies
         return table
+
+    def waits_for_weights(self, schedule: Schedule) -> list[tuple[int, int]]:
+        """The operations whose weights may still be being written, each with how many others may go on running.
+
+        BLOCKDEP holds back only the fetch of feature maps.
+        """
+        passes, waits = schedule.operations.passes, []
+        storages = schedule.flow.operands[passes]
+        for reader in np.flatnonzero(self._computed[passes]).tolist():
+            running = storages[max(reader - _OPERATIONS_IN_FLIGHT, 0) : reader, OFM].tolist()[::-1]
+            if (streams := storages[reader, IFM2]) in running:
+                waits.append((reader, running.index(streams)))
+        return waits
 
     def _with_blocks(self, schedule: Schedule, accelerator: Accelerator) -> IntArray:
         registers, blocks = self._fixed.copy(), schedule.blocks.tolist()
@@ -59,6 +76,13 @@ class Launches:
         banks = [_banks(accelerator, needs, *blocks[index]) for index, needs in self._needs.items()]
         registers[np.ix_([*self._needs], _BANKS)] = banks
         return registers
+
+
+def _point_at_computed_weights(table: CommandTable, schedule: Schedule, streams: Operand, readers: IntArray) -> None:
+    table[Reg.WEIGHT_REGION][readers] = streams.region[readers]
+    offsets = schedule.loads.weight_ranges[schedule.operations.loads[readers], :, 0]
+    for register, own in zip((Reg.WEIGHT_BASE, Reg.WEIGHT1_BASE), offsets.T, strict=False):
+        table[register][readers] = streams.base[readers] + own
 
 
 def _divide_padded_averages(table: CommandTable) -> None:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from compiler.formats.command_stream import encode_commands
+from compiler.formats.command_stream import Action, encode_commands
 from compiler.npu.emit.operands import locate_operand
 from compiler.npu.emit.streams import assemble_program
 from compiler.npu.emit.waits import transfer_commands
@@ -19,6 +19,7 @@ from compiler.npu.u55_u65.registers import Reg
 from compiler.schedule.graph.dataflow import IFM, IFM2, OFM, Dataflow
 from compiler.schedule.program import Program
 from compiler.schedule.schedule import Schedule
+from compiler.support.arithmetic import IntArray
 from compiler.target.accelerator import Accelerator, FamilyName
 
 
@@ -32,7 +33,20 @@ class U55Emitter:
         operands = [locate_operand(schedule, operand) for operand in (IFM, IFM2, OFM)]
         inserts = transfer_commands(schedule, operands, table_memory(accelerator), accelerator.transfers_in_flight)
         launches = self._launches.table(schedule, operands, accelerator)
-        return assemble_program(schedule, launches, np.arange(len(launches)), inserts, partial(_encode, accelerator))
+        commands, operations = _with_waits(launches, self._launches.waits_for_weights(schedule))
+        return assemble_program(schedule, commands, operations, inserts, partial(_encode, accelerator))
+
+
+def _with_waits(launches: CommandTable, waits: list[tuple[int, int]]) -> tuple[CommandTable, IntArray]:
+    """The table with a KERNEL_WAIT in front of some operations, and the operation of each of its rows."""
+    operations = np.arange(len(launches))
+    if not waits:
+        return launches, operations
+    before, may_remain = np.array(waits).T
+    operations, rows = np.insert(operations, before, before), before + np.arange(len(before))
+    commands = launches.select(operations)
+    commands.actions[rows], commands.parameters[rows] = Action.KERNEL_WAIT, may_remain
+    return commands, operations
 
 
 def _encode(accelerator: Accelerator, stream: CommandTable) -> NDArray[np.uint32]:

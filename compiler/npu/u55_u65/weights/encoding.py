@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
+from compiler.ir.passes import ComputedStreams
 from compiler.npu.codec.arrays import Weights
 from compiler.npu.u55_u65.weights.order import WeightFormat
 from compiler.npu.u55_u65.weights.packing import pack_records, pack_weights, packed_layout
@@ -36,3 +37,27 @@ class Encoding:
 
     def pack_scales(self, scales: ChannelScales) -> list[bytes]:
         return pack_records(len(scales.bias), scales, self.weight_format.cores)
+
+
+@dataclass(frozen=True, slots=True)
+class RecordsOnly:
+    """For weights that the NPU computes. Their ranges count from the start of the operand that holds them."""
+
+    streams: ComputedStreams
+
+    def key(self, channels: int) -> Hashable:
+        return self
+
+    def layout(self, filters: Weights) -> WeightLayout:
+        sizes = [len(records) for records in pack_records(len(filters), (0, 0, 0), len(self.streams))]
+        return WeightLayout(
+            size_bytes=sum(sizes),
+            scales=tuple(ByteRange(sum(sizes[:core]), size) for core, size in enumerate(sizes)),
+            weights=tuple(map(ByteRange._make, self.streams)),
+        )
+
+    def pack(self, filters: Weights, scales: ChannelScales) -> bytes:
+        return b"".join(self.pack_scales(scales))
+
+    def pack_scales(self, scales: ChannelScales) -> list[bytes]:
+        return pack_records(len(scales.bias), scales, len(self.streams))

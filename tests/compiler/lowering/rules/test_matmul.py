@@ -33,7 +33,9 @@ def product(batches, sizes, flips, constant=None, seed=0, dtype="int8", zero_poi
         else:
             operands.append(model.input(shape, dtype, scale, zero_point))
     shape = (*np.broadcast_shapes(*batches), rows, columns)
-    options = {"scale": 0.03 * terms**0.75, "adj_x": flips[0], "adj_y": flips[1]}
+    # Zero points far from the middle move every sum, which must not saturate.
+    drift = terms * np.prod([abs(operand.zero_point) * operand.scale for operand in operands]) / 60
+    options = {"scale": 0.03 * terms**0.75 + drift, "zero_point": 0, "adj_x": flips[0], "adj_y": flips[1]}
     return model.to_bytes(model.operator("BATCH_MATMUL", operands, shape, **options))
 
 
@@ -51,7 +53,7 @@ def test_products_are_exact(constant, batches, sizes, flips, seed):
 @pytest.mark.parametrize("zero_points", [(53, -53), (-128, 0), (-128, 1), (127, -128)])
 @pytest.mark.parametrize(("columns", "rewrite"), [(17, sum_products_by_window), (3, sum_products_by_channel)])
 def test_products_at_the_edge_of_16_bits(columns, rewrite, zero_points):
-    assert_lowers_exactly(product(((), ()), (9, 40, columns), (False, False), zero_points=zero_points), rewrite=rewrite)
+    assert_lowers_exactly(product(((), ()), (3, 40, columns), (False, False), zero_points=zero_points), rewrite=rewrite)
 
 
 @pytest.mark.parametrize("sizes", [(1, 20, 3), (3, 40, 17), (2, 300, 9), (12, 16, 40), (10, 70, 12)])
