@@ -8,13 +8,14 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
-from compiler.ir.passes import FeatureMap, Kind, NpuPass, Window
-from compiler.schedule.graph.dataflow import NO_STORAGE, OFM, Dataflow
+from compiler.ir.passes import Element, FeatureMap, Kind, NpuPass, Window
+from compiler.schedule.graph.dataflow import NO_STORAGE, OFM, Dataflow, RunningPass
 from compiler.schedule.graph.geometry import Geometry, pass_geometry
 from compiler.schedule.graph.row_graph import (
     ORIGIN,
@@ -39,6 +40,7 @@ MOST_MEMBERS_TRIED, SHORT_CASCADE = 300_000, 4
 MOST_STRIPES = 4096  # of one pass; the commands of more would outweigh the rows saved
 # Of all passes together. Beyond this the tallest get fewer, though never fewer than the second number.
 MOST_STRIPES_IN_ALL, ALWAYS_ALLOWED_STRIPES = 1 << 15, 256
+_LONGEST_VECTOR = 16
 _NO_LEAD = np.zeros((2, 2, 2), dtype=np.int64)
 _NOT_ROLLING, _ONE_STRIPE = np.array([0]), np.array([1])
 
@@ -133,6 +135,7 @@ class _Finder:
         for link in self.graph.links[TOP_DOWN].tolist():
             self.links[link[STORAGE]].append(link)
         self.stripeable = [isinstance(each, NpuPass) and can_stripe(each) for each in flow.passes]
+        self.continues_run = [False, *(_are_steps_on_vectors(*pair) for pair in pairwise(flow.passes)), False]
         is_read = np.array([any(not link[WRITES] for link in links) for links in self.links], dtype=bool)
         self.can_roll: BoolArray = ~flow.exposed & is_read & (flow.dies > flow.born)
         self.pitch_bytes = [(row_bytes(storage, False), row_bytes(storage, True)) for storage in flow.storages]
@@ -155,11 +158,16 @@ class _Finder:
         return stage
 
     def striped(self, first: int, longest: int) -> Iterator[_Stage]:
-        heights, tallest = list(range(1, len(STRIPE_ROWS))), 0
-        for last in range(first, min(first + longest, len(self.flow.passes))):
-            tallest = max(tallest, int(self.graph.ofm_rows[last]))
-            if not heights or tallest == 1 or not self._can_extend(first, last):
+        """A run of steps on vectors counts as one pass, and is never cut."""
+        heights, tallest, length = list(range(1, len(STRIPE_ROWS))), 0, 0
+        if self.continues_run[first] or (longest == 1 and self.continues_run[first + 1]):
+            return
+        for last in range(first, len(self.flow.passes)):
+            tallest, length = max(tallest, int(self.graph.ofm_rows[last])), length + (not self.continues_run[last])
+            if not heights or tallest == 1 or length > longest or not self._can_extend(first, last):
                 return
+            if self.continues_run[last + 1]:
+                continue
             fitting = [height for height in heights if 1 < tallest / STRIPE_ROWS[height] <= self.most_stripes]
             self.members_tried += (last - first + 1) * max(len(fitting), 1)
             for stage, loses in self._measure(first, last, fitting) if fitting else ():
@@ -263,6 +271,18 @@ def _a_cut_is_cheaper(outputs: _Outputs, cuts: IntArray, rolling_rows: IntArray)
     crossing_bytes, buffer_bytes = outputs.size_bytes @ (before & beyond), rolling_rows * outputs.pitch_bytes
     freed_bytes = np.minimum(buffer_bytes @ before, buffer_bytes @ beyond)
     return np.asarray(((crossing_bytes > 0) & (crossing_bytes <= freed_bytes)).any(axis=1))
+
+
+def _are_steps_on_vectors(*passes: RunningPass) -> bool:
+    """Whether they work on a few 32-bit numbers for each row, as a softmax does on its sums. Such runs are long."""
+    return all(
+        isinstance(each, NpuPass)
+        and each.kind.is_elementwise
+        and each.ifm.element is each.ofm.element is Element.INT32
+        and each.ofm.shape.width == 1
+        and each.ofm.shape.depth <= _LONGEST_VECTOR
+        for each in passes
+    )
 
 
 def _all_aligned(links: list[list[int]]) -> bool:
