@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from compiler.frontends.tflite.edits import Edits
 from compiler.pipeline.provision import Parts, memory_parts
 from compiler.schedule.options import Options
 from compiler.support.errors import InputError, blamed_on
@@ -35,7 +36,7 @@ from dse.sweep.runner import RunOptions
 from dse.sweep.sources import run_of_sources, swept
 from dse.sweep.watcher import Watcher
 from dse.vela_compat.executorch import stand_in_for_vela
-from dse.vela_compat.single import DoesNotFitError, compile_single
+from dse.vela_compat.single import DoesNotFitError, compile_single, open_model
 
 __all__ = [
     "CompiledModel",
@@ -147,7 +148,8 @@ def compile_model(
     files = [config] if isinstance(config, str | os.PathLike) else config
     target = resolve_target(accelerator, system, memory_mode, files)
     chosen = Strategy(choose(strategy, Strategy, "strategy"))
-    program = compile_single(read_model(workloads[0]), target, chosen, arena_cache_bytes, Options())
+    opened = open_model(read_model(workloads[0]), Edits(), drop_float_edges=False)
+    program = compile_single(opened, target, chosen, arena_cache_bytes, Options())
     return CompiledModel(
         data=program.data,
         sram_bytes=program.step.footprint.without_runtime().sram_bytes(target.platform.mode),

@@ -26,6 +26,7 @@ from compiler.frontends.executorch import runtime
 from compiler.frontends.executorch.delegates import compiled_delegates, miscount, recorded_flags, tosa_delegates
 from compiler.frontends.source_operator import SourceOperator
 from compiler.pipeline.compiled import Needs, needs_of
+from compiler.pipeline.footprint import separate_edge_bytes
 from compiler.pipeline.results import Footprint
 from compiler.pipeline.simulate import CompiledModel, verify_compiled
 from compiler.simulator.comparison.inputs import random_inputs
@@ -118,6 +119,7 @@ class _Raw:
             constant_bytes=len(program.constants),
             command_bytes=len(program.payload),
             file_bytes=len(program.constants) + len(program.payload),
+            runtime_bytes=separate_edge_bytes(program.as_model()),
         )
         return Needs(footprint, ())
 

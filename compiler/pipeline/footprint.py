@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from compiler.formats.driver_payload import has_separate_io
+from compiler.formats.separate_io import edge_offsets
 from compiler.formats.tflite.compiled import RESIDENT_PREFIX, UNPLANNED, arena_plan, is_npu_operator
 from compiler.formats.tflite.model import TfliteModel
 from compiler.formats.tflite.writer import BUFFER_ALIGNMENT
@@ -10,7 +12,7 @@ from compiler.pipeline.results import Bank, Footprint
 from compiler.support.arithmetic import round_up
 from compiler.target.hardware import COMMAND_STREAM
 
-_PAYLOAD, _SCRATCH, _FAST_SCRATCH = 0, 2, 3  # among the inputs of an ethos-u operator
+_PAYLOAD, _SCRATCH, _FAST_SCRATCH, _EDGES = 0, 2, 3, 4  # among the inputs of an ethos-u operator
 
 
 def driver_payloads(model: TfliteModel) -> list[bytes]:
@@ -48,9 +50,19 @@ def footprint_of(model: TfliteModel, file_bytes: int, *, has_cache: bool) -> Foo
         command_bytes=sum(map(len, payloads)),
         file_bytes=file_bytes,
         output_bytes=sum(model.main.tensors[index].size_bytes for index in model.main.outputs),
-        runtime_bytes=runtime.bytes_beyond(arena_bytes),
+        runtime_bytes=runtime.bytes_beyond(arena_bytes) + separate_edge_bytes(model),
         state_is_pinned=state_bytes > 0,
         banks=_resident_banks(model),
+    )
+
+
+def separate_edge_bytes(model: TfliteModel) -> int:
+    """The buffers of the operators whose inputs and outputs have regions of their own."""
+    return sum(
+        edge_offsets(graph.tensors[index].size_bytes for index in (*each.inputs[_EDGES:], *each.outputs))[-1]
+        for graph in model.subgraphs
+        for each in filter(is_npu_operator, graph.operators)
+        if has_separate_io(graph.tensors[each.inputs[_PAYLOAD]].data or b"")
     )
 
 

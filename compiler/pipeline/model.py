@@ -13,6 +13,7 @@ from compiler.frontends.container import Container
 from compiler.frontends.executorch.delegates import NOT_COMPILED_HERE
 from compiler.frontends.source_operator import SourceOperator
 from compiler.frontends.tflite.container import open_tflite
+from compiler.frontends.tflite.edits import Edits
 from compiler.frontends.tosa.container import open_tosa
 from compiler.ir.graph import Graph
 from compiler.lowering.family import LoweringFamily
@@ -64,7 +65,7 @@ class Model:
         return self._operators[lowered]
 
 
-def load_model(data: bytes, path: str, *, must_be_compilable: bool = True) -> Model:
+def load_model(data: bytes, path: str, *, must_be_compilable: bool = True, edits: Edits | None = None) -> Model:
     """`path` only names the file in errors. A model that need not be compilable serves only to show its graph."""
     container: Container
     with blamed_on(path):
@@ -73,5 +74,5 @@ def load_model(data: bytes, path: str, *, must_be_compilable: bool = True) -> Mo
         if is_tosa(data) or (path.lower().endswith(".tosa") and data[4:8] != IDENTIFIER):
             container = open_tosa(data)
         else:
-            container = open_tflite(data, must_be_compilable=must_be_compilable)
+            container = open_tflite(data, must_be_compilable=must_be_compilable, edits=edits)
     return Model(path=path, sha256=hashlib.sha256(data).hexdigest(), container=container)

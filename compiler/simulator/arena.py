@@ -9,6 +9,7 @@ from compiler.formats.tflite.compiled import UNPLANNED, NpuOperator, arena_plan
 from compiler.formats.tflite.model import TfliteModel
 from compiler.simulator.interpreter import Place
 from compiler.simulator.memory import AddressSpace, Window
+from compiler.simulator.separate_io import SeparateBuffers, reserve_buffers
 from compiler.support.errors import InputError
 from compiler.target.hardware import Region
 
@@ -22,6 +23,7 @@ class Layout:
     cache: Window
     internal: Window  # the NPU's own memory
     tensors: dict[Place, Window]  # all but the constants that only the CPU reads
+    separate: dict[Place, SeparateBuffers]  # by operator
 
 
 def lay_out(model: TfliteModel, operators: Sequence[NpuOperator], internal_bytes: int) -> Layout:
@@ -47,6 +49,11 @@ def lay_out(model: TfliteModel, operators: Sequence[NpuOperator], internal_bytes
     tensors = {place: arena.part(offset, sizes[place]) for place, offset in offsets.items()}
     tensors |= {place: cache.part(0, sizes[place]) for place in caches}
     tensors |= {place: space.reserve(size_bytes) for place, size_bytes in sizes.items() if place not in tensors}
+    separate = {
+        (each.subgraph, each.index): reserve_buffers(space, each, model.subgraphs[each.subgraph])
+        for each in operators
+        if each.has_separate_io
+    }
     if space.size_bytes > _MOST_BYTES:
         raise InputError(f"the model's memories add up to {space.size_bytes} bytes; the simulator holds 2 GiB")
-    return Layout(space.size_bytes, arena, cache, internal, tensors)
+    return Layout(space.size_bytes, arena, cache, internal, tensors, separate)

@@ -138,6 +138,8 @@ class Runtime(Interpreter):
         for index in island.inputs:
             self._kept_values((number, index), f"operator {label} (ethos-u)")
         regions = {region: self._layout.tensors[number, index] for region, index in enumerate(island.regions)}
+        if separate := self._layout.separate.get((number, island.index)):
+            regions = separate.load(self._memory, self._layout.tensors)
         observers = () if number else self.observers
         accelerator = island.accelerator
         npu = self._factories[accelerator](
@@ -146,6 +148,8 @@ class Runtime(Interpreter):
         faults = self._driver_faults(island) + npu.run(self._executions[accelerator].decode_commands(island.words))
         if not npu.reached_stop:
             raise SimulationError([*self._faults, *(replace(fault, operator=label) for fault in faults)])
+        if separate:
+            separate.store(self._memory, self._layout.tensors)
         faults += self._overwritten_banks(island)
         state = [index for index in island.inputs if self._tensor((number, index)).is_variable]
         for index in (*island.outputs, *state):

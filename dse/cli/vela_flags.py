@@ -20,19 +20,14 @@ _IGNORED = {
     **dict.fromkeys(("--debug-force-regor", "--debug-force-legacy-core"), "it chooses one of Vela's two cores"),
     "--recursion-limit": "it sets a limit inside Vela",
     "--hillclimb-max-iterations": "it sets a limit inside Vela",
-    "--cop-format": "COP1 is the format that is written",
 }
 _REFUSED = {
-    "--enable-debug-db": "no debug database is written; --verbose-performance gives cycles by source operator",
-    "--ignore-ops": "operators cannot be sent to the CPU by name",
-    "--force-symmetric-int-weights": "it would change what the model computes",
-    "--separate-io-regions": "inputs and outputs are always in the arena",
     "--experimental-softmax-int16-neg-exp-range": "softmax always matches the reference kernel",
     **dict.fromkeys(("--list-config-files", "--list-configs"), "use `ethosu-dse list systems [--config FILE]`"),
     "--api-version": "Vela's Python interface is not provided; use --version",
 }
 _SECOND_SPELLINGS = ("--accelerator", "--system", "--optimize")  # ours, which must not make `--opt` unclear
-_WITH_A_VALUE = ("--recursion-limit", "--hillclimb-max-iterations", "--cop-format")
+_WITH_A_VALUE = ("--recursion-limit", "--hillclimb-max-iterations")
 
 
 def without_unused_flags(own_flags: Sequence[str], arguments: Sequence[str]) -> list[str]:
@@ -66,7 +61,5 @@ def _note_on(flag: str, value: str | None, rest: Iterator[str]) -> str:
     if flag in _REFUSED:
         raise InputError(f"{flag} is not supported: {_REFUSED[flag]}")
     if flag in _WITH_A_VALUE and value is None:
-        value = next(rest, "")
-    if flag == "--cop-format" and value != "COP1":
-        raise InputError(f"--cop-format {value} is not supported: only COP1 is written")
+        next(rest, "")
     return f"{flag} is ignored: {_IGNORED[flag]}"

@@ -3,16 +3,30 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from enum import Enum, auto
+from typing import TYPE_CHECKING
 
+from compiler.frontends.tflite.edits import Edits
+from compiler.pipeline.model import Model, load_model
 from compiler.pipeline.results import Staircase, Step
 from compiler.schedule.options import Options
+from compiler.support.errors import blamed_on
 from compiler.target.resolve import Target
 from dse.designs.design import CpuWork
 from dse.designs.figures import cpu_work, latency_ms_of
 from dse.designs.picks import Need, joint_staircase, pick_within, shortfall
-from dse.engine.backend import Job, ModelFile
-from dse.engine.native import NativeBackend
+from dse.engine.backend import ModelFile
 from dse.spec.sweep import Cpu, Strategy
+
+if TYPE_CHECKING:
+    from compiler.pipeline.staircase import Compilation
+    from compiler.schedule.program import Program
+
+
+class PayloadForm(Enum):
+    COP1 = auto()
+    COP2 = auto()
+    SEPARATE_IO = auto()  # COP2, with regions of their own for inputs and outputs
 
 
 class DoesNotFitError(Exception):
@@ -32,6 +46,7 @@ class SingleProgram:
     staircase: Staircase
     step: Step
     cpu: CpuWork
+    commands: Program
     data: bytes  # the deployable .tflite file
 
     @property
@@ -55,31 +70,45 @@ def pick_step(
     return held[pick.steps[0]]
 
 
+def open_model(file: ModelFile, edits: Edits, *, drop_float_edges: bool, must_be_compilable: bool = True) -> Model:
+    model = load_model(file.data, file.path, must_be_compilable=must_be_compilable, edits=edits)
+    return model.without_float_edges() if drop_float_edges else model
+
+
+def compile_and_pick(
+    model: Model, target: Target, strategy: Strategy, budget_bytes: int | None, options: Options
+) -> tuple[Compilation, int]:
+    """With no budget, that of the target's memory mode holds, if it has one. Raises DoesNotFitError."""
+    from compiler.pipeline.staircase import compile_staircase
+
+    compilation = compile_staircase(model, target.hardware, options)
+    budget_bytes = target.arena_cache_size if budget_bytes is None else budget_bytes
+    return compilation, pick_step(compilation.staircase, budget_bytes, strategy, target.sram_limit_bytes)
+
+
 def compile_single(
-    model: ModelFile,
+    model: Model,
     target: Target,
     strategy: Strategy,
     budget_bytes: int | None,
     options: Options,
-    *,
-    drop_float_edges: bool = False,
+    form: PayloadForm = PayloadForm.COP1,
 ) -> SingleProgram:
-    """With no budget, that of the target's memory mode holds, if it has one. Raises DoesNotFitError."""
-    job = Job(
-        model_sha256=model.sha256,
-        drop_float_edges=drop_float_edges,
-        accelerator=target.accelerator.name,
-        platform=target.platform,
-        options=options,
-    )
-    compiled = NativeBackend().compile(job, model)
-    budget_bytes = target.arena_cache_size if budget_bytes is None else budget_bytes
-    index = pick_step(compiled.staircase, budget_bytes, strategy, target.sram_limit_bytes)
+    compilation, index = compile_and_pick(model, target, strategy, budget_bytes, options)
+    staircase = compilation.staircase
+    if form is PayloadForm.COP1:
+        data, commands, step = compilation.export(index), compilation.programs[index], staircase.steps[index]
+    else:
+        from compiler.pipeline.second_format import export_second_format
+
+        with blamed_on(model.path):
+            data, commands, step = export_second_format(compilation, index, separate_io=form is PayloadForm.SEPARATE_IO)
     return SingleProgram(
         target=target,
-        budget_bytes=budget_bytes,
-        staircase=compiled.staircase,
-        step=compiled.staircase.steps[index],
-        cpu=cpu_work(compiled.staircase.operators, Cpu(), target.accelerator.name, target.platform),
-        data=compiled.export(index),
+        budget_bytes=target.arena_cache_size if budget_bytes is None else budget_bytes,
+        staircase=staircase,
+        step=step,
+        cpu=cpu_work(staircase.operators, Cpu(), target.accelerator.name, target.platform),
+        commands=commands,
+        data=data,
     )

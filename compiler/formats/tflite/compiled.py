@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from compiler.formats.driver_payload import unpack_payload
+from compiler.formats.driver_payload import has_separate_io, unpack_payload
 from compiler.formats.tflite.model import ABSENT, Metadata, Operator, Subgraph, Tensor, TfliteModel
 from compiler.support.errors import InputError
 from compiler.target.accelerator import Accelerator
@@ -40,6 +40,7 @@ class NpuOperator:
     outputs: tuple[int, ...]
     banks: Mapping[int, Tensor] = field(default_factory=dict, repr=False)  # the later regions that hold constants
     has_resident_commands: bool = False
+    has_separate_io: bool = False  # its inputs are copied into region 3, and its outputs out of region 4
 
 
 def bank_name(region: int, is_resident: bool) -> str:
@@ -110,4 +111,5 @@ def _npu_operator(subgraph: Subgraph, subgraph_index: int, index: int) -> NpuOpe
             and len(tensor.data or b"") >= tensor.size_bytes > 0
         },
         has_resident_commands=payload.name.startswith(RESIDENT_PREFIX),
+        has_separate_io=has_separate_io(payload.data or b""),
     )

@@ -10,6 +10,7 @@ from compiler.formats.tflite.model import TfliteModel
 from compiler.formats.tflite.reader import read_tflite
 from compiler.frontends.container import Allocate, Packaging
 from compiler.frontends.source_operator import SourceOperator
+from compiler.frontends.tflite.edits import Edits, with_kinds_on_cpu, with_symmetric_weights
 from compiler.frontends.tflite.importer import import_tflite
 from compiler.frontends.tflite.operators import operators_of_other_subgraphs, source_operator
 from compiler.frontends.tflite.packaging import MicroPackaging
@@ -26,6 +27,7 @@ from compiler.target.hardware import Hardware
 class TfliteContainer:
     model: TfliteModel
     main: Graph = field(compare=False)
+    cpu_kinds: frozenset[str] = frozenset()
 
     def graph(self, family: LoweringFamily) -> Graph:
         return self.main
@@ -37,19 +39,24 @@ class TfliteContainer:
 
     def without_float_edges(self) -> TfliteContainer:
         model = without_float_edges(self.model)
-        return self if model is self.model else TfliteContainer(model, import_tflite(model))
+        return self if model is self.model else _imported(model, self.cpu_kinds)
 
     def packaging(self, lowered: Lowered, hardware: Hardware, allocate: Allocate) -> Packaging:
         return MicroPackaging(self.model, lowered, hardware, allocate)
 
 
-def open_tflite(data: bytes, *, must_be_compilable: bool = True) -> TfliteContainer:
+def open_tflite(data: bytes, *, must_be_compilable: bool = True, edits: Edits | None = None) -> TfliteContainer:
     model = read_tflite(data)
     _refuse_compiled(model)
-    graph = import_tflite(model)
+    edits = edits or Edits()
+    container = _imported(with_symmetric_weights(model) if edits.symmetric_weights else model, edits.cpu_kinds)
     if must_be_compilable:
-        _refuse_unusable(graph)
-    return TfliteContainer(model, graph)
+        _refuse_unusable(container.main)
+    return container
+
+
+def _imported(model: TfliteModel, cpu_kinds: frozenset[str]) -> TfliteContainer:
+    return TfliteContainer(model, with_kinds_on_cpu(import_tflite(model), cpu_kinds), cpu_kinds)
 
 
 def _refuse_compiled(source: TfliteModel) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from compiler.schedule.options import Allocator, Options
 from compiler.support.errors import InputError, blamed_on
@@ -15,6 +16,10 @@ from dse.cli.target_flags import add_target, target_of
 from dse.cli.vela_flags import without_unused_flags
 from dse.cli.version import print_version
 from dse.report.console import note, printable
+
+if TYPE_CHECKING:
+    from compiler.frontends.tflite.edits import Edits
+    from dse.vela_compat.single import PayloadForm
 
 _MAX_ALIGNMENT_BYTES = 1 << 16
 _PHASES = ("graph", "passes", "schedule", "commands")
@@ -57,6 +62,11 @@ def add_arguments(parser: Parser) -> None:
     switch("--forbid-cpu-fallback", help="Fail if any operator stays on the CPU.")
     add("--output-dir", type=Path, default=Path("output"), metavar="DIR", help="Default: output.")
     add("--output-format", default="tflite", metavar="tflite|raw", help="Default: tflite.")
+    add("--cop-format", default="COP1", metavar="COP1|COP2", help="COP1, the default, or COP2 for Linux's driver.")
+    switch("--separate-io-regions", help="Put inputs and outputs in regions 3 and 4. Needs COP2.")
+    add("--ignore-ops", action="append", default=[], metavar="OP[,OP...]", help="Leave these operators on the CPU.")
+    switch("--force-symmetric-int-weights", help="Take the zero points of signed weights for 0. Results change.")
+    switch("--enable-debug-db", help="Write NAME_debug.xml, which ties commands to operators.")
     switch("--show-cpu-operations", help="List each CPU operator with its reason.")
     switch("--verbose-performance", "--verbose-all", help="Print each layer, and write NAME_per-layer.csv.")
     add("--dump", metavar="PHASE", help="Print the graph, passes, schedule or commands, and write no file.")
@@ -77,7 +87,7 @@ def _compile(given: Namespace) -> ExitStatus:
     from dse.spec.workloads import workloads_of
     from dse.vela_compat.dump import dump_phase
     from dse.vela_compat.render.output import summary_lines, write_files
-    from dse.vela_compat.single import DoesNotFitError, compile_single
+    from dse.vela_compat.single import DoesNotFitError, compile_single, open_model
 
     workloads = workloads_of(given.models)
     if len(workloads) != 1:
@@ -86,15 +96,18 @@ def _compile(given: Namespace) -> ExitStatus:
     strategy = Strategy(choose(given.optimise, Strategy, "--optimise"))
     raw = choose(given.output_format, ("tflite", "raw"), "--output-format") == "raw"
     phase = None if given.dump is None else choose(given.dump, _PHASES, "--dump")
-    target, model = target_of(given), read_model(workloads[0])
+    target, form, file = target_of(given), _payload_form(given), read_model(workloads[0])
+    model = open_model(
+        file, _edits(given), drop_float_edges=given.drop_float_edges, must_be_compilable=phase != "graph"
+    )
     request = (model, target, strategy, budget_bytes, options)
     try:
         if phase is not None:
             if given.forbid_cpu_fallback:
                 note("--forbid-cpu-fallback is ignored: --dump only prints")
-            print(printable(dump_phase(phase, *request, drop_float_edges=given.drop_float_edges)))
+            print(printable(dump_phase(phase, *request)))
             return ExitStatus.DONE
-        program = compile_single(*request, drop_float_edges=given.drop_float_edges)
+        program = compile_single(*request, form)
     except DoesNotFitError as error:
         note(f"{model.path}: does not fit: {error}", "error")
         return ExitStatus.CHECK_FAILED
@@ -103,7 +116,9 @@ def _compile(given: Namespace) -> ExitStatus:
     if given.forbid_cpu_fallback and program.cpu.operators:
         note(f"{model.path}: operators stay on the CPU, which --forbid-cpu-fallback forbids", "error")
         return ExitStatus.CHECK_FAILED
-    path = write_files(program, workloads[0].name, given.output_dir, raw=raw, per_layer=per_layer)
+    path = write_files(
+        program, workloads[0].name, given.output_dir, raw=raw, per_layer=per_layer, debug_db=given.enable_debug_db
+    )
     print(printable(f"Wrote {path}{' (synthetic weights)' * workloads[0].is_synthetic}"))
     return ExitStatus.DONE
 
@@ -119,6 +134,23 @@ def _options(given: Namespace) -> Options:
         max_block_dependency=given.max_block_dependency,
         cpu_tensor_alignment_bytes=_checked_alignment(given.cpu_tensor_alignment),
     )
+
+
+def _edits(given: Namespace) -> Edits:
+    from compiler.frontends.tflite.edits import Edits, operator_kinds
+
+    names = (name for listed in given.ignore_ops for name in listed.split(",") if name.strip())
+    with blamed_on("--ignore-ops"):
+        return Edits(cpu_kinds=operator_kinds(names), symmetric_weights=given.force_symmetric_int_weights)
+
+
+def _payload_form(given: Namespace) -> PayloadForm:
+    from dse.vela_compat.single import PayloadForm
+
+    form = PayloadForm[choose(given.cop_format, ("COP1", "COP2"), "--cop-format")]
+    if given.separate_io_regions and form is PayloadForm.COP1:
+        raise InputError("needs --cop-format COP2", "--separate-io-regions")
+    return PayloadForm.SEPARATE_IO if given.separate_io_regions else form
 
 
 def _budget_bytes(text: str | None) -> int | None:

@@ -18,7 +18,9 @@ from dse.vela_compat.render.tables import PER_LAYER_COLUMNS, per_layer_rows, sum
 from dse.vela_compat.single import SingleProgram
 
 
-def write_files(program: SingleProgram, network: str, folder: Path, *, raw: bool, per_layer: bool) -> Path:
+def write_files(
+    program: SingleProgram, network: str, folder: Path, *, raw: bool, per_layer: bool, debug_db: bool
+) -> Path:
     """Gives the path of the compiled model."""
     data = raw_output(program.data, network) if raw else program.data
     folder.mkdir(parents=True, exist_ok=True)
@@ -30,6 +32,10 @@ def write_files(program: SingleProgram, network: str, folder: Path, *, raw: bool
     if per_layer:
         with replacing(folder / f"{network}_per-layer.csv") as file:
             write_csv(file, PER_LAYER_COLUMNS, per_layer_rows(program))
+    if debug_db:
+        from dse.vela_compat.render.debug_db import debug_database
+
+        write_atomically(folder / f"{network}_debug.xml", debug_database(program, network))
     return path
 
 

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from compiler.formats.tflite.compiled import arena_plan, is_npu_operator, npu_operators
+from compiler.formats.separate_io import INPUT_REGION, OUTPUT_REGION, edge_offsets
+from compiler.formats.tflite.compiled import NpuOperator, arena_plan, is_npu_operator, npu_operators
 from compiler.formats.tflite.model import Subgraph, Tensor
 from compiler.formats.tflite.reader import read_tflite
 from compiler.pipeline.footprint import driver_payloads
@@ -51,9 +52,27 @@ def raw_output(compiled: bytes, path: str) -> bytes:
     variables = [index for index, tensor in enumerate(graph.tensors) if tensor.is_variable]
     for role, indices in (("input", graph.inputs), ("output", graph.outputs), ("variable", variables)):
         arrays |= _tensor_arrays(role, graph, indices, offsets)
+    if island.has_separate_io:
+        arrays |= _separate_places(graph, island, offsets, path)
     file = io.BytesIO()
     np.savez(file, **arrays)
     return file.getvalue()
+
+
+def _separate_places(graph: Subgraph, island: NpuOperator, offsets: Sequence[int], path: str) -> dict[str, Any]:
+    """A tensor is known by its place in the arena, which a second shape of it shares. Unused inputs come last."""
+    if not {offsets[index] for index in graph.outputs} <= {offsets[index] for index in island.outputs}:
+        raise InputError("with separate regions, raw output cannot hold an output that is also an input", path)
+    arrays: dict[str, Any] = {}
+    for role, region, listed, indices in (
+        ("input", INPUT_REGION, island.inputs, graph.inputs),
+        ("output", OUTPUT_REGION, island.outputs, graph.outputs),
+    ):
+        sizes = {offsets[index]: graph.tensors[index].size_bytes for index in (*listed, *indices)}
+        moved = dict(zip(sizes, edge_offsets(sizes.values()), strict=False))
+        arrays[f"{role}_region"] = [region] * len(indices)
+        arrays[f"{role}_offset"] = [moved[offsets[index]] for index in indices]
+    return arrays
 
 
 def _tensor_arrays(role: str, graph: Subgraph, indices: Sequence[int], offsets: Sequence[int]) -> dict[str, Any]:

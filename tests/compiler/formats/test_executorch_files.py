@@ -27,7 +27,7 @@ def raw_arrays():
     [program] = compiled_delegates(read_pte(exported("residual_16x8_u55")))
     arrays = {"cmd_data": program.payload, "weight_data": program.constants, "weight_region": 0, "scratch_region": 1}
     arrays |= {"scratch_shape": [program.scratch_bytes], "scratch_fast_shape": [0]}
-    for role, [(tensor, offset)] in (("input", program.inputs), ("output", program.outputs)):
+    for role, [(tensor, offset, _)] in (("input", program.inputs), ("output", program.outputs)):
         columns = {"shape": tensor.shape, "elem_size": 2, "offset": offset, "region": 1}
         arrays |= {f"{role}_{name}": [value] for name, value in columns.items()}
     return arrays
@@ -101,7 +101,7 @@ def test_no_pickle_is_opened(tmp_path):
     ("change", "cause"),
     [
         ({"input_offset": [1 << 20]}, "outside the"),
-        ({"output_region": [4]}, "separate-io-regions"),
+        ({"output_region": [4]}, "lies in region 4"),
         ({"input_elem_size": [3]}, "elements of 3 bytes"),
         ({"scratch_shape": [1 << 40]}, "a region of"),
         ({"input_offset": [0, 0]}, "differ on the number of inputs"),

@@ -129,14 +129,14 @@ def test_cpu_tensors_are_aligned_as_asked():
 
 def test_flags_that_change_no_file_are_accepted_with_a_note():
     status, _, err = cli("compile", "--recursion-limit", 4000, "--timing", "model.tflite", "--cop-format=COP1")
-    assert (status, err.count("is ignored")) == (0, 3)
+    assert (status, err.count("is ignored")) == (0, 2)
 
 
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        (["--ignore-ops", "ADD"], "--ignore-ops is not supported"),
-        (["--cop-format", "COP2"], "only COP1"),
+        (["--ignore-ops", "ADD,SOFTMAXX"], "did you mean SOFTMAX"),
+        (["--separate-io-regions"], "needs --cop-format COP2"),
         (["--optimse", "Size"], "did you mean --optimise"),
         (["--cpu-tensor-alignment", "24"], "power of two"),
         (["--arena-cache-size", "1,000"], "ambiguous"),
