@@ -45,6 +45,7 @@ class NamedMemory:
     latency: Delay  # of a read
     burst_bytes: int  # a shorter transfer costs a whole one
     reads_in_flight: int | None = None  # None for as many as the driver allows
+    longest_burst_bytes: int | None = None  # of one transaction; None for 8 beats
     # None for those of its kind, in the spec's technology.
     pj_per_byte: float | None = None
     standby_mw: float | None = None
@@ -61,6 +62,7 @@ class NamedMemory:
             write_latency_cycles=tidy(latency_cycles * _WRITE_TO_READ_LATENCY * is_written),
             max_reads=min(self.reads_in_flight or bus.max_reads, bus.max_reads),
             max_writes=bus.max_writes if is_written else 1,
+            longest_burst_bytes=self.longest_burst_bytes,
         )
 
 

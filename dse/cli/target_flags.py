@@ -19,6 +19,10 @@ def add_config(parser: Parser) -> None:
     parser.add_repeatable("--config", type=Path, metavar="FILE", help="A vela.ini with more systems and memory modes.")
 
 
+def add_chip_files(parser: Parser) -> None:
+    parser.add_repeatable("--chips", type=Path, metavar="FILE", help="A YAML file with chips of your own.")
+
+
 def add_system(parser: Parser) -> None:
     add_config(parser)
     parser.add_argument(

@@ -15,7 +15,7 @@ from dse.engine.engine import CompilerJob, Engine, Result
 from dse.runs.jobs import can_have_banks, compiler_job_for, with_resident_weights
 from dse.runs.requests import FASTEST, SMALLEST, Requests, with_request
 from dse.spec.sweep import Spec
-from dse.spec.variants import Variant
+from dse.spec.variants import Variant, listed_budgets_bytes
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,9 +87,8 @@ class Evaluator:
         ]
 
     def _picked(self, variant: Variant, assembly: Assembly) -> list[Design]:
-        budgets = self.spec.space["sram"]
-        if budgets == (None,) and assembly.auto_budgets_bytes:
-            budgets = tuple(assembly.auto_budgets_bytes[: 1 if variant.why_too_small else None])
+        budgets: Sequence[int | None] = listed_budgets_bytes(self.spec, variant)
+        budgets = budgets or assembly.auto_budgets_bytes[: 1 if variant.why_too_small else None] or [None]
         return [assembly.design(budget, strategy) for budget in budgets for strategy in self.spec.space["strategy"]]
 
     def _gather(

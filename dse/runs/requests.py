@@ -11,7 +11,7 @@ from dse.engine.backend import Request
 from dse.engine.engine import CompilerJob, Result
 from dse.engine.record import Status
 from dse.spec.sweep import Spec, Strategy
-from dse.spec.variants import Variant
+from dse.spec.variants import Variant, listed_budgets_bytes
 
 SMALLEST = Request("Size", 0)
 FASTEST = Request("Performance", None)
@@ -32,7 +32,7 @@ class Requests:
         self._ends = ends
         self._smallest = Assembly(spec, variant, [[smallest] for smallest, _ in ends])
         self._fastest = Assembly(spec, variant, [[fastest] for _, fastest in ends])
-        self.budgets = self._auto_budgets() if spec.space["sram"] == (None,) else spec.space["sram"]
+        self.budgets = listed_budgets_bytes(spec, variant) or self._auto_budgets()
 
     def compiler_jobs(self) -> list[CompilerJob]:
         ends = [result.compiler_job for results in self._ends for result in results]

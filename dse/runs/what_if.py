@@ -37,7 +37,7 @@ def design_on(run: Run, design: Design, variant: Variant) -> Design:
 
 
 def _designs(run: Run, engine: Engine, variant: Variant, budget_bytes: int | None, strategy: Strategy) -> list[Design]:
-    spec = replace(run.spec, space={**run.spec.space, "sram": (budget_bytes,), "strategy": (strategy,)})
+    spec = replace(run.spec, space={**run.spec.space, "sram": (budget_bytes,), "strategy": (strategy,)}, chips={})
     return dict(Evaluator(spec, run.models, engine).designs([variant]))[variant]
 
 

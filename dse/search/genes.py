@@ -23,7 +23,7 @@ class Genes:
         self.distributions: dict[str, BaseDistribution] = {}
         for name, values in spec.space.items():
             keys = values
-            if name == "accelerator":
+            if name == "accelerator" and not spec.chips:
                 keys = tuple((ACCELERATORS[value].macs, value) for value in values)
             elif name == "sram" and values == (None,):
                 keys = tuple(range(spec.steps))

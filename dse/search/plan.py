@@ -25,7 +25,7 @@ class Plan:
 def plan_search(spec: Spec) -> Plan:
     """The grid spends one trial on a variant, so `auto` takes it whenever the budget covers every variant."""
     search, variants = spec.search, count_variants(spec)
-    budgets = spec.steps if spec.space["sram"] == (None,) else len(spec.space["sram"])
+    budgets = spec.steps if spec.has_auto_sram else len(spec.space["sram"])
     sampler = search.sampler
     trials = search.trials or (variants if sampler is Sampler.GRID else max(DEFAULT_TRIALS, search.variants or 0))
     most_variants = min(variants, trials, search.variants or variants)

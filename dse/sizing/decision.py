@@ -153,6 +153,8 @@ def _adjacent_positions(variant: Variant, spec: Spec) -> Iterator[Position]:
 
 
 def _adjacent_indices(axis: str, values: Sequence[Any], own: int) -> list[int]:
+    if axis == "chip" or len(values) == 1:
+        return [index for index in range(len(values)) if index != own]
     if axis == "accelerator":
         values = [(ACCELERATORS[name].macs, name) for name in values]
     elif not AXES[axis].takes_ranges:

@@ -129,6 +129,7 @@ AXES = _Axes(
         Axis("memory_mode", str, "a built-in memory mode, or one from `config`"),
         Axis("sram", _parse_sram, "the SRAM's size, or auto", BYTES.show, "sram_budget_bytes", takes_ranges=True),
         Axis("strategy", lambda text: Strategy(choose(text, Strategy, "strategy")), "which schedule to pick"),
+        Axis("chip", str, "a chip's name, or all; it fixes the NPU, the clock, the SRAM and the memories"),
         Axis("clock", HERTZ.parse, "of the NPU and its SRAM", HERTZ.show, "clock_hz", "clock", True),
         *_memory_axes(),
         Axis("bus_share", SHARE.parse, "what other masters leave", SHARE.show, "", "bus_share", True, neutral=1.0),

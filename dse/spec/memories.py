@@ -11,6 +11,7 @@ from compiler.support import units
 from compiler.support.errors import InputError
 from compiler.support.text import choose, quoted
 from compiler.target.named_memory import DeviceKind, NamedMemory, typical_memory
+from compiler.target.vela_ini.settings import KEYS, Part
 from dse.spec.metrics import BYTES, BYTES_PER_SECOND, MILLIWATTS, SQUARE_MM
 
 _LONGEST_BURST_BYTES = 4096  # no AXI transaction crosses such a boundary
@@ -47,6 +48,9 @@ FIGURES = {
     "burst": Figure("burst_bytes", _parse_burst, BYTES.show, "_bytes", "A shorter read costs as much as this."),
     "reads_in_flight": Figure(
         "reads_in_flight", units.parse_count, str, "", "Default: the most that the NPU asks for."
+    ),
+    "longest_burst": Figure(
+        "longest_burst_bytes", KEYS[Part.SYSTEM]["Dram_max_burst"], BYTES.show, "_bytes", "Default: 8 beats."
     ),
     "pj_per_byte": Figure("pj_per_byte", _parse_energy, "{:g}".format, "", "The energy of a read or a write."),
     "standby": Figure("standby_mw", MILLIWATTS.parse, MILLIWATTS.show, "_mw", "The power that it always draws."),

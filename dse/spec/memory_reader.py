@@ -71,6 +71,7 @@ def read_weights_in(walker: Walker, node: Node | None, names: Collection[str]) -
     for item in walker.items(node):
         with walker.at(item, "weights_in"):
             if not names:
-                raise InputError(f"unknown memory {quoted(text_of(item))}; the spec has no `memories`")
+                why = "the spec has no `memories`, nor chips that all have it"
+                raise InputError(f"unknown memory {quoted(text_of(item))}; {why}")
             chosen += [choose(part.strip(), names, "memory") for part in text_of(item).split("+")]
     return tuple(dict.fromkeys(chosen))

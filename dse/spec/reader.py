@@ -17,6 +17,9 @@ from compiler.support.text import choose, folded, read_text
 from compiler.target.catalogue import Catalogue, catalogue_of, is_arm_file
 from dse.spec.application import read_chains, read_headroom
 from dse.spec.axes import AXES, AXIS_ALIASES, parse_switch
+from dse.spec.chips.chip import common_memories
+from dse.spec.chips.reader import read_chips, with_shipping_chips
+from dse.spec.chips.space import FIXED
 from dse.spec.document import Walker, compose, nodes_of, text_of
 from dse.spec.memories import by_memory
 from dse.spec.memory_reader import read_memories, refuse_replaced_axes
@@ -29,7 +32,7 @@ from dse.spec.variants import resources_of, variant_axes, variant_of
 from dse.spec.workloads import WORKLOAD_KEYS, read_workloads, workloads_of
 
 SPEC_KEYS = (
-    *("name", "workloads", "config", "sram_reserve", "space", "objectives", "constraints", "search"),
+    *("name", "workloads", "config", "chips", "sram_reserve", "space", "objectives", "constraints", "search"),
     *("cpu", "steps", "compile_timeout", "weights", "technology", "together", "runtime", "chains", "headroom"),
     *("memories", "pick_for"),
 )
@@ -62,9 +65,16 @@ def _spec_of(root: Node, path: str, models: Sequence[str], saved_configs: Mappin
     fields = walker.pairs(root, "spec", _top_key)
     files = Files(Path(path).parent, is_saved=saved_configs is not None)
     config_texts, catalogue = _read_configs(walker, fields.get("config"), files, saved_configs)
+    errors_before = len(walker.errors)
+    known = with_shipping_chips(read_chips(walker, fields.get("chips"), catalogue, files))
+    space = read_space(walker, fields.get("space"), catalogue, files, None if walker.errors[errors_before:] else known)
+    chips = {name: known[name] for name in space.get("chip", ())}
     memories = read_memories(walker, fields.get("memories"), files)
     refuse_replaced_axes(walker, fields.get("space"), memories)
-    workloads = _workloads(walker, root, fields.get("workloads"), files, models, list(by_memory(memories)))
+    if memories and "chip" in space:
+        walker.fail(fields["memories"], f"memories: {FIXED}")
+    memory_names = list(by_memory(memories)) or common_memories(list(chips.values()))
+    workloads = _workloads(walker, root, fields.get("workloads"), files, models, memory_names)
     spec = Spec(
         name=walker.value(fields, "name", checked_name, Path(path).stem),
         path=path,
@@ -74,7 +84,8 @@ def _spec_of(root: Node, path: str, models: Sequence[str], saved_configs: Mappin
         pick_for=walker.value(fields, "pick_for", _parse_pick_for, PickFor.REQUIREMENTS),
         config_texts=config_texts,
         catalogue=catalogue or catalogue_of(()),
-        space=read_space(walker, fields.get("space"), catalogue, files),
+        space=space,
+        chips=chips,
         objectives=tuple(dict.fromkeys(walker.values(fields.get("objectives"), "objectives", metric_named))),
         constraints=tuple(_read_constraints(walker, fields.get("constraints"))),
         weights=_read_weights(walker, fields.get("weights")),
@@ -211,7 +222,9 @@ def _read_cpu(walker: Walker, node: Node | None) -> Cpu:
 
 
 def _default_objectives(spec: Spec) -> tuple[str, ...]:
-    """Latency, SRAM, and each other hardware resource that the space varies."""
+    """Latency, SRAM, and each other hardware resource that the space varies. Chips differ in all at once."""
+    if spec.chips:
+        return ("latency", "area")
     axes = variant_axes(spec)
     varied = [AXES[name].resource for name, values in axes.items() if len(values) > 1]
     for figures in by_memory(axes).values():

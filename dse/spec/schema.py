@@ -12,12 +12,14 @@ from compiler.target.named_memory import DeviceKind
 from compiler.target.vela_ini.settings import Part
 from dse.spec.application import HEADROOM_KEYS
 from dse.spec.axes import ACCELERATOR_NAMES, AXES, AXIS_ALIASES, SWITCHES, Axis
+from dse.spec.chips.chip import ALL_CHIPS
+from dse.spec.chips.reader import CHIP_KEYS, REQUIRED_KEYS, shipping_chips
 from dse.spec.memories import FIGURES
 from dse.spec.metrics import METRICS
 from dse.spec.reader import MAX_STEPS
 from dse.spec.sweep import ZOO_PREFIX, PickFor, Runtime, Sampler, Strategy
 from dse.spec.technology import COEFFICIENTS
-from dse.spec.workloads import ZOO_PARAMETERS
+from dse.spec.zoo_parameters import ZOO_PARAMETERS
 from dse.zoo.catalogue import ZOO
 
 _Schema = dict[str, Any]
@@ -36,6 +38,8 @@ def schema_text() -> str:
         deadline=_said(_TEXT, "From the first one's request to the last one's end."),
     )
     headroom = _mapping(**dict.fromkeys(HEADROOM_KEYS, _said(_QUANTITY, "Such as 20%.")))
+    chip = _mapping(**{key: {"type": "object"} if key == "memories" else _QUANTITY for key in CHIP_KEYS})
+    chips = {"type": "object", "additionalProperties": chip | {"required": list(REQUIRED_KEYS)}}
     schema = _mapping(
         name=_said(_TEXT, "Results go to results/NAME. Default: this file's stem."),
         workloads=_said(_one_or_more(_workload()), "The models, which share one NPU and one SRAM."),
@@ -43,6 +47,7 @@ def schema_text() -> str:
         headroom=_said({"anyOf": [_QUANTITY, headroom]}, "Growth that the requirements allow. Default: 20% of time."),
         pick_for=_said({"enum": list(PickFor)}, "What decides where workloads compete for SRAM."),
         config=_said(_one_or_more(_TEXT), "More vela.ini files."),
+        chips=_said(_one_or_more({"anyOf": [_TEXT, chips]}), "Chips of your own, or files of them."),
         sram_reserve=_said(_QUANTITY, "SRAM kept for the application: its stack and its buffers."),
         together=_said(_SWITCH, "If false, each workload has the whole chip to itself."),
         runtime=_said({"enum": list(Runtime)}, "Whose own bytes count in the budgets. Default: by the format."),
@@ -104,7 +109,7 @@ def _workload() -> _Schema:
         after=_said(_TEXT, "The workload whose end asks for this one, in place of a rate."),
         probability=_said(_QUANTITY, "The share of those ends that do, such as 2%."),
         interruptible=_said(_SWITCH, "If true, it is cut into pieces, between which more urgent workloads run."),
-        **dict.fromkeys(ZOO_PARAMETERS, _said({"type": "number"}, "For zoo models.")),
+        **dict.fromkeys(ZOO_PARAMETERS, _said({"$ref": "#/definitions/quantities"}, "For zoo models.")),
     )
     return {"anyOf": [model, described]}
 
@@ -123,6 +128,7 @@ def _axis(axis: Axis) -> _Schema:
     named: dict[str, _Schema] = {
         "compiler": {"anyOf": [{"enum": ["native", "vela"]}, {"type": "object", "additionalProperties": _TEXT}]},
         "accelerator": _suggesting(ACCELERATOR_NAMES),
+        "chip": _suggesting([ALL_CHIPS, *shipping_chips()]),
         "system": _suggesting(catalogue.names(Part.SYSTEM)),
         "memory_mode": _suggesting(catalogue.names(Part.MODE)),
         "strategy": _suggesting(Strategy),

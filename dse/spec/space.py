@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from compiler.support.units import Delay, parse_count, refuse_missing_units, tid
 from compiler.target.catalogue import INTERNAL_DEFAULT, Catalogue
 from compiler.target.vela_ini.settings import Part
 from dse.spec.axes import AXES, AXIS_ALIASES, DEFAULT_SPACE, Axis
+from dse.spec.chips.chip import Chip
+from dse.spec.chips.space import FREE_AXES, chip_axes
 from dse.spec.document import Walker, text_of
 from dse.spec.paths import Files, checked_name
 from dse.spec.sweep import Compiler
@@ -26,11 +29,14 @@ _SECTION_AXES = {"system": Part.SYSTEM, "memory_mode": Part.MODE}
 
 
 def read_space(
-    walker: Walker, node: Node | None, catalogue: Catalogue | None, files: Files
+    walker: Walker, node: Node | None, catalogue: Catalogue | None, files: Files, chips: Mapping[str, Chip] | None
 ) -> dict[str, tuple[Any, ...]]:
     """With no catalogue, because a vela.ini was wrong, the names of sections go unchecked."""
-    space = dict(DEFAULT_SPACE)
-    for name, axis_node in walker.fields(node, "space", AXES, AXIS_ALIASES).items():
+    space, fields = dict(DEFAULT_SPACE), walker.fields(node, "space", AXES, AXIS_ALIASES)
+    if "chip" in fields:
+        space |= chip_axes(walker, fields, chips)
+        fields = {name: each for name, each in fields.items() if name in FREE_AXES and name != "chip"}
+    for name, axis_node in fields.items():
         if values := axis_values(walker, AXES[name], axis_node, catalogue, files):
             space[name] = values
     return {name: space[name] for name in AXES if name in space}

@@ -10,6 +10,7 @@ from enum import StrEnum
 from typing import Any
 
 from compiler.target.catalogue import Catalogue
+from dse.spec.chips.chip import Chip
 from dse.spec.technology import Technology
 
 ZOO_PREFIX = "zoo:"
@@ -157,6 +158,7 @@ class Spec:
     config_texts: Mapping[str, str]  # each vela.ini, by its path
     catalogue: Catalogue
     space: Mapping[str, tuple[Any, ...]]  # in the order of AXES; `sram: auto`, and a default system or mode, is (None,)
+    chips: Mapping[str, Chip]  # those of the `chip` axis, by name
     objectives: tuple[str, ...]
     constraints: tuple[Constraint, ...]
     weights: Mapping[str, float]  # by metric; empty if the spec gives none
@@ -168,3 +170,8 @@ class Spec:
     runtime: Runtime | None  # None where the workloads differ, and each has its own format's
     steps: int
     compile_timeout_s: float
+
+    @property
+    def has_auto_sram(self) -> bool:
+        """Whether the staircases give the SRAM's sizes. A chip has its own."""
+        return self.space["sram"] == (None,) and not self.chips

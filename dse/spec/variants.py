@@ -18,6 +18,7 @@ from compiler.target.platform import Platform
 from compiler.target.resolve import platform_with_notes
 from compiler.target.vela_ini.settings import KEYS, MEMORY_KINDS, SRAM_LIMIT_KEY, Part, Section
 from dse.spec.axes import PICK_AXES, SWITCHES
+from dse.spec.chips.chip import Chip
 from dse.spec.memories import FIGURES, axis_name, memories_at
 from dse.spec.sweep import Compiler, Spec
 
@@ -30,6 +31,7 @@ class Variant:
     values: Mapping[str, Any]  # by axis, with the default system and memory mode filled in
     platform: Platform | None  # what the NPU gets of it; None if no such hardware exists
     memories: tuple[NamedMemory, ...] = ()  # as `platform.memories[1:]`; empty if it has the system's one
+    chip: Chip | None = None
     why_invalid: str
     sram_limit_bytes: int | None  # no program may need more, whatever the budget
     options: Options
@@ -70,6 +72,13 @@ def variant_axes(spec: Spec) -> dict[str, tuple[Any, ...]]:
     return {name: values for name, values in spec.space.items() if name not in PICK_AXES}
 
 
+def listed_budgets_bytes(spec: Spec, variant: Variant) -> tuple[int, ...]:
+    """The SRAM's sizes, as the spec or the chip gives them. There are none under `sram: auto`."""
+    if spec.space["sram"] != (None,):
+        return spec.space["sram"]
+    return (variant.chip.sram_bytes,) if variant.chip and spec.chips else ()
+
+
 def count_variants(spec: Spec) -> int:
     return math.prod(len(values) for values in variant_axes(spec).values())
 
@@ -85,7 +94,10 @@ def variant_at(spec: Spec, position: Position) -> Variant:
 
 
 def variant_of(spec: Spec, values: Mapping[str, Any], position: Position = ()) -> Variant:
-    """The values need not lie in the spec's space."""
+    """The values need not lie in the spec's space. Where they name a chip, it gives what they leave open."""
+    chip = spec.chips.get(values.get("chip", ""))
+    if chip:
+        values = {**values, **{name: value for name, value in chip.axis_values.items() if values[name] is None}}
     accelerator = ACCELERATORS[values["accelerator"]]
     family = accelerator.family.value
     system = _section(spec, Part.SYSTEM, values["system"], values)
@@ -96,9 +108,10 @@ def variant_of(spec: Spec, values: Mapping[str, Any], position: Position = ()) -
     why_invalid = ""
     try:
         named, notes = platform_with_notes(family, system, mode)
-        memories = in_port_order(memories_at(values), named.mode)
+        memories = _memories(spec, values, chip, named.mode)
         _check_compiler(values, memories, named)
-        platform = _overridden(named, values, memories, accelerator.bus)
+        clock = {"clock": chip.clock_hz} if chip and chip.clock_hz else {}
+        platform = _overridden(named, {**clock, **values}, memories, accelerator.bus)
     except InvalidTargetError as error:
         why_invalid = str(error)
     return Variant(
@@ -106,10 +119,11 @@ def variant_of(spec: Spec, values: Mapping[str, Any], position: Position = ()) -
         values={**values, "system": system.name, "memory_mode": mode.name},
         platform=platform,
         memories=memories if platform else (),
+        chip=chip,
         why_invalid=why_invalid,
         sram_limit_bytes=_sram_limit_bytes(spec, system, mode, platform),
         options=Options(steps=spec.steps, **{key: values[key] for key in ("allocator", *SWITCHES) if key in values}),
-        notes=notes,
+        notes=(*notes, f"{chip.name}: {chip.caveat}") if chip and chip.caveat else notes,
     )
 
 
@@ -131,6 +145,17 @@ def with_figure(spec: Spec, variant: Variant, index: int, figure: str, value: An
     return replace(variant, values=values, memories=tuple(memories), platform=replace(changed, sram=platform.sram))
 
 
+def _memories(spec: Spec, values: Mapping[str, Any], chip: Chip | None, mode: MemoryMode) -> tuple[NamedMemory, ...]:
+    """Vela knows one memory behind the second port, so of a chip's it gets the one asked for, or the first."""
+    if chip is None:
+        return in_port_order(memories_at(values), mode)
+    memories = in_port_order(chip.memories, mode)
+    if values["compiler"].is_native:
+        return memories
+    asked = {name for workload in spec.workloads for name in workload.weights_in}
+    return in_port_order([memory for memory in memories if memory.name in asked], mode) or memories[:1]
+
+
 def _check_compiler(values: Mapping[str, Any], memories: Sequence[NamedMemory], platform: Platform) -> None:
     if values["compiler"].is_native or platform.external is None:
         return
@@ -143,7 +168,7 @@ def _check_compiler(values: Mapping[str, Any], memories: Sequence[NamedMemory], 
 def _sram_limit_bytes(spec: Spec, system: Section, mode: Section, platform: Platform | None) -> int | None:
     """Sizes that the spec lists take the place of a file's arena_cache_size, but never of the system's limit."""
     limits = [system.settings.get(SRAM_LIMIT_KEY)]
-    if platform and platform.mode is MemoryMode.DEDICATED_SRAM and spec.space["sram"] == (None,):
+    if platform and platform.mode is MemoryMode.DEDICATED_SRAM and spec.has_auto_sram:
         limits.append(spec.catalogue.stated_cache_bytes(system, mode))
     return min((limit for limit in limits if limit is not None), default=None)
 

@@ -3,30 +3,24 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from yaml import MappingNode, Node
 
 from compiler.support.errors import InputError
 from compiler.support.text import choose
-from compiler.support.units import parse_count, parse_frequency_hz, parse_number, parse_seconds
+from compiler.support.units import parse_frequency_hz, parse_seconds
 from dse.spec.axes import parse_switch
 from dse.spec.document import Walker, text_of
 from dse.spec.memory_reader import read_weights_in
 from dse.spec.paths import MAX_WORKLOADS, Files, checked_name
 from dse.spec.sweep import ZOO_PREFIX, Workload
 from dse.spec.triggers import parse_probability, with_trigger
+from dse.spec.zoo_parameters import ZOO_PARAMETERS, zoo_workloads
 from dse.zoo.catalogue import ZOO
 
-ZOO_PARAMETERS: dict[str, Callable[[str], float]] = {
-    "width": parse_number,
-    "input_size": parse_count,
-    "sparsity": partial(parse_number, allow_zero=True),
-    "seed": partial(parse_count, allow_zero=True),
-}
 WORKLOAD_KEYS = (
     *("model", "zoo", "name", "rate", "deadline", "preserve_inputs", "after", "probability", "interruptible"),
     "weights_in",
@@ -83,7 +77,6 @@ def _read_workload(walker: Walker, node: Node, fields: Mapping[str, Node] | None
     workload = Workload(
         name=_UNNAMED if is_verbatim else walker.value(fields, "name", checked_name, _UNNAMED),
         model="",
-        zoo_parameters={key: walker.value(fields, key, ZOO_PARAMETERS[key], 0.0) for key in given},
         rate_hz=walker.value(fields, "rate", parse_frequency_hz, None),
         deadline_s=walker.value(fields, "deadline", parse_seconds, None),
         preserve_inputs=walker.value(fields, "preserve_inputs", parse_switch, False),
@@ -93,7 +86,8 @@ def _read_workload(walker: Walker, node: Node, fields: Mapping[str, Node] | None
     if "probability" in fields and "after" not in fields:
         walker.fail(fields["probability"], "probability: needs `after`, the workload whose end asks for this one")
     if is_verbatim:
-        return [replace(workload, name=fields["name"].value, model=fields["model"].value)]
+        saved = replace(workload, name=fields["name"].value, model=fields["model"].value)
+        return zoo_workloads(walker, saved, fields, files) if given else [saved]
     if ("model" in fields) == ("zoo" in fields):
         raise InputError("each needs one `model`")
     models = _models(text_of(fields["model"]) if "model" in fields else ZOO_PREFIX + text_of(fields["zoo"]), files)
@@ -101,10 +95,8 @@ def _read_workload(walker: Walker, node: Node, fields: Mapping[str, Node] | None
         return []
     if given and any(not model.startswith(ZOO_PREFIX) for model in models):
         raise InputError(f"{given[0]} is only for zoo models")
-    for name in (model.removeprefix(ZOO_PREFIX) for model in models):
-        for key in given:
-            with walker.at(fields[key], key):
-                ZOO[name].parameters[key].parse(workload.zoo_parameters[key], f"for zoo:{name} it")
+    if given:
+        return zoo_workloads(walker, replace(workload, model=models[0]), fields, files)
     if workload.name and len(models) > 1:
         raise InputError(f"one name is given to {len(models)} files")
     return [replace(workload, model=model) for model in models]

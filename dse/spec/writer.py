@@ -28,6 +28,7 @@ def spec_document(spec: Spec) -> dict[str, Any]:
         "headroom": {kind: f"{exact_text(tidy(share * 100))}%" for kind, share in asdict(spec.headroom).items()},
         "pick_for": spec.pick_for.value,
         "config": list(spec.config_texts),
+        **_given(chips={name: chip.written for name, chip in spec.chips.items()} or None),
         "sram_reserve": spec.sram_reserve_bytes,
         "together": spec.together,
         **_given(runtime=spec.runtime and spec.runtime.value),

@@ -61,6 +61,11 @@ def _spec_of_models(sources: Sequence[str], settings: Mapping[str, Any]) -> Spec
         "workloads": [{"model": workload.model, "name": workload.name[:200]} for workload in workloads],
         **settings,
     }
+    return spec_of_flags(document)
+
+
+def spec_of_flags(document: Mapping[str, Any]) -> Spec:
+    """Its errors name no file."""
     try:
         return spec_from_document(document, _NO_FILE)
     except InputError as error:

@@ -11,7 +11,7 @@ from dse.cli.commands.run import add_means, status_of
 from dse.cli.decision_flags import add_amendments, amendments_of
 from dse.cli.parser import Parser
 from dse.cli.status import ExitStatus
-from dse.cli.target_flags import add_config
+from dse.cli.target_flags import add_chip_files, add_config
 from dse.report.console import note
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 # By the name of the axis: its flags, and what its values are.
 _AXES = {
+    "chip": (("--chip",), "NAME|all"),
     "accelerator": (("--accelerator-config", "--accelerator"), "NAME"),
     "system": (("--system-config", "--system"), "NAME"),
     "memory_mode": (("--memory-mode",), "NAME"),
@@ -36,6 +37,7 @@ def add_arguments(parser: Parser) -> None:
     parser.add_json()
     for axis, (flags, metavar) in _AXES.items():
         parser.add_repeatable(*flags, dest=axis, metavar=metavar, help="For bare models: a value to try.")
+    add_chip_files(parser)
     add_config(parser)
     parser.add_argument("--sram-reserve", metavar="SIZE", help="For bare models: SRAM kept for the runtime and stack.")
     parser.add_argument("--out", type=Path, metavar="DIR", help="A new run's folder. Default: results/NAME.")
@@ -55,7 +57,7 @@ def execute(given: Namespace) -> ExitStatus:
         return swept(spec, folder, run_options, given.command_line, ProgressDisplay(spec))
 
     space = _filled(**{axis: getattr(given, axis) for axis in _AXES})
-    settings = _filled(space=space, config=given.config, sram_reserve=given.sram_reserve)
+    settings = _filled(space=space, chips=given.chips, config=given.config, sram_reserve=given.sram_reserve)
     amendments = amendments_of(given)
     with run_of_sources(given.sources, settings, amendments, sweep) as run:
         if amendments != Amendments() and Path(given.sources[0]).is_dir():

@@ -80,6 +80,8 @@ def _unused_overrides(spec: Spec, points: Sequence[Point]) -> Iterator[str]:
 
 def _sram_remarks(spec: Spec, variant: Variant) -> Iterator[str]:
     system, mode = variant.values["system"], variant.values["memory_mode"]
+    if variant.chip and variant.usable_sram_bytes(variant.chip.sram_bytes) == variant.chip.sram_bytes:
+        return
     if variant.sram_limit_bytes is not None:
         yield f"{system}, {mode}: no program uses more than its {format_size(variant.sram_limit_bytes)} of SRAM"
     elif "arena_cache_size" in spec.catalogue.section(Part.MODE, mode).settings:
@@ -89,7 +91,7 @@ def _sram_remarks(spec: Spec, variant: Variant) -> Iterator[str]:
 def setting_remarks(spec: Spec, variants: Sequence[Variant]) -> list[str]:
     """Defaults that were assumed, and settings that have no effect."""
     remarks = [*spec.catalogue.warnings, *(note for variant in variants for note in variant.notes)]
-    if spec.space["memory_mode"] == (None,):
+    if spec.space["memory_mode"] == (None,) and not spec.chips:
         for mode in dict.fromkeys(variant.values["memory_mode"] for variant in variants):
             remarks += default_mode_notes(spec.catalogue, mode)
     remarks += (remark for variant in variants for remark in _sram_remarks(spec, variant))

@@ -151,8 +151,9 @@ def _traffic_figures(point: Point, variant: Variant) -> dict[str, int]:
 
 def write_designs(run: Run, path: Path) -> None:
     spec, axes = run.spec, axis_columns(run.spec)
-    named = dict.fromkeys([*spec.objectives, *(limit.metric for limit in spec.constraints), *_DESIGN_METRICS])
-    metrics = [name for name in named if METRICS[name].column not in axes]
+    named = [*spec.objectives, *(limit.metric for limit in spec.constraints), *_DESIGN_METRICS]
+    named += ["clock"] * bool(spec.chips)
+    metrics = [name for name in dict.fromkeys(named) if METRICS[name].column not in axes]
     header = ["design", *axes, "feasible", "rank", *(METRICS[name].column for name in metrics)]
     rows = (
         [

@@ -16,7 +16,7 @@ from dse.spec.metrics import METRICS, MICROJOULES, MILLISECONDS
 from dse.spec.sweep import Headroom, Spec
 
 _SPELLINGS = {"sram": "SRAM", "dram": "DRAM", "macs": "MACs", "cpu": "CPU", "accelerator": "NPU", "load": "NPU load"}
-_SELF_EVIDENT = ("system", "memory_mode", "strategy")
+_SELF_EVIDENT = ("chip", "system", "memory_mode", "strategy")
 _LONGEST_NAME = 44
 _LEAST_SHARE = 0.005  # less would show as 0%
 
@@ -43,11 +43,12 @@ def setting(design: Design, axis: str) -> str:
 
 
 def varied_axes(spec: Spec) -> list[str]:
-    return ["accelerator", "sram", *(name for name, values in spec.space.items() if _is_further(name, values))]
+    further = (name for name, values in spec.space.items() if _is_further(name, values))
+    return [*["chip"] * bool(spec.chips), "accelerator", "sram", *further]
 
 
 def _is_further(axis: str, values: Sequence[object]) -> bool:
-    return len(values) > 1 and axis not in ("accelerator", "sram")
+    return len(values) > 1 and axis not in ("chip", "accelerator", "sram")
 
 
 def described(design: Design, spec: Spec) -> str:

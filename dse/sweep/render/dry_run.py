@@ -52,7 +52,9 @@ def _workload(workload: Workload) -> str:
 
 
 def _values(name: str, values: Sequence[Any], variants: Sequence[Variant]) -> str:
-    if name == "sram":
+    if name == "sram" and variants[0].chip:
+        shown = list(dict.fromkeys(f"{variant.chip.sram_bytes} B" for variant in variants if variant.chip))
+    elif name == "sram":
         shown = ["auto" if size is None else f"{size} B" for size in values]
     elif values == (None,):
         shown = list(dict.fromkeys(variant.values[name] for variant in variants))
@@ -83,7 +85,7 @@ def _requirements(spec: Spec) -> Iterator[str]:
 
 def _size(spec: Spec, plan: Plan) -> Iterator[str]:
     designs, workloads = plan.variants * plan.designs_per_variant, len(spec.workloads)
-    about = "about " if spec.space["sram"] == (None,) else ""
+    about = "about " if spec.has_auto_sram else ""
     size = f"{counted(designs, 'design')}, {counted(designs * workloads, 'point')}"
     yield f"size: {counted(plan.variants, 'hardware variant')}, {about}{size}"
     staircases = counted(plan.most_variants * workloads, "staircase")

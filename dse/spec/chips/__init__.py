@@ -1,0 +1,1 @@
+"""Whole chips: those that ship, and the user's own."""
