@@ -17,7 +17,6 @@ from compiler.frontends.tflite.edits import Edits
 from compiler.pipeline.provision import Parts, memory_parts
 from compiler.schedule.options import Options
 from compiler.support.errors import InputError, blamed_on
-from compiler.support.text import choose
 from compiler.support.units import parse_size_bytes
 from compiler.target.hardware import MemoryKind
 from compiler.target.resolve import resolve_target
@@ -30,7 +29,7 @@ from dse.sizing.render.documents import axis_values, metric_values
 from dse.sizing.verdicts import verdicts_of
 from dse.spec.amend import Amendments
 from dse.spec.reader import read_spec, spec_from_document
-from dse.spec.sweep import Spec, Strategy
+from dse.spec.sweep import Spec, strategy_for_one_model
 from dse.spec.workloads import workloads_of
 from dse.sweep.runner import RunOptions
 from dse.sweep.sources import run_of_sources, swept
@@ -147,7 +146,7 @@ def compile_model(
         raise InputError(f"matches {len(workloads)} models, not one", model)
     files = [config] if isinstance(config, str | os.PathLike) else config
     target = resolve_target(accelerator, system, memory_mode, files)
-    chosen = Strategy(choose(strategy, Strategy, "strategy"))
+    chosen = strategy_for_one_model(strategy, "strategy")
     opened = open_model(read_model(workloads[0]), Edits(), drop_float_edges=False)
     program = compile_single(opened, target, chosen, arena_cache_bytes, Options())
     return CompiledModel(
@@ -165,7 +164,7 @@ def use_in_executorch(*, strategy: str | None = None, arena_cache_bytes: int | N
     The strategy and the budget hold for each delegate, and overrule the flags of the `EthosUCompileSpec`. A later call
     replaces both. Lowering then raises DoesNotFitError if the budget is too small, and InputError for other failures.
     """
-    flags = [] if strategy is None else [f"--optimise={choose(strategy, Strategy, 'strategy')}"]
+    flags = [] if strategy is None else [f"--optimise={strategy_for_one_model(strategy, 'strategy')}"]
     if arena_cache_bytes is not None:
         with blamed_on("arena_cache_bytes"):
             flags.append(f"--arena-cache-size={parse_size_bytes(str(arena_cache_bytes), allow_zero=True)}")

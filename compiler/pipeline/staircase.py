@@ -27,7 +27,7 @@ from compiler.schedule.options import Options, Store
 from compiler.schedule.problem import best_stages, pose_problem
 from compiler.schedule.program import Emitter, Program
 from compiler.schedule.schedule import Schedule
-from compiler.schedule.search.frontier import Candidate
+from compiler.schedule.search.frontier import TOLL_CYCLES_PER_BYTE, Candidate, without_tolls
 from compiler.schedule.search.residency import plain_candidates, resident_candidates
 from compiler.schedule.search.splitting import Splitter
 from compiler.schedule.stages.candidates import Stages
@@ -96,7 +96,7 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
         candidates = resident_candidates(splitter.problem, splitter.groups, candidates)
 
     builder = _Builder(splitter, package, emitter)
-    tried = [builder.build(candidate, is_smallest=candidate is candidates[0]) for candidate in candidates]
+    tried = [builder.build(without_tolls(each), is_smallest=each is candidates[0]) for each in candidates]
     built = _within_stores([entry for entry in tried if entry], problem.regions.stores)
     if not built:
         raise InputError(
@@ -104,7 +104,7 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
             model.path,
         )
 
-    built = _undominated(built, hardware.mode)
+    built = _undominated(built, hardware.mode, TOLL_CYCLES_PER_BYTE * options.frugal)
     if options.interruptible:
         built += [cut for entry in _worth_cutting(built) for cut in builder.cut(entry)]
     steps, schedules, programs, _ = zip(*built, strict=True)
@@ -182,15 +182,19 @@ def _is_deployable(schedule: Schedule, program: Program) -> bool:
     return max(regions_bytes) < _FILE_LIMIT_BYTES and all(len(words) < MAX_STREAM_WORDS for words in program.streams)
 
 
-def _undominated(built: list[_Built], mode: MemoryMode) -> list[_Built]:
-    """From the smallest up, each that is faster than all before it."""
+def _undominated(built: list[_Built], mode: MemoryMode, toll_cycles_per_byte: float) -> list[_Built]:
+    """From the smallest up, each that is faster than all before it, with the toll on its external traffic."""
 
-    def size_then_cycles(entry: _Built) -> tuple[int, int]:
-        return entry.step.footprint.without_runtime().sram_bytes(mode), entry.step.timing.cycles
+    def cycles(entry: _Built) -> float:
+        moved_bytes = sum(port.read_bytes + port.write_bytes for port in entry.step.timing.traffic[1:])
+        return entry.step.timing.cycles + toll_cycles_per_byte * moved_bytes
+
+    def size_then_cycles(entry: _Built) -> tuple[int, float]:
+        return entry.step.footprint.without_runtime().sram_bytes(mode), cycles(entry)
 
     kept: list[_Built] = []
     for entry in sorted(built, key=size_then_cycles):
-        if not kept or entry.step.timing.cycles < kept[-1].step.timing.cycles:
+        if not kept or cycles(entry) < cycles(kept[-1]):
             kept.append(entry)
     return kept
 

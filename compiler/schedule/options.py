@@ -32,4 +32,5 @@ class Options:
     max_block_dependency: int | None = None  # None for the largest that the NPU allows
     cpu_tensor_alignment_bytes: int = 16
     resident_weights: bool = False  # asks for the further steps in which SRAM holds constants for good, and no others
+    frugal: bool = False  # asks for the further steps that spend time to save external traffic, and no others
     stores: tuple[Store, ...] = ()  # the first holds the file. None at all means where the memory mode has it

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -9,8 +10,8 @@ from typing import NamedTuple
 
 from dse.designs.design import Design, Point, design_id, variant_label
 from dse.designs.figures import cpu_work, program_of, workload_metrics
-from dse.designs.needs import demands_of, needs_of
-from dse.designs.physical import physical_metrics
+from dse.designs.needs import demands_of, needs_of, rate_weight
+from dse.designs.physical import energy_uj, physical_metrics
 from dse.designs.picker import Picker
 from dse.designs.picks import Need, Pick, shortfall
 from dse.engine.engine import Result
@@ -45,6 +46,7 @@ class Assembly:
         self._unfitted = [self._point(*pair) for pair in zip(spec.workloads, results, strict=True)]
         self._steps: dict[int, list[tuple[Result, int]]] = {}  # by the index of each workload that compiled
         self._needs: dict[int, list[Need]] = {}
+        self._frugal_needs: dict[int, list[Need]] = {}  # of the last steps, which only Energy picks
         for workload, point in enumerate(self._unfitted):
             if point.status is Status.DOES_NOT_FIT:
                 assert variant.platform is not None and point.cpu is not None
@@ -54,10 +56,13 @@ class Assembly:
                     if (stairs := result.outline.staircase)
                 ]
                 self._steps[workload] = [(result, index) for result, steps in needs for index in range(len(steps))]
-                self._needs[workload] = [need for _, steps in needs for need in steps]
-                least_bytes = min(steps[0].sram_bytes for _, steps in needs)
+                plain = [steps for result, steps in needs if not result.compiler_job.job.options.frugal]
+                self._needs[workload] = [need for steps in plain for need in steps]
+                self._frugal_needs[workload] = [need for _, steps in needs[len(plain) :] for need in steps]
+                least_bytes = min(steps[0].sram_bytes for steps in plain)
                 self._unfitted[workload] = replace(point, alone_min_sram_bytes=least_bytes)
         self._failed = [point for point in self._unfitted if point.status is not Status.DOES_NOT_FIT]
+        self._energy_pickers: dict[tuple[tuple[int, ...], int], Picker] = {}
         self._fitted: dict[tuple[int, int], Point] = {}
         self._outcomes: dict[tuple[Pick | None, ...], tuple[tuple[Point, ...], Mapping[str, float]]] = {}
 
@@ -65,7 +70,9 @@ class Assembly:
     def groups(self) -> list[Group]:
         """The groups of the workloads that compiled."""
         members = [tuple(self._needs)] if self._spec.together else [(workload,) for workload in self._needs]
-        return [Group(workloads, self._picker(workloads)) for workloads in members if workloads]
+        return [
+            Group(workloads, self._picker([self._needs[at] for at in workloads])) for workloads in members if workloads
+        ]
 
     @cached_property
     def auto_budgets_bytes(self) -> list[int]:
@@ -79,7 +86,7 @@ class Assembly:
     def design(self, budget_bytes: int | None, strategy: Strategy) -> Design:
         usable_bytes = None if budget_bytes is None else self._variant.usable_sram_bytes(budget_bytes)
         picks = tuple(
-            None if usable_bytes is None else group.picker.pick(usable_bytes, strategy) for group in self.groups
+            None if budget_bytes is None else self._pick(each, budget_bytes, strategy) for each in self.groups
         )
         least_bytes = max((group.staircase[0].sram_bytes for group in self.groups), default=None)
         points, metrics = self._outcome((None,) * len(picks) if self._variant.why_too_small else picks)
@@ -111,9 +118,26 @@ class Assembly:
         """Of a workload that compiled."""
         return self._needs[workload][0]
 
-    def _picker(self, workloads: Sequence[int]) -> Picker:
+    def _pick(self, group: Group, budget_bytes: int, strategy: Strategy) -> Pick | None:
+        usable_bytes = self._variant.usable_sram_bytes(budget_bytes)
+        if strategy is not Strategy.ENERGY or usable_bytes < group.staircase[0].sram_bytes:
+            return group.picker.pick(usable_bytes, strategy)
+        # An access to a larger SRAM takes more energy. A joint search is slow, so sizes within an octave share one.
+        size_bytes = budget_bytes if len(group.workloads) == 1 else 1 << round(math.log2(max(budget_bytes, 1)))
+        if (key := (group.workloads, size_bytes)) not in self._energy_pickers:
+            self._energy_pickers[key] = self._picker([self._energy_needs(at, size_bytes) for at in group.workloads])
+        return self._energy_pickers[key].pick(usable_bytes, Strategy.PERFORMANCE)
+
+    def _energy_needs(self, workload: int, sram_bytes: int) -> list[Need]:
+        """Of all its steps, with picojoules for the cost."""
+        needs, weight = [*self._needs[workload], *self._frugal_needs[workload]], rate_weight(self._spec, workload)
+        points = (self._fitted_point(workload, step) for step in range(len(needs)))
+        energies_uj = (energy_uj(self._spec.technology, self._variant, point, sram_bytes) for point in points)
+        return [need._replace(cost=round(1e6 * uj * weight)) for need, uj in zip(needs, energies_uj, strict=True)]
+
+    def _picker(self, needs: Sequence[Sequence[Need]]) -> Picker:
         """The reserve counts as the first workload's own. With a workload missing, no requirement can be judged."""
-        first, *others = (self._needs[workload] for workload in workloads)
+        first, *others = needs
         first = [need._replace(own_bytes=need.own_bytes + self._spec.sram_reserve_bytes) for need in first]
         return Picker([first, *others], () if self._failed else demands_of(self._spec), self._spec.headroom)
 

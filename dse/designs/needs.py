@@ -38,7 +38,7 @@ _PARTS: Mapping[str, Callable[[_Option], float]] = {
 
 
 def needs_of(staircase: Staircase, spec: Spec, workload: int, platform: Platform, cpu: CpuWork) -> list[Need]:
-    mode, weight, limits = staircase.mode, _weight(spec, workload), _limits(spec)
+    mode, weight, limits = staircase.mode, rate_weight(spec, workload), _limits(spec)
     rate_hz, needs = tasks_of(spec).tasks[workload].mean_rate_hz, []
     for step in staircase.steps:
         footprint, times = (
@@ -79,7 +79,7 @@ def _limits(spec: Spec) -> list[Constraint]:
     return [limit for limit in spec.constraints if limit.metric in _PARTS and limit.is_upper_limit]
 
 
-def _weight(spec: Spec, workload: int) -> float:
+def rate_weight(spec: Spec, workload: int) -> float:
     """Its mean rate, over the lowest. A workload that runs on demand counts as the rarest."""
     rates_hz = [task.mean_rate_hz for task in tasks_of(spec).tasks]
     if spec.pick_for is PickFor.TIME or not any(rates_hz):

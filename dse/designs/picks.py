@@ -24,7 +24,7 @@ class Need(NamedTuple):
 
     shared_bytes: int  # the largest among the workloads counts
     own_bytes: int  # these add up
-    cost: int  # its cycles, weighted by how often it runs
+    cost: int  # its cycles or its energy, weighted by how often it runs
     held_bytes: int = 0  # of the shared bytes, those that it keeps at its cuts
     times: Times = Times(0.0, 0.0, 0.0)
     limited: tuple[float, ...] = ()  # its part of each figure that the spec limits

@@ -83,19 +83,20 @@ def placed(spec: Spec, variant: Variant, tenants: Sequence[Tenant]) -> Variant:
 
 
 def within_memories(spec: Spec, variant: Variant, results: list[list[Result]]) -> tuple[Variant, list[list[Result]]]:
-    """Checks the programs against the sizes of the memories. Resident steps that found no room are left out."""
+    """Checks the programs against the sizes of the memories. Further steps that found no room are left out."""
     if variant.why_too_small or not any(memory.size_bytes for memory in variant.memories):
         return variant, results
-    kept = [[each for each in own if not _is_resident_without_room(each)] for own in results]
+    kept = [[each for each in own if not _is_further_without_room(each)] for own in results]
     staircases = ([each.outline.staircase for each in own if each.outline.staircase] for own in kept)
     footprints = [[step.footprint for each in own for step in each.steps] for own in staircases if own]
     reason = _overflow(spec, variant, footprints)
     return replace(variant, why_too_small=reason) if reason else variant, kept
 
 
-def _is_resident_without_room(result: Result) -> bool:
+def _is_further_without_room(result: Result) -> bool:
     options, staircase = result.compiler_job.job.options, result.outline.staircase
-    held = staircase.steps[0].footprint.stored_bytes_by_memory() if staircase and options.resident_weights else {}
+    is_further = options.resident_weights or options.frugal
+    held = staircase.steps[0].footprint.stored_bytes_by_memory() if staircase and is_further else {}
     return any(
         store.room_bytes is not None and held.get(store.memory, 0) > store.room_bytes for store in options.stores
     )

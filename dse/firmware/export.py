@@ -113,5 +113,6 @@ def _request(run: Run, program: PickedProgram) -> tuple[Request, bool]:
     budget_bytes = program.step.footprint.arena_cache_bytes(staircase.mode)
     is_picked = pick_step(staircase, budget_bytes, Strategy.PERFORMANCE) == program.step_index
     job = program.compiler_job.job
-    is_plain = not (job.options.resident_weights or job.options.stores or job.platform.further)  # as all it makes are
+    is_further = job.options.resident_weights or job.options.frugal
+    is_plain = not (is_further or job.options.stores or job.platform.further)  # as all it makes are
     return Request(Strategy.PERFORMANCE, budget_bytes), is_picked and is_plain

@@ -12,9 +12,9 @@ from dse.designs.design import Design
 from dse.designs.placement import Tenant, allowed_memories, placed, within_memories
 from dse.engine.backend import ModelFile
 from dse.engine.engine import CompilerJob, Engine, Result
-from dse.runs.jobs import can_have_banks, compiler_job_for, with_resident_weights
+from dse.runs.jobs import can_have_banks, compiler_job_for, with_further_steps
 from dse.runs.requests import FASTEST, SMALLEST, Requests, with_request
-from dse.spec.sweep import Spec
+from dse.spec.sweep import Spec, Strategy
 from dse.spec.variants import Variant, listed_budgets_bytes
 
 
@@ -77,8 +77,13 @@ class Evaluator:
         ]
         if variant.compiler.gives_staircase:
             is_resident = variant.has_resident_weights and not variant.why_too_small
+            is_frugal = Strategy.ENERGY in self.spec.space["strategy"] and variant.platform.external is not None
             return [
-                [compiler_job, *[with_resident_weights(compiler_job)] * (is_resident and can_have_banks(model))]
+                [
+                    compiler_job,
+                    *[with_further_steps(compiler_job, "resident_weights")] * (is_resident and can_have_banks(model)),
+                    *[with_further_steps(compiler_job, "frugal")] * (is_frugal and not variant.why_too_small),
+                ]
                 for compiler_job, model in zip(compiler_jobs, models, strict=True)
             ]
         return [

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 from compiler.formats.executorch.reader import is_pte
 from compiler.schedule.options import Store
@@ -14,6 +15,7 @@ from dse.engine.engine import CompilerJob
 from dse.spec.sweep import Spec, Workload
 from dse.spec.variants import Variant
 
+FURTHER_STEPS = ("resident_weights", "frugal")  # switches of Options
 _NOMINAL_CLOCK_HZ = 1e9
 _FIRST_MEMORY = Store(1)  # behind the second port, where a memory mode has the constants
 
@@ -41,10 +43,11 @@ def compiler_job_for(
     return CompilerJob(variant.compiler, job)
 
 
-def with_resident_weights(compiler_job: CompilerJob) -> CompilerJob:
-    """The job for the further steps. The plain ones are those of a variant without resident weights."""
+def with_further_steps(compiler_job: CompilerJob, kind: str | None) -> CompilerJob:
+    """The job for one of FURTHER_STEPS, or with None for the plain steps, which all variants and strategies share."""
     job = compiler_job.job
-    return replace(compiler_job, job=replace(job, options=replace(job.options, resident_weights=True)))
+    switches: dict[str, Any] = {name: name == kind for name in FURTHER_STEPS}
+    return replace(compiler_job, job=replace(job, options=replace(job.options, **switches)))
 
 
 def can_have_banks(model: ModelFile) -> bool:

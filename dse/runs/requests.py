@@ -49,8 +49,8 @@ class Requests:
                 yield design
 
     def _tuned(self, smallest: Design, results: Sequence[Result]) -> Design:
-        is_balanced = smallest.strategy is Strategy.BALANCED
-        choices = [[ends[0]] * is_balanced + [result] for ends, result in zip(self._ends, results, strict=True)]
+        may_be_smallest = smallest.strategy is not Strategy.PERFORMANCE
+        choices = [[ends[0]] * may_be_smallest + [result] for ends, result in zip(self._ends, results, strict=True)]
         design = Assembly(self._spec, self._variant, choices).design(smallest.sram_budget_bytes, smallest.strategy)
         reason = f"the compiler overran the budget: it {design.reason}"
         overran = design.status is Status.DOES_NOT_FIT and smallest.status is Status.OK

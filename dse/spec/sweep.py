@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from compiler.support.errors import InputError
+from compiler.support.text import choose
 from compiler.target.catalogue import Catalogue
 from dse.spec.chips.chip import Chip
 from dse.spec.technology import Technology
@@ -27,6 +29,14 @@ class Strategy(StrEnum):
     SIZE = "Size"
     PERFORMANCE = "Performance"
     BALANCED = "Balanced"
+    ENERGY = "Energy"
+
+
+def strategy_for_one_model(text: str, what: str) -> Strategy:
+    strategy = Strategy(choose(text, Strategy, what))
+    if strategy is Strategy.ENERGY:
+        raise InputError(f"{what}: Energy needs a whole design; use `strategy: Energy` in a spec, and then `export`")
+    return strategy
 
 
 class Runtime(StrEnum):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -23,6 +23,9 @@ LEAST_BUDGETS = 96
 SMALLEST_CACHE_BYTES = 1024
 LEAST_GAIN = 0.001  # of the cycles: less is not worth a step
 DROP = 0.01
+# What a frugal schedule gives for each external byte that it saves. An outside memory's byte takes the energy of more
+# cycles than this, and an MRAM's of fewer; the pick compares the real energies.
+TOLL_CYCLES_PER_BYTE = 4.0
 _LONG_LOAD_BYTES = float(1 << 20)
 
 
@@ -34,7 +37,7 @@ class Candidate:
     plans: Plans
     chain: FloatArray  # [stage, Plan]
     budget_bytes: int  # prefetching may fill the SRAM up to here
-    cycles: float
+    cycles: float  # with the tolls, in a frugal search
 
 
 def trace_frontier(problem: Problem) -> list[Candidate]:
@@ -66,7 +69,7 @@ def _solve(problem: Problem, by_policy: list[Plans], budgets_bytes: IntArray) ->
     channel, costs = _channel(problem), problem.costs
     island = problem.stages.flow.island
     awaited = awaited_bytes(costs.load_bytes.astype(float), costs.least_cycles(), island, budgets_bytes, channel)
-    solved = [fastest_chains(plans.table, budgets_bytes, awaited, channel) for plans in by_policy]
+    solved = [fastest_chains(_with_tolls(plans.table, problem), budgets_bytes, awaited, channel) for plans in by_policy]
     cycles = np.array([cycles for cycles, _ in solved])
     candidates: list[Candidate] = []
     for column, policy in enumerate(cycles.argmin(axis=0).tolist()):
@@ -76,6 +79,21 @@ def _solve(problem: Problem, by_policy: list[Plans], budgets_bytes: IntArray) ->
             budget = budgets_bytes[column] if chain[:, Plan.LOAD_BYTES].any() else chain[:, Plan.SRAM_BYTES].max()
             candidates.append(Candidate(problem, plans, chain, int(budget), float(cycles[policy, column])))
     return candidates
+
+
+def without_tolls(candidate: Candidate) -> Candidate:
+    tolls = _with_tolls(candidate.chain, candidate.problem) - candidate.chain
+    return replace(candidate, cycles=candidate.cycles - float(tolls[:, Plan.CYCLES].sum()))
+
+
+def _with_tolls(plans: FloatArray, problem: Problem) -> FloatArray:
+    """A toll lengthens a plan, and frees no time for DMA."""
+    if not problem.options.frugal:
+        return plans
+    moved_bytes = plans[:, Plan.LOAD_BYTES] + plans[:, Plan.EXTERNAL_CYCLES] / _channel(problem).cycles_per_byte
+    tolled = plans.copy()
+    tolled[:, [Plan.CYCLES, Plan.TAIL_CYCLES, Plan.EXTERNAL_CYCLES]] += TOLL_CYCLES_PER_BYTE * moved_bytes[:, None]
+    return tolled
 
 
 def where_it_bends(sram_bytes: FloatArray, cycles: FloatArray, count: int) -> list[int]:

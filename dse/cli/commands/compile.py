@@ -83,7 +83,7 @@ def execute(given: Namespace) -> ExitStatus:
 
 def _compile(given: Namespace) -> ExitStatus:
     from dse.engine.models import read_model
-    from dse.spec.sweep import Strategy
+    from dse.spec.sweep import strategy_for_one_model
     from dse.spec.workloads import workloads_of
     from dse.vela_compat.dump import dump_phase
     from dse.vela_compat.render.output import summary_lines, write_files
@@ -93,7 +93,7 @@ def _compile(given: Namespace) -> ExitStatus:
     if len(workloads) != 1:
         raise InputError(f"compile takes one model, not {len(workloads)}")
     options, budget_bytes = _options(given), _budget_bytes(given.arena_cache_size)
-    strategy = Strategy(choose(given.optimise, Strategy, "--optimise"))
+    strategy = strategy_for_one_model(given.optimise, "--optimise")
     raw = choose(given.output_format, ("tflite", "raw"), "--output-format") == "raw"
     phase = None if given.dump is None else choose(given.dump, _PHASES, "--dump")
     target, form, file = target_of(given), _payload_form(given), read_model(workloads[0])

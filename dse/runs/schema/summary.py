@@ -14,7 +14,7 @@ from compiler.target.platform import Platform
 from dse.engine import plain
 from dse.engine.backend import ModelFile, Request
 from dse.engine.engine import CompilerJob
-from dse.runs.jobs import compiler_job_for, with_resident_weights
+from dse.runs.jobs import FURTHER_STEPS, compiler_job_for, with_further_steps
 from dse.runs.requests import with_request
 from dse.runs.schema import format_1
 from dse.runs.schema.store import Store
@@ -50,10 +50,9 @@ def save_summary(store: Store, summary: Summary, keys: Mapping[CompilerJob, str]
     for compiler_job, key in keys.items():
         request = compiler_job.job.request
         asked = {"optimise": request.optimise, "arena_cache_bytes": request.arena_cache_bytes} if request else None
-        own = compiler_job.job.options
-        job = replace(compiler_job.job, request=None, options=replace(own, resident_weights=False))
-        answer = {"request": asked, "key": key} | ({"resident_weights": True} if own.resident_weights else {})
-        answers[replace(compiler_job, job=job)].append(answer)
+        kinds = {kind: True for kind in FURTHER_STEPS if getattr(compiler_job.job.options, kind)}
+        job = replace(with_further_steps(compiler_job, None).job, request=None)
+        answers[replace(compiler_job, job=job)].append({"request": asked, "key": key, **kinds})
     document = {
         "spec": spec_document(spec),
         "spec_path": spec.path,
@@ -114,7 +113,7 @@ def read_summary(store: Store) -> Summary:
             for name, compiler_job in _compiler_jobs(spec, variants[index], models):
                 for answer in entry["records"][name]:
                     request = answer["request"]
-                    asked = with_resident_weights(compiler_job) if answer.get("resident_weights") else compiler_job
+                    asked = with_further_steps(compiler_job, next(filter(answer.get, FURTHER_STEPS), None))
                     keys[with_request(asked, Request(**request)) if request else asked] = answer["key"]
         return Summary(spec=spec, models=models, variants=variants, provenance=provenance)
 
