@@ -25,6 +25,8 @@ def answer(folder, compiler):
     for workload in spec["workloads"]:
         workload["model"] = str(SHARED / f"models/{REAL_MODELS[workload['name']]}.tflite")
     spec["space"]["compiler"] = compiler
+    if compiler == "vela":
+        spec["space"]["resident_weights"] = False
     path, run = folder / f"{compiler}.yaml", folder / compiler
     path.write_text(yaml.safe_dump(spec))
     cost = run_command([*OURS, "size", path, "--out", run], **{FOLDER_VARIABLE: str(folder / "cache")})
@@ -34,10 +36,10 @@ def answer(folder, compiler):
 
 
 def least_sram_bytes(run):
-    """By MACs and by the flash's MB/s, which is None with the weights in SRAM."""
+    """By MACs and by the flash's MB/s, which is None with the weights in SRAM. Vela has no resident weights."""
     least = {}
     for row in sorted(rows_of(run / "designs.csv"), key=lambda row: -int(row["sram_budget_bytes"] or 0)):
-        if row["feasible"] == "true":
+        if row["feasible"] == "true" and row["resident_weights"] == "false":
             rate = None if row["memory_mode"] == "Sram_Only" else round(float(row["flash_bandwidth_bytes_per_s"]) / 1e6)
             least[int(row["macs"]), rate] = int(row["sram_budget_bytes"])
     return least

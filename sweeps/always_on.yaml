@@ -19,6 +19,7 @@ space:
   accelerator: [ethos-u55-32, ethos-u55-64, ethos-u55-128, ethos-u55-256]
   system: Ethos_U55_Deep_Embedded        # 200 MHz, with SRAM at 1.6 GB/s
   memory_mode: [Shared_Sram, Sram_Only]  # weights in flash, or in SRAM too
+  resident_weights: [false, true]        # or those that save the most stay in spare SRAM
   flash_bandwidth: [25 MB/s, 50 MB/s, 100 MB/s, 200 MB/s]
   sram: auto                             # every size at which a schedule changes
 

@@ -44,7 +44,7 @@ def _systems(run: Run, sizing: Sizing) -> list[Block]:
     }
     found = [(system, mode, platform, each) for (system, mode, platform), each in distinct.items() if platform]
     rows = [
-        (system, mode, describe_platform(platform), system_hash(variant))
+        (system, mode, describe_platform(platform, variant.memories), system_hash(variant))
         for system, mode, platform, variant in found[:_MOST_SYSTEMS]
     ]
     more = [f"run.json has the other {len(found) - len(rows):,}."] * (len(found) > len(rows))

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from compiler.support.units import format_rate
 from compiler.target.hardware import MemoryKind
+from compiler.target.named_memory import NamedMemory
 from compiler.target.platform import Platform
 from dse.designs.design import Design
 from dse.designs.estimate_errors import VELA_U85_ERROR, design_accuracy
+from dse.spec.variants import Variant
 
 MEMORY_NAMES = {MemoryKind.SRAM: "SRAM", MemoryKind.FLASH: "flash", MemoryKind.DRAM: "DRAM"}
 _VELA_NOTE = (
@@ -38,10 +40,20 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def describe_platform(platform: Platform) -> str:
+def memory_labels(variant: Variant) -> list[str]:
+    """In the order of `Platform.memories`."""
+    assert variant.platform is not None
+    return _labels(variant.platform, variant.memories)
+
+
+def _labels(platform: Platform, named: Sequence[NamedMemory]) -> list[str]:
+    by_kind = [MEMORY_NAMES[memory.kind] for memory in platform.memories]
+    return [by_kind[0], *(memory.name for memory in named)] if named else by_kind
+
+
+def describe_platform(platform: Platform, named: Sequence[NamedMemory] = ()) -> str:
     parts = [format_rate(platform.clock_hz, "Hz")]
-    for memory in platform.memories:
-        name = MEMORY_NAMES[memory.kind]
+    for memory, name in zip(platform.memories, _labels(platform, named), strict=True):
         rate = format_rate(memory.bytes_per_cycle * platform.clock_hz, "B/s")
         parts.append(f"{name} {rate} ({memory.read_latency_cycles / platform.clock_hz * 1e9:.4g} ns)")
     return ", ".join(parts)

@@ -13,7 +13,7 @@ from compiler.support.units import Delay, format_rate, tidy
 from dse.designs.design import Design, Point
 from dse.engine.fingerprint import compiler_hash
 from dse.engine.record import Status
-from dse.report.wording import MEMORY_NAMES
+from dse.report.wording import memory_labels
 from dse.runs.run import Run
 from dse.runs.what_if import design_on, stored_designs
 from dse.sizing.memory import Floor, floor_of
@@ -91,7 +91,7 @@ class Explanation:
         variant, limit = self.design.variant, read_limits(self.design.variant)[index]
         assert variant.platform is not None
         memory, clock_hz = variant.platform.memories[index], variant.platform.clock_hz
-        name = variant.memories[index - 1].name if variant.memories else MEMORY_NAMES[memory.kind]
+        name = memory_labels(variant)[index]
         rate = float(f"{2 * memory.bytes_per_cycle * clock_hz / self.design.metrics['bus_share']:.9g}")
         changes: list[tuple[str, str, Any]] = [
             (f"{name} twice as fast ({format_rate(rate, 'B/s')})", "bandwidth", rate)

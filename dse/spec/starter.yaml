@@ -20,6 +20,7 @@ space:                         # each axis takes one value, a list or a range
   accelerator: [ethos-u55-32, ethos-u55-64, ethos-u55-128, ethos-u55-256]
   system: Ethos_U55_High_End_Embedded    # `ethosu-dse list systems`
   memory_mode: [Shared_Sram, Sram_Only]  # weights in flash, or in SRAM too
+  resident_weights: [false, true]        # or those that save the most stay in spare SRAM
   sram:                                  # or `auto`, for every size at which the schedule changes
     - {from: 16 KiB, to: 128 KiB, step: 8 KiB}
     - {from: 160 KiB, to: 1 MiB, step: 32 KiB}

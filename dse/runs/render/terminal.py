@@ -52,10 +52,12 @@ def _systems(run: Run) -> Iterator[str]:
     systems: dict[str, dict[str, None]] = {}
     for variant in run.variants:
         if variant.platform and variant.platform.external:
-            systems.setdefault(variant.values["system"], {})[describe_platform(variant.platform)] = None
+            systems.setdefault(variant.values["system"], {})[describe_platform(variant.platform, variant.memories)] = (
+                None
+            )
     for variant in run.variants:
         if variant.platform:
-            systems.setdefault(variant.values["system"], {describe_platform(variant.platform): None})
+            systems.setdefault(variant.values["system"], {describe_platform(variant.platform, variant.memories): None})
     for name, figures in list(systems.items())[:_MOST_SYSTEMS_SHOWN]:
         yield f"{name}: {next(iter(figures)) if len(figures) == 1 else f'{len(figures):,} variations, in run.json'}"
 

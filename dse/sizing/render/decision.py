@@ -117,7 +117,8 @@ def _headroom_lines(sizing: Sizing, spec: Spec) -> Iterator[str]:
 def hardware_line(design: Design) -> str:
     assert design.variant.platform is not None
     values = design.variant.values
-    return f"{values['system']}, {values['memory_mode']}: {describe_platform(design.variant.platform)}."
+    figures = describe_platform(design.variant.platform, design.variant.memories)
+    return f"{values['system']}, {values['memory_mode']}: {figures}."
 
 
 def _refusal(sizing: Sizing, spec: Spec) -> Section:

@@ -12,13 +12,13 @@ from dse.designs.design import Design, Point
 from dse.designs.requirements import misses
 from dse.engine.record import Status
 from dse.report.sections import Block, Bullets, Section, Table, filled_table
-from dse.report.wording import accuracy_note, counted
+from dse.report.wording import accuracy_note, counted, memory_labels
 from dse.sizing.explanation import Explanation
 from dse.sizing.layers import Layer, layers_of
 from dse.sizing.memory import Floor, mode_of
 from dse.sizing.memory_limits import Cause, read_limits
 from dse.sizing.render.decision import hardware_line, provision_blocks, requirement_blocks, technology_note
-from dse.sizing.render.memories import limit_text, memory_labels
+from dse.sizing.render.memories import limit_text
 from dse.sizing.render.phrases import (
     described,
     design_margin,

@@ -5,21 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from compiler.support.units import format_rate, format_size
-from compiler.target.hardware import MemoryKind
 from dse.designs.design import Design
 from dse.designs.holdings import holdings, memory_names
+from dse.report.json_output import Document
 from dse.report.sections import Block, filled_table
-from dse.report.wording import MEMORY_NAMES
-from dse.sizing.memory_limits import Cause, ReadLimit
+from dse.sizing.memory_limits import Cause, ReadLimit, read_limits
 from dse.spec.variants import Variant
-
-
-def memory_labels(variant: Variant) -> list[str]:
-    """In the order of `Platform.memories`."""
-    names = memory_names(variant)
-    if variant.memories:
-        return [MEMORY_NAMES[MemoryKind.SRAM], *names[1:]]
-    return [MEMORY_NAMES[MemoryKind(name)] for name in names]
 
 
 def limit_text(limit: ReadLimit, clock_hz: float) -> str:
@@ -51,3 +42,23 @@ def holding_blocks(design: Design) -> Iterator[Block]:
         f"{name} {each.footprint.resident_bytes:,}" for name, each in programs if each and each.footprint.resident_bytes
     ]:
         yield f"The firmware copies the resident bytes into SRAM once, at start-up: {', '.join(resident)}."
+
+
+def memories_document(design: Design) -> Document:
+    held = holdings(design)
+    return {
+        memory.name: {
+            "kind": memory.kind,
+            "size_bytes": memory.size_bytes,
+            "stored_bytes": sum(held[memory.name].values()),
+            "bytes_by_workload": held[memory.name],
+        }
+        for memory in design.variant.memories
+    }
+
+
+def limits_document(variant: Variant) -> Document:
+    return {
+        name: {"cause": limit.cause.name.lower(), "bytes_per_s": round(limit.bytes_per_s)}
+        for name, limit in zip(memory_names(variant), read_limits(variant), strict=True)
+    }

@@ -68,7 +68,11 @@ def _values(name: str, values: Sequence[Any], variants: Sequence[Variant]) -> st
 def _systems(variants: Sequence[Variant]) -> Iterator[str]:
     lines = dict.fromkeys(
         f"  {variant.values['system']}, {variant.values['memory_mode']}: "
-        + (describe_platform(variant.platform) if variant.platform else f"invalid: {variant.why_invalid}")
+        + (
+            describe_platform(variant.platform, variant.memories)
+            if variant.platform
+            else f"invalid: {variant.why_invalid}"
+        )
         for variant in variants
     )
     yield from islice(lines, _MOST_VALUES_SHOWN)
