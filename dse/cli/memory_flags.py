@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from argparse import Namespace
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from compiler.support.errors import InputError
 from compiler.support.text import quoted
@@ -19,7 +21,17 @@ def add_memories(parser: Parser) -> None:
     )
 
 
-def memories_document(texts: Sequence[str]) -> dict[str, dict[str, list[str]]]:
+def memory_settings(given: Namespace, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys of a spec for bare models, with those that these flags stand for."""
+    found = dict(settings)
+    if given.resident_weights:
+        found["space"] = {**found.get("space", {}), "resident_weights": [False, True]}
+    if given.memories:
+        found["memories"] = _memories(given.memories)
+    return found
+
+
+def _memories(texts: Sequence[str]) -> dict[str, dict[str, list[str]]]:
     """As under `memories` in a spec. A figure that is given several times is an axis."""
     memories: dict[str, dict[str, list[str]]] = {}
     for text in texts:

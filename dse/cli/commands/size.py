@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from dse.cli.commands.run import add_means, status_of
 from dse.cli.decision_flags import add_amendments, amendments_of
+from dse.cli.memory_flags import add_memories, memory_settings
 from dse.cli.parser import Parser
 from dse.cli.status import ExitStatus
 from dse.cli.target_flags import add_chip_files, add_config
@@ -40,6 +41,7 @@ def add_arguments(parser: Parser) -> None:
     add_chip_files(parser)
     add_config(parser)
     parser.add_argument("--sram-reserve", metavar="SIZE", help="For bare models: SRAM kept for the runtime and stack.")
+    add_memories(parser)
     parser.add_argument("--out", type=Path, metavar="DIR", help="A new run's folder. Default: results/NAME.")
     add_means(parser)
 
@@ -59,7 +61,7 @@ def execute(given: Namespace) -> ExitStatus:
     space = _filled(**{axis: getattr(given, axis) for axis in _AXES})
     settings = _filled(space=space, chips=given.chips, config=given.config, sram_reserve=given.sram_reserve)
     amendments = amendments_of(given)
-    with run_of_sources(given.sources, settings, amendments, sweep) as run:
+    with run_of_sources(given.sources, memory_settings(given, settings), amendments, sweep) as run:
         if amendments != Amendments() and Path(given.sources[0]).is_dir():
             note("the run keeps its own requirements, which `explain` and `export` go by; give them the design's id")
         return _answer(run, given.json)

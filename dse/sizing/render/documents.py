@@ -8,6 +8,7 @@ from dataclasses import asdict, replace
 from compiler.simulator.timing.accuracy import FVP_ERROR, SILICON_ERROR, U85_FVP_ERROR
 from dse.designs.design import Design, Point
 from dse.designs.estimate_errors import VELA_U85_ERROR, design_accuracy
+from dse.designs.holdings import weights_in
 from dse.designs.physical import area_by_source, power_by_source
 from dse.designs.requirements import misses
 from dse.engine.record import Status
@@ -19,6 +20,7 @@ from dse.sizing.explanation import Explanation
 from dse.sizing.layers import layers_of
 from dse.sizing.memory import provision
 from dse.sizing.render.decision import technology_note
+from dse.sizing.render.memories import limits_document, memories_document
 from dse.sizing.render.timeline import timeline_document
 from dse.sizing.render.timing import parts_document
 from dse.sizing.timeline import timelines_of
@@ -62,7 +64,8 @@ def design_document(run: Run, design: Design) -> Document:
         "reason": "; ".join(reasons),
         "margin": finite(tight.margin) if tight else None,
         **_sources_document(run, design),
-        "workloads": [_workload_document(each) for each in verdicts if not each.is_chain],
+        "memories": memories_document(design),
+        "workloads": [_workload_document(each, design) for each in verdicts if not each.is_chain],
         "chains": [
             {"chain": each.name, "path": [point.workload.name for point in each.points], **_timing_document(each)}
             for each in verdicts
@@ -83,7 +86,7 @@ def _timing_document(verdict: Verdict) -> Document:
     }
 
 
-def _workload_document(verdict: Verdict) -> Document:
+def _workload_document(verdict: Verdict, design: Design) -> Document:
     (point,) = verdict.points
     assert point.program is not None and point.cpu is not None
     return {
@@ -96,6 +99,8 @@ def _workload_document(verdict: Verdict) -> Document:
         "npu_load": verdict.load,
         "cpu_ms": point.cpu.milliseconds,
         "pieces_ms": list(point.program.pieces_ms),
+        "weights_in": weights_in(design.variant, point.program.footprint),
+        "resident_bytes": point.program.footprint.resident_bytes,
     }
 
 
@@ -155,6 +160,7 @@ def explanation_document(explanation: Explanation, points: Sequence[Point]) -> D
         "provision": _provision_document(run, design),
         "timelines": [timeline_document(each) for each in timelines_of(run, design)],
         "layers": [row for point in points for row in _layer_documents(run, design, point)],
+        "read_limits": limits_document(design.variant),
         "floor": {
             "min_sram_bytes": floor.sram_bytes,
             "workload": floor.point.workload.name,

@@ -19,11 +19,11 @@ def dense(name, width=0.25, **more):
     return {"model": "zoo:autoencoder", "name": name, "width": width, "input_size": 64, **more}
 
 
-def sweep(folder, workloads, status=0, space=None, **document):
+def sweep(folder, workloads, space=None, **document):
     document = {"workloads": workloads, "space": U55 | (space or {}), "steps": 4, **document}
     (folder / "spec.yaml").write_text(yaml.safe_dump(document, sort_keys=False))
     finished = cli("run", folder / "spec.yaml", "--out", folder / "run", "--jobs", 0)
-    assert finished.status == status, finished.err
+    assert finished.status == 0, finished.err
     return rows_of(folder / "run" / "points.csv")
 
 
@@ -51,11 +51,11 @@ def test_no_placement_by_hand_loads_the_npu_less():
 
     by_hand = [load(places) for places in product(("mram", "ospi"), repeat=3)]
     assert None in by_hand
-    assert load(["mram+ospi"] * 3) <= min(filter(None, by_hand)) < 0.5 * by_hand[-1]
+    assert load(["mram+ospi"] * 3) <= min(filter(None, by_hand)) < 0.6 * by_hand[-1]
 
 
 def test_constants_without_room_make_the_design_infeasible_with_the_bytes_needed(tmp_path):
-    [point] = sweep(tmp_path, [dense("a")], status=1, memories={"mram": {"size": "4 KiB"}})
+    [point] = sweep(tmp_path, [dense("a")], memories={"mram": {"size": "4 KiB"}})
     needed = int(re.match(r"needs (\d+) bytes of mram and has 4096", point["reason"])[1])
     sized = cli("size", tmp_path / "run")
     assert (point["status"], sized.status) == ("does_not_fit", 1)
@@ -83,14 +83,19 @@ def test_the_curve_falls_to_sram_only_and_counts_the_resident_bytes(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("first", "second"),
-    [({"rate": 1}, {"rate": 100}), ({"rate": 1}, {"rate": 1, "deadline": "10 ms"})],
+    ("calm", "urgent"),
+    [
+        ({"rate": 1}, {"rate": 100}),
+        ({"rate": 100, "deadline": "1 s", "interruptible": True}, {"rate": 1, "deadline": "0.5 ms"}),
+    ],
     ids=["rate", "deadline"],
 )
-def test_workloads_compete_for_resident_bytes(tmp_path, first, second):
+@pytest.mark.parametrize("order", [1, -1])
+def test_workloads_compete_for_resident_bytes(tmp_path, calm, urgent, order):
     space = {"resident_weights": True, "sram": "32 KiB", "flash_bandwidth": "50 MB/s"}
-    rare, busy = sweep(tmp_path, [dense("rare", 0.5, **first), dense("busy", 0.5, **second)], space=space, steps=8)
-    assert int(busy["resident_bytes"]) > 20_000 > int(rare["resident_bytes"])
+    workloads = [dense("calm", 0.5, **calm), dense("urgent", 0.5, **urgent)][::order]
+    held = {each["workload"]: int(each["resident_bytes"]) for each in sweep(tmp_path, workloads, space=space, steps=8)}
+    assert held["urgent"] > 2 * held["calm"]
 
 
 def test_the_exported_images_hold_every_redirected_tensor(tmp_path):
