@@ -105,10 +105,10 @@ def _workload() -> _Schema:
         rate=_said(_QUANTITY, "Inferences a second, such as 5 Hz."),
         deadline=_said(_TEXT, "Such as 20 ms."),
         preserve_inputs=_said(_SWITCH, "If true, an inference never overwrites its input."),
-        weights_in=_said(_one_or_more(_TEXT), "The named memories for its constants. Default: chosen."),
         after=_said(_TEXT, "The workload whose end asks for this one, in place of a rate."),
         probability=_said(_QUANTITY, "The share of those ends that do, such as 2%."),
         interruptible=_said(_SWITCH, "If true, it is cut into pieces, between which more urgent workloads run."),
+        weights_in=_said(_one_or_more(_TEXT), "The named memories for its constants. Default: chosen."),
         **dict.fromkeys(ZOO_PARAMETERS, _said({"$ref": "#/definitions/quantities"}, "For zoo models.")),
     )
     return {"anyOf": [model, described]}

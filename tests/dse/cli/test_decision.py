@@ -139,7 +139,7 @@ def test_layers_add_up_to_the_totals(run):
 def test_what_more_would_buy_is_what_a_sweep_of_that_hardware_finds(tmp_path):
     run = run_of(tmp_path / "small", chain(), space={"accelerator": "u55-128"})
     smallest, second, *_ = rows_of(run / "points.csv")
-    step, macs, flash = (each["result"] for each in answer("explain", run, smallest["design"])["what_if"])
+    step, macs, flash, *_ = (each["result"] for each in answer("explain", run, smallest["design"])["what_if"])
     assert (step["design"], step["cycles"]) == (second["design"], int(second["cycles"]))
     space = {"accelerator": ["u55-128", "u55-256"], "flash_bandwidth": ["500 MB/s", "1 GB/s"]}
     wider = run_of(tmp_path / "wide", chain(), space=space | {"sram": smallest["sram_budget_bytes"]})
