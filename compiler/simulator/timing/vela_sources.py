@@ -37,9 +37,9 @@ def _listed_commands(text: str) -> list[dict[int, int]]:
     """For each stream, the source operator by byte offset."""
     try:
         operator_of = _source_operators(text)
-        source_of = {row["id"]: row["source_id"] for row in _debug_table(text, "optimised")}
+        source_of = {row["id"]: row["source_id"] for row in debug_table(text, "optimised")}
         streams: dict[int, dict[int, int]] = {}
-        for row in _debug_table(text, "queue"):
+        for row in debug_table(text, "queue"):
             commands = streams.setdefault(int(row["cmdstream_id"]), {})
             commands[int(row["offset"])] = operator_of.get(source_of.get(row["optimised_id"], ""), NO_SOURCE)
     except (KeyError, ValueError, TypeError, AttributeError, csv.Error) as error:
@@ -49,10 +49,10 @@ def _listed_commands(text: str) -> list[dict[int, int]]:
 
 def _source_operators(text: str) -> dict[str, int]:
     """Each operator's index in the model, by its id in the database."""
-    return {row["id"]: int(row["ext_key"]) for row in _debug_table(text, "source") if row["ext_key"].isdecimal()}
+    return {row["id"]: int(row["ext_key"]) for row in debug_table(text, "source") if row["ext_key"].isdecimal()}
 
 
-def _debug_table(text: str, name: str) -> list[dict[str, str]]:
+def debug_table(text: str, name: str) -> list[dict[str, str]]:
     """Each table is CSV inside XML. The large ones, which we do not need, are never parsed."""
     match = re.search(rf"<table name=[\"']{name}[\"']>\s*<!\[CDATA\[(.*?)\]\]>", text, re.DOTALL)
     if match is None:
