@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -26,12 +26,28 @@ class Lifetime(NamedTuple):
 Allocate: TypeAlias = Callable[[Sequence[Lifetime]], IntArray]  # gives their addresses
 
 
+class SubgraphNeeds(NamedTuple):
+    """For tensors that the graph does not show. They lie at the end of the arena."""
+
+    called_bytes: int = 0  # beyond the graph's own
+    least_arena_bytes: int = 0  # which further entry points may use in place of the graph
+    cache_bytes: int = 0
+
+
+class Part(NamedTuple):
+    """A loop's body, a branch or a further entry point, which is compiled as a model of its own."""
+
+    number: int
+    container: Container
+    first_source: int  # the number of its first operator in the whole model
+    runs: int  # in one inference
+
+
 class Packaging(Protocol):
     """What is the same for all programs of one lowered model on one piece of hardware."""
 
     @property
-    def cpu_arena_bytes(self) -> int:
-        """For tensors that the graph does not show. They lie at the end of the arena."""
+    def subgraph_needs(self) -> SubgraphNeeds: ...
 
     @property
     def cpu_constant_bytes(self) -> int: ...
@@ -62,6 +78,11 @@ class Container(Protocol):
     def graph(self, family: LoweringFamily) -> Graph: ...
 
     def operators(self, lowered: Lowered) -> tuple[SourceOperator, ...]: ...
+
+    def parts(self) -> tuple[Part, ...]: ...
+
+    def with_parts(self, files: Mapping[int, bytes]) -> Container:
+        """With these compiled files in the place of those parts, for `packaging`."""
 
     def without_float_edges(self) -> Container:
         """With quantised inputs and outputs; itself if it has them already."""

@@ -43,5 +43,5 @@ class ProgramImage:
     banks: Mapping[int, BankImage] = field(default_factory=dict, repr=False)  # further constants, by region
     has_resident_commands: bool = False
     stream_counts: tuple[int, ...] = ()  # of each island, if any has more than one
-    cpu_arena_offset: int = 0  # of the part that `Packaging.cpu_arena_bytes` asks for
+    own_arena_bytes: int = 0  # where the model's tensors end, with those of its other subgraphs
     launches: tuple[Launch, ...] = field(default=(), repr=False)  # in the order in which they run

@@ -8,7 +8,7 @@ from compiler.formats.tflite.compiled import NpuOperator, is_npu_operator, npu_o
 from compiler.formats.tflite.model import TfliteModel
 from compiler.frontends.source_operator import SourceOperator
 from compiler.frontends.tflite.importer import import_operators
-from compiler.frontends.tflite.operators import operators_of_other_subgraphs, source_operator
+from compiler.frontends.tflite.operators import counted, operators_of_other_subgraphs, source_operator
 from compiler.npu.family import family_of
 from compiler.pipeline.footprint import footprint_of
 from compiler.pipeline.results import Footprint
@@ -27,7 +27,7 @@ def needs_of(model: TfliteModel, file_bytes: int) -> Needs:
     reason = "the compiled model has it on the CPU"
     main = (source_operator(node, reason) for node in import_operators(model.main, 0))
     listed = zip(
-        (*main, *operators_of_other_subgraphs(model)),
+        counted(model, (*main, *operators_of_other_subgraphs(model))),
         (operator for subgraph in model.subgraphs for operator in subgraph.operators),
         strict=True,
     )

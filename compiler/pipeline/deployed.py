@@ -16,6 +16,7 @@ from compiler.formats.executorch.model import DelegateCall, KernelCall, Method
 from compiler.formats.executorch.reader import is_pte, read_pte
 from compiler.formats.raw.npz import is_zip, read_npz
 from compiler.formats.raw.program import RawProgram
+from compiler.formats.tflite.calls import once_per_run
 from compiler.formats.tflite.compiled import npu_operators
 from compiler.formats.tflite.float_edges import without_float_edges
 from compiler.formats.tflite.model import TfliteModel
@@ -80,7 +81,7 @@ class _Tflite:
 
     @property
     def streams(self) -> list[tuple[Accelerator, NDArray[np.uint32]]]:
-        return [(each.accelerator, each.words) for each in npu_operators(self.model)]
+        return once_per_run(self.model, [(each.accelerator, each.words) for each in npu_operators(self.model)])
 
     @property
     def flags(self) -> Mapping[str, str]:

@@ -9,7 +9,7 @@ from functools import cached_property
 from compiler.formats.executorch.reader import is_pte
 from compiler.formats.tflite.reader import IDENTIFIER
 from compiler.formats.tosa.reader import is_tosa
-from compiler.frontends.container import Container
+from compiler.frontends.container import Container, Part
 from compiler.frontends.executorch.delegates import NOT_COMPILED_HERE
 from compiler.frontends.source_operator import SourceOperator
 from compiler.frontends.tflite.container import open_tflite
@@ -43,6 +43,10 @@ class Model:
         container = self.container.without_float_edges()
         return self if container is self.container else replace(self, container=container)
 
+    @cached_property
+    def parts(self) -> tuple[tuple[Part, Model], ...]:
+        return tuple((part, replace(self, container=part.container)) for part in self.container.parts())
+
     def graph(self, accelerator: Accelerator) -> Graph:
         family = family_of(accelerator).lowering
         if family not in self._graphs:
@@ -61,7 +65,11 @@ class Model:
     def operators(self, accelerator: Accelerator, lacks: HardwareUses = ()) -> tuple[SourceOperator, ...]:
         lowered = self.lowered(accelerator, lacks)
         if lowered not in self._operators:
-            self._operators[lowered] = self.container.operators(lowered)
+            operators = list(self.container.operators(lowered))
+            for part, model in self.parts:
+                for at, own in enumerate(model.operators(accelerator, lacks), part.first_source):
+                    operators[at] = replace(operators[at], cpu_reason=own.cpu_reason)
+            self._operators[lowered] = tuple(operators)
         return self._operators[lowered]
 
 

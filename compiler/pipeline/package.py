@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -34,6 +35,10 @@ class Package:
         self._packaging = container.packaging(lowered, hardware, _allocate)
         self._for_streams = cache(self._packaging.with_streams)
 
+    def of(self, container: Container) -> Package:
+        """For the same model with other programs in its other subgraphs."""
+        return Package(container, self.lowered, self.hardware, self._regions)
+
     @property
     def frame_bytes(self) -> int:
         """About what a file holds besides the NPU's commands and constants."""
@@ -44,9 +49,11 @@ class Package:
 
     def with_subgraphs(self, schedule: Schedule, alignment_bytes: int) -> Schedule:
         """With room for the other subgraphs' tensors at the end of its arena."""
-        if not self._packaging.cpu_arena_bytes:
+        if not any(needs := self._packaging.subgraph_needs):
             return schedule
-        return schedule.with_arena(round_up(schedule.arena_bytes + self._packaging.cpu_arena_bytes, alignment_bytes))
+        arena_bytes = max(schedule.arena_bytes + needs.called_bytes, needs.least_arena_bytes)
+        schedule = replace(schedule, cache_bytes=max(schedule.cache_bytes, needs.cache_bytes))
+        return schedule.with_arena(round_up(arena_bytes, alignment_bytes))
 
     def as_run(self, schedule: Schedule, program: Program) -> Program:
         """With the empty operator that keeps a model's state from a last CPU kernel's scratch, if its file has one."""
@@ -103,7 +110,7 @@ class Package:
                 for region, constants in schedule.banks.items()
             },
             has_resident_commands=schedule.has_resident_commands,
-            cpu_arena_offset=own_arena_bytes - self._packaging.cpu_arena_bytes,
+            own_arena_bytes=own_arena_bytes,
             guards_arena=bool(shared_arena_bytes or schedule.persistent_bytes),
             stream_counts=_stream_counts(schedule),
             launches=tuple(_launches(schedule)),

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from compiler.formats.tflite.calls import once_per_run
 from compiler.formats.tflite.compiled import RESIDENT_PREFIX, npu_operators
 from compiler.formats.tflite.reader import read_tflite
 from compiler.npu.family import family_of
@@ -54,8 +55,10 @@ def command_streams(compiled: bytes, accelerator: Accelerator) -> list[NDArray[n
 
 
 def replay_compiled(compiled: bytes, hardware: Hardware, sources: Sequence[IntArray] | None = None) -> Timing:
-    """Each `ethos-u` operator of a `.tflite` file runs once, as if the firmware had copied what is resident."""
-    return replay(command_streams(compiled, hardware.accelerator), _with_banks_of(compiled, hardware), sources)
+    """One inference of a `.tflite` file, as if the firmware had copied what is resident."""
+    model = read_tflite(compiled)
+    streams = once_per_run(model, command_streams(compiled, hardware.accelerator))
+    return replay(streams, _with_banks_of(compiled, hardware), sources and once_per_run(model, sources))
 
 
 def _with_banks_of(compiled: bytes, hardware: Hardware) -> Hardware:

@@ -4,8 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
+from compiler.formats.tflite.calls import entry_points, with_main
+from compiler.formats.tflite.compiled import npu_operators
+from compiler.formats.tflite.reader import read_tflite
+from compiler.formats.tflite.writer import write_tflite
+from compiler.formats.tosa.reader import is_tosa
 from compiler.npu.family import family_of
-from compiler.simulator.comparison.verdict import Verdict
+from compiler.simulator.comparison.verdict import Verdict, verdict_of_entry_points
 from compiler.simulator.faults import NoReferenceError
 from compiler.simulator.memory import Array, ByteState, Tensors
 from compiler.simulator.runtime import Runtime
@@ -35,4 +40,11 @@ def verify_compiled(
     compiled: bytes, original: bytes | None = None, seed: int = 0, input_count: int | None = None
 ) -> Verdict:
     """Against the rules of the hardware, and against the reference kernels on the original if there is one."""
-    return verify(CompiledModel(compiled), original, seed, input_count)
+    simulated = CompiledModel(compiled)
+    verdict, model = verify(simulated, original, seed, input_count), simulated.model
+    for number in sorted(set(entry_points(model)[1:]) & {each.subgraph for each in npu_operators(model)}):
+        source = None if original is None or is_tosa(original) else read_tflite(original)
+        own_original = write_tflite(with_main(source, number)) if source and number < len(source.subgraphs) else None
+        own = verify(CompiledModel(write_tflite(with_main(model, number))), own_original, seed, input_count)
+        verdict = verdict_of_entry_points(verdict, own, number)
+    return verdict

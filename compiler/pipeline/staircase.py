@@ -10,11 +10,14 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from compiler.formats.driver_payload import MAX_STREAM_WORDS
+from compiler.ir.passes import NpuPass
 from compiler.lowering.lower import Lowered
 from compiler.npu.family import family_of
 from compiler.pipeline import describe
+from compiler.pipeline.joining import thinned
 from compiler.pipeline.model import Model
 from compiler.pipeline.package import Package
+from compiler.pipeline.parts import CompiledPart, PartChoice, part_choices, part_options
 from compiler.pipeline.replay import replay
 from compiler.pipeline.results import Footprint, SharedArena, Staircase, Step
 from compiler.schedule.build import Build, build_candidate
@@ -46,16 +49,19 @@ class Compilation:
     programs: tuple[Program, ...]
     package: Package
     emitter: Emitter
+    choices: tuple[PartChoice | None, ...]  # of each step, if the NPU runs other subgraphs too
 
     def export(self, step_index: int, arena: SharedArena | None = None) -> bytes:
         """The deployable model of one step. In a shared arena it differs only in its addresses."""
         schedule, program = self.schedules[step_index], self.programs[step_index]
+        choice = self.choices[step_index]
+        package = self.package.of(choice.packed(arena.cache_offset if arena else 0)) if choice else self.package
         if arena is None:
-            return self.package.file(schedule, program, schedule.arena_bytes)
+            return package.file(schedule, program, schedule.arena_bytes)
         schedule = schedule.raised(arena.tensor_offset, arena.cache_offset)
         moved = schedule.with_arena(arena.state_offset)
         program = self.emitter.emit(moved, self.package.hardware.accelerator)
-        return self.package.file(moved, program, schedule.arena_bytes, arena.size_bytes)
+        return package.file(moved, program, schedule.arena_bytes, arena.size_bytes)
 
 
 class _Built(NamedTuple):
@@ -63,6 +69,7 @@ class _Built(NamedTuple):
     schedule: Schedule
     program: Program
     build: Build
+    choice: PartChoice | None = None
 
 
 @dataclass
@@ -86,10 +93,11 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
         stages = best_stages(lowered.graph, cascading=cascading, overlap=overlap, preserve_inputs=preserve_inputs)
         shared.stages[key] = stages, family.emitter(stages.flow)
     stages, emitter = shared.stages[key]
+    choices = list(part_choices(model.container, list(_compiled_parts(model, hardware, options))))
     hardware = with_banks(hardware, options)
     problem = pose_problem(stages, hardware, family.npu(hardware), options, shared.sizes)
 
-    package = Package(model.container, lowered, hardware, problem.regions)
+    package = Package(choices[0].packed() if choices else model.container, lowered, hardware, problem.regions)
     splitter = Splitter(problem, package.frame_bytes)
     candidates = plain_candidates(splitter.problem, splitter.groups)
     if problem.regions.resident:
@@ -105,16 +113,27 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
         )
 
     built = _undominated(built, hardware.mode, TOLL_CYCLES_PER_BYTE * options.frugal)
-    if options.interruptible:
+    if choices:  # the runtime's loops are not cut, so neither is such a model
+        built = [entry for choice in choices for entry in builder.with_parts(built, choice)]
+        built = _undominated(_within_stores(built, problem.regions.stores), hardware.mode, 0)
+        built = thinned(built, options.steps)
+    elif options.interruptible:
         built += [cut for entry in _worth_cutting(built) for cut in builder.cut(entry)]
-    steps, schedules, programs, _ = zip(*built, strict=True)
+    steps, schedules, programs, _, picked = zip(*built, strict=True)
     staircase = Staircase(
         mode=hardware.mode,
         steps=steps,
         operators=model.operators(accelerator, hardware.lacks),
         lower_bound_bytes=arena_lower_bound_bytes(lowered.graph, options.preserve_inputs),
     )
-    return Compilation(staircase, schedules, programs, package, emitter)
+    return Compilation(staircase, schedules, programs, package, emitter, picked)
+
+
+def _compiled_parts(model: Model, hardware: Hardware, options: Options) -> Iterator[CompiledPart]:
+    for part, own in model.parts:
+        if any(isinstance(each, NpuPass) for each in own.lowered(hardware.accelerator, hardware.lacks).graph.passes):
+            compilation = compile_staircase(own, hardware, part_options(options))
+            yield CompiledPart(part, compilation.staircase, compilation.export)
 
 
 class _Builder:
@@ -135,6 +154,13 @@ class _Builder:
         if not _is_deployable(schedule, program):
             return None
         return _Built(_measure(schedule, program, package), schedule, program, build)
+
+    def with_parts(self, built: Sequence[_Built], choice: PartChoice) -> Iterator[_Built]:
+        builder = _Builder(self._splitter, self._package.of(choice.packed()), self._emitter)
+        for entry in built:
+            schedule, program = builder._emitted(entry.build.schedule)
+            step = choice.joined(_measure(schedule, program, builder._package))
+            yield _Built(step, schedule, program, entry.build, choice)
 
     def cut(self, whole: _Built) -> Iterator[_Built]:
         """Ever finer versions, as long as the longest piece gets shorter and the file fits its memories."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from compiler.formats.tflite.compiled import npu_operators
 from compiler.formats.tflite.layer_map import read_layer_map, structure_digest
 from compiler.formats.tflite.model import Subgraph, TfliteModel
 from compiler.formats.tflite.reader import read_tflite
@@ -92,7 +93,8 @@ class _Comparison:
             scope = Scope(
                 inputs=inference + 1,
                 layers=len(expected),
-                is_every_layer=self._mapped is not None,
+                is_every_layer=self._mapped is not None
+                and not any(each.subgraph for each in npu_operators(self._simulated.model)),
                 has_logits=all(index in expected for index in logits) if logits else None,
             )
             if mismatches := tuple(_mismatches(self.source.main, inference, actual, expected)):

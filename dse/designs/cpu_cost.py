@@ -113,11 +113,13 @@ def cpu_cost(
             continue
         given = _given_cycles(operator, overrides or {})
         if given is not None:
-            seconds[operator.index] = given / cpu_clock_hz
+            seconds[operator.index] = operator.runs * given / cpu_clock_hz
             continue
         if (rate := _rate_of(operator)) is None:
             unknown.append(operator)
-        seconds[operator.index] = _seconds(operator, rate or _Rate(), hardware, npu_clock_hz, cpu_clock_hz)
+        seconds[operator.index] = operator.runs * _seconds(
+            operator, rate or _Rate(), hardware, npu_clock_hz, cpu_clock_hz
+        )
     return CpuCost(seconds_by_operator=seconds, unknown=tuple(unknown))
 
 
@@ -133,6 +135,8 @@ def allowance_for(operator: SourceOperator, overrides: Mapping[str, int]) -> All
 
 def _rate_of(operator: SourceOperator) -> _Rate | None:
     """ExecuTorch's kinds begin with their library, as in `aten::sort`."""
+    if operator.turns is not None:  # each turn copies the loop's values to its condition, to its body and back
+        return _Rate(fixed=FLOOR_CYCLES * (operator.turns + 1), per_output=3 * (operator.turns + 1))
     library, _, name = operator.kind.rpartition("::")
     return _RATES.get(_NEAREST_KINDS.get(name, "") if library else operator.kind)
 
@@ -149,7 +153,7 @@ def _seconds(operator: SourceOperator, rate: _Rate, hardware: Hardware, npu_hz: 
 def _compute_cycles(operator: SourceOperator, rate: _Rate) -> float:
     return (
         rate.fixed
-        + rate.per_mac * max(operator.mac_count, operator.constant_bytes)
+        + rate.per_mac * max(operator.mac_count / max(operator.runs, 1), operator.constant_bytes)
         + rate.per_input * operator.input_elements
         + rate.per_output * operator.output_elements
     )

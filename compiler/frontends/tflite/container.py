@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
 
+from compiler.formats.tflite.calls import runs_of
 from compiler.formats.tflite.compiled import is_compiled
 from compiler.formats.tflite.float_edges import without_float_edges
 from compiler.formats.tflite.model import TfliteModel
 from compiler.formats.tflite.reader import read_tflite
-from compiler.frontends.container import Allocate, Packaging
+from compiler.frontends.container import Allocate, Packaging, Part
 from compiler.frontends.source_operator import SourceOperator
-from compiler.frontends.tflite.edits import Edits, with_kinds_on_cpu, with_symmetric_weights
+from compiler.frontends.tflite.edits import Edits, with_counters_on_cpu, with_kinds_on_cpu, with_symmetric_weights
 from compiler.frontends.tflite.importer import import_tflite
-from compiler.frontends.tflite.operators import operators_of_other_subgraphs, source_operator
+from compiler.frontends.tflite.operators import counted, operators_of_other_subgraphs, source_operator
 from compiler.frontends.tflite.packaging import MicroPackaging
+from compiler.frontends.tflite.subgraphs import alone, start_up_subgraphs, with_subgraphs
 from compiler.ir.graph import Graph
 from compiler.ir.passes import CpuPass
 from compiler.ir.tensors import DType
@@ -28,6 +33,7 @@ class TfliteContainer:
     model: TfliteModel
     main: Graph = field(compare=False)
     cpu_kinds: frozenset[str] = frozenset()
+    compiled_parts: Mapping[int, TfliteModel] = field(default_factory=dict, compare=False)
 
     def graph(self, family: LoweringFamily) -> Graph:
         return self.main
@@ -35,14 +41,32 @@ class TfliteContainer:
     def operators(self, lowered: Lowered) -> tuple[SourceOperator, ...]:
         reasons = {each.source: each.reason for each in lowered.graph.passes if isinstance(each, CpuPass)}
         main = (source_operator(node, reasons.get(node.source)) for node in self.main.nodes)
-        return (*main, *operators_of_other_subgraphs(self.model))
+        return counted(self.model, (*main, *operators_of_other_subgraphs(self.model)))
+
+    def parts(self) -> tuple[Part, ...]:
+        """A subgraph stays on the CPU if it has state, runs only at start-up, or has shapes that are not fixed."""
+        model, parts = self.model, []
+        firsts = accumulate(len(graph.operators) for graph in model.subgraphs)
+        runs, at_start_up = runs_of(model).of_subgraph, start_up_subgraphs(model)
+        for number, (graph, first_source) in enumerate(zip(model.subgraphs[1:], firsts, strict=False), 1):
+            if graph.operators and number not in at_start_up and not any(each.is_variable for each in graph.tensors):
+                with suppress(InputError):
+                    part = _imported(alone(model, number), self.cpu_kinds)
+                    part = replace(part, main=with_counters_on_cpu(part.main, graph))
+                    parts.append(Part(number, part, first_source, runs[number]))
+        return tuple(parts)
+
+    def with_parts(self, files: Mapping[int, bytes]) -> TfliteContainer:
+        return replace(self, compiled_parts={number: read_tflite(data) for number, data in files.items()})
 
     def without_float_edges(self) -> TfliteContainer:
         model = without_float_edges(self.model)
         return self if model is self.model else _imported(model, self.cpu_kinds)
 
     def packaging(self, lowered: Lowered, hardware: Hardware, allocate: Allocate) -> Packaging:
-        return MicroPackaging(self.model, lowered, hardware, allocate)
+        return MicroPackaging(
+            with_subgraphs(self.model, self.compiled_parts), lowered, hardware, allocate, parts=self.compiled_parts
+        )
 
 
 def open_tflite(data: bytes, *, must_be_compilable: bool = True, edits: Edits | None = None) -> TfliteContainer:

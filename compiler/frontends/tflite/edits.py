@@ -1,4 +1,4 @@
-"""Changes that a user asks for before a TensorFlow Lite model is compiled."""
+"""Changes to a TensorFlow Lite model before it is compiled."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from compiler.formats.tflite.builtins import BUILTIN_CODES
+from compiler.formats.tflite.calls import is_counter
 from compiler.formats.tflite.model import Subgraph, TensorType, TfliteModel
 from compiler.ir.graph import Graph
 from compiler.ir.operators import Opaque
@@ -28,9 +29,19 @@ def operator_kinds(names: Iterable[str]) -> frozenset[str]:
 
 
 def with_kinds_on_cpu(graph: Graph, kinds: frozenset[str]) -> Graph:
-    kept = Opaque("--ignore-ops names it")
+    return _with_on_cpu(graph, {node.source for node in graph.nodes if node.kind in kinds}, "--ignore-ops names it")
+
+
+def with_counters_on_cpu(graph: Graph, source: Subgraph) -> Graph:
+    """So the compiled file still shows how often a loop turns."""
+    counting = {at for at, each in enumerate(source.operators) if each.outputs and is_counter(source, each.outputs[0])}
+    return _with_on_cpu(graph, counting, "it counts the turns of a loop, or decides a branch")
+
+
+def _with_on_cpu(graph: Graph, sources: set[int], reason: str) -> Graph:
+    kept = Opaque(reason)
     nodes = (
-        replace(node, op=kept, inputs=node.inputs + node.parameters, parameters=()) if node.kind in kinds else node
+        replace(node, op=kept, inputs=node.inputs + node.parameters, parameters=()) if node.source in sources else node
         for node in graph.nodes
     )
     return replace(graph, nodes=tuple(nodes))

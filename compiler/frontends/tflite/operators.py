@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from compiler.formats.tflite.calls import runs_of
 from compiler.formats.tflite.model import TfliteModel
 from compiler.frontends.source_operator import SourceOperator
 from compiler.frontends.tflite.importer import import_operators
@@ -32,10 +33,24 @@ def operators_of_other_subgraphs(model: TfliteModel) -> Iterator[SourceOperator]
     """Loop bodies, branches and further signatures. Their numbers follow the main subgraph's."""
     first_index, at_start_up = len(model.main.operators), start_up_subgraphs(model)
     for number, subgraph in enumerate(model.subgraphs[1:], 1):
-        reason = f"it is in subgraph {number}, and only the first subgraph is compiled"
+        reason = f"its subgraph {number} runs only at start-up, has state, or has shapes that are not fixed"
         for node in import_operators(subgraph, first_index):
             yield replace(source_operator(node, reason), at_start_up=number in at_start_up)
         first_index += len(subgraph.operators)
+
+
+def counted(model: TfliteModel, operators: Sequence[SourceOperator]) -> tuple[SourceOperator, ...]:
+    """With how often each runs. `operators` are those of all subgraphs, in order."""
+    if len(model.subgraphs) == 1:
+        return tuple(operators)
+    runs = runs_of(model)
+    places = [(number, index) for number, each in enumerate(model.subgraphs) for index in range(len(each.operators))]
+    return tuple(
+        replace(
+            each, runs=(own := runs.of_subgraph[place[0]]), mac_count=own * each.mac_count, turns=runs.turns.get(place)
+        )
+        for each, place in zip(operators, places, strict=True)
+    )
 
 
 def _mac_count(node: Node[ops.Operator]) -> int:

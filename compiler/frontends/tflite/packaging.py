@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +14,7 @@ from compiler.formats.driver_payload import HEADER_BYTES
 from compiler.formats.tflite.compiled import is_npu_operator
 from compiler.formats.tflite.model import ABSENT, TfliteModel
 from compiler.formats.tflite.writer import BUFFER_ALIGNMENT, write_tflite
-from compiler.frontends.container import Allocate
+from compiler.frontends.container import Allocate, SubgraphNeeds
 from compiler.frontends.image import FIRST_BANK, BankImage, ProgramImage
 from compiler.frontends.tflite.layer_map import layer_map_bytes, layer_map_launch_bytes, layer_map_metadata
 from compiler.frontends.tflite.micro_arena import RuntimeNeeds, runtime_needs
@@ -33,14 +34,15 @@ class MicroPackaging:
     hardware: Hardware
     allocate: Allocate
     stream_counts: tuple[int, ...] = ()
+    parts: Mapping[int, TfliteModel] = field(default_factory=dict)  # the subgraphs of `source` that are compiled
 
     @property
-    def cpu_arena_bytes(self) -> int:
-        return self._subgraphs.size_bytes
+    def subgraph_needs(self) -> SubgraphNeeds:
+        return self._subgraphs.needs
 
     @cached_property
     def cpu_constant_bytes(self) -> int:
-        """With all constants of the other subgraphs, which only the CPU runs. Equal buffers are stored once."""
+        """With all constants of the other subgraphs, and their commands. Equal buffers are stored once."""
         main = self.source.main
         on_cpu = [main.operators[each.source] for each in self.lowered.graph.passes if isinstance(each, CpuPass)]
         tensors = [main.tensors[index] for operator in on_cpu for index in operator.inputs if index != ABSENT]
@@ -65,7 +67,7 @@ class MicroPackaging:
         return replace(self, stream_counts=stream_counts)
 
     def package(self, image: ProgramImage) -> bytes:
-        offsets = self._subgraphs.starting_at(image.cpu_arena_offset)
+        offsets = self._subgraphs.ending_at(image.own_arena_bytes)
         metadata = layer_map_metadata(self.source, self.lowered, image)
         return write_tflite(packaged(self.source, self.lowered, image, offsets, metadata))
 
@@ -75,7 +77,7 @@ class MicroPackaging:
 
     @cached_property
     def _subgraphs(self) -> SubgraphPlan:
-        return plan_subgraphs(self.source, self.allocate)
+        return plan_subgraphs(self.source, self.parts, self.allocate)
 
     @cached_property
     def _outline(self) -> TfliteModel:
@@ -97,7 +99,9 @@ class MicroPackaging:
             stream_counts=self.stream_counts,
             has_resident_commands=bool(banks),
         )
-        return packaged(self.source, self.lowered, image, self._subgraphs.offsets)
+        return packaged(
+            self.source, self.lowered, image, self._subgraphs.ending_at(self.subgraph_needs.least_arena_bytes)
+        )
 
     @cached_property
     def _runtime(self) -> RuntimeNeeds:

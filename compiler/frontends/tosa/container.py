@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from compiler.formats.tflite import model as tflite
 from compiler.formats.tosa.model import TosaTensor
 from compiler.formats.tosa.outline import outline
 from compiler.formats.tosa.reader import read_tosa
-from compiler.frontends.container import Allocate, Packaging
+from compiler.frontends.container import Allocate, Packaging, Part
 from compiler.frontends.source_operator import SourceOperator
 from compiler.frontends.tflite.packaging import MicroPackaging
 from compiler.frontends.tosa.graph import TosaGraph, checked_graph
@@ -30,6 +31,12 @@ class TosaContainer:
 
     def operators(self, lowered: Lowered) -> tuple[SourceOperator, ...]:
         return tosa_operators(self.tosa)
+
+    def parts(self) -> tuple[Part, ...]:
+        return ()
+
+    def with_parts(self, files: Mapping[int, bytes]) -> TosaContainer:
+        return self
 
     def without_float_edges(self) -> TosaContainer:
         return self

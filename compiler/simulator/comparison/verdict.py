@@ -105,6 +105,18 @@ class Verdict:
         return "\n".join(lines)
 
 
+def verdict_of_entry_points(earlier: Verdict, own: Verdict, subgraph: int) -> Verdict:
+    """With that of a further entry point, which was checked as a main subgraph. Only its results are seen."""
+    faults = (replace(fault, operator=f"{fault.operator} of subgraph {subgraph}") for fault in own.faults)
+    mismatches = (replace(found, kind=f"{found.kind}, in subgraph {subgraph}") for found in own.mismatches)
+    return Verdict(
+        faults=(*earlier.faults, *faults),
+        mismatches=(*earlier.mismatches, *mismatches),
+        not_compared=earlier.not_compared or own.not_compared,
+        scope=replace(earlier.scope, layers=earlier.scope.layers + own.scope.layers, is_every_layer=False),
+    )
+
+
 def verdict_of_delegates(verdicts: Sequence[Verdict]) -> Verdict:
     """For a model whose delegates were checked one by one."""
     numbered, scopes = list(enumerate(verdicts)), [each.scope for each in verdicts if each.scope.inputs]

@@ -80,7 +80,7 @@ class VelaBackend:
 
 
 def _timing(job: Job, run: VelaRun) -> Timing:
-    from compiler.pipeline.replay import command_streams, replay, sources_from_debug_database
+    from compiler.pipeline.replay import command_streams, replay_compiled, sources_from_debug_database
 
     debug_database = run.text(f"{MODEL_STEM}_debug")
     streams = command_streams(run.files[_COMPILED_FILE], job.hardware.accelerator)
@@ -88,4 +88,4 @@ def _timing(job: Job, run: VelaRun) -> Timing:
         sources = sources_from_debug_database(debug_database, streams, job.hardware.accelerator)
     except InputError:
         sources = None  # the totals do not depend on it
-    return replay(streams, job.hardware, sources)
+    return replay_compiled(run.files[_COMPILED_FILE], job.hardware, sources)
