@@ -76,4 +76,5 @@ def _footprint(method: Method, parts: Sequence[Step]) -> Footprint:
         command_bytes=command_bytes,
         file_bytes=constant_bytes + command_bytes + runtime.frame_bytes(method),
         runtime_bytes=runtime.runtime_bytes(method),
+        output_bytes=method.output_bytes,
     )

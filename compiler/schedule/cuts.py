@@ -27,12 +27,13 @@ from compiler.target.hardware import Region
 
 # Every model is cut in up to 16, unless that is mostly overhead. A long one goes on, to pieces of a millisecond or so.
 _FINEST_CUTS = ((16, 4096), (512, 1 << 17))  # the most pieces, and their least cycles
+_PIECE_COUNTS = (2, 3, 4, 6, 8, 11, 16, 23, 32, 64, 128, 256, 512)
 _SLACK = 1.25  # a piece may take this many times its share, to end in a better place
 _PARTS_A_PIECE = 4  # a long operation offers a cut about this often
 
 
 def cut_schedules(build: Build) -> Iterator[Schedule]:
-    """With the longest piece about half as long each time. The first has only the CPU's operators for cuts, if any."""
+    """With ever shorter pieces. The first has only the CPU's operators for cuts, if any."""
     schedule, cycles = build.schedule, build.planner.operation_cycles()
     if not len(cycles):
         return
@@ -40,7 +41,7 @@ def cut_schedules(build: Build) -> Iterator[Schedule]:
         yield schedule
     total = float(cycles.sum())
     most = max(min(count, total / least_cycles) for count, least_cycles in _FINEST_CUTS)
-    limits = [_SLACK * total / 2**level for level in range(1, int(math.log2(max(most, 1))) + 1)]
+    limits = [_SLACK * total / count for count in _PIECE_COUNTS if count <= most]
     sliced = None
     for limit in limits:
         if sliced is None and _slice_depths(build, limit):

@@ -54,6 +54,7 @@ class Method:
     calls: tuple[KernelCall | DelegateCall, ...]  # in running order
     tensors: tuple[PteTensor, ...]
     edges: tuple[PteTensor, ...]  # its inputs and outputs
+    output_bytes: int
     planned_bytes: int
     value_count: int
     argument_count: int  # over all calls

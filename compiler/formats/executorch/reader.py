@@ -79,6 +79,7 @@ class _Reader:
         return Method(
             calls=tuple(calls),
             edges=tuple(dict.fromkeys(self._tensors(values, plan.vector(3, "i") + plan.vector(4, "i")))),
+            output_bytes=sum(tensor.size_bytes for tensor in self._tensors(values, plan.vector(4, "i"))),
             tensors=tuple(dict.fromkeys(tensor for value in values for tensor in value)),
             planned_bytes=sum(buffers),
             value_count=len(values),

@@ -174,7 +174,7 @@ def provision_blocks(run: Run, design: Design) -> Iterator[Block]:
     rows = [(MEMORY_NAMES[kind], f"{sum(parts.values()):,}", itemised(parts)) for kind, parts in memories.items()]
     yield Table(("memory", "bytes", "of which"), rows, (0, 2))
     if spare := round(design.metrics["sram"] - design.metrics["sram_used"]):
-        headroom = f", with its headroom of {run.spec.headroom.sram * 100:g}%" * bool(run.spec.headroom.sram)
+        headroom = f", which includes its headroom of {run.spec.headroom.sram * 100:g}%" * bool(run.spec.headroom.sram)
         yield f"That leaves {exact_size(spare)} of the design's SRAM unused{headroom}."
     else:
         yield "That is all of the design's SRAM, with no room for a model to grow."

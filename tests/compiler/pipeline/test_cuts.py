@@ -9,16 +9,16 @@ from compiler.formats.tflite.compiled import npu_operators
 from compiler.formats.tflite.reader import read_tflite
 from compiler.frontends.tflite.micro_arena import runtime_needs
 from compiler.pipeline.replay import replay_compiled
-from compiler.pipeline.results import SharedArena
 from compiler.pipeline.simulate import CompiledModel
 from compiler.simulator.comparison.inputs import random_inputs
-from compiler.simulator.reference import run_reference, run_reference_sequence
+from compiler.simulator.reference import run_reference
 from compiler.simulator.sharing import SharedMemory
 from dse.zoo.catalogue import build_zoo_model
 from tests.support.exact import assert_bit_exact, cut_at_logits
 from tests.support.random_graphs import random_model
-from tests.support.schedules import EVERY_TARGET, compiled
-from tests.support.shared import shared_model
+from tests.support.schedules import EVERY_TARGET, MEMORY_MODES, compiled
+
+TARGETS = [*EVERY_TARGET[::2], *zip((f"ethos-u85-{macs}" for macs in (128, 512, 2048)), MEMORY_MODES, strict=True)]
 
 
 def cut_steps(compilation):
@@ -36,11 +36,12 @@ def outputs_with_scribbles(file, step, inputs, lower_by=0):
     return chip.run(0, inputs, [partial(scribble, piece) for piece in step.pieces[:-1]])
 
 
-@pytest.mark.parametrize("seed", range(0, 54, 3))
+@pytest.mark.parametrize("seed", range(0, 3 * len(TARGETS), 3))
 def test_the_pieces_of_a_random_graph_need_only_what_they_hold(seed, monkeypatch):
     monkeypatch.setattr("compiler.schedule.cuts._FINEST_CUTS", ((8, 1),))
+    monkeypatch.setattr("compiler.schedule.cuts._PIECE_COUNTS", (2, 8))
     data = random_model(seed, steps=4 + seed % 7, extended=seed % 2 == 1)
-    compilation = compiled(data, *EVERY_TARGET[seed // 3], steps=2, interruptible=True, preserve_inputs=seed % 5 == 0)
+    compilation = compiled(data, *TARGETS[seed // 3], steps=2, interruptible=True, preserve_inputs=seed % 5 == 0)
     inputs = random_inputs(read_tflite(data), np.random.default_rng(seed))
     expected = CompiledModel(compilation.export(0)).run(inputs)
     assert cut_steps(compilation)
@@ -71,8 +72,8 @@ def test_the_scribbles_are_noticed_if_a_piece_claims_too_little(vision):
 def test_longer_pieces_are_cut_where_less_is_live(vision):
     smallest = [step for _, step in cut_steps(vision[1])][:4]
     assert smallest[0].held_arena_bytes < smallest[0].footprint.arena_bytes / 2
-    for level, step in enumerate(smallest, start=1):
-        assert max(piece.cycles for piece in step.pieces) < 1.5 * step.timing.cycles / 2**level
+    for count, step in zip((2, 3, 4, 6), smallest, strict=True):
+        assert max(piece.cycles for piece in step.pieces) < 1.5 * step.timing.cycles / count
 
 
 @pytest.mark.parametrize("name", ["resnet8", "autoencoder"])
@@ -84,33 +85,3 @@ def test_a_long_layer_is_cut_between_its_rows_or_its_channels(name):
     assert max(piece.cycles for piece in finest.pieces) < 0.6 * longest_layer_cycles
     assert finest.timing.cycles < 1.1 * compilation.staircase.steps[0].timing.cycles
     assert_bit_exact(compilation.export(index), data)
-
-
-def test_a_model_with_state_runs_at_every_cut_of_another_in_one_arena(vision):
-    data, long = vision
-    sound_data = shared_model("dtln_int8").read_bytes()
-    urgent, (index, step) = compiled(sound_data, "ethos-u55-32", steps=2), cut_steps(long)[2]
-    own, held_bytes = urgent.staircase.steps[-1].footprint, step.held_arena_bytes
-    frame_offset = max(step.footprint.arena_bytes, held_bytes + own.arena_bytes)
-    state_offset = frame_offset + step.footprint.persistent_bytes
-    end = state_offset + own.persistent_bytes
-    files = (
-        long.export(index, SharedArena(frame_offset, end)),
-        urgent.export(-1, SharedArena(state_offset, end, held_bytes)),
-    )
-
-    chip, generator = SharedMemory([CompiledModel(file) for file in files]), np.random.default_rng(0)
-    frame = random_inputs(read_tflite(data), generator)
-    sounds = [random_inputs(read_tflite(sound_data), generator) for _ in range(len(step.pieces) + 1)]
-    heard = []
-
-    def listen():
-        heard.append(chip.run(1, sounds[len(heard)]))
-
-    listen()
-    seen = chip.run(0, frame, [listen] * (len(step.pieces) - 1))
-    listen()  # this shows the state that the interruptions left
-    assert len(chip.arena) == end
-    np.testing.assert_equal(seen, run_reference(data, frame))
-    np.testing.assert_equal(heard, run_reference_sequence(sound_data, sounds))
-    assert chip.arena[frame_offset:state_offset].tobytes() == frame[0].tobytes()

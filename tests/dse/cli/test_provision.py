@@ -12,6 +12,7 @@ from compiler.pipeline.replay import replay_compiled
 from compiler.pipeline.simulate import CompiledModel
 from compiler.simulator.comparison.inputs import random_inputs
 from compiler.simulator.reference import run_reference_sequence
+from compiler.simulator.sharing import SharedMemory
 from dse import api
 from tests.support.cli import cli
 from tests.support.schedules import hardware_for
@@ -40,27 +41,6 @@ def export(folder):
     return manifest, files, json.loads(cli("size", folder / "run", "--json").out)["provision"]
 
 
-class OneArena:
-    """Runs several files in turn on the same bytes, as interpreters that share an allocator do."""
-
-    def __init__(self, files):
-        self.models = [CompiledModel(file) for file in files]
-        self.bytes = np.zeros(max(len(self._arena(model)) for model in self.models), np.uint8)
-        for model in self.models:
-            self.bytes[: len(self._arena(model))] |= self._arena(model)  # the initial state; all else is 0
-
-    def run(self, index, inputs):
-        arena = self._arena(self.models[index])
-        arena[:] = self.bytes[: len(arena)]
-        outputs = self.models[index].run(inputs)
-        self.bytes[: len(arena)] = arena
-        return outputs
-
-    @staticmethod
-    def _arena(model):
-        return model._memory.data[model._layout.arena.span]
-
-
 def test_a_kept_frame_and_a_models_state_survive_the_other_workloads(tmp_path):
     names = ("yolo_fastest_face_192_int8", "mobilenet_v2_035_160_int8", "dtln_int8")
     workloads = [{"model": str(shared_model(name)), "preserve_inputs": name == names[0]} for name in names]
@@ -74,14 +54,14 @@ def test_a_kept_frame_and_a_models_state_survive_the_other_workloads(tmp_path):
     assert {island.scratch_bytes for file in files for island in npu_operators(read_tflite(file))} == {arena_bytes}
     assert [replay_compiled(file, hardware_for()).cycles for file in files] == [int(row["cycles"]) for row in points]
 
-    board, generator = OneArena(files), np.random.default_rng(0)
+    board, generator = SharedMemory([CompiledModel(file) for file in files]), np.random.default_rng(0)
     frame, image, *sounds = (random_inputs(board.models[index].model, generator) for index in (0, 1, 2, 2))
     heard = [board.run(2, sounds[0])]
     board.run(0, frame)
     board.run(1, image)
     heard.append(board.run(2, sounds[1]))
     offset = manifest["models"][0]["state_offset"]
-    assert board.bytes[offset : offset + FRAME_BYTES].tobytes() == frame[0].tobytes()
+    assert board.arena[offset : offset + FRAME_BYTES].tobytes() == frame[0].tobytes()
     np.testing.assert_equal(heard, run_reference_sequence(shared_model(names[2]).read_bytes(), sounds))
 
 

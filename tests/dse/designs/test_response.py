@@ -7,6 +7,7 @@ import pytest
 
 from dse.designs.response import Times, worst_responses_ms
 from dse.designs.tasks import Path, Task, TaskSet
+from dse.designs.timeline import worst_scenario
 
 ONCE = math.inf
 HORIZON = 150
@@ -132,6 +133,16 @@ def test_the_simulation_interrupts_and_queues_no_more_than_the_sram_is_planned_f
             assert not passes or all(most <= tasks.waiting_results(task) for task, most in enumerate(play.most_waiting))
     assert interruptions
     assert passing
+
+
+def test_the_case_on_the_time_line_is_never_above_the_bound_and_mostly_meets_it():
+    ratios = []
+    for seed in range(60):
+        tasks, pieces = random_application(random.Random(seed))
+        pairs = zip(tasks.paths, bounds(tasks, pieces), strict=True)
+        ratios += [worst_scenario(tasks, pieces, path).response_ms / bound for path, bound in pairs]
+    assert max(ratios) == statistics.median(ratios) == 1
+    assert min(ratios) > 0
 
 
 def test_a_later_request_of_a_busy_period_can_be_the_worst():
