@@ -39,8 +39,11 @@ def cases(spec):
     uncut = [{**each, "interruptible": False} for each in spec["workloads"]]
     yield "everything", spec
     yield "no interruption", {**spec, "workloads": uncut}
-    yield "no MRAM", {**spec, "memories": {"ospi": spec["memories"]["ospi"]}}
-    yield "no resident weights", {**spec, "space": {**spec["space"], "resident_weights": False}}
+    serial_only = {**spec, "memories": {"ospi": spec["memories"]["ospi"]}}
+    not_resident = {"space": {**spec["space"], "resident_weights": False}}
+    yield "no resident weights", spec | not_resident
+    yield "no MRAM", serial_only
+    yield "no MRAM and no resident weights", serial_only | not_resident
 
 
 def main():
@@ -48,7 +51,8 @@ def main():
         for number, (name, spec) in enumerate(cases(real_spec())):
             path, run = Path(scratch, f"{number}.yaml"), Path(scratch, str(number))
             path.write_text(yaml.safe_dump(spec, sort_keys=False))
-            cost = run_command([*OURS, "run", path, "--out", run], **{FOLDER_VARIABLE: str(Path(scratch, "cache"))})
+            command = "run" if number else "size"  # `size` fails where no design passes
+            cost = run_command([*OURS, command, path, "--out", run], **{FOLDER_VARIABLE: str(Path(scratch, "cache"))})
             print(f"\n==== {name}: {cost.wall_s:.1f} s wall, {cost.cpu_s:.1f} s of CPU\n", flush=True)
             subprocess.run([*OURS, "size", run], check=False)
 

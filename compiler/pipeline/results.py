@@ -73,6 +73,12 @@ class Footprint:
         """What Vela's arena_cache_size limits: the tensors in SRAM, and never the constants or the runtime."""
         return self.cache_bytes if mode is MemoryMode.DEDICATED_SRAM else self.arena_bytes + self.persistent_bytes
 
+    def raised(self, arena_offset: int, cache_offset: int) -> Footprint:
+        """With its tensors at higher addresses, above those of the models that it interrupts."""
+        if not arena_offset and not cache_offset:
+            return self
+        return replace(self, arena_bytes=arena_offset + self.arena_bytes, cache_bytes=cache_offset + self.cache_bytes)
+
     def without_runtime(self) -> Footprint:
         return replace(self, runtime_bytes=0)
 

@@ -69,25 +69,20 @@ def pieces_ms_of(step: Step, platform: Platform, cpu: CpuWork) -> tuple[float, .
     )
 
 
-def tensor_offsets(steps: Sequence[Step], spec: Spec) -> list[tuple[int, int]]:
-    """Where the tensors of workloads that share the chip begin, in the arena and in the cache."""
-    if not any(step.pieces for step in steps):
-        return [(0, 0)] * len(steps)
-    in_arena = tasks_of(spec).offsets([step.held_arena_bytes for step in steps])
-    in_cache = tasks_of(spec).offsets([step.held_cache_bytes for step in steps])
+def tensor_offsets(choices: Sequence[Sequence[Step]], spec: Spec) -> list[tuple[int, int]]:
+    """Where the tensors of workloads that share the chip begin at most, in the arena and in the cache."""
+    if not any(step.pieces for own in choices for step in own):
+        return [(0, 0)] * len(choices)
+    in_arena = tasks_of(spec).offsets([max(step.held_arena_bytes for step in own) for own in choices])
+    in_cache = tasks_of(spec).offsets([max(step.held_cache_bytes for step in own) for own in choices])
     return list(zip(in_arena, in_cache, strict=True))
 
 
 def placed_footprints(points: Sequence[Point], spec: Spec) -> list[Footprint]:
     """Of points that share the chip. Each arena and cache includes what lies below it while it interrupts others."""
     programs = [point.program for point in points if point.program]
-    offsets = tensor_offsets([program.step for program in programs], spec)
-    return [
-        replace(own, arena_bytes=arena + own.arena_bytes, cache_bytes=cache + own.cache_bytes)
-        if arena or cache
-        else own
-        for own, (arena, cache) in zip((program.footprint for program in programs), offsets, strict=True)
-    ]
+    offsets = tensor_offsets([[program.step] for program in programs], spec)
+    return [program.footprint.raised(*own) for program, own in zip(programs, offsets, strict=True)]
 
 
 def program_of(

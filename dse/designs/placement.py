@@ -6,16 +6,16 @@ The decision belongs to the hardware and the workloads, and is the same for ever
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from compiler.pipeline.provision import memory_parts
-from compiler.pipeline.results import Footprint, Staircase
+from compiler.pipeline.results import Footprint, Staircase, Step
 from compiler.schedule.memory.banks import MOST_STORES
 from compiler.schedule.options import Store
 from compiler.support.units import tidy
 from compiler.target.hardware import MemoryKind, MemoryMode
-from dse.designs.figures import counted_footprint
+from dse.designs.figures import counted_footprint, tensor_offsets
 from dse.designs.sharing import Shares, cheapest_shares
 from dse.engine.engine import Result
 from dse.spec.sweep import Spec, Workload
@@ -24,7 +24,7 @@ from dse.spec.variants import Variant
 
 _COST_UNITS = 10**12  # costs are whole numbers, so that sums of them are exact
 _LATE_FACTOR, _MOST_ROUNDS = 16, 8
-_ARENA_FIELDS = ("arena_bytes", "cache_bytes", "persistent_bytes", "runtime_bytes")
+_ARENA_FIELDS = ("arena_bytes", "cache_bytes", "persistent_bytes", "runtime_bytes", "handover_bytes")
 _AMPLE, _AMPLE_BYTES = 1.25, 4096  # with so much more room than its plain programs need, no program lacks any
 
 
@@ -37,8 +37,12 @@ class Tenant:
     can_be_split: bool
 
     @property
+    def steps(self) -> list[Step]:
+        return [step for staircase in self.staircases.values() for step in staircase.steps]
+
+    @property
     def footprints(self) -> list[Footprint]:
-        return [step.footprint for staircase in self.staircases.values() for step in staircase.steps]
+        return [step.footprint for step in self.steps]
 
     @property
     def least_bytes(self) -> int:
@@ -88,8 +92,7 @@ def within_memories(spec: Spec, variant: Variant, results: list[list[Result]]) -
         return variant, results
     kept = [[each for each in own if not _is_further_without_room(each)] for own in results]
     staircases = ([each.outline.staircase for each in own if each.outline.staircase] for own in kept)
-    footprints = [[step.footprint for each in own for step in each.steps] for own in staircases if own]
-    reason = _overflow(spec, variant, footprints)
+    reason = _overflow(spec, variant, [[step for each in own for step in each.steps] for own in staircases if own])
     return replace(variant, why_too_small=reason) if reason else variant, kept
 
 
@@ -102,35 +105,37 @@ def _is_further_without_room(result: Result) -> bool:
     )
 
 
-def _overflow(spec: Spec, variant: Variant, footprints: Sequence[Sequence[Footprint]]) -> str:
-    """Why the named memories cannot hold every choice among these footprints of each workload; empty if they can."""
-    for group in [footprints] if spec.together else [[each] for each in footprints]:
+def _overflow(spec: Spec, variant: Variant, steps: Sequence[Sequence[Step]]) -> str:
+    """Why the named memories cannot hold every choice among these steps of each workload; empty if they can."""
+    for group in [steps] if spec.together else [[each] for each in steps]:
         for index, memory in enumerate(variant.memories, 1):
             if memory.size_bytes is not None:
-                held = sum(max(each.stored_bytes_by_memory().get(index, 0) for each in steps) for steps in group)
+                held = sum(max(each.footprint.stored_bytes_by_memory().get(index, 0) for each in own) for own in group)
                 needed = _with_headroom(spec, held) + (_arena_bytes(spec, variant, group) if index == 1 else 0)
                 if needed > memory.size_bytes:
                     return _shortfall(spec, needed, memory.size_bytes, memory.name)
     return ""
 
 
-def _arena_bytes(spec: Spec, variant: Variant, footprints: Iterable[Sequence[Footprint]]) -> int:
-    """The most that any choice among the footprints keeps in the first memory besides its files."""
+def _arena_bytes(spec: Spec, variant: Variant, steps: Sequence[Sequence[Step]]) -> int:
+    """The most that any choice among the steps keeps in the first memory besides its files."""
     assert variant.platform is not None
     if variant.platform.mode is not MemoryMode.DEDICATED_SRAM:
         return 0
-    largest = []
-    for steps in footprints:
-        counted = [counted_footprint(each, spec, None) for each in steps]
+    is_whole, largest = len(steps) == len(spec.workloads), []
+    for workload, own in enumerate(steps):
+        counted = [counted_footprint(each.footprint, spec, workload if is_whole else None) for each in own]
         sizes = {name: max(getattr(each, name) for each in counted) for name in _ARENA_FIELDS}
         largest.append(replace(counted[0], **sizes))
+    if is_whole:
+        largest = [each.raised(*at) for each, at in zip(largest, tensor_offsets(steps, spec), strict=True)]
     parts = memory_parts(largest, variant.platform)[MemoryKind.DRAM] if largest else {}
-    return sum(parts.get(name, 0) for name in ("activations", "state", "runtime"))
+    return sum(parts.get(name, 0) for name in ("activations", "state", "runtime", "handover"))
 
 
 def _capacities_bytes(spec: Spec, variant: Variant, group: Sequence[Tenant]) -> list[int | None]:
     """What each memory has for constants, after the arena and the headroom."""
-    taken = [_arena_bytes(spec, variant, [tenant.footprints for tenant in group])] + [0] * len(variant.memories)
+    taken = [_arena_bytes(spec, variant, [tenant.steps for tenant in group])] + [0] * len(variant.memories)
     return [
         None if memory.size_bytes is None else int(max(memory.size_bytes - size_bytes, 0) / (1 + spec.headroom.flash))
         for memory, size_bytes in zip(variant.memories, taken, strict=False)
@@ -236,7 +241,7 @@ def _no_room(spec: Spec, variant: Variant, group: Sequence[Tenant], shares: Shar
         {memory for tenant, row in zip(group, shares, strict=True) if row[-1] for memory in tenant.staircases}
     )
     held = sum(row[-1] + sum(row[memory - 1] for memory in full) for row in shares)
-    arena_bytes = _arena_bytes(spec, variant, [tenant.footprints for tenant in group]) * (1 in full)
+    arena_bytes = _arena_bytes(spec, variant, [tenant.steps for tenant in group]) * (1 in full)
     memories = [variant.memories[memory - 1] for memory in full]
     size_bytes = sum(memory.size_bytes or 0 for memory in memories)
     names = "+".join(memory.name for memory in memories)

@@ -74,7 +74,7 @@ def _recompiled(run: Run, point: Point) -> _Recompiled:
 def _shared_arenas(members: Sequence[_Recompiled], spec: Spec) -> Sequence[SharedArena | None]:
     """All the tensors come first, and then each model's state. Without state or cuts, no file need change."""
     sizes = [member.movable_state_bytes for member in members]
-    offsets = tensor_offsets([member.program.step for member in members], spec)
+    offsets = tensor_offsets([[member.program.step] for member in members], spec)
     if len(members) == 1 or not (any(sizes) or any(map(any, offsets))):
         return [None] * len(members)
     placed = placed_footprints([member.point for member in members], spec)

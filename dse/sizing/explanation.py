@@ -66,6 +66,8 @@ class Explanation:
         if design.variant.compiler.gives_staircase:
             steps = stored_designs(self.run, design.variant, None, Strategy.PERFORMANCE)
         faster = [step for step in steps if step.metrics.get("cycles", float("inf")) < design.metrics["cycles"]]
+        if design.strategy is Strategy.PERFORMANCE:  # fewer cycles in the same SRAM were passed over for a requirement
+            faster = [step for step in faster if step.metrics["sram"] > design.metrics["sram"]]
         if not faster:
             return WhatIf("more SRAM", None, "no faster schedule was found")
         fitting = [step for step in faster if step.metrics["sram"] <= design.metrics["sram"]]

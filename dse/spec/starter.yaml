@@ -13,6 +13,7 @@ workloads:                     # they take turns on one NPU, and share its SRAM
     input_size: 96
     # deadline: 20 ms
 
+# headroom: {time: 20%, sram: 30%, flash: 30%}  # growth to allow for; by default only the time's
 # config: [my_soc.ini]         # your own vela.ini files
 # sram_reserve: 4 KiB          # kept from the models: runtime, stack, CPU kernels' scratch
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import random
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from itertools import islice
 from typing import Any
 
@@ -48,6 +49,8 @@ def _workload(workload: Workload) -> str:
     parts = [workload.model, *(f"{key} {value:g}" for key, value in workload.zoo_parameters.items())]
     parts += [f"rate {workload.rate_hz:g} Hz"] if workload.rate_hz else []
     parts += [f"deadline {MILLISECONDS.show(workload.deadline_s * 1e3)}"] if workload.deadline_s else []
+    parts += [f"after {workload.probability * 100:g}% of {workload.after}"] if workload.after else []
+    parts += ["interruptible"] * workload.interruptible
     return f"{workload.name}: {', '.join(parts + ['inputs preserved'] * workload.preserve_inputs)}"
 
 
@@ -81,6 +84,10 @@ def _systems(variants: Sequence[Variant]) -> Iterator[str]:
 
 
 def _requirements(spec: Spec) -> Iterator[str]:
+    for chain in spec.chains:
+        deadline = f", deadline {MILLISECONDS.show(chain.deadline_s * 1e3)}" if chain.deadline_s else ""
+        yield f"chain {chain.name}: {', then '.join(chain.path)}{deadline}"
+    yield f"headroom: {', '.join(f'{kind} {share * 100:g}%' for kind, share in asdict(spec.headroom).items())}"
     yield f"sram_reserve: {spec.sram_reserve_bytes} B"
     yield f"objectives: {', '.join(spec.objectives)}"
     for limit in spec.constraints:

@@ -78,6 +78,14 @@ def test_the_exported_models_are_exact_with_the_sound_at_every_cut(tmp_path, spa
     assert sum(map(len, files)) <= provision["flash"]["total_bytes"]
 
 
+def test_what_is_held_at_cuts_needs_room_in_a_named_dram_too(tmp_path):
+    memories = {"psram": {"bandwidth": "4 GB/s"}, "mram": {"bandwidth": "16 GB/s", "latency": "20 ns"}}
+    found = sized(tmp_path, U65 | {"sram": "4 KiB"}, 80, memories=memories)
+    assert found["choice"]["workloads"][1]["pieces_ms"][1:]
+    memories["psram"]["size"] = found["provision"]["dram"]["total_bytes"] - 16
+    assert "bytes of psram" in sized(tmp_path, U65 | {"sram": "4 KiB"}, 80, memories=memories)["nearest_miss"]["reason"]
+
+
 def test_without_interruption_nothing_passes(tmp_path, run):
     spec = (run.parent / "spec.yaml").read_text().replace("interruptible: true", "interruptible: false")
     (run.parent / "uncut.yaml").write_text(spec)
