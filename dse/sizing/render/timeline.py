@@ -19,8 +19,8 @@ _RUNS, _WAITS, _IDLE = "#-."
 def timeline_section(timeline: Timeline) -> Section:
     show = MILLISECONDS.show
     key = (
-        f"From {show(timeline.start_ms)} to {show(timeline.response_ms)}: {_RUNS} runs, {_WAITS} waits."
-        " The SRAM in use is in tenths of the design's."
+        f"From {show(timeline.start_ms)} on, {_RUNS} is a turn on the NPU and {_WAITS} a wait."
+        " A digit is the SRAM in use, in tenths."
     )
     return Section(timeline_title(timeline), [response_sentence(timeline), key, _chart(timeline), *totals(timeline)])
 
@@ -51,7 +51,7 @@ def totals(timeline: Timeline) -> Iterator[Block]:
                 ", ".join(f"{timeline.names[other]} {show(time_ms)}" for other, time_ms in waits.items()),
             )
             rows.append(row)
-    yield filled_table(("workload", "turns", "runs", "SRAM in use", "waits for"), rows, (0, 4))
+    yield filled_table(("workload", "turns", "time", "SRAM in use", "waits for"), rows, (0, 4))
     peak = max(timeline.turns, key=timeline.bytes_in_use)
     held = f", {peak.held_bytes:,} held at cuts" * bool(peak.held_bytes)
     yield (
