@@ -73,7 +73,7 @@ class TransferPlanner:
             hardware, users, loads.source_region[buffered], sram, loads.size_bytes[buffered]
         )
         start_cycles = command_cycles(float(problem.npu.command_words.transfer), hardware)
-        self._dma = Dma(hardware.accelerator.transfers_in_flight, start_cycles)
+        self._dma = Dma(hardware.accelerator.transfers_queued, start_cycles)
         islands = int(self._work["island"].max(initial=-1)) + 1
         self._start_up_cycles = islands * hardware.memory_of(COMMAND_STREAM).read_latency_cycles
 

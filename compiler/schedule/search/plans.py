@@ -208,6 +208,6 @@ def _with_buffers(
         figures[:, SRAM_CYCLES] + dma_port_cycles(plans[:, Plan.LOAD_BYTES], Region.CONSTANTS, sram, hardware)[0]
     )
     plans[:, Plan.CYCLES] = np.maximum(np.maximum(streamed, round_trips), sram_cycles)
-    exposed_latencies = (count - 1) * latency / hardware.accelerator.transfers_in_flight
+    exposed_latencies = (count - 1) * latency / hardware.accelerator.transfers_queued
     plans[:, Plan.TAIL_CYCLES] = cycles / count + fill + exposed_latencies
     return plans

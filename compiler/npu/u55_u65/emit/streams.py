@@ -31,7 +31,7 @@ class U55Emitter:
         if not len(schedule.operations):
             return Program((), ())
         operands = [locate_operand(schedule, operand) for operand in (IFM, IFM2, OFM)]
-        inserts = transfer_commands(schedule, operands, table_memory(accelerator), accelerator.transfers_in_flight)
+        inserts = transfer_commands(schedule, operands, table_memory(accelerator), accelerator.transfers_queued)
         launches = self._launches.table(schedule, operands, accelerator)
         commands, operations = _with_waits(launches, self._launches.waits_for_weights(schedule))
         return assemble_program(schedule, commands, operations, inserts, partial(_encode, accelerator))

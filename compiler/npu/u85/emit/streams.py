@@ -30,7 +30,7 @@ class U85Emitter:
         if not len(schedule.operations):
             return Program((), ())
         operands = [locate_operand(schedule, operand) for operand in (IFM, IFM2, OFM)]
-        inserts = transfer_commands(schedule, operands, TABLE_MEMORY, accelerator.transfers_in_flight)
+        inserts = transfer_commands(schedule, operands, TABLE_MEMORY, accelerator.transfers_queued)
         return assemble_program(schedule, *self._launches.table(schedule, operands, accelerator), inserts, _encode)
 
 
