@@ -115,9 +115,9 @@ def _settings(step: NpuPass) -> Iterable[str]:
     if step.weights:
         yield f"weights#{step.weights.digest[:4].hex()}"
     if step.operand_scaling != OperandScaling():
-        rescaled, (multiplier, shift), factor = step.operand_scaling
+        rescaled, (multiplier, shift), factor, b, _ = step.operand_scaling
         how = "factors" if rescaled is None else f"rescale {'AB'[rescaled]}"
-        yield f"operands({how}, {multiplier}>>{shift}, {factor})"
+        yield f"operands({how}, {multiplier}>>{shift}, {f'{b.multiplier}>>{b.shift}' if b else factor})"
     if step.ofm_scale != Scale():
         yield f"scale({step.ofm_scale.multiplier}>>{step.ofm_scale.shift})"
     if step.rounding is not Rounding.DOUBLE:

@@ -105,6 +105,49 @@ class SquaredDifference(Binary):
     pass
 
 
+class Divide(Binary):
+    pass
+
+
+class Equal(Binary):
+    pass
+
+
+class NotEqual(Binary):
+    pass
+
+
+class Greater(Binary):
+    pass
+
+
+class GreaterEqual(Binary):
+    pass
+
+
+class Less(Binary):
+    pass
+
+
+class LessEqual(Binary):
+    pass
+
+
+class LogicalAnd(Binary):
+    pass
+
+
+class LogicalOr(Binary):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Where(Operator):
+    """Reads a condition, what it gives where that holds, and what it gives elsewhere. All three broadcast."""
+
+    by_first_axis: bool = False  # the condition is a vector along that
+
+
 class Prelu(Binary):
     """The second operand is the slope below zero."""
 
@@ -115,6 +158,14 @@ class Unary(Operator):
 
 class Convert(Unary):
     """The same real numbers in the output's type: quantise, dequantise or requantise."""
+
+
+class Cast(Unary):
+    """The stored values in the output's type, as C converts them."""
+
+
+class LogicalNot(Unary):
+    pass
 
 
 @dataclass(frozen=True, slots=True)
@@ -261,6 +312,14 @@ class ReduceMax(Reduce):
 
 
 class ReduceMin(Reduce):
+    pass
+
+
+class ReduceAny(Reduce):
+    pass
+
+
+class ReduceAll(Reduce):
     pass
 
 

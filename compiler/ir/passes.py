@@ -142,7 +142,7 @@ class Upscale(Enum):
 
 class Rounding(Enum):
     DOUBLE = auto()
-    TRUNCATE = auto()
+    FLOOR = auto()
     NATURAL = auto()
 
 
@@ -172,7 +172,7 @@ class Sampling(NamedTuple):
 
 
 class Resampling(NamedTuple):
-    """A resize takes the nearest input, or interpolates and rounds halves away from zero. The edges repeat."""
+    """A resize takes the nearest input, or interpolates; double rounding sends halves away from zero. Edges repeat."""
 
     y: Sampling
     x: Sampling
@@ -201,11 +201,14 @@ class OperandScaling(NamedTuple):
     """How ADD and SUB bring their operands to one scale. A and B are taken after any swap.
 
     Either `a` rescales one operand and the other is only shifted, or they become `A * a.multiplier` and `B * b_factor`.
+    Or, in a family that scales both operands of any operation, `a` and `b` are their scales.
     """
 
     rescaled: int | None = None  # the position of the operand that `a` rescales
     a: Scale = Scale()
     b_factor: int = 1
+    b: Scale | None = None
+    early_bits: int = 0  # with `b`: each is rounded as if it had first been shifted left so far
 
 
 class Function(Enum):

@@ -28,6 +28,7 @@ class Compute(Operator):
     scale: Scale = field(default_factory=Scale)
     operand_scaling: OperandScaling = field(default_factory=OperandScaling)
     rounding: Rounding = Rounding.DOUBLE
+    saturates: bool = False  # marks a doubling of positive 32-bit data that may overflow, and must not wrap round
 
     @property
     def is_per_element(self) -> bool:
@@ -73,7 +74,7 @@ class Assemble(Operator):
 
 
 class Bitcast(Operator):
-    """The same bytes as fewer, wider elements."""
+    """The same bytes as wider elements, which lose the last axis; or as others no wider, which gain one."""
 
 
 class Store(Operator):

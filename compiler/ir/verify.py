@@ -53,6 +53,9 @@ def _shapes_agree(node: Node[ops.Operator]) -> bool:
             return rows_agree and output[-1:] == (units,) and all(math.prod(bias) == units for bias in biases)
         case ops.Binary(), [first, second], [output]:
             return _without_leading_ones(_broadcast(first, second)) == _without_leading_ones(output)
+        case ops.Where(by_first_axis), [condition, first, second], [output]:
+            condition += (1,) * (len(output) - 1) * by_first_axis
+            return _without_leading_ones(_broadcast(condition, first, second)) == _without_leading_ones(output)
         case ops.BatchMatMul() as op, [left, right], [output]:
             return _multiplies(op, left, right, output)
         case ops.Lstm(), [(_, _, depth), *rest], [(_, _, units) as output]:
@@ -143,10 +146,10 @@ def _multiplies(op: ops.BatchMatMul, left: Dims, right: Dims, output: Dims) -> b
     return depth == right_depth and output[-2:] == (rows, columns) and _broadcast(left[:-2], right[:-2]) == output[:-2]
 
 
-def _broadcast(first: Dims, second: Dims) -> Dims:
+def _broadcast(*shapes: Dims) -> Dims:
     """A shape that no tensor has, if they do not broadcast."""
     try:
-        return tuple(np.broadcast_shapes(first, second))
+        return tuple(np.broadcast_shapes(*shapes))
     except ValueError:
         return (-1,)
 

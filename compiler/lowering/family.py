@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from compiler.ir.operators import Operator
+from compiler.ir.passes import Kind
 from compiler.lowering.packing.abilities import PassAbilities
-from compiler.lowering.rule import Rewrite, Rule, unbound
+from compiler.lowering.rule import Limit, Rewrite, Rule, unbound
 from compiler.lowering.rules.catalogue import shared_rules
 from compiler.lowering.rules.limits import WindowLimits
 
@@ -20,7 +21,9 @@ class LoweringFamily:
     limits: WindowLimits
     own_rules: tuple[Rule, ...]
     abilities: PassAbilities = field(default_factory=PassAbilities)
+    further_kinds: frozenset[Kind] = frozenset()  # of operation, which a front end may then ask for
     first_rewrites: Mapping[type[Operator], tuple[Rewrite, ...]] = field(default_factory=dict)  # tried before a rule's
+    type_limits: Mapping[type[Operator], Limit] = field(default_factory=dict)  # each replaces a rule's first limit
     unused_rewrites: frozenset[Callable[..., object]] = frozenset()  # shared ones, as they are written
 
     @cached_property
@@ -29,6 +32,8 @@ class LoweringFamily:
         rules = {operator: rule for rule in map(self._without_unused, listed) for operator in rule.operators}
         for operator, rewrites in self.first_rewrites.items():
             rules[operator] = replace(rules[operator], rewrites=rewrites + rules[operator].rewrites)
+        for operator, limit in self.type_limits.items():
+            rules[operator] = replace(rules[operator], limits=(limit, *rules[operator].limits[1:]))
         return rules
 
     def _without_unused(self, rule: Rule) -> Rule:

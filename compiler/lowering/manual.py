@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 from compiler.ir.primitives import Compute
@@ -14,12 +14,14 @@ from compiler.lowering.rule import Rule, unbound
 from compiler.lowering.selection import select_primitives
 
 _WIDTH = 120
+_EVERY_OPERATION = "Every NPU operation"
 
 _INTRODUCTION = """\
 # Operators
 
-What runs on the NPU, within which limits, and how. It is the same for {npu_names}. `compiler.lowering.manual`
-generates this page from the rules, and `python -m compiler.pipeline.manual` renews it.
+What runs on the NPU, within which limits, and how. It describes the {npu_names}, and then
+[where the {other_name} differs](#on-the-{anchor}). `compiler.lowering.manual` generates this page from the rules, and
+`python -m compiler.pipeline.manual` renews it.
 
 A TensorFlow Lite operator that is not listed, or that breaks a limit, stays on the CPU, and reports give the limit and
 the offending value. Axes, paddings, indices and the like must be constant. Results equal those of TFLite Micro's
@@ -34,10 +36,12 @@ _EXACTNESS = """\
 | `LOGISTIC`, `TANH` | int16 input whose real value is beyond 174,762 either way, which takes a scale above 5.33 | \
 TFLite Micro's 32-bit product wraps round, so it may give the opposite extreme: up to 32766 steps for `LOGISTIC` and \
 65534 for `TANH`. The NPU gives the true function's value, with Vela's program too. |
-| `ADD`, `SUB`, `MUL` | int32 whose result overflows | TFLite Micro's result is undefined. The NPU saturates. |
+| `ADD`, `SUB`, `MUL` | int32 whose result overflows | TFLite Micro's result is undefined. A U55 or U65 saturates, \
+and a U85 keeps the low 32 bits. |
 | `RSQRT`, `SQRT` | input below zero | The reference stops with an error. The table holds an end of the range. |
 | `SOFTMAX` | 8 bits, with 512 or more classes level with the largest | The reference aborts. The NPU's sum holds 4095 \
 such classes, and overflows beyond. |
+| `GREATER` | int16, on a U85 | Some releases of TFLite Micro always give false. We give LiteRT's result. |
 | `NEG` | quantised | TFLite Micro has no kernel. LiteRT negates the stored integers, ignores the quantisation and \
 wraps round at the lowest value. We negate the real value, and saturate. |
 | `SQUARE`, `SIN`, `COS`, `FLOOR`, `CEIL`, `ROUND` | 8 bits | Neither has an int8 kernel. The table holds the real \
@@ -45,18 +49,44 @@ function, rounded. |
 """
 
 
-def manual_of(family: LoweringFamily, npu_names: str) -> str:
+def manual_of(family: LoweringFamily, npu_names: str, other: LoweringFamily, other_name: str) -> str:
     across = (phase for phase in dict.fromkeys(map(unbound, phases(family))) if phase is not select_primitives)
-    named = dict.fromkeys(rule for rule in family.rules.values() if rule.names)
+    rules = _named_rules(family)
     sections = [
-        _INTRODUCTION.format(npu_names=npu_names),
+        _INTRODUCTION.format(npu_names=npu_names, other_name=other_name, anchor=other_name.lower()),
         "## Each operator\n",
-        *("\n".join(_section(f"### {_code_list(rule)}", _continued(rule, family))) for rule in named),
-        "\n".join(_section("## Every NPU operation", family.rules[Compute])),
+        *("\n".join(_section(f"### {title}", rule)) for title, rule in rules.items()),
+        "\n".join(_section(f"## {_EVERY_OPERATION}", family.rules[Compute])),
         "\n".join(["## Across operators\n", *(_item(_reason(phase)) for phase in across), ""]),
+        f"## On the {other_name}\n",
+        *_differences(
+            rules | {_EVERY_OPERATION: family.rules[Compute]},
+            _named_rules(other) | {_EVERY_OPERATION: other.rules[Compute]},
+        ),
         _EXACTNESS,
     ]
     return "\n".join(sections)
+
+
+def _named_rules(family: LoweringFamily) -> dict[str, Rule]:
+    return {_code_list(rule): _continued(rule, family) for rule in family.rules.values() if rule.names}
+
+
+def _differences(described: Mapping[str, Rule], rules: Mapping[str, Rule]) -> Iterator[str]:
+    for title, rule in rules.items():
+        if (base := described.get(title)) is None:
+            yield "\n".join(_section(f"### {title}", rule))
+            continue
+        ways, base_ways = (list(map(_reason, each.rewrites)) for each in (rule, base))
+        changes = {
+            "Further ways:": [way for way in ways if way not in base_ways],
+            "Ways that it does not take:": [_first_sentence(way) for way in base_ways if way not in ways],
+            "Further limits:": [limit for limit in _limits(rule) if limit not in _limits(base)],
+            "Limits that it does not have:": [limit for limit in _limits(base) if limit not in _limits(rule)],
+        }
+        lists = ["\n".join([f"{label}\n", *map(_item, items), ""]) for label, items in changes.items() if items]
+        if lists:
+            yield "\n".join([f"### {title}\n", *lists])
 
 
 def _continued(rule: Rule, family: LoweringFamily) -> Rule:
@@ -78,8 +108,16 @@ def _section(heading: str, rule: Rule) -> Iterator[str]:
         yield from (_item(_reason(rewrite)) for rewrite in rule.rewrites)
         yield ""
     yield "Limits:\n"
-    yield from (_item(f"{_capitalised(limit.text)}.") for limit in rule.limits + rule.final_limits)
+    yield from map(_item, _limits(rule))
     yield ""
+
+
+def _first_sentence(text: str) -> str:
+    return f"{text.split('. ')[0].rstrip('.')}."
+
+
+def _limits(rule: Rule) -> list[str]:
+    return [f"{_capitalised(limit.text)}." for limit in rule.limits + rule.final_limits]
 
 
 def _capitalised(text: str) -> str:

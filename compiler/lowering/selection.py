@@ -55,7 +55,7 @@ def _primitives(
             primitives = expand(_with_constants(node, constants), shallow)
     except RefusalError as refusal:
         reads = tuple(tensor for tensor in node.inputs + node.parameters if not tensor.is_constant)
-        has_effects = isinstance(node.op, Opaque) or any(tensor.is_variable for tensor in reads)
+        has_effects = type(node.op) not in rules or any(tensor.is_variable for tensor in reads)
         yield replace(node, op=OnCpu(str(refusal), has_effects), inputs=reads, parameters=())
         return
     for primitive in primitives:

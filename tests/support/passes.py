@@ -1,6 +1,7 @@
 """Small random models, and the check that lowering keeps their values."""
 
 import os
+import zlib
 from dataclasses import replace
 
 import numpy as np
@@ -10,12 +11,12 @@ from compiler.formats.tflite.builder import ModelBuilder
 from compiler.ir.passes import CpuPass, NpuPass
 from compiler.ir.verify_passes import pass_faults
 from compiler.lowering.rule import RefusalError, expand, unbound
-from compiler.npu.u55_u65.rules.family import LOWERING
+from compiler.npu.family import family_of
 from compiler.pipeline.model import load_model
 from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options
 from compiler.target.resolve import resolve_target
-from tests.support.accelerators import U55
+from tests.support.accelerators import ALSO_ON_U85, U55, U85, U85_ACCELERATORS
 from tests.support.exact import assert_bit_exact
 from tests.support.precedent import assert_has_precedent
 
@@ -88,7 +89,7 @@ def cpu_reasons(graph):
     return [step.reason for step in graph.passes if isinstance(step, CpuPass)]
 
 
-def rewrites_used(graph):
+def rewrites_used(graph, accelerator=U55):
     used = set()
 
     def watched(rewrite):
@@ -100,7 +101,8 @@ def rewrites_used(graph):
 
         return apply
 
-    rules = {op: replace(rule, rewrites=tuple(map(watched, rule.rewrites))) for op, rule in LOWERING.rules.items()}
+    rules = family_of(accelerator).lowering.rules
+    rules = {op: replace(rule, rewrites=tuple(map(watched, rule.rewrites))) for op, rule in rules.items()}
     for node in graph.nodes:
         try:
             expand(node, rules)
@@ -109,20 +111,33 @@ def rewrites_used(graph):
     return used
 
 
-def assert_lowers_exactly(data, *, rewrite=None, seed=0, on_cpu=0, passes=None, tolerance=0):
+def assert_lowers_exactly(data, *, rewrite=None, seed=0, on_cpu=0, passes=None, tolerance=0, family=U55):
     """Compiles the model and simulates it against the reference kernels. Gives its PassGraph.
 
     `rewrite` must have been used, and `passes` is the most NPU passes that there may be. The seed chooses
     the inputs, the accelerator and the end of the staircase.
     """
     model = load_model(data, "model.tflite")
-    graph = model.lowered(U55).graph
+    graph = model.lowered(family).graph
     assert len(cpu_reasons(graph)) == on_cpu, cpu_reasons(graph)
-    assert list(pass_faults(graph)) == []
-    assert rewrite is None or rewrite in rewrites_used(model.container.main)
+    assert rewrite is None or rewrite in rewrites_used(model.container.main, family)
     assert passes is None or len(npu_passes(graph)) <= passes
-    hardware = resolve_target(_ACCELERATORS[(seed + seed // 4) % len(_ACCELERATORS)]).hardware
-    compilation = compile_staircase(model, hardware, Options(steps=2))
-    assert_has_precedent([words for program in compilation.programs for words in program.streams])
-    assert_bit_exact(compilation.export(seed % len(compilation.staircase.steps)), data, seed, tolerance)
+    if family is U55:
+        _assert_runs_exactly(model, data, _ACCELERATORS[(seed + seed // 4) % len(_ACCELERATORS)], seed, tolerance)
+    if family is U85 or ALSO_ON_U85:
+        assert len(cpu_reasons(model.lowered(U85).graph)) <= on_cpu
+        _assert_runs_exactly(model, data, any_u85(data), seed, tolerance)
     return graph
+
+
+def any_u85(data):
+    """The file picks the size, so that even a few seeds of several tests meet them all."""
+    return list(U85_ACCELERATORS)[zlib.crc32(data) % len(U85_ACCELERATORS)]
+
+
+def _assert_runs_exactly(model, data, accelerator, seed, tolerance):
+    hardware = resolve_target(accelerator).hardware
+    compilation = compile_staircase(model, hardware, Options(steps=2))
+    assert list(pass_faults(compilation.package.lowered.graph)) == []
+    assert_has_precedent([words for each in compilation.programs for words in each.streams], hardware.accelerator)
+    assert_bit_exact(compilation.export(seed % len(compilation.staircase.steps)), data, seed, tolerance)

@@ -8,6 +8,9 @@ from compiler.formats.tflite.compiled import npu_operators
 from compiler.formats.tflite.reader import read_tflite
 from compiler.npu.u55_u65.commands import decode_commands
 from compiler.npu.u55_u65.registers import ElementwiseMode, PoolMode, Reg
+from compiler.target.accelerator import FamilyName
+from tests.support.accelerators import U55
+from tests.support.u85_precedent import u85_objections
 
 _NAMES = [register.name for register in Reg]
 _UNARY = (ElementwiseMode.LRELU, ElementwiseMode.ABS, ElementwiseMode.CLZ)
@@ -124,5 +127,11 @@ def _oddities(command):
             yield "factors on a 32-bit sum"
 
 
-def assert_has_precedent(streams):
-    assert (linux_refusals(streams), unprecedented_settings(streams)) == (set(), set())
+def objections(streams, accelerator):
+    if accelerator.family is FamilyName.U85:
+        return u85_objections(streams)
+    return linux_refusals(streams) | unprecedented_settings(streams)
+
+
+def assert_has_precedent(streams, accelerator=U55):
+    assert objections(streams, accelerator) == set()

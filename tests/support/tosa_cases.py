@@ -6,22 +6,25 @@ import numpy as np
 
 from compiler.ir.passes import NpuPass
 from compiler.ir.verify_passes import pass_faults
+from tests.support.accelerators import ALSO_ON_U85, U55
 from tests.support.packages import smallest_compilation
+from tests.support.passes import any_u85
 from tests.support.precedent import assert_has_precedent
 from tests.support.tosa import DTYPES, assert_matches_reference, random_tosa_inputs
 
 ROUNDINGS = ("DOUBLE_ROUND", "SINGLE_ROUND")
 
 
-def check(graph, *outputs, inputs=None, most=None):
+def check(graph, *outputs, inputs=None, most=None, on_u85=False):
     """Returns the number of NPU passes, which shows what was fused."""
     data = graph.to_bytes(*outputs)
-    compilation = smallest_compilation(data)
-    assert list(pass_faults(compilation.package.lowered.graph)) == []
-    assert_has_precedent(compilation.programs[0].streams)
     if inputs is None:
         inputs = random_tosa_inputs(data, np.random.default_rng(0), most)
-    assert_matches_reference(compilation.export(0), data, inputs)
+    for accelerator in [any_u85(data)] * (on_u85 or ALSO_ON_U85) + [U55.name] * (not on_u85):
+        compilation = smallest_compilation(data, accelerator)
+        assert list(pass_faults(compilation.package.lowered.graph)) == []
+        assert_has_precedent(compilation.programs[0].streams, compilation.package.hardware.accelerator)
+        assert_matches_reference(compilation.export(0), data, inputs)
     return sum(isinstance(step, NpuPass) for step in compilation.package.lowered.graph.passes)
 
 

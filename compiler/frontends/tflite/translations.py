@@ -118,6 +118,11 @@ def _binary(kind: type[ops.Binary], call: Call) -> Translation:
     return kind(bounds=call.bounds), (call.operand(0), call.operand(1))
 
 
+def _select(takes_vector: bool, call: Call) -> Translation:
+    operands = (call.operand(0), call.operand(1), call.operand(2))
+    return ops.Where(takes_vector and len(operands[0].shape) == 1 < len(call.output.shape)), operands
+
+
 def _unary(make: Callable[..., ops.Operator], *option_names: str, operand: int = 0) -> Callable[[Call], Translation]:
     """An operator that reads one operand, and is made from some options."""
     return lambda call: (make(*(call.options[name] for name in option_names)), (call.operand(operand),))
@@ -273,6 +278,19 @@ TRANSLATIONS: dict[str, Callable[[Call], Translation]] = {
     "MAXIMUM": partial(_binary, ops.Maximum),
     "SQUARED_DIFFERENCE": partial(_binary, ops.SquaredDifference),
     "PRELU": partial(_binary, ops.Prelu),
+    "DIV": partial(_binary, ops.Divide),
+    "EQUAL": partial(_binary, ops.Equal),
+    "NOT_EQUAL": partial(_binary, ops.NotEqual),
+    "GREATER": partial(_binary, ops.Greater),
+    "GREATER_EQUAL": partial(_binary, ops.GreaterEqual),
+    "LESS": partial(_binary, ops.Less),
+    "LESS_EQUAL": partial(_binary, ops.LessEqual),
+    "LOGICAL_AND": partial(_binary, ops.LogicalAnd),
+    "LOGICAL_OR": partial(_binary, ops.LogicalOr),
+    "LOGICAL_NOT": _unary(ops.LogicalNot),
+    "SELECT": partial(_select, True),
+    "SELECT_V2": partial(_select, False),
+    "CAST": _unary(ops.Cast),
     "QUANTIZE": _unary(ops.Convert),
     "DEQUANTIZE": _unary(ops.Convert),
     **{name: _unary(partial(ops.Relu, bounds)) for name, bounds in _BOUNDS.items() if name != "NONE"},
@@ -313,6 +331,8 @@ TRANSLATIONS: dict[str, Callable[[Call], Translation]] = {
     "SUM": partial(_reduce, ops.Sum),
     "REDUCE_MAX": partial(_reduce, ops.ReduceMax),
     "REDUCE_MIN": partial(_reduce, ops.ReduceMin),
+    "REDUCE_ANY": partial(_reduce, ops.ReduceAny),
+    "REDUCE_ALL": partial(_reduce, ops.ReduceAll),
     "ARG_MAX": partial(_reduce, ops.ArgMax),
     "ARG_MIN": partial(_reduce, ops.ArgMin),
     "BATCH_MATMUL": _batch_matmul,

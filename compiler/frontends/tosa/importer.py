@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from compiler.formats.tosa.model import TosaTensor, TosaType
-from compiler.frontends.tosa import layers, movement, pointwise, reductions, rescale
+from compiler.frontends.tosa import layers, logic, movement, pointwise, reductions, rescale
 from compiler.frontends.tosa.evaluate import MOVERS
 from compiler.frontends.tosa.graph import TosaGraph
 from compiler.frontends.tosa.nodes import Node, refusal
@@ -29,7 +29,10 @@ _RULES: dict[str, tuple[_Rule, ...]] = {
     **dict.fromkeys(("ADD", "SUB"), (_TABLE, rescale.produce, pointwise.in_own_width)),
     **dict.fromkeys(("CONV2D", "DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D", "MATMUL"), (rescale.produce,)),
     **dict.fromkeys(("REDUCE_ALL", "REDUCE_ANY", "REDUCE_MAX", "REDUCE_MIN"), (reductions.extremum,)),
+    **dict.fromkeys(("BITWISE_AND", "BITWISE_OR", "BITWISE_XOR", "INTDIV"), (_TABLE, logic.natively)),
+    **dict.fromkeys(("EQUAL", "GREATER", "GREATER_EQUAL"), (_TABLE, logic.natively, pointwise.in_own_width)),
     "ARGMAX": (reductions.arg_max,),
+    "ARITHMETIC_RIGHT_SHIFT": (_TABLE, logic.shift_down, pointwise.in_32_bits),
     "AVG_POOL2D": (layers.average_pool,),
     "CAST": (_TABLE, pointwise.cast),
     "CLAMP": (pointwise.clamp,),
@@ -49,6 +52,7 @@ _RULES: dict[str, tuple[_Rule, ...]] = {
     ),
     "RESHAPE": (movement.gather_unflattened, movement.move),
     "RESIZE": (movement.resize_nearest, rescale.produce),
+    "SELECT": (_TABLE, logic.natively, pointwise.in_32_bits),
     "TABLE": (_TABLE, pointwise.table_of_words),
 }
 

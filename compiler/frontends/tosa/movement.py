@@ -13,10 +13,11 @@ from compiler.frontends.tosa.nodes import RESHAPES, Node
 from compiler.frontends.tosa.translation import OutputStage, Translation
 from compiler.ir import operators as ops
 from compiler.ir.builder import changed
-from compiler.ir.passes import Axis, Kind, Upscale, Window
+from compiler.ir.passes import Axis, Kind, Rounding, Sampling, Upscale, Window
 from compiler.ir.tensors import DType, Tensor
 from compiler.lowering.rule import RefusalError
 from compiler.lowering.rules.movement import take
+from compiler.lowering.rules.resampling import in_lowest_terms, resampled
 from compiler.support.arithmetic import IntArray
 
 _LARGEST_BOX = 8  # beyond this factor, two multiplications for each axis cost less than the box filter
@@ -86,19 +87,41 @@ def _pick(into: Translation, data: Tensor, axis: int, indices: IntArray) -> Tens
 
 
 def resize_nearest(into: Translation, node: Node) -> Tensor | None:
-    """Picks rows and columns. Plain doubling is something that the NPU does while it reads."""
+    """One operation if the NPU resizes, or for plain doubling, which it does as it reads. Else picks of the input."""
     if node["mode"] != ResizeMode.NEAREST:
         return None
     data, picks = into.read(node.inputs[0]), {}
     for axis in (1, 2):
         positions, unit = _positions(node, axis)
         picks[axis] = np.clip((2 * positions + unit) // (2 * unit), 0, data.shape[axis] - 1)
+    if samplings := _native_samplings(into, node):
+        return resampled(into.build, data, samplings, node.output.shape, interpolates=False)
     if all(np.array_equal(pick, np.arange(2 * data.shape[axis]) // 2) for axis, pick in picks.items()):
         window = Window(upscale=Upscale.NEAREST)
         return into.build.compute(Kind.AVERAGE_POOL, [data], data, node.output.shape, window=window)
     for axis, pick in picks.items():
         data = _pick(into, data, axis, pick)
     return data
+
+
+def resize_natively(into: Translation, node: Node, stage: OutputStage) -> Tensor | None:
+    """The NPU's own interpolation, where the RESCALE only divides by the sum of the weights, a power of two."""
+    samplings, weight_sum = _native_samplings(into, node), node["scale"][0] * node["scale"][2]
+    if not samplings or not stage.scale or stage.scale.multiplier * weight_sum != 1 << stage.scale.shift:
+        return None
+    rounds_once = stage.rounding is Rounding.NATURAL or stage.scale.shift <= 31
+    if not rounds_once or stage.zero_point or stage.dtype is not into.analysis.tensor(node.inputs[0]).dtype:
+        return None
+    data = into.read(node.inputs[0])
+    return resampled(into.build, data, samplings, node.output.shape, interpolates=True, rounding=Rounding.NATURAL)
+
+
+def _native_samplings(into: Translation, node: Node) -> list[Sampling] | None:
+    samplings = [Sampling(node["scale"][2 * at + 1], node["offset"][at], node["scale"][2 * at]) for at in (0, 1)]
+    starts_inside = all(
+        each.offset < each.denominator * node.inputs[0].shape[at] for at, each in enumerate(samplings, 1)
+    )
+    return in_lowest_terms(samplings) if Kind.RESIZE in into.family.further_kinds and starts_inside else None
 
 
 def resize_by_box(into: Translation, node: Node, stage: OutputStage) -> Tensor | None:

@@ -25,7 +25,7 @@ PRODUCERS: dict[str, tuple[_Producer, ...]] = {
     "MATMUL": (layers.matmul_by_constant, layers.matmul_by_products),
     "MUL": (arithmetic.multiply,),
     "REDUCE_SUM": (reductions.scaled_sum,),
-    "RESIZE": (movement.resize_by_box, movement.resize_by_axes),
+    "RESIZE": (movement.resize_natively, movement.resize_by_box, movement.resize_by_axes),
 }
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -12,7 +12,23 @@ from compiler.ir.tensors import DType
 from compiler.lowering.numerics.fixed_point import rescale, saturate
 from compiler.support.arithmetic import IntArray
 
-_KINDS = frozenset({Kind.AVERAGE_POOL, Kind.MUL, Kind.ADD, Kind.SUB, Kind.MIN, Kind.MAX, Kind.ABS, Kind.LRELU})
+_FUNCTIONS: dict[Kind, Callable[..., IntArray]] = {
+    Kind.AVERAGE_POOL: np.positive,
+    Kind.LRELU: np.positive,
+    Kind.MUL: np.multiply,
+    Kind.ADD: np.add,
+    Kind.SUB: np.subtract,
+    Kind.MIN: np.minimum,
+    Kind.MAX: np.maximum,
+    Kind.ABS: np.abs,
+    Kind.EQ: lambda a, b: np.where(a == b, -1, 0),
+    Kind.NE: lambda a, b: np.where(a != b, -1, 0),
+    Kind.GE: lambda a, b: np.where(a >= b, -1, 0),
+    Kind.GT: lambda a, b: np.where(a > b, -1, 0),
+    Kind.AND: np.bitwise_and,
+    Kind.OR: np.bitwise_or,
+    Kind.AND_NOT: lambda a, b: a & ~b,
+}
 
 
 def headroom_bits(operand: DType) -> int:
@@ -29,13 +45,13 @@ def scaled(values: IntArray, scale: Scale, rounding: Rounding) -> IntArray:
 
 def can_evaluate(op: Compute) -> bool:
     plain_stage = op.activation.function is Function.CLAMP or len(op.activation.table or b"") == 256
-    is_known = op.kind in _KINDS and op.rounding is not Rounding.TRUNCATE and op.activation.clip_to is None
+    is_known = op.kind in _FUNCTIONS and op.rounding is not Rounding.FLOOR and op.activation.clip_to is None
     return op.is_per_element and is_known and plain_stage
 
 
 def evaluate(op: Compute, operands: Sequence[IntArray], input_type: DType, output_type: DType) -> IntArray:
     values = [operand - zero_point for operand, zero_point in zip(operands, op.input_zero_points, strict=True)]
-    result = _combine(op, values, input_type)
+    result = _FUNCTIONS[op.kind](*_scaled_operands(op, values, input_type))
     if op.kind not in (Kind.MIN, Kind.MAX):
         ignores_multiplier = op.kind.is_elementwise and DType.INT32 in (input_type, output_type)
         scale = Scale(1, op.scale.shift) if ignores_multiplier else op.scale
@@ -50,23 +66,19 @@ def evaluate(op: Compute, operands: Sequence[IntArray], input_type: DType, outpu
     return np.frombuffer(op.activation.table, output_type)[result - op.element.lowest].astype(np.int64)
 
 
-def _combine(op: Compute, values: list[IntArray], input_type: DType) -> IntArray:
-    match op.kind:
-        case Kind.ADD | Kind.SUB:
-            at, scale, factor = op.operand_scaling
-            headroom = headroom_bits(input_type)
-            if at is not None:
-                terms = [value << headroom - 1 for value in values]
-                terms[at] = rescale(values[at] << headroom, Scale(scale.multiplier, scale.shift + headroom))
-            else:
-                terms = [values[0] * scale.multiplier, values[1] * factor]
-            return terms[0] + terms[1] if op.kind is Kind.ADD else terms[0] - terms[1]
-        case Kind.MUL:
-            return values[0] * values[1]
-        case Kind.MIN:
-            return np.minimum(values[0], values[1])
-        case Kind.MAX:
-            return np.maximum(values[0], values[1])
-        case Kind.ABS:
-            return np.abs(values[0])
-    return values[0]
+def _scaled_operands(op: Compute, values: list[IntArray], input_type: DType) -> list[IntArray]:
+    at, scale, factor, second, early_bits = op.operand_scaling
+    if second:
+        return [_rounded_early(value, each, early_bits) for value, each in zip(values, (scale, second), strict=True)]
+    if op.kind not in (Kind.ADD, Kind.SUB):
+        return values
+    if at is None:
+        return [values[0] * scale.multiplier, values[1] * factor]
+    headroom = headroom_bits(input_type)
+    terms = [value << headroom - 1 for value in values]
+    terms[at] = _rounded_early(values[at], scale, headroom)
+    return terms
+
+
+def _rounded_early(values: IntArray, scale: Scale, bits: int) -> IntArray:
+    return rescale(values << bits, Scale(scale.multiplier, scale.shift + bits))

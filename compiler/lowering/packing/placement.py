@@ -93,6 +93,8 @@ class _Packer:
                 whole = self._views[node.output] = self._homes[node.output]
                 for part, place in zip(node.inputs, places, strict=True):
                     self._copy(part, view_of_part(whole, place, part), node.source)
+            case Bitcast() if node.output.dtype.size_bytes <= node.input.dtype.size_bytes:
+                self._views[node.output] = self._view(node.input).in_units_of(node.output.dtype.size_bytes)
             case Bitcast():
                 whole = self._views[node.output] = new_view(node.output)
                 self._copy(node.input, whole.in_units_of(node.input.dtype.size_bytes), node.source)

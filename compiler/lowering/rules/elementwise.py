@@ -26,7 +26,7 @@ _KINDS: dict[type[ops.Operator], Kind] = {
 
 
 def plain_integers(node: Node[ops.Binary]) -> Replacement | None:
-    """The reference does not rescale int32, and neither does the NPU. A result that overflows saturates."""
+    """The reference does not rescale int32, and neither does the NPU."""
     if node.output.dtype is not DType.INT32:
         return None
     build = Builder(node)

@@ -53,12 +53,12 @@ def typed(allowed: Sequence[DType], what: str = "the data", tensors: Operands = 
     )
 
 
-def of_one_type(tensors: Operands = all_tensors) -> Limit:
+def of_one_type(tensors: Operands = all_tensors, what: str = "inputs and output") -> Limit:
     def offence(node: Node[Any]) -> str | None:
         types = dict.fromkeys(tensor.dtype for tensor in tensors(node))
         return " and ".join(types) if len(types) > 1 else None
 
-    return Limit("inputs and output must have one type", offence)
+    return Limit(f"{what} must have one type", offence)
 
 
 def has_usable_scale(tensor: Tensor) -> bool:

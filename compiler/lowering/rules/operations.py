@@ -53,13 +53,13 @@ def _map_size(node: Node[Compute]) -> int:
     """Only the sizes that packing cannot cut."""
     if node.op.is_per_element:
         return 0
-    uncut = -1 if node.op.window == Window() else 1
+    uncut = -2 if node.op.kind is Kind.MATMUL else -1 if node.op.window == Window() else 1
     return max(node.input.shape[uncut:] + node.output.shape[uncut:])
 
 
 def _bad_scale(node: Node[Compute]) -> object:
     op = node.op
-    scales = [op.scale, op.operand_scaling.a]
+    scales = [op.scale, op.operand_scaling.a, op.operand_scaling.b or Scale()]
     if op.weights and op.weights.shifts.min() < 0:
         scales += map(Scale, op.weights.multipliers.tolist(), op.weights.shifts.tolist())
     return first(f"{multiplier * 2.0**-shift:g}" for multiplier, shift in scales if not 0 <= shift <= 63)

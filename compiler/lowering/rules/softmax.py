@@ -107,7 +107,7 @@ def softmax_of_bytes(node: Node[ops.Softmax]) -> Replacement | None:
     shifts = build.wide(Kind.SUB, _SUM_BITS + 31 - 8 * element.size_bytes, zeros)
     product_shift = 30
     if not _doubling_is_harmless(table, element):
-        reciprocals, product_shift = build.wide(Kind.MUL, reciprocals, 2), 31
+        reciprocals, product_shift = build.wide(Kind.MUL, reciprocals, 2, saturates=True), 31
     reciprocals, shifts = (build.reshape(vectors, largest.shape) for vectors in (reciprocals, shifts))
     products = build.wide(Kind.MUL, exponentials or look_up(table), reciprocals, scale=Scale(1, product_shift))
     settings: dict[str, Any] = {"rounding": Rounding.NATURAL, "output_zero_point": element.lowest}

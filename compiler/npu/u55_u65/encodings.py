@@ -5,7 +5,7 @@ from __future__ import annotations
 from compiler.ir.passes import Function, NpuPass, Rounding, Upscale
 
 _UPSCALES = {Upscale.NONE: 0, Upscale.NEAREST: 1, Upscale.ZEROS: 2}
-_ROUNDINGS = {Rounding.DOUBLE: 0, Rounding.TRUNCATE: 1, Rounding.NATURAL: 2}
+_ROUNDINGS = {Rounding.DOUBLE: 0, Rounding.NATURAL: 2}
 _FUNCTIONS = {Function.CLAMP: 0, Function.TANH: 3, Function.SIGMOID: 4, Function.TABLE: 16}
 _SCALING_MODES = {None: 0, 0: 1, 1: 2}
 

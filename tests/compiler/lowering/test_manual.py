@@ -5,11 +5,12 @@ import pytest
 
 from compiler.frontends.tflite.translations import TRANSLATIONS
 from compiler.lowering.rule import unbound
-from compiler.npu.u55_u65.rules.family import LOWERING
+from compiler.npu.family import family_of
 from compiler.pipeline.manual import operator_manual
+from tests.support.accelerators import U55, U85
 
 HERE = Path(__file__).parent
-RULES = set(LOWERING.rules.values())
+RULES = {rule for each in (U55, U85) for rule in family_of(each).lowering.rules.values()}
 REWRITES = {unbound(rewrite) for rule in RULES for rewrite in rule.rewrites[: -1 if rule.becomes else None]}
 
 
@@ -19,7 +20,9 @@ def test_the_page_is_current():
 
 
 def test_the_rules_name_exactly_the_operators_that_are_imported():
-    assert sorted(name for rule in RULES for name in rule.names) == sorted(TRANSLATIONS)
+    assert sorted(name for rule in set(family_of(U85).lowering.rules.values()) for name in rule.names) == sorted(
+        TRANSLATIONS
+    )
 
 
 @pytest.mark.parametrize("rewrite", sorted(REWRITES, key=lambda rewrite: rewrite.__name__))

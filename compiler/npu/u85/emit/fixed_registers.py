@@ -17,7 +17,7 @@ _UNSCALED_KINDS = (Kind.MAX_POOL, Kind.MIN_POOL, Kind.MIN, Kind.MAX, Kind.LRELU,
 _ROUNDINGS = {
     Rounding.DOUBLE: RoundingMode.DOUBLE,
     Rounding.NATURAL: RoundingMode.NATURAL,
-    Rounding.TRUNCATE: RoundingMode.TRUNCATE,
+    Rounding.FLOOR: RoundingMode.FLOOR,
 }
 _SQUASHINGS = {Function.TANH: TableFunction.TANH, Function.SIGMOID: TableFunction.SIGMOID}
 _TABLES = {
@@ -84,7 +84,8 @@ def _ofm_scale(link: NpuPass) -> int:
     scale, rounding = link.ofm_scale, _ROUNDINGS[link.rounding]
     if resampling := link.window.resampling:
         weight_sum = resampling.y.denominator * resampling.x.denominator if resampling.interpolates else 1
-        scale, rounding = Scale(1, _FRACTION_BITS + weight_sum.bit_length() - 1), RoundingMode.AWAY_FROM_ZERO
+        scale = Scale(1, _FRACTION_BITS + weight_sum.bit_length() - 1)
+        rounding = RoundingMode.AWAY_FROM_ZERO if link.rounding is Rounding.DOUBLE else rounding
     elif link.kind is Kind.ARG_MAX:
         scale, rounding = Scale(1, _FRACTION_BITS), RoundingMode.FLOOR
     elif (
@@ -100,7 +101,9 @@ def _operand_scales(link: NpuPass) -> list[int]:
     """A leaky ReLU takes the second for its negative inputs."""
     if link.kind is Kind.LRELU:
         return [_scale(Scale()), _scale(link.ofm_scale)]
-    rescaled, scale, factor = link.operand_scaling
+    rescaled, scale, factor, second, early_bits = link.operand_scaling
+    if second:
+        return [_scale(each) | early_bits << 38 for each in (scale, second)]
     if rescaled is None:
         return [_scale(scale), _scale(Scale(factor))][: 1 + (link.ifm2 is not None)]
     headroom = headroom_bits(DType[link.ifm.element.name])

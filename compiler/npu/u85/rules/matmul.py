@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+from compiler.ir import operators as ops
 from compiler.ir.builder import Builder
-from compiler.ir.graph import Replacement
-from compiler.ir.passes import MAX_MAP_SIZE, Kind
+from compiler.ir.graph import Node, Replacement
+from compiler.ir.passes import MAX_MAP_SIZE, Kind, Rounding, Scale
 from compiler.ir.tensors import DType, Tensor
+from compiler.lowering.numerics.scales import quantize_scales, shorten_scales
 from compiler.lowering.rules.matmul import Product, finish_sums, output_stage, product_sizes
 
 
@@ -18,17 +22,33 @@ def native_product(node: Product) -> Replacement | None:
         return None
     if node.input.is_constant and not node.op.bias:
         return None
-    build, op, (left, right) = Builder(node), node.op, node.inputs
-    operands = [
-        _turned(build, left) if op.transpose_left else left,
-        right if op.transpose_right else _turned(build, right),
-    ]
+    build, op = Builder(node), node.op
+    operands = _with_terms_last(build, node)
     zero_points, shape = op.requantisation.input_zero_points, node.output.shape
     if not op.bias:
         settings = output_stage(node, *zero_points)
         return build.finish(build.compute(Kind.MATMUL, operands, node.output, shape, scale=op.scale, **settings))
     sums = build.compute(Kind.MATMUL, operands, DType.INT32, shape, input_zero_points=zero_points)
     return build.finish(finish_sums(build, node, build.wide(Kind.ADD, sums, build.constant(op.bias, DType.INT32))))
+
+
+def product_of_words(node: Node[ops.BatchMatMul]) -> Replacement | None:
+    """Products of int16 are summed in 48 bits, and scaled by the reference's multiplier of 15 bits."""
+    if node.input.dtype is not DType.INT16:
+        return None
+    build, (left, right) = Builder(node), node.inputs
+    multiplier, shift = shorten_scales(*quantize_scales(left.scale * right.scale / node.output.scale))
+    scaling: dict[str, Any] = {"scale": Scale(int(multiplier), int(shift)), "rounding": Rounding.NATURAL}
+    operands = _with_terms_last(build, node)
+    return build.finish(build.compute(Kind.MATMUL, operands, node.output, node.output.shape, **scaling))
+
+
+def _with_terms_last(build: Builder, node: Product | Node[ops.BatchMatMul]) -> list[Tensor]:
+    left, right = node.inputs
+    return [
+        _turned(build, left) if node.op.transpose_left else left,
+        right if node.op.transpose_right else _turned(build, right),
+    ]
 
 
 def _turned(build: Builder, matrices: Tensor) -> Tensor:

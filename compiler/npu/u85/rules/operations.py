@@ -13,6 +13,7 @@ from compiler.ir.passes import MAX_MAP_SIZE, Element, Function, Kind, OperandSca
 from compiler.ir.primitives import Compute
 from compiler.ir.scaled import ScaledAdd
 from compiler.ir.tensors import DType, Tensor
+from compiler.lowering.numerics.evaluate import headroom_bits
 from compiler.lowering.numerics.tables import segment_table
 from compiler.lowering.rule import Limit
 from compiler.lowering.rules.addition import add_rescaled, addition_rule, native_add
@@ -37,6 +38,15 @@ def add_whole_factors(node: Node[ScaledAdd]) -> Replacement | None:
     return native_add(node, operand_scaling=OperandScaling(None, first, second.multiplier), scale=node.op.scale)
 
 
+def add_both_rescaled(node: Node[ScaledAdd]) -> Replacement | None:
+    """Each operand has a scale of its own."""
+    if node.output.dtype is DType.INT32:
+        return None
+    a, b = node.op.operand_scales
+    scaling = OperandScaling(a=a, b=b, early_bits=headroom_bits(node.input.dtype))
+    return native_add(node, operand_scaling=scaling, scale=node.op.scale)
+
+
 def shorten_multipliers(node: Node[Compute]) -> Replacement | None:
     """A multiplier has 31 bits. That of an average has one more, and is halved upwards, which keeps its results."""
     op, weights = node.op, node.op.weights
@@ -59,6 +69,15 @@ def tabulate_squashing(node: Node[Compute]) -> Replacement | None:
         knots[:2] = knots[2]  # the lowest knot would round to 0, where the reference gives 1
     table = segment_table(knots[:-1], np.diff(knots))
     return [node.with_op(replace(node.op, activation=replace(activation, table=table)))]
+
+
+def double_without_overflow(node: Node[Compute]) -> Replacement | None:
+    """A 32-bit result wraps round. Where a softmax needs twice a number to saturate, it adds no more than fits."""
+    if not node.op.saturates:
+        return None
+    build, data = Builder(node), node.input
+    room = build.wide(Kind.SUB, Element.INT32.highest, data)
+    return build.finish(build.wide(Kind.ADD, data, build.wide(Kind.MIN, data, room)))
 
 
 def _has_wide_zero_point(tensor: Tensor, zero_point: int) -> bool:
@@ -142,11 +161,15 @@ def _averaged_words(node: Node[Compute]) -> int:
 
 
 _LIMITS = (
+    Limit("the IFM must not be upscaled", lambda node: node.op.window.upscale.name if node.op.window.upscale else None),
     at_most("the side of a dilated kernel", MAX_MAP_SIZE, lambda n: max(n.op.window.y.span, n.op.window.x.span)),
     at_most("the window of an int16 average pool", _MOST_AVERAGED_WORDS, _averaged_words),
     Limit("an input of 16 or 32 bits must have a zero point of 0", _wide_zero_point),
     Limit("a bias must fit 32 bits, or 48 with int16 data and a multiplier of 15 bits", _long_bias),
 )
-_REWRITES = (shorten_multipliers, tabulate_squashing, centre_wide_inputs, add_far_zero_point)
+_REWRITES = (shorten_multipliers, tabulate_squashing, double_without_overflow, centre_wide_inputs, add_far_zero_point)
 
-RULES = (addition_rule(add_whole_factors, add_rescaled), *primitive_rules(WINDOWS, _LIMITS, _REWRITES))
+RULES = (
+    addition_rule(add_whole_factors, add_rescaled, add_both_rescaled),
+    *primitive_rules(WINDOWS, _LIMITS, _REWRITES),
+)

@@ -8,10 +8,22 @@ from compiler.ir import operators as ops
 from compiler.ir.builder import Builder
 from compiler.ir.graph import Node, Replacement
 from compiler.ir.passes import MAX_MAP_SIZE, Axis, Kind, Window
-from compiler.lowering.rules.reduction import along_width, reduced_count, reduces_channels, under_window
+from compiler.ir.tensors import DType
+from compiler.lowering.rules.reduction import (
+    along_width,
+    extremum_of_halves,
+    reduced_count,
+    reduces_channels,
+    under_window,
+)
 from compiler.npu.u85.rules.operations import WINDOWS
 
 _FEWEST_LANES = 4  # with fewer columns, a transposed copy costs more than it saves
+
+
+def wide_extremum(node: Node[ops.ReduceMax | ops.ReduceMin]) -> Replacement | None:
+    """Each axis of int32 is halved until one element is left."""
+    return extremum_of_halves(node) if node.input.dtype is DType.INT32 else None
 
 
 def minimum_by_pooling(node: Node[ops.ReduceMin]) -> Replacement | None:

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from compiler.ir import operators as ops
 from compiler.ir.builder import Builder
 from compiler.ir.graph import Node, Replacement
-from compiler.ir.passes import Kind, Resampling, Sampling, Window
+from compiler.ir.passes import Sampling
+from compiler.lowering.rules.resampling import in_lowest_terms, resampled
 from compiler.lowering.rules.resize import bilinear_sampling, laid_lengths, nearest_indices
-
-_MOST_DENOMINATOR = 2048
-_MOST_REDUCTION = 16
 
 
 def native_nearest(node: Node[ops.ResizeNearest]) -> Replacement | None:
@@ -45,13 +41,7 @@ def native_bilinear(node: Node[ops.ResizeBilinear]) -> Replacement | None:
 
 
 def _resized(node: Node[ops.Resize], samplings: list[Sampling], *, interpolates: bool) -> Replacement | None:
-    build, data, reduced = Builder(node), node.input, []
-    for axis, sampling in enumerate(samplings, 1):
-        step, offset, denominator = (number // math.gcd(*sampling) for number in sampling)
-        skipped = max(offset // denominator, 0)  # the first output must lie within a pixel of the first input
-        if not 0 < step < _MOST_REDUCTION * denominator or denominator > _MOST_DENOMINATOR:
-            return None
-        data = build.slice(data, axis, skipped, data.shape[axis] - skipped)
-        reduced.append(Sampling(step, offset - skipped * denominator, denominator))
-    window = Window(resampling=Resampling(reduced[0], reduced[1], interpolates))
-    return build.finish(build.compute_raw(Kind.RESIZE, [data], node.output, node.output.shape, window=window))
+    if (reduced := in_lowest_terms(samplings)) is None:
+        return None
+    build = Builder(node)
+    return build.finish(resampled(build, node.input, reduced, node.output.shape, interpolates=interpolates))
