@@ -4,7 +4,10 @@
 name: u85
 
 workloads:
-  - {model: zoo:mobilenet_v2, width: 0.35, input_size: 128}
+  - {name: dense, model: zoo:mobilenet_v2, width: 0.35, input_size: 128}
+  - {name: sparse, model: zoo:mobilenet_v2, width: 0.35, input_size: 128, sparse_2_4: true}
+
+together: false   # they are alternatives, so each has the whole chip
 
 space:
   accelerator: [ethos-u85-128, ethos-u85-256, ethos-u85-512, ethos-u85-1024, ethos-u85-2048]

@@ -21,6 +21,8 @@ class Parameter:
 
     def parse(self, given: str | float | int, what: str) -> float:
         whole = isinstance(self.default, int)
+        if isinstance(given, bool) and whole and (self.lowest, self.highest) == (0, 1):
+            return given
         try:
             number = float(str(given))
         except ValueError:
@@ -46,6 +48,7 @@ class ZooModel:
             "input_size": self.input_size,
             **self.own_parameters,
             "sparsity": Parameter(0.0, 0, 0.95),
+            "sparse_2_4": Parameter(0, 0, 1),
             "seed": Parameter(0, 0, 2**32 - 1),
         }
 
@@ -114,6 +117,6 @@ def build_zoo_model(name: str, parameters: Mapping[str, str | float | int]) -> b
     for spelling, given in parameters.items():
         key = choose(spelling, known, f"zoo:{name} parameter")
         values[key] = known[key].parse(given, f"{key} of zoo:{name}")
-    network = Network(int(values["seed"]), values["sparsity"])
+    network = Network(int(values["seed"]), values["sparsity"], sparse_2_4=bool(values["sparse_2_4"]))
     own = {key: int(values[key]) for key in ZOO[name].own_parameters}
     return network.builder.to_bytes(ZOO[name].topology(network, values["width"], int(values["input_size"]), **own))

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from compiler.formats.tflite.builder import ModelBuilder, Value
 from compiler.support.arithmetic import FloatArray, ceil_div
-from dse.zoo.weights import WeightSource
+from dse.zoo.weights import WeightSource, two_of_four
 
 _PROBES = 8
 _LARGEST_PROBE_SIDE = 96
@@ -64,10 +64,11 @@ class Window:
 
 
 class Network:
-    def __init__(self, seed: int, sparsity: float = 0) -> None:
+    def __init__(self, seed: int, sparsity: float = 0, *, sparse_2_4: bool = False) -> None:
         self.builder = ModelBuilder()
         self._source = WeightSource(seed)
         self._sparsity = sparsity
+        self._sparse_2_4 = sparse_2_4
 
     def input(self, *shape: int, zero_point: int = 0, whole_probes: bool = False) -> Feature:
         """The shape is without the batch. The probes are noise, of differing contrast and brightness."""
@@ -89,7 +90,7 @@ class Network:
 
     def conv(self, source: Feature, depth: int, window: Window, activation: str = "NONE") -> Feature:
         taps = window.taps[0] * window.taps[1]
-        filters = self._source.filters(depth, taps * source.depth, per_channel=True, sparsity=self._sparsity)
+        filters = self._filters(depth, taps, source.depth, per_channel=True)
         by_tap = filters.reshape(depth, taps, source.depth)
         sums = sum(_dot(view, by_tap[:, tap]) for tap, view in enumerate(window.views(source.probes)))
         weights = filters.reshape(depth, *window.taps, source.depth)
@@ -138,6 +139,10 @@ class Network:
     def reshape(self, source: Feature, shape: Sequence[int]) -> Feature:
         """To a shape without the batch. The probes must be of the tensor's full size."""
         return Feature(self.builder.reshape(source.value, (1, *shape)), source.probes.reshape(-1, *shape))
+
+    def _filters(self, channels: int, taps: int, depth: int, *, per_channel: bool) -> NDArray[np.int8]:
+        filters = self._source.filters(channels, taps * depth, per_channel=per_channel, sparsity=self._sparsity)
+        return two_of_four(filters.reshape(-1, depth)).reshape(filters.shape) if self._sparse_2_4 else filters
 
     def _convolved(
         self, source: Feature, weights: NDArray[np.int8], sums: FloatArray, window: Window, activation: str, **kind: Any

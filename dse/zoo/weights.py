@@ -37,3 +37,11 @@ class WeightSource:
     def _bell(self, *shape: int) -> NDArray[np.float32]:
         total = self.uniform(4, *shape).sum(axis=0, dtype=np.int16)
         return np.asarray(total + 2, np.float32)
+
+
+def two_of_four(weights: NDArray[np.int8]) -> NDArray[np.int8]:
+    """Keeps the two largest of each four neighbours in a row, and the earlier of equals."""
+    rows, depth = weights.shape
+    fours = np.pad(weights, [(0, 0), (0, -depth % 4)]).reshape(-1, 4)
+    np.put_along_axis(fours, np.argsort(-np.abs(fours), axis=1, kind="stable")[:, 2:], 0, axis=1)
+    return fours.reshape(rows, -1)[:, :depth]

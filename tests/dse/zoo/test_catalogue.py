@@ -10,8 +10,10 @@ from compiler.formats.tflite.reader import read_tflite
 from compiler.npu.codec.encoder import encoded_length
 from compiler.support.errors import InputError
 from dse.zoo.catalogue import ZOO, build_zoo_model
+from dse.zoo.weights import two_of_four
 from tests.support.activations import lifeless_tensors
 from tests.support.shared import shared_model
+from tests.support.sweeps import spec_of, swept
 
 COUNTERPARTS = [
     ("ds_cnn", {}, "kws_dscnn_int8"),
@@ -111,3 +113,22 @@ def test_parameters_may_be_text_and_the_seed_matters():
 def test_bad_input_is_named(name, parameters, cause):
     with pytest.raises(InputError, match=cause):
         build_zoo_model(name, parameters)
+
+
+def test_two_of_four_keeps_the_largest_of_each_group_of_channels():
+    weights = np.array([[1, -9, 5, 5, 3, -2, 7], [4, 4, 4, 4, 0, 0, 1]], np.int8)
+    assert two_of_four(weights).tolist() == [[0, -9, 5, 0, 3, 0, 7], [4, 4, 0, 0, 0, 0, 1]]
+
+
+def test_2_4_sparsity_saves_the_macs_of_an_ethos_u85_only():
+    loads = [{"name": str(each), "model": "zoo:resnet8", "width": 2, "sparse_2_4": each} for each in (False, True)]
+    space = {"accelerator": ["u55-128", "u85-128"], "memory_mode": "Sram_Only", "sram": "2 MiB"}
+    with swept(spec_of(workloads=loads, space=space, steps=2, together=False)) as run:
+        u55, u85 = ([program.step.timing.cycles for program in design.programs] for design in run.designs)
+    assert u55[1] / u55[0] > 0.95
+    assert 0.5 < u85[1] / u85[0] < 0.65
+
+
+def test_a_sparsity_of_2_4_points_to_the_switch():
+    with pytest.raises(InputError, match="sparse_2_4: true"):
+        spec_of(workloads=[{"model": "zoo:resnet8", "sparsity": "2:4"}])
