@@ -109,7 +109,8 @@ def _workload() -> _Schema:
         probability=_said(_QUANTITY, "The share of those ends that do, such as 2%."),
         interruptible=_said(_SWITCH, "If true, it is cut into pieces, between which more urgent workloads run."),
         weights_in=_said(_one_or_more(_TEXT), "The named memories for its constants. Default: chosen."),
-        **dict.fromkeys(ZOO_PARAMETERS, _said({"$ref": "#/definitions/quantities"}, "For zoo models.")),
+        **dict.fromkeys(ZOO_PARAMETERS, _said({"$ref": "#/definitions/quantities"}, "For zoo models."))
+        | {"sparse_2_4": _said(_one_or_more(_SWITCH), "For zoo models: two of each four weights are zero.")},
     )
     return {"anyOf": [model, described]}
 

@@ -27,8 +27,15 @@ def _parser(parameter: Parameter) -> Callable[[str], float]:
     return partial(parse_count if is_whole else parse_number, allow_zero=parameter.lowest == 0)
 
 
+def _parse_sparsity(text: str) -> float:
+    if text.replace(" ", "") == "2:4":
+        raise InputError("is a share of the weights; for 2:4, write `sparse_2_4: true`")
+    return parse_number(text, allow_zero=True)
+
+
 # In the order in which their values end a workload's name.
 ZOO_PARAMETERS = {key: _parser(each) for model in ZOO.values() for key, each in model.parameters.items()}
+ZOO_PARAMETERS["sparsity"] = _parse_sparsity
 
 
 def zoo_workloads(walker: Walker, workload: Workload, fields: Mapping[str, Node], files: Files) -> list[Workload]:

@@ -21,8 +21,6 @@ class Parameter:
 
     def parse(self, given: str | float | int, what: str) -> float:
         whole = isinstance(self.default, int)
-        if isinstance(given, bool) and whole and (self.lowest, self.highest) == (0, 1):
-            return given
         try:
             number = float(str(given))
         except ValueError:

@@ -115,7 +115,7 @@ class Network:
         return quantised(value, real, activation)
 
     def filters(self, units: int, depth: int, *, heavy_tails: bool) -> NDArray[np.int8]:
-        return self._source.filters(units, depth, per_channel=not heavy_tails, sparsity=self._sparsity)
+        return self._filters(units, 1, depth, per_channel=not heavy_tails)
 
     def normalised_dense(
         self, source: Feature, units: int, *, heavy_tails: bool, centred: bool

@@ -132,3 +132,13 @@ def test_2_4_sparsity_saves_the_macs_of_an_ethos_u85_only():
 def test_a_sparsity_of_2_4_points_to_the_switch():
     with pytest.raises(InputError, match="sparse_2_4: true"):
         spec_of(workloads=[{"model": "zoo:resnet8", "sparsity": "2:4"}])
+
+
+@pytest.mark.parametrize("name", ["autoencoder", "ds_cnn"])
+def test_2_4_sparsity_holds_in_every_layer_but_the_depthwise_ones(name):
+    (graph,) = read_tflite(build_zoo_model(name, {"sparse_2_4": 1})).subgraphs
+    layers = [operator for operator in graph.operators if operator.kind in ("CONV_2D", "FULLY_CONNECTED")]
+    tensors = [graph.tensors[layer.inputs[1]] for layer in layers]
+    deep = [np.frombuffer(tensor.data, np.int8) for tensor in tensors if tensor.shape[-1] % 4 == 0]
+    assert len(deep) >= 5
+    assert {np.count_nonzero(weights.reshape(-1, 4), axis=1).max() for weights in deep} == {2}
