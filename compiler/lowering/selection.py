@@ -12,7 +12,8 @@ from compiler.ir.scaled import ScaledMatMul
 from compiler.ir.tensors import Tensor
 from compiler.lowering.constants import fold
 from compiler.lowering.family import LoweringFamily
-from compiler.lowering.fusion.attention import orient_products, split_attention
+from compiler.lowering.fusion.attention import split_attention
+from compiler.lowering.fusion.orientation import follow_memory_order
 from compiler.lowering.rule import RefusalError, Rule, expand
 from compiler.lowering.rules.matmul import has_products, is_product
 
@@ -22,7 +23,8 @@ _Rules = Mapping[type[Operator], Rule]
 def select_primitives(family: LoweringFamily, graph: Graph) -> Graph:
     """An operator is replaced as a whole, or not at all. Products wait until their surroundings are primitives."""
     if has_products(graph):
-        graph = split_attention(family.rules, orient_products(_select(family.rules, graph, (ScaledMatMul, Softmax))))
+        graph = follow_memory_order(_select(family.rules, graph, (ScaledMatMul, Softmax)))
+        graph = split_attention(family.rules, graph)
     return _select(family.rules, graph, ())
 
 

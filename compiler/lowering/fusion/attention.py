@@ -12,38 +12,15 @@ from compiler.ir.builder import Builder
 from compiler.ir.graph import Graph, Node, Replacement
 from compiler.ir.primitives import Compute, Select
 from compiler.ir.scaled import ScaledMatMul
-from compiler.ir.tensors import Dims, Tensor
+from compiler.ir.tensors import Tensor
 from compiler.lowering.fusion.editor import Editor
-from compiler.lowering.packing.homes import new_view
-from compiler.lowering.packing.views import View
+from compiler.lowering.fusion.orientation import swapped, swapping
 from compiler.lowering.rule import Rule, expand
 from compiler.lowering.rules.matmul import Product, matrix_numbers, matrix_of
 from compiler.lowering.rules.rows import padded_rows
 
 _FEWEST_SCORES = 2048  # of a head. With fewer, the heads had better share the softmax's many short operations
 _MOST_HEADS = 64
-
-
-def orient_products(graph: Graph) -> Graph:
-    """A product reads a transposed operand as it lies in memory, so that the transposition costs nothing."""
-    views: dict[Tensor, View] = {}
-    editor = Editor(graph)
-    for node in graph.nodes:
-        if isinstance(node.op, Select):
-            views[node.output] = (views.get(node.input) or new_view(node.input)).selected(node.op, node.output.shape)
-        elif isinstance(node.op, ops.Reshape) and node.input in views:
-            views[node.output] = views[node.input].reshaped(node.output.shape) or new_view(node.output)
-        elif isinstance(node.op, ScaledMatMul):
-            flips = [
-                t in views and not views[t].has_adjacent_channels and views[t].strides[-2] == 1 for t in node.inputs
-            ]
-            if any(flips):
-                build = Builder(node)
-                operands = [_swapped(build, t) if flip else t for t, flip in zip(node.inputs, flips, strict=True)]
-                left, right = node.op.transpose_left ^ flips[0], node.op.transpose_right ^ flips[1]
-                op = replace(node.op, transpose_left=left, transpose_right=right)
-                editor.replace(node, *build.finish(build.add(op, operands, node.output, node.output.shape)))
-    return editor.graph()
 
 
 def split_attention(rules: Mapping[type[ops.Operator], Rule], graph: Graph) -> Graph:
@@ -119,7 +96,7 @@ def _scores_read_by(node: Node[ops.Operator]) -> Tensor | None:
     match node.op:
         case ops.Reshape() if node.input.shape[-2:] == shape[-2:]:
             return node.input
-        case Select() if node.op == Select((0,) * rank, _swapping(rank), (1,) * rank):
+        case Select() if node.op == Select((0,) * rank, swapping(rank), (1,) * rank):
             return node.input if node.input.elements == node.output.elements else None
         case Compute() if node.op.is_per_element and not any(tensor.is_variable for tensor in node.inputs):
             return next((tensor for tensor in node.inputs if tensor.shape == shape and not tensor.is_constant), None)
@@ -160,7 +137,7 @@ def _head_by_head(attention: _Attention, rules: Mapping[type[ops.Operator], Rule
         build.reshape(build.slice(part, 0, 0, attention.queries), (1, attention.queries, depth)) for part in results
     ]
     whole = build.concat(parts, 0)
-    return nodes + build.finish(whole if second is mixing.node else _swapped(build, whole))
+    return nodes + build.finish(whole if second is mixing.node else swapped(build, whole))
 
 
 def _exchanged(node: Node[Any]) -> Product:
@@ -197,11 +174,3 @@ def _preparations_first(nodes: Replacement, queries: Tensor) -> Replacement:
             after.append(node)
             by_rows.update(node.outputs)
     return before + after
-
-
-def _swapping(rank: int) -> Dims:
-    return (*range(rank - 2), rank - 1, rank - 2)
-
-
-def _swapped(build: Builder, data: Tensor) -> Tensor:
-    return build.transpose(data, _swapping(len(data.shape)))

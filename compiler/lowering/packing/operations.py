@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from compiler.ir.builder import whole_range
-from compiler.ir.passes import MAX_MAP_SIZE, Element, FeatureMap, Kind, NpuPass, Scalar, Weights, Window
+from compiler.ir.passes import MAX_MAP_SIZE, Axis, Element, FeatureMap, Kind, NpuPass, Scalar, Weights, Window
 from compiler.ir.primitives import Compute
 from compiler.ir.tensors import DType
 from compiler.lowering.packing.views import View, frames, merge_axes
@@ -18,6 +18,7 @@ Operand = tuple[View | int, Element]  # an integer is a scalar
 # A convolution that picks channels does `channels**2 * step` MACs a pixel, and a copy one channel at a time spends
 # about this many on each element.
 _MACS_PER_LONE_ELEMENT = 512
+_MOST_PLANES, _PLANE_RUNS, _FEWEST_RUNS = 8, range(16, 3, -1), 32
 
 
 def compute_passes(op: Compute, operands: Sequence[Operand], output: View, sources: Sequence[int]) -> Iterator[NpuPass]:
@@ -68,6 +69,11 @@ def copy_passes(origin: View, target: View, dtype: DType, source: int, transpose
         depth, step = origin.shape[-1], origin.strides[-1]
         origin = origin.walked((*origin.shape[:-1], (depth - 1) * step + 1), (*origin.strides[:-1], 1))
         op = replace(op, kind=Kind.CONV, weights=picking_weights(range(0, origin.shape[-1], step), origin.shape[-1]))
+    elif not transposes and (planes := _as_planes(origin, target)):
+        (origin, target), (_, count, _, run) = planes, planes[0].shape
+        picks = picking_weights([at % count * run + at // count for at in range(count * run)], count * run)
+        weights = replace(picks, values=picks.values.reshape(-1, count, 1, run))
+        op = replace(op, kind=Kind.CONV, weights=weights, window=Window(y=Axis(count)))
     elif not (origin.has_adjacent_channels and target.has_adjacent_channels) or _is_awkward(origin, target):
         origin, target = _in_copying_order(origin, target, transposes)
     operands: list[Operand] = [(origin, element)]
@@ -95,6 +101,27 @@ def _picks_channels(origin: View, target: View) -> bool:
     reach = origin.shape[-1] * origin.strides[-1]
     is_innermost = all(stride >= reach for stride in origin.strides[:-1] if stride)
     return is_innermost and is_cheap_to_pick_from(reach)
+
+
+def is_planar(view: View) -> bool:
+    """Its few channels lie apart, as those of an image that was NCHW."""
+    return not view.has_adjacent_channels and view.shape[-1] <= _MOST_PLANES and view.adjacent_axis is not None
+
+
+def _as_planes(origin: View, target: View) -> tuple[View, View] | None:
+    """For a convolution that interleaves them: a row for each plane, cut into short runs, and the runs' pixels."""
+    if not is_planar(origin) or origin.repeats:
+        return None
+    origin, target = merge_axes([origin, target], len(origin.shape) - 1)
+    *batch, pixels, count = origin.shape
+    run = next((run for run in _PLANE_RUNS if pixels % run == 0 and _FEWEST_RUNS <= pixels // run <= MAX_MAP_SIZE), 0)
+    if len(batch) > 1 or not run or (origin.strides[-2], *target.strides[-2:]) != (1, count, 1):
+        return None
+    images, runs = batch[0] if batch else 1, pixels // run
+    return (
+        origin.walked((images, count, runs, run), (origin.strides[0], origin.strides[-1], run, 1)),
+        target.walked((images, 1, runs, run * count), (target.strides[0], 0, run * count, 1)),
+    )
 
 
 def _is_awkward(origin: View, target: View) -> bool:

@@ -14,7 +14,7 @@ from compiler.ir.primitives import Assemble, Bitcast, Compute, OnCpu, Select, St
 from compiler.ir.tensors import Tensor
 from compiler.lowering.packing.abilities import PassAbilities
 from compiler.lowering.packing.homes import choose_homes, exposed_tensors, new_view, view_of_part
-from compiler.lowering.packing.operations import Operand, can_write_transposed, compute_passes, copy_passes
+from compiler.lowering.packing.operations import Operand, can_write_transposed, compute_passes, copy_passes, is_planar
 from compiler.lowering.packing.views import Buffer, View
 from compiler.support.errors import InputError
 
@@ -88,7 +88,7 @@ class _Packer:
             case Reshape():
                 self._views[node.output] = self._reshaped(node)
             case Select() as select:
-                self._views[node.output] = self._view(node.input).selected(select, node.output.shape)
+                self._views[node.output] = self._selected(node, select)
             case Assemble(places):
                 whole = self._views[node.output] = self._homes[node.output]
                 for part, place in zip(node.inputs, places, strict=True):
@@ -126,6 +126,20 @@ class _Packer:
     def _copy(self, tensor: Tensor, target: View, source: int) -> None:
         if (origin := self._view(tensor)) != target:
             self._steps.append(copy_passes(origin, target, tensor.dtype, source, self._abilities.transposes))
+
+    def _selected(self, node: Node[Operator], select: Select) -> View:
+        """Patches of planes would be gathered element by element, so the planes are interleaved first."""
+        data = self._view(node.input)
+        view = data.selected(select, node.output.shape)
+        if len(view.shape) > len(data.shape) and is_planar(data) and not view.has_adjacent_channels:
+            return self._made_dense(node.input, node.source).selected(select, node.output.shape)
+        return view
+
+    def _made_dense(self, tensor: Tensor, source: int) -> View:
+        dense = new_view(tensor)
+        self._copy(tensor, dense, source)
+        self._views[tensor] = dense
+        return dense
 
     def _reshaped(self, node: Node[Operator]) -> View:
         if view := self._view(node.input).reshaped(node.output.shape):
@@ -169,10 +183,8 @@ class _Packer:
             return value, tensor.dtype.element
         view = self._view(tensor)
         if not view.has_adjacent_channels or (view.repeats and not op.kind.is_elementwise):
-            dense = new_view(tensor)
-            self._copy(tensor, dense, node.source)
-            self._views[tensor] = dense
-        return self._views[tensor], tensor.dtype.element
+            view = self._made_dense(tensor, node.source)
+        return view, tensor.dtype.element
 
     def _passes(self) -> list[Pass]:
         """A source operator that needed no pass of its own is shown as one MemoryPass."""

@@ -1,0 +1,50 @@
+import pytest
+
+from compiler.ir.passes import Kind
+from compiler.pipeline.model import load_model
+from compiler.pipeline.simulate import verify_compiled
+from compiler.pipeline.staircase import compile_staircase
+from compiler.schedule.options import Options
+from compiler.target.resolve import resolve_target
+from tests.support.passes import RandomModel, cpu_reasons, npu_passes
+from tests.support.shared import shared_model
+from tests.support.vision_transformers import SPELLINGS, deit
+
+
+def copies_of_single_elements(graph):
+    return [each for each in npu_passes(graph) if each.kind is Kind.AVERAGE_POOL and each.ofm.shape.depth == 1]
+
+
+def compiled(data, accelerator):
+    hardware = resolve_target(accelerator, "Ethos_U55_High_End_Embedded", "Shared_Sram").hardware
+    return compile_staircase(load_model(data, "model.tflite"), hardware, Options(steps=2))
+
+
+@pytest.mark.parametrize(("number", "spelling"), list(enumerate(SPELLINGS)))
+def test_a_vision_transformer_runs_on_the_mac_array_however_it_is_spelt(number, spelling):
+    data = deit(spelling, size=56, patch=8, depth=48, heads=2, layers=1)
+    compilation = compiled(data, f"ethos-u55-{256 >> number % 4}")
+    graph = compilation.package.lowered.graph
+    assert cpu_reasons(graph) == []
+    assert sum(each.has_computed_weights for each in npu_passes(graph)) == 4
+    assert all(each.ofm.shape.elements < 64 for each in copies_of_single_elements(graph))
+    assert verify_compiled(compilation.export(number % len(compilation.programs)), data, input_count=1).passed
+
+
+def test_a_real_attention_network_is_quick_and_small():
+    data = shared_model("har_attention_int8").read_bytes()
+    compilation = compiled(data, "ethos-u55-256")
+    smallest, *_, fastest = compilation.staircase.steps
+    assert smallest.footprint.arena_bytes <= 64_000
+    assert fastest.timing.cycles <= 1_200_000
+    assert verify_compiled(compilation.export(0), data, input_count=1).passed
+
+
+@pytest.mark.parametrize(
+    ("seed", "shape", "order"),
+    [(0, (1, 3, 24, 32), (0, 2, 3, 1)), (1, (2, 2, 20, 15), (0, 2, 3, 1)), (2, (8, 252), (1, 0))],
+)
+def test_planes_are_interleaved_by_a_convolution(seed, shape, order):
+    m = RandomModel(seed)
+    graph = m.check(m.operator("TRANSPOSE", [m.data(shape), list(order)], [shape[axis] for axis in order]))
+    assert {each.kind for each in npu_passes(graph)} == {Kind.CONV}
