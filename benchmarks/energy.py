@@ -35,7 +35,7 @@ def modelled_uj(measurement):
     with swept(spec_of(workloads=[str(SHARED / "models/yolo_fastest_face_192_int8.tflite")], space=space)) as run:
         (design,) = run.designs
         (point,) = design.points
-        point = replace(point, program=replace(point.program, latency_ms=measurement.latency_ms))
+        point = replace(point, program=replace(point.program, pieces_ms=(measurement.latency_ms,)))
         return energy_uj(run.spec.technology, design.variant, point, design.sram_budget_bytes)
 
 

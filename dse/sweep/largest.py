@@ -48,7 +48,7 @@ def trial_of(run: Run) -> Trial:
     sizing = size_run(run)
     assert sizing.subject is not None
     reason = sizing.nearest_miss.reason if sizing.nearest_miss else ""
-    return Trial(spec=run.spec, design=sizing.subject, reason=reason, remarks=remarks_on(run))
+    return Trial(spec=run.spec, design=sizing.subject, reason=reason, remarks=remarks_on(run, sizing.subject))
 
 
 def largest_network(spec: Spec, parameter: str, evaluate: Callable[[Spec], Trial]) -> Fit:

@@ -9,7 +9,7 @@ from compiler.support.units import format_size
 from compiler.target.hardware import MemoryKind
 from compiler.target.resolve import default_mode_notes
 from compiler.target.vela_ini.settings import MEMORY_KINDS, Part
-from dse.designs.design import Point
+from dse.designs.design import Design, Point
 from dse.runs.run import Run
 from dse.spec.metrics import MILLISECONDS
 from dse.spec.sweep import Spec
@@ -18,7 +18,8 @@ from dse.spec.variants import Variant, count_variants
 _MOST_OPERATORS_NAMED = 5
 
 
-def remarks_on(run: Run) -> list[str]:
+def remarks_on(run: Run, subject: Design | None = None) -> list[str]:
+    """Each chip has settings of its own, so with a subject the other chips' are left out."""
     remarks = list(_coverage(run))
     if synthetic := [workload.name for workload in run.spec.workloads if workload.is_synthetic]:
         remarks.append(
@@ -31,7 +32,7 @@ def remarks_on(run: Run) -> list[str]:
         *remarks,
         *_cpu_work(points),
         *_unused_overrides(run.spec, points),
-        *setting_remarks(run.spec, run.variants),
+        *setting_remarks(run.spec, [each for each in run.variants if not subject or each.chip is subject.variant.chip]),
     ]
 
 

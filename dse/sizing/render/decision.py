@@ -20,6 +20,7 @@ from dse.runs.render.remarks import remarks_on
 from dse.runs.run import Run
 from dse.sizing.decision import Sizing
 from dse.sizing.memory import mode_of, provision
+from dse.sizing.render.chips import chip_sections
 from dse.sizing.render.memories import holding_blocks
 from dse.sizing.render.phrases import (
     described,
@@ -57,11 +58,12 @@ def sizing_sections(run: Run, sizing: Sizing) -> list[Section]:
     spec, design = run.spec, sizing.subject
     if design is None:
         return [Section("No design was evaluated", [Bullets(remarks_on(run))])]
-    assumptions = Section("Assumptions", [Bullets(list(_assumptions(run)))])
+    assumptions = Section("Assumptions", [Bullets(list(_assumptions(run, design)))])
     results = Section("Requirements against results", list(requirement_blocks(design, spec)))
+    chips = chip_sections(run)
     if sizing.choice is None:
         giving = [Bullets(lines)] if (lines := list(_what_must_give(sizing, design, spec))) else []
-        return [_refusal(sizing, spec), results, Section("What would have to give", giving), assumptions]
+        return [_refusal(sizing, spec), results, Section("What would have to give", giving), *chips, assumptions]
     neighbours = [f"{named(other, spec)}: {reason}." for other, _, reason in sizing.cheaper_neighbours]
     if design.sram_budget_bytes == design.min_sram_bytes:
         neighbours.insert(0, "Less SRAM: no schedule that was found fits. The explain command names the tensors.")
@@ -72,6 +74,7 @@ def sizing_sections(run: Run, sizing: Sizing) -> list[Section]:
         Section("How sure the times are", list(timing_blocks(sizing, design, spec))),
         Section("Why not cheaper", [Bullets(neighbours)] if neighbours else ["The space has no cheaper neighbour."]),
         Section("Alternatives that pass", list(_alternatives(sizing, spec))),
+        *chips,
         assumptions,
     ]
 
@@ -258,7 +261,7 @@ def _upper_limit(value: float, unit: Unit) -> str:
     return unit.show(float(Context(prec=digits, rounding=ROUND_CEILING).create_decimal(str(value))))
 
 
-def _assumptions(run: Run) -> Iterator[str]:
+def _assumptions(run: Run, subject: Design) -> Iterator[str]:
     spec = run.spec
     weighted = " x ".join(
         f"{spelt(name)}^{-weight if METRICS[name].maximise else weight:g}" for name, weight in spec.weights.items()
@@ -278,7 +281,7 @@ def _assumptions(run: Run) -> Iterator[str]:
     faults = Counter(design.status for design in run.designs)[Status.ERROR]
     if faults:
         yield f"{counted(faults, 'design')} hit a fault of ethosu-dse and took no part; designs.csv says why."
-    yield from (f"{remark}." for remark in remarks_on(run))
+    yield from (f"{remark}." for remark in remarks_on(run, subject))
 
 
 def technology_note(technology: Technology) -> str:

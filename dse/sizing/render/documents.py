@@ -19,6 +19,7 @@ from dse.sizing.decision import Sizing
 from dse.sizing.explanation import Explanation
 from dse.sizing.layers import layers_of
 from dse.sizing.memory import provision
+from dse.sizing.render.chips import best_on_each_chip
 from dse.sizing.render.decision import technology_note
 from dse.sizing.render.memories import limits_document, memories_document
 from dse.sizing.render.timeline import timeline_document
@@ -133,6 +134,7 @@ def sizing_document(run: Run, sizing: Sizing) -> Document:
         "without_headroom": sizing.without_headroom and design_document(as_estimated, sizing.without_headroom),
         "runner_up": full(sizing.runner_up),
         "cheaper_neighbours": [full(ranked.design) for ranked in sizing.cheaper_neighbours],
+        "chips": [full(ranked.design) for ranked in best_on_each_chip(run)],
         "nearest_miss": full(sizing.nearest_miss.design) if sizing.nearest_miss else None,
         "timing_error": {
             "verdict": sizing.timing_verdict,

@@ -69,6 +69,8 @@ def test_size_chooses_among_chips_and_the_run_keeps_its_own(tmp_path):
         ("himax-we2", "ethos-u55-64", "2490368", "400000000"),
         ("tiny-soc", "ethos-u55-32", "16384", "50000000"),
     }
+    compared = json.loads(cli("size", "results/spec", "--deadline", "1ns", "--json").out)["chips"]
+    assert ("The chips" in out, [each["chip"] for each in compared]) == (True, ["himax-we2", "tiny-soc"])
     (tmp_path / "own.yaml").unlink()
     assert cli("size", "results/spec").out.startswith("Choose tiny-soc")
     assert cli("explain", "results/spec").status == cli("export", "results/spec").status == 0
