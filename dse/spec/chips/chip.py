@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from compiler.support.text import choose, folded
+from compiler.support.errors import InputError
+from compiler.support.text import choose, folded, quoted
 from compiler.target.named_memory import NamedMemory
 
 ALL_CHIPS = "all"
@@ -43,6 +44,8 @@ def chips_named(text: str, chips: Mapping[str, Chip]) -> list[str]:
         return [text]
     if folded(text) == ALL_CHIPS:
         return list(chips)
+    if text.casefold().endswith((".yaml", ".yml")):
+        raise InputError(f"{quoted(text)} is a file; give it with `chips` or --chips, and the chip's name here")
     exact = [name for name in chips if folded(name) == folded(text)]
     members = [name for name in chips if folded(name).startswith(f"{folded(text)}_")]
     return exact or members or [choose(text, chips, "chip")]

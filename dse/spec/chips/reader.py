@@ -9,7 +9,7 @@ from importlib.resources import files as package_files
 from pathlib import Path
 from typing import Any
 
-from yaml import MappingNode, Node, SequenceNode
+from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from compiler.support.errors import InputError
 from compiler.support.text import folded, quoted, read_text
@@ -27,6 +27,12 @@ from dse.spec.paths import Files
 TEXT_KEYS = ("description", "source", "caveat")
 REQUIRED_KEYS = ("accelerator", "sram")
 CHIP_KEYS = (*REQUIRED_KEYS, "system", "memory_mode", "clock", "memories", *TEXT_KEYS)
+_ALIASES = {
+    **dict.fromkeys(("npu", "accelerator_config"), "accelerator"),
+    **dict.fromkeys(("frequency", "core_clock"), "clock"),
+    "system_config": "system",
+    "sram_size": "sram",
+}
 
 
 @cache
@@ -53,6 +59,8 @@ def read_chips(walker: Walker, node: Node | None, catalogue: Catalogue | None, f
             chips |= _chips(walker, item, catalogue)
             continue
         with walker.at_item(item, "chips"):
+            if folded(text_of(item)) in map(folded, (ALL_CHIPS, *shipping_chips())):
+                raise InputError(f"this is for chips of your own; choose {text_of(item)} with `chip` under `space`")
             path = files.existing(text_of(item))
             try:
                 chips |= _chips_of(path, catalogue)
@@ -72,19 +80,29 @@ def _chips_in(text: str, path: str, catalogue: Catalogue | None) -> dict[str, Ch
     walker, root = Walker(path), compose(text, path)
     if isinstance(root, MappingNode) and [key.value for key, _ in root.value] == ["chips"]:
         root = root.value[0][1]  # as it would stand in a spec
-    chips = _chips(walker, root, catalogue)
+    chips = {name: chip for item in walker.items(root) for name, chip in _chips(walker, item, catalogue).items()}
     walker.raise_errors()
     return chips
 
 
 def _chips(walker: Walker, node: Node, catalogue: Catalogue | None) -> dict[str, Chip]:
-    return {name: _chip(walker, name, each, catalogue) for name, each in walker.pairs(node, "chips", _name).items()}
+    return {name: _chip(walker, name, each, catalogue) for name, each in _by_name(walker, node).items()}
+
+
+def _by_name(walker: Walker, node: Node) -> dict[str, Node]:
+    """Chips stand under their names, or one has its `name` among its keys."""
+    pairs = node.value if isinstance(node, MappingNode) else []
+    for key, name in pairs:
+        if isinstance(key, ScalarNode) and folded(key.value) == "name" and isinstance(name, ScalarNode):
+            chip = MappingNode("", [pair for pair in pairs if pair[0] is not key], node.start_mark, node.end_mark)
+            return walker.pairs(MappingNode("", [(name, chip)], node.start_mark, node.end_mark), "chips", _name)
+    return walker.pairs(node, "chips", _name)
 
 
 def _name(text: str) -> str:
     if folded(text) == ALL_CHIPS:
         raise InputError(f"{text} stands for every chip; choose another name")
-    if folded(text) in CHIP_KEYS:
+    if folded(text) in (*CHIP_KEYS, *_ALIASES):
         raise InputError(f"{text} belongs under a chip's name, indented")
     if not re.fullmatch(r"\w[\w.+-]{0,59}", text):
         raise InputError(f"{quoted(text)} cannot name a chip; use up to 60 letters, digits, _, -, + and .")
@@ -96,7 +114,7 @@ def _chip(walker: Walker, name: str, node: Node, catalogue: Catalogue | None) ->
         return catalogue.section(part, text).name if catalogue else text
 
     errors_before = len(walker.errors)
-    fields = walker.fields(node, name, CHIP_KEYS)
+    fields = walker.fields(node, name, CHIP_KEYS, _ALIASES)
     if len(walker.errors) == errors_before and (missing := [key for key in REQUIRED_KEYS if key not in fields]):
         walker.fail(node, f"{name}: needs {' and '.join(f'`{key}`' for key in missing)}")
     description, source, caveat = (walker.value(fields, key, str, "") for key in TEXT_KEYS)

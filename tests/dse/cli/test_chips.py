@@ -70,13 +70,22 @@ def test_size_chooses_among_chips_and_the_run_keeps_its_own(tmp_path):
         ("tiny-soc", "ethos-u55-32", "16384", "50000000"),
     }
     compared = json.loads(cli("size", "results/spec", "--deadline", "1ns", "--json").out)["chips"]
-    assert ("The chips" in out, [each["chip"] for each in compared]) == (True, ["himax-we2", "tiny-soc"])
+    assert ("The chips" in out, {each["chip"] for each in compared}) == (True, {"himax-we2", "tiny-soc"})
     (tmp_path / "own.yaml").unlink()
     assert cli("size", "results/spec").out.startswith("Choose tiny-soc")
     assert cli("explain", "results/spec").status == cli("export", "results/spec").status == 0
 
 
-def test_list_names_the_shipping_chips_and_the_users():
+@pytest.mark.parametrize(
+    "text",
+    [
+        OWN,
+        "name: tiny-soc\nNPU: Ethos-U55-32\nfrequency: 50MHz\nSRAM: 16 KiB\n",
+        "chips:\n- {name: b, npu: u55-64, sram: 1 MiB}\n- {name: tiny-soc, npu: u55-32, clock: 50 MHz, sram: 16384}",
+    ],
+)
+def test_list_names_the_shipping_chips_and_the_users(tmp_path, text):
+    (tmp_path / "own.yaml").write_text(text)
     status, out, _ = cli("list", "chips", "--chips", "own.yaml")
     assert (status, "himax-we2" in out, "ethos-u55-32 at 50 MHz, 16 KiB SRAM" in out) == (0, True, True)
 
@@ -95,6 +104,8 @@ def test_list_names_the_shipping_chips_and_the_users():
         ("chips:\n  all: {accelerator: u55-32, sram: 1 MiB}\n", "spec.yaml:4: chips: all stands for every chip"),
         ("chips:\n  x: {accelerator: u55-32, sram: 1 MiB, system: Nope}\n", "spec.yaml:4: system: unknown system"),
         ("chips: bad.yaml\nspace: {chip: tiny-soc}\n", "bad.yaml:6: rom size: "),
+        ("chips: himax-we2\n", "spec.yaml:3: chips: this is for chips of your own"),
+        ("space: {chip: own.yaml}\n", "spec.yaml:3: chip: 'own.yaml' is a file"),
         ("chips: lost.yaml\n", "spec.yaml:3: chips: no file matches"),
     ],
 )
