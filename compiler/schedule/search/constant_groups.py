@@ -14,6 +14,7 @@ from compiler.support.arithmetic import BoolArray, FloatArray, IntArray
 from compiler.target.ports import command_cycles, command_port_cycles, dma_cycles
 
 WORD_BYTES = 4
+_KNAPSACK_UNITS = 8192  # in all the constants of a model
 _HIDDEN_LOAD_WORTH = 0.1  # of its time: a load that its pass hides still takes the port from later ones
 
 
@@ -69,13 +70,21 @@ def _key(each: NpuPass) -> Hashable | None:
     return held[0] if len(held) == 1 else None
 
 
-def best_within(ranking: Sequence[int], size_bytes: IntArray, room_bytes: float) -> BoolArray:
-    """Takes each group in turn, if it still has room."""
-    chosen, sizes = np.zeros(len(size_bytes), dtype=bool), size_bytes.tolist()
-    for group in ranking:
-        if sizes[group] <= room_bytes:
-            chosen[group], room_bytes = True, room_bytes - sizes[group]
-    return chosen
+def best_within(saved_cycles: FloatArray, size_bytes: IntArray, shares: Sequence[float]) -> list[BoolArray]:
+    """For each share of all bytes, the groups that save the most: a knapsack, with sizes rounded up to fine units."""
+    units = -(-size_bytes // -(-int(size_bytes.sum()) // _KNAPSACK_UNITS))
+    total = int(units.sum())
+    best, is_taken = np.zeros(total + 1), []
+    for size, saved in zip(units.tolist(), saved_cycles.tolist(), strict=True):
+        with_it = best[: total + 1 - size] + saved
+        is_taken.append(with_it >= best[size:])
+        best[size:] = np.maximum(best[size:], with_it)
+    rooms = (np.array(shares) * total).astype(np.int64)
+    chosen = np.zeros((len(shares), len(units)), dtype=bool)
+    for group in reversed(range(len(units))):
+        chosen[:, group] = (rooms >= units[group]) & is_taken[group][np.maximum(rooms - units[group], 0)]
+        rooms -= units[group] * chosen[:, group]
+    return list(chosen | (np.array(shares) >= 1)[:, None])
 
 
 def fill_stores(groups: ConstantGroups, is_resident: BoolArray, rooms_bytes: Sequence[float]) -> IntArray:

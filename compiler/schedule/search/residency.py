@@ -19,7 +19,9 @@ from compiler.schedule.search.plans import Plan
 from compiler.support.arithmetic import BoolArray, FloatArray, IntArray
 from compiler.target.ports import dma_cycles
 
-_RESIDENT_SHARES = (1 / 64, 1 / 32, *(np.arange(1, 17) / 16).tolist())  # of all constants and commands
+_RESIDENT_SHARES = (np.arange(1, 65) / 64).tolist()  # of all constants and commands
+_RESIDENT_GAIN = 0.02  # of the cycles, from one choice to the next
+_FEWEST_CHOICES, _MOST_CHOICES = 6, 16
 _KEPT_SHARES = (1 / 8, 1 / 4, 3 / 8, 1 / 2, 5 / 8, 3 / 4, 7 / 8, 1.0)  # of the most that could be held at once
 _BUDGETS = 16  # for each choice
 _LEAST_KEPT_GAIN = 0.01  # of the cycles
@@ -39,12 +41,8 @@ def plain_candidates(problem: Problem, groups: ConstantGroups) -> list[Candidate
 
 def resident_candidates(problem: Problem, groups: ConstantGroups, plain: list[Candidate]) -> list[Candidate]:
     """Those that beat every plain one of their size. The last has all constants and commands in SRAM."""
-    # The commands are one more group, the last.
-    sizes = np.append(groups.size_bytes, groups.command_bytes)
-    ranking = np.argsort(-np.append(groups.saved_cycles, groups.command_saved_cycles) / sizes, kind="stable").tolist()
-    choices = (best_within(ranking, sizes, share * sizes.sum()) for share in _RESIDENT_SHARES)
     candidates, totals_bytes, found = [], [], plain
-    for chosen in {each.tobytes(): each for each in choices if each.any()}.values():
+    for chosen in _resident_choices(groups, plain[-1].cycles):
         policies = None if chosen.all() else _fast_policies(plain)
         found = fastest_candidates(_with_resident(problem, groups, chosen), _BUDGETS, policies)
         for each in found:
@@ -54,8 +52,21 @@ def resident_candidates(problem: Problem, groups: ConstantGroups, plain: list[Ca
                 candidates.append(each)
                 totals_bytes.append(total_bytes)
     cycles = np.array([each.cycles for each in candidates])
-    spread = (candidates[index] for index in _evenly_spread(np.array(totals_bytes), cycles, problem.options.steps // 2))
+    spread = (candidates[index] for index in _evenly_spread(np.array(totals_bytes), cycles, problem.options.steps))
     return [*(each for each in spread if each is not found[-1]), found[-1]]
+
+
+def _resident_choices(groups: ConstantGroups, plain_cycles: float) -> list[BoolArray]:
+    """Each costs a search, so there are more where there is more to gain. The commands are one more group, the last."""
+    saved = np.append(groups.saved_cycles, groups.command_saved_cycles)
+    *some, everything = best_within(saved, np.append(groups.size_bytes, groups.command_bytes), _RESIDENT_SHARES)
+    least_gain = np.clip(_RESIDENT_GAIN * plain_cycles, saved.sum() / _MOST_CHOICES, saved.sum() / _FEWEST_CHOICES)
+    choices, reached = [], -np.inf
+    for chosen in some:
+        if chosen.any() and saved[chosen].sum() > reached + least_gain:
+            choices.append(chosen)
+            reached = saved[chosen].sum()
+    return [*choices, everything]
 
 
 def _evenly_spread(sram_bytes: FloatArray, cycles: FloatArray, count: int) -> list[int]:

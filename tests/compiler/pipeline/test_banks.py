@@ -1,11 +1,13 @@
 """Constants that stay in SRAM, and constants that are split among memories."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
 
 from compiler.formats.driver_payload import pack_payload
+from compiler.formats.tflite.builder import ModelBuilder
 from compiler.formats.tflite.compiled import npu_operators
 from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tflite.writer import write_tflite
@@ -17,9 +19,11 @@ from compiler.pipeline.simulate import verify_compiled
 from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options, Store
 from compiler.schedule.schedule import Buffering
-from compiler.schedule.search.constant_groups import ConstantGroups, fill_stores
+from compiler.schedule.search import residency
+from compiler.schedule.search.constant_groups import ConstantGroups, best_within, fill_stores
 from compiler.simulator.faults import FaultKind
-from compiler.target.hardware import COMMAND_STREAM
+from compiler.target.hardware import COMMAND_STREAM, MemoryMode
+from compiler.target.resolve import resolve_target
 from dse.zoo.catalogue import build_zoo_model
 from tests.compiler.lowering.rules.test_lstm import lstm
 from tests.support.exact import assert_bit_exact
@@ -73,14 +77,16 @@ def test_96_kib_take_the_anomaly_detector_under_two_thirds_of_its_cycles():
     assert fitting[-1].timing.cycles <= 0.65 * plain.steps[-1].timing.cycles
 
 
-@pytest.mark.parametrize("target", [("ethos-u55-128", "Shared_Sram"), ("ethos-u65-512", "Dedicated_Sram")])
-def test_an_unrolled_rnn_reads_its_weights_once_and_needs_nothing_of_the_firmware(target):
+@pytest.mark.parametrize(
+    ("target", "most_read"), [(("ethos-u55-128", "Shared_Sram"), 0.5), (("ethos-u65-512", "Dedicated_Sram"), 0.8)]
+)
+def test_an_unrolled_rnn_keeps_weights_for_its_steps_and_needs_nothing_of_the_firmware(target, most_read):
     data = lstm(steps=3, depth=128, units=96)
     compilation = compiled(data, *target, steps=3)
     smallest, *_, fastest = compilation.staircase.steps
     assert Buffering.KEPT in compilation.schedules[-1].buffering and not fastest.footprint.banks
     assert smallest.timing.traffic[1].weight_read_bytes > 2 * fastest.footprint.constant_bytes
-    assert fastest.timing.traffic[1].weight_read_bytes < 0.6 * smallest.timing.traffic[1].weight_read_bytes
+    assert fastest.timing.traffic[1].weight_read_bytes < most_read * smallest.timing.traffic[1].weight_read_bytes
     assert_every_step_is_sound(compilation, data, hardware_for(*target))
 
 
@@ -122,6 +128,17 @@ def test_the_groups_that_save_the_most_get_the_fast_store(is_resident, rooms_byt
     assert fill_stores(groups, np.array(is_resident), rooms_bytes).tolist() == stores
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_no_other_groups_save_more_in_the_same_share_of_the_bytes(seed):
+    rng, shares = np.random.default_rng(seed), (0.1, 0.3, 0.5, 0.8, 1.0)
+    sizes, saved = rng.integers(1, 1000, 8), rng.integers(0, 50, 8).astype(float)
+    subsets = np.array(list(product([0, 1], repeat=8)))
+    for share, chosen in zip(shares, best_within(saved, sizes, shares), strict=True):
+        assert sizes[chosen].sum() <= share * sizes.sum()
+        assert saved[chosen].sum() == (subsets @ saved)[subsets @ sizes <= share * sizes.sum()].max()
+    assert chosen.all()
+
+
 def test_the_simulator_reports_a_write_to_the_resident_region(autoencoder):
     compilation = compiled(autoencoder, steps=2, resident_weights=True)
     model = read_tflite(compilation.export(-1))
@@ -132,3 +149,46 @@ def test_the_simulator_reports_a_write_to_the_resident_region(autoencoder):
     tensors[at] = replace(tensors[at], shape=(len(payload),), data=payload)
     file = write_tflite(replace(model, subgraphs=(replace(model.main, tensors=tuple(tensors)),)))
     assert {fault.kind for fault in verify_compiled(file).faults} == {FaultKind.WRITE_TO_CONSTANTS}
+
+
+@pytest.mark.parametrize("accelerator", ["ethos-u55-64", "ethos-u85-256"])
+@pytest.mark.parametrize("has_state", [False, True])
+def test_resident_split_and_cut_programs_are_exact_over_several_inferences(autoencoder, accelerator, has_state):
+    data = lstm(steps=2, depth=64, units=48) if has_state else autoencoder
+    hardware = with_a_slow_memory(resolve_target(accelerator, "Alif_HP_OSPI", "Shared_Sram").hardware)
+    options = Options(steps=4, stores=(Store(1, 14_000), Store(2)), resident_weights=True, interruptible=True)
+    compilation = compile_staircase(load_model(data, "model"), hardware, options)
+    steps = compilation.staircase.steps
+    assert all(step.footprint.resident_bytes for step in steps)
+    assert any(step.pieces for step in steps) or not has_state
+    for index in range(len(steps)):
+        verdict = verify_compiled(compilation.export(index), data, input_count=3)
+        assert verdict.compared and not verdict.failed, str(verdict)
+
+
+def test_no_other_choice_of_resident_layers_is_much_faster_in_as_little_sram(monkeypatch):
+    builder, rng = ModelBuilder(), np.random.default_rng(0)
+    value = builder.input((1, 8, 8, 16), scale=0.1)
+    value = builder.conv(value, rng.integers(-99, 99, (32, 3, 3, 16), np.int8), 0.001, scale=0.1)
+    value = builder.reshape(
+        builder.conv(value, rng.integers(-99, 99, (4, 1, 1, 32), np.int8), 0.001, scale=0.1), (1, 256)
+    )
+    for units in (24, 96):
+        value = builder.fully_connected(
+            value, rng.integers(-99, 99, (units, value.shape[-1]), np.int8), 0.001, scale=0.1
+        )
+    data = builder.to_bytes(value)
+
+    def curve(*compilations):
+        steps = (step for each in compilations for step in each.staircase.steps)
+        return [(step.footprint.sram_bytes(MemoryMode.SHARED_SRAM), step.timing.cycles) for step in steps]
+
+    def loss(found):
+        return max(min(ours for own, ours in found if own <= 1.1 * size) / cycles for size, cycles in every_choice)
+
+    plain, every_choice = curve(compiled(data)), []
+    found = plain + curve(compiled(data, resident_weights=True))
+    for chosen in list(product([False, True], repeat=5))[1:]:  # four layers, and the commands
+        monkeypatch.setattr(residency, "_resident_choices", lambda *_, chosen=chosen: [np.array(chosen)])
+        every_choice += curve(compiled(data, resident_weights=True, steps=2))
+    assert loss(found) < 1.05 < 1.3 < loss(plain)

@@ -95,7 +95,10 @@ def test_workloads_compete_for_resident_bytes(tmp_path, calm, urgent, order):
     space = {"resident_weights": True, "sram": "32 KiB", "flash_bandwidth": "50 MB/s"}
     workloads = [dense("calm", 0.5, **calm), dense("urgent", 0.5, **urgent)][::order]
     held = {each["workload"]: int(each["resident_bytes"]) for each in sweep(tmp_path, workloads, space=space, steps=8)}
-    assert held["urgent"] > 2 * held["calm"]
+    if "deadline" in urgent:  # it gets what its deadline needs, and the busier one the rest
+        assert min(held.values()) > 10_000
+    else:
+        assert held["urgent"] > 25_000 > 10 * held["calm"]
 
 
 def test_the_exported_images_hold_every_redirected_tensor(tmp_path):
