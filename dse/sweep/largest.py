@@ -29,6 +29,7 @@ class Trial:
     design: Design
     reason: str  # why it fails; empty if it passes
     remarks: list[str]
+    passing_chips: tuple[str, ...]
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -48,7 +49,14 @@ def trial_of(run: Run) -> Trial:
     sizing = size_run(run)
     assert sizing.subject is not None
     reason = sizing.nearest_miss.reason if sizing.nearest_miss else ""
-    return Trial(spec=run.spec, design=sizing.subject, reason=reason, remarks=remarks_on(run, sizing.subject))
+    passing = {ranked.design.values["chip"] for ranked in run.ranking if ranked.rank}
+    return Trial(
+        spec=run.spec,
+        design=sizing.subject,
+        reason=reason,
+        remarks=remarks_on(run, sizing.subject),
+        passing_chips=tuple(filter(passing.__contains__, run.spec.chips)),
+    )
 
 
 def largest_network(spec: Spec, parameter: str, evaluate: Callable[[Spec], Trial]) -> Fit:
@@ -61,8 +69,11 @@ def largest_network(spec: Spec, parameter: str, evaluate: Callable[[Spec], Trial
     trials: dict[float, Trial] = {}
 
     def passes_and_share(value: float) -> tuple[bool, float | None]:
+        nonlocal spec
         varied = replace(workload, zoo_parameters={**workload.zoo_parameters, parameter: value})
         trial = trials[value] = evaluate(replace(spec, workloads=(varied,)))
+        if chips := trial.passing_chips:  # all later trials are larger, so the other chips are out
+            spec = replace(spec, space={**spec.space, "chip": chips}, chips={name: spec.chips[name] for name in chips})
         return not trial.reason, _share_of_deadline(trial)
 
     best, next_larger = last_passing(values, known.default, passes_and_share)

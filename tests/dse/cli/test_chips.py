@@ -133,6 +133,12 @@ def test_fit_stops_at_the_deadline_or_at_the_memory():
     assert (status, found["best"], found["next_larger"]["width"]) == (1, None, 0.1)
 
 
+def test_of_several_chips_fit_names_the_one_that_runs_most():
+    _, found = fit("--chip", "himax-we2", "--maximise", "width", "--input-size", 16, "--deadline", "0.2ms", "--jobs", 0)
+    _, alone = fit("--maximise", "width", "--input-size", 16, "--deadline", "0.2ms")
+    assert (found["best"]["chip"], found["best"]["width"]) == ("tiny-soc", alone["best"]["width"])
+
+
 @pytest.mark.parametrize("flags", [("model.tflite",), ("zoo:ds_cnn", "--input-size", 9), ("zoo:ds_cnn", "--width", 99)])
 def test_fit_refuses_what_it_cannot_vary(flags):
     assert cli("fit", *flags, "--chip", "himax-we2").status == 2
