@@ -17,7 +17,7 @@ from dse.spec.sweep import Spec
 
 _HEADINGS = {"accelerator": "NPU", "memory_mode": "mode", "sram": "SRAM", "sram_used": "SRAM used", "macs": "MACs"}
 _HEADINGS |= {"flash_bandwidth": "flash rate", "dram_bandwidth": "DRAM rate"}
-_ALWAYS_SHOWN = ("accelerator", "sram")
+_ALWAYS_SHOWN = ("chip", "accelerator", "sram")
 _GAP = 2
 
 _Columns = dict[str, list[str]]  # by the name of an axis or a metric
