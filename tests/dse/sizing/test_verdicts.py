@@ -9,6 +9,7 @@ import pytest
 
 from dse import api
 from dse.designs.estimate_errors import VELA_U85_ERROR
+from dse.report.wording import accuracy_notes
 from dse.runs.run import open_run
 from dse.sizing.decision import size_run
 from dse.spec.sweep import Constraint
@@ -125,3 +126,11 @@ def test_velas_error_is_that_of_the_published_measurements():
     with shared_path("measurements/u85/measurements.csv").open(encoding="utf-8", newline="") as file:
         percents = [abs(float(row["vela_ratio"]) - 1) * 100 for row in csv.DictReader(file)]
     assert (len(percents), round(statistics.median(percents)), round(max(percents))) == VELA_U85_ERROR
+
+
+def test_families_on_one_system_share_one_note_on_accuracy():
+    space = {"accelerator": ["u55-128", "u85-128"], "system": "Ethos_U85_SYS_Flash_High", "sram": "64 KiB"}
+    with swept(spec_of(workloads=[TINY], space=space | {"memory_mode": "Shared_Sram"}), backend=MadeUp()) as run:
+        (note,) = accuracy_notes(run.designs)
+        assert "Ethos-U85" in note
+        assert "Ethos-U85" not in accuracy_notes(run.designs[:1])[0]

@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from compiler.pipeline.replay import replay
+from compiler.pipeline.replay import replay, work_cycles
 from compiler.simulator.timing.accuracy import FVP_ERROR
 from tests.support import published
 from tests.support.shared import shared_path
@@ -54,3 +56,18 @@ def test_an_ethos_u85s_traffic_matches_the_bus_counters(u85_rows):
     for errors in published.bus_errors(u85_rows).values():
         assert np.median(errors) < 0.005
         assert errors.max() < 0.08
+
+
+def test_an_ethos_u85_keeps_to_its_bandwidth_and_gains_nothing_from_a_slower_memory(u85_rows):
+    for row in (row for row in u85_rows if row.group in ("fvp_sweep", "fvp_single_op")):
+        timing = replay(row.streams, row.hardware)
+        assert timing.cycles >= published.bandwidth_floor_cycles(timing, row.hardware)
+        assert timing.cycles == sum(layer.cycles for layer in timing.layers)
+        for side in ("sram", "external"):
+            memory = getattr(row.hardware, side)
+            for change in (
+                {"bytes_per_cycle": memory.bytes_per_cycle * 0.7},
+                {"read_latency_cycles": memory.read_latency_cycles * 1.5},
+            ):
+                slower = replace(row.hardware, **{side: replace(memory, **change)})
+                assert work_cycles(row.work, slower) >= work_cycles(row.work, row.hardware), (row.id, side, change)
