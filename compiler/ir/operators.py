@@ -274,6 +274,22 @@ class SpaceToDepth(Operator):
     block: int
 
 
+@dataclass(frozen=True, slots=True)
+class SpaceToBatch(Operator):
+    """Pads the axes after the batch, and gives each place within a block a batch entry of its own."""
+
+    blocks: Dims
+    before: Dims  # the padding
+
+
+@dataclass(frozen=True, slots=True)
+class BatchToSpace(Operator):
+    """The reverse of SpaceToBatch."""
+
+    blocks: Dims
+    before: Dims  # what is cropped
+
+
 class Fill(Operator):
     """Broadcasts its one input to the output's shape."""
 

@@ -89,6 +89,10 @@ def _maps(op: ops.Operator, data: Dims, output: Dims) -> bool:
             return images and _spreads(data, block, output)
         case ops.SpaceToDepth(block):
             return images and _spreads(output, block, data)
+        case ops.SpaceToBatch():
+            return _batches(op, data, output)
+        case ops.BatchToSpace():
+            return _batches(op, output, data)
         case ops.Resize():
             return images and data[3] == output[3]
         case ops.ArgMax(axes) | ops.ArgMin(axes) if len(axes) != 1:
@@ -128,6 +132,13 @@ def _slides(window: Window, data: Dims, output: Dims) -> bool:
 
 def _spreads(deep: Dims, block: int, wide: Dims) -> bool:
     return block > 0 and (deep[1] * block, deep[2] * block, deep[3]) == (wide[1], wide[2], wide[3] * block**2)
+
+
+def _batches(op: ops.SpaceToBatch | ops.BatchToSpace, spatial: Dims, batched: Dims) -> bool:
+    sides = zip(op.blocks, op.before, spatial[1:], batched[1:], strict=False)
+    fits = all(block > 0 and 0 <= before <= block * count - size for block, before, size, count in sides)
+    ends = (spatial[0] * math.prod(op.blocks), spatial[-1])
+    return len(spatial) == len(batched) == len(op.blocks) + 2 and fits and ends == (batched[0], batched[-1])
 
 
 def _joins(parts: Sequence[Dims], axis: int, whole: Dims) -> bool:

@@ -11,6 +11,7 @@ from compiler.ir.passes import CpuPass, MemoryPass, NpuPass, Pass, PassGraph, St
 from compiler.ir.primitives import OnCpu
 from compiler.lowering.family import LoweringFamily
 from compiler.lowering.fusion.dead_code import remove_dead_code
+from compiler.lowering.fusion.dilation import fold_space_to_batch
 from compiler.lowering.fusion.editor import Editor
 from compiler.lowering.fusion.float_islands import tabulate_float_islands
 from compiler.lowering.fusion.output_stage import fuse_output_stages, skip_shifts
@@ -18,17 +19,21 @@ from compiler.lowering.fusion.padding import fold_pads, write_out_pads
 from compiler.lowering.fusion.rectifiers import recognise_rectifiers
 from compiler.lowering.fusion.tables import merge_into_tables
 from compiler.lowering.packing.chains import chain_passes
-from compiler.lowering.packing.demand import order_by_demand
+from compiler.lowering.packing.demand import order_by_demand, peak_bytes
+from compiler.lowering.packing.homes import distinct_waitings
 from compiler.lowering.packing.islands import order_islands
 from compiler.lowering.packing.layers import Layer, written_layers
-from compiler.lowering.packing.placement import pack
+from compiler.lowering.packing.placement import Packed, pack
 from compiler.lowering.packing.thin_maps import widen_thin_maps
 from compiler.lowering.selection import select_primitives
+
+_WORTH_OTHER_COPIES = 0.92  # of the peak of live bytes
 
 
 def phases(family: LoweringFamily) -> tuple[Callable[[Graph], Graph], ...]:
     return (
         tabulate_float_islands,
+        partial(fold_space_to_batch, family.rules),
         partial(select_primitives, family),
         remove_dead_code,
         partial(fold_pads, family.limits),
@@ -55,10 +60,13 @@ def lower(graph: Graph, family: LoweringFamily) -> Lowered:
     for phase in phases(family):
         primitives = phase(primitives)
     primitives = _without_cpu_state(primitives)
-    packed = pack(primitives, family.abilities)
-    passes = order_islands(_with_every_source(widen_thin_maps(packed.graph.passes), graph))
-    passes = order_by_demand(replace(packed.graph, passes=passes))
-    passes = chain_passes(replace(packed.graph, passes=passes), family.abilities)
+    packed, *others = (
+        _ordered(pack(primitives, family.abilities, each), graph) for each in distinct_waitings(primitives)
+    )
+    for other in others:
+        if _peak_bytes(other) <= _WORTH_OTHER_COPIES * _peak_bytes(packed):
+            packed = other
+    passes = chain_passes(packed.graph, family.abilities)
     packed = replace(packed, graph=replace(packed.graph, passes=passes))
     return Lowered(
         graph=packed.graph,
@@ -66,6 +74,15 @@ def lower(graph: Graph, family: LoweringFamily) -> Lowered:
         placements={tensor.index: storage for tensor, storage in packed.storages.items() if tensor.index is not None},
         layers=tuple(written_layers(primitives, packed)),
     )
+
+
+def _ordered(packed: Packed, source: Graph) -> Packed:
+    passes = order_islands(_with_every_source(widen_thin_maps(packed.graph.passes), source))
+    return replace(packed, graph=replace(packed.graph, passes=order_by_demand(replace(packed.graph, passes=passes))))
+
+
+def _peak_bytes(packed: Packed) -> int:
+    return peak_bytes(packed.graph.passes, packed.graph)
 
 
 def _without_cpu_state(graph: Graph) -> Graph:

@@ -38,6 +38,8 @@ TFLite Micro's 32-bit product wraps round, so it may give the opposite extreme: 
 65534 for `TANH`. The NPU gives the true function's value, with Vela's program too. |
 | `ADD`, `SUB`, `MUL` | int32 whose result overflows | TFLite Micro's result is undefined. A U55 or U65 saturates, \
 and a U85 keeps the low 32 bits. |
+| `SPACE_TO_BATCH_ND` | with padding | TFLite Micro pads with a value that it never sets. We pad with the zero point, \
+as LiteRT does. |
 | `RSQRT`, `SQRT` | input below zero | The reference stops with an error. The table holds an end of the range. |
 | `SOFTMAX` | 8 bits, with 512 or more classes level with the largest | The reference aborts. The NPU's sum holds 4095 \
 such classes, and overflows beyond. |

@@ -36,6 +36,8 @@ def run_on_micro(data, inferences):
             types = {subgraph.tensors[index].type for index in operator.inputs + operator.outputs if index != ABSENT}
             if TensorType.UINT8 in types and operator.name not in _TAKES_UINT8:
                 return None
+            if operator.name == "SPACE_TO_BATCH_ND":  # its kernel pads with a value that it never sets
+                return None
     receiver, sender = multiprocessing.Pipe(duplex=False)
     child = multiprocessing.get_context("fork").Process(target=_serve, args=(sender, runtime, data, inferences))
     child.start()

@@ -232,6 +232,15 @@ def _pad(call: Call) -> Translation:
     return ops.Pad(_paddings(call)[0], value), (data,)
 
 
+def _blocks(kind: type[ops.SpaceToBatch | ops.BatchToSpace], call: Call) -> Translation:
+    blocks, rank = call.integers(1, "block shape"), len(call.operand(0).shape)
+    if rank not in (3, 4) or len(blocks) != rank - 2:
+        raise UntranslatableError(
+            f"it must be of a sequence or an image; here {len(blocks)} of {rank} axes have blocks"
+        )
+    return kind(tuple(blocks), tuple(call.integers(2, "margins", 2 * len(blocks))[::2])), (call.operand(0),)
+
+
 def _transpose(call: Call) -> Translation:
     rank = len(call.operand(0).shape)
     return ops.Transpose(tuple(_axis(axis, rank) for axis in call.integers(1, "permutation"))), (call.operand(0),)
@@ -325,6 +334,8 @@ TRANSLATIONS: dict[str, Callable[[Call], Translation]] = {
     "TRANSPOSE": _transpose,
     "DEPTH_TO_SPACE": _unary(ops.DepthToSpace, "block_size"),
     "SPACE_TO_DEPTH": _unary(ops.SpaceToDepth, "block_size"),
+    "SPACE_TO_BATCH_ND": partial(_blocks, ops.SpaceToBatch),
+    "BATCH_TO_SPACE_ND": partial(_blocks, ops.BatchToSpace),
     "RESIZE_NEAREST_NEIGHBOR": partial(_resize, ops.ResizeNearest),
     "RESIZE_BILINEAR": partial(_resize, ops.ResizeBilinear),
     "MEAN": partial(_reduce, ops.Mean),

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from compiler.ir.builder import Builder, changed
 from compiler.ir.graph import Graph, Node, Replacement
-from compiler.ir.operators import Operator, Pad
+from compiler.ir.operators import Operator, Pad, Reshape
 from compiler.ir.passes import Kind, Window
 from compiler.ir.primitives import Compute
+from compiler.ir.tensors import Dims
 from compiler.lowering.fusion.editor import Editor, absorbing
 from compiler.lowering.rules.limits import WindowLimits
 from compiler.lowering.rules.windows import paddings
@@ -20,10 +21,30 @@ def fold_pads(limits: WindowLimits, graph: Graph) -> Graph:
     """
     editor = Editor(graph)
     for node in graph.nodes:
-        pad = editor.writers.get(node.input) if isinstance(node.op, Compute) else None
-        if pad and (folded := _fold(limits, pad, node)):
-            editor.replace(node, absorbing(folded, [pad]))
+        if isinstance(node.op, Compute) and (writer := editor.writers.get(node.input)):
+            *reshapes, pad = _as_image(editor, writer)
+            if folded := _fold(limits, pad, node):
+                editor.replace(node, *reshapes, absorbing(folded, [pad]))
     return editor.graph()
+
+
+def _as_image(editor: Editor, writer: Node[Operator]) -> Replacement:
+    """A sequence is padded before it gets its fourth axis. It may as well get that axis first."""
+    pad = editor.writers.get(writer.input) if isinstance(writer.op, Reshape) else None
+    shape = writer.output.shape
+    if not pad or not isinstance(pad.op, Pad) or len(shape) != 4:
+        return [writer]
+    axis = next((at for at in (1, 2) if shape == _inserted(pad.output.shape, at, 1)), None)
+    if axis is None:
+        return [writer]
+    build = Builder(pad)
+    image = build.reshape(pad.input, _inserted(pad.input.shape, axis, 1))
+    build.add(replace(pad.op, before=_inserted(pad.op.before, axis, 0)), [image], writer.output, shape)
+    return build.take_nodes()
+
+
+def _inserted(values: Dims, axis: int, value: int) -> Dims:
+    return (*values[:axis], value, *values[axis:])
 
 
 def _fold(limits: WindowLimits, pad: Node[Operator], node: Node[Operator]) -> Node[Compute] | None:

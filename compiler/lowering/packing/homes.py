@@ -6,6 +6,7 @@ reshapes and transposes to whatever computes it. A wish that cannot be granted o
 
 from __future__ import annotations
 
+from enum import Enum, auto
 from itertools import pairwise
 
 from compiler.ir.graph import Graph, Node
@@ -15,6 +16,14 @@ from compiler.ir.tensors import Tensor
 from compiler.lowering.packing.views import Buffer, View
 
 _MOST_LAYERS_APART = 3  # the branches of an Inception or ShuffleNet block stay within this
+
+
+class Waiting(Enum):
+    """Which parts of an assembled tensor, ready long before the rest, wait on their own and are copied."""
+
+    LESSER_HALF = auto()
+    NONE = auto()
+    ALL = auto()
 
 
 def new_view(tensor: Tensor) -> View:
@@ -31,7 +40,7 @@ def exposed_tensors(graph: Graph) -> list[Tensor]:
     return [*graph.outputs, *read_by_cpu]
 
 
-def choose_homes(graph: Graph, transposes: bool) -> dict[Tensor, View]:
+def choose_homes(graph: Graph, transposes: bool, waiting: Waiting) -> dict[Tensor, View]:
     """Every exposed or assembled tensor gets one. So does one with other channels, if the NPU `transposes`."""
     homes = {tensor: new_view(tensor) for tensor in exposed_tensors(graph)}
     births = _births(graph)
@@ -42,7 +51,7 @@ def choose_homes(graph: Graph, transposes: bool) -> dict[Tensor, View]:
                 if home is None or not home.has_adjacent_channels:
                     home = homes[node.output] = new_view(node.output)
                 home.suggest_shape()
-                early = _early_parts(node, births)
+                early = _early_parts(node, births, waiting)
                 for part, place in zip(node.inputs, places, strict=True):
                     if part not in early:
                         homes.setdefault(part, view_of_part(home, place, part))
@@ -55,6 +64,15 @@ def choose_homes(graph: Graph, transposes: bool) -> dict[Tensor, View]:
                 if home:
                     homes.setdefault(node.input, home.permuted(back))
     return homes
+
+
+def distinct_waitings(graph: Graph) -> list[Waiting]:
+    """Those that differ for this graph, the usual one first."""
+    births, assemblies = _births(graph), [node for node in graph.nodes if isinstance(node.op, Assemble)]
+    by_effect: dict[object, Waiting] = {}
+    for waiting in Waiting:
+        by_effect.setdefault(tuple(frozenset(_early_parts(node, births, waiting)) for node in assemblies), waiting)
+    return list(by_effect.values())
 
 
 def _births(graph: Graph) -> dict[Tensor, int]:
@@ -70,16 +88,14 @@ def _births(graph: Graph) -> dict[Tensor, int]:
     return births
 
 
-def _early_parts(node: Node[Operator], births: dict[Tensor, int]) -> set[Tensor]:
-    """The lesser half of an assembled tensor, if it is ready long before the rest, as a skip connection is.
-
-    Written in place it would keep the whole alive all that time, so it waits on its own and is copied.
-    """
+def _early_parts(node: Node[Operator], births: dict[Tensor, int], waiting: Waiting) -> set[Tensor]:
+    """Written in place, a skip connection would keep the whole alive until the rest is ready."""
     parts = sorted((part for part in node.inputs if part in births), key=births.__getitem__)
     count, elements = 0, 0
     for position, (part, following) in enumerate(pairwise(parts)):
         elements += part.elements
-        if 2 * elements <= node.output.elements and births[following] - births[part] > _MOST_LAYERS_APART:
+        may_wait = waiting is Waiting.ALL or (waiting is Waiting.LESSER_HALF and 2 * elements <= node.output.elements)
+        if may_wait and births[following] - births[part] > _MOST_LAYERS_APART:
             count = position + 1
     return set(parts[:count])
 

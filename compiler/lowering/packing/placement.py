@@ -13,7 +13,7 @@ from compiler.ir.passes import CpuPass, MemoryPass, NpuPass, Pass, PassGraph, St
 from compiler.ir.primitives import Assemble, Bitcast, Compute, OnCpu, Select, Store
 from compiler.ir.tensors import Tensor
 from compiler.lowering.packing.abilities import PassAbilities
-from compiler.lowering.packing.homes import choose_homes, exposed_tensors, new_view, view_of_part
+from compiler.lowering.packing.homes import Waiting, choose_homes, exposed_tensors, new_view, view_of_part
 from compiler.lowering.packing.operations import Operand, can_write_transposed, compute_passes, copy_passes, is_planar
 from compiler.lowering.packing.views import Buffer, View
 from compiler.support.errors import InputError
@@ -28,9 +28,9 @@ class Packed:
     views: dict[Tensor, View]  # of every tensor
 
 
-def pack(graph: Graph, abilities: PassAbilities) -> Packed:
+def pack(graph: Graph, abilities: PassAbilities, waiting: Waiting) -> Packed:
     """`graph` holds primitives only."""
-    return _Packer(graph, abilities).run()
+    return _Packer(graph, abilities, waiting).run()
 
 
 def _within_limit(steps: Iterable[NpuPass | Node[Operator]]) -> Iterator[NpuPass | Node[Operator]]:
@@ -51,9 +51,9 @@ def _is_image(view: View) -> bool:
 
 
 class _Packer:
-    def __init__(self, graph: Graph, abilities: PassAbilities) -> None:
+    def __init__(self, graph: Graph, abilities: PassAbilities, waiting: Waiting) -> None:
         self._graph, self._abilities = graph, abilities
-        self._homes = choose_homes(graph, abilities.transposes)
+        self._homes = choose_homes(graph, abilities.transposes, waiting)
         self._exposed = set(exposed_tensors(graph))
         self._views = {tensor: new_view(tensor) for tensor in graph.inputs}
         self._taken = {view.buffer for view in self._views.values()}  # no further output may share these

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from compiler.ir import operators as ops
-from compiler.ir.builder import Builder
+from compiler.ir.builder import Builder, changed
 from compiler.ir.graph import Node, Replacement
 from compiler.ir.passes import MAX_MAP_SIZE, Axis, Kind, Rounding, Upscale, Weights, Window
 from compiler.ir.primitives import Place
@@ -189,6 +189,31 @@ def transpose_by_upscaling(node: Node[ScaledTransposeConv]) -> Replacement | Non
     return build.finish(_convolve(build, node, Kind.CONV, node.input, weights, window, node.output.shape[:3]))
 
 
+def interleave_thin_phases(node: Node[ScaledTransposeConv]) -> Replacement | None:
+    """With few channels, the outputs between two strides along a row are computed as further channels of one pixel."""
+    shape, axes = node.output.shape, [node.op.window.y, node.op.window.x]
+    along = 1 if shape[2] == 1 else 2
+    axis, weights = axes[along - 1], node.op.weights
+    if axis.stride == 1 or shape[along] % axis.stride or 2 * shape[3] > _CHANNELS_PER_SLICE:
+        return None
+    pad_before = ceil_div(axis.pad_before, axis.stride)
+    zeros_before = pad_before * axis.stride - axis.pad_before
+    taps = ceil_div(zeros_before + axis.taps, axis.stride)
+    margins = [(0, 0)] * 4
+    margins[along] = (zeros_before, taps * axis.stride - zeros_before - axis.taps)
+    padded = np.pad(weights.values, margins)
+    values = np.concatenate(
+        [padded.take(range(at, taps * axis.stride, axis.stride), along) for at in range(axis.stride)]
+    )
+    merged = Weights(
+        values, *(np.tile(each, axis.stride) for each in (weights.bias, weights.multipliers, weights.shifts))
+    )
+    axes[along - 1] = Axis(taps, pad_before=pad_before)
+    build, op = Builder(node), replace(node.op, window=Window(axes[0], axes[1]), weights=merged)
+    pixels = changed(shape, along, shape[along] // axis.stride)[:3]
+    return build.finish(build.add(op, [node.input], node.output, (*pixels, len(values))))
+
+
 @dataclass(frozen=True, slots=True)
 class _Phase:
     """The outputs `start, start + stride, ...` along one axis of a transposed convolution."""
@@ -312,6 +337,6 @@ RULES = (
         operators=(ScaledTransposeConv,),
         names=(),
         limits=(at_most("the product of the strides", _MOST_PHASES, _phase_count),),
-        rewrites=(transpose_by_upscaling, transpose_by_phases),
+        rewrites=(transpose_by_upscaling, interleave_thin_phases, transpose_by_phases),
     ),
 )

@@ -134,6 +134,29 @@ def space_to_depth_as_view(node: Node[ops.SpaceToDepth]) -> Replacement:
     return build.finish(build.transpose(blocks, (0, 1, 3, 2, 4, 5)))
 
 
+def space_to_batch_as_view(node: Node[ops.SpaceToBatch]) -> Replacement:
+    """A pad, a reshape, a transpose and a reshape."""
+    build, data, blocks = Builder(node), node.input, node.op.blocks
+    sides = list(zip(node.output.shape[1:-1], blocks, strict=True))
+    if (padded := (data.shape[0], *map(math.prod, sides), data.shape[-1])) != data.shape:
+        data = build.add(ops.Pad((0, *node.op.before, 0), node.output.zero_point), [data], data, padded)
+    split = build.reshape(data, (data.shape[0], *(size for side in sides for size in side), data.shape[-1]))
+    last = len(split.shape) - 1
+    return build.finish(build.transpose(split, (*range(2, last, 2), 0, *range(1, last, 2), last)))
+
+
+def batch_to_space_as_view(node: Node[ops.BatchToSpace]) -> Replacement:
+    """A reshape, a transpose, a reshape and a slice."""
+    build, blocks, shape, count = Builder(node), node.op.blocks, node.output.shape, len(node.op.blocks)
+    split = build.reshape(node.input, (*blocks, shape[0], *node.input.shape[1:]))
+    order = (count, *(axis for at in range(count) for axis in (count + 1 + at, at)), 2 * count + 1)
+    sides = (size * block for size, block in zip(node.input.shape[1:-1], blocks, strict=True))
+    data = build.reshape(build.transpose(split, order), (shape[0], *sides, shape[-1]))
+    for axis, before in enumerate(node.op.before, 1):
+        data = build.slice(data, axis, before, shape[axis])
+    return build.finish(data)
+
+
 def fill_as_view(node: Node[ops.Fill]) -> Replacement:
     """A view with strides of 0, or a constant if the value is one."""
     build = Builder(node)
@@ -182,5 +205,11 @@ RULES = (
     ),
     Rule(operators=(ops.DepthToSpace,), names=("DEPTH_TO_SPACE",), limits=_WHOLE, rewrites=(depth_to_space_as_view,)),
     Rule(operators=(ops.SpaceToDepth,), names=("SPACE_TO_DEPTH",), limits=_WHOLE, rewrites=(space_to_depth_as_view,)),
+    Rule(
+        operators=(ops.SpaceToBatch,), names=("SPACE_TO_BATCH_ND",), limits=_WHOLE, rewrites=(space_to_batch_as_view,)
+    ),
+    Rule(
+        operators=(ops.BatchToSpace,), names=("BATCH_TO_SPACE_ND",), limits=_WHOLE, rewrites=(batch_to_space_as_view,)
+    ),
     Rule(operators=(ops.Fill,), names=("FILL", "BROADCAST_TO"), limits=_WHOLE, rewrites=(fill_as_view,)),
 )

@@ -124,6 +124,20 @@ def test_transposed_convolution_with_stride_two(seed):
 
 
 @seeded
+@pytest.mark.parametrize(("sides", "strides"), [((1, 5), (1, 2)), ((6, 1), (3, 1)), ((3, 4), (3, 4))])
+def test_thin_transposed_convolution(seed, sides, strides):
+    m = RandomModel(seed, ("int8", "int16"))
+    data, kernel, depth = m.data((1, *sides, 5)), m.sizes(2, 1, 6), m.size(1, 3)
+    shape = (1, sides[0] * strides[0], sides[1] * strides[1], depth)
+    weights, scales, bias = m.filters((depth, *kernel, 5), depth)
+    biases = m.constant(bias.astype("int64" if m.dtype == np.int16 else "int32"), np.multiply(scales, data.scale))
+    operands = [m.constant(list(shape)), m.constant(weights, scales), data, biases]
+    options = {"padding": "SAME", "stride_h": strides[0], "stride_w": strides[1], **m.quantisation()}
+    output = m.operator("TRANSPOSE_CONV", operands, shape, dtype=m.dtype, **options)
+    m.check(output, rewrite=convolution.interleave_thin_phases)
+
+
+@seeded
 @pytest.mark.parametrize("strides", [(1, 1), (1, 2), (3, 4)])
 def test_transposed_convolution_with_other_strides(seed, strides):
     m = RandomModel(seed)
