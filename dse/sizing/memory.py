@@ -8,12 +8,15 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from compiler.pipeline.provision import Parts, memory_parts
-from compiler.pipeline.results import Allocation, Step
+from compiler.pipeline.results import Allocation, Staircase, Step
+from compiler.support.text import quoted
 from compiler.target.hardware import MemoryKind, MemoryMode, Region
 
 if TYPE_CHECKING:  # `compile` has no run, and should not wait for these
     from dse.designs.design import Design, Point
     from dse.runs.run import Run
+
+_MOST_NAMED = 4
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -75,6 +78,27 @@ def floor_of(run: Run, smallest: Design) -> Floor:
         buffers=tuple(sorted(_live_at_peak(step, mode), key=lambda buffer: -buffer.size_bytes)),
         lower_bound_bytes=None if mode is MemoryMode.DEDICATED_SRAM else max(bounds),
     )
+
+
+def floor_cause(staircase: Staircase, *, has_constants: bool) -> str:
+    """Why no schedule is smaller, for a message that says that the model does not fit."""
+    step = staircase.steps[0]
+    buffers = sorted(_live_at_peak(step, staircase.mode), key=lambda buffer: -buffer.size_bytes)
+    listed = [f"{quoted(each.name)} ({each.size_bytes:,} bytes)" for each in buffers[:_MOST_NAMED]]
+    listed += [f"{len(buffers) - _MOST_NAMED} more"] * (len(buffers) > _MOST_NAMED)
+    sentences = []
+    if listed:
+        first, last = step.stage_sources[step.peak_stage]
+        when = "the start" if last < 0 else f"operator {first}" if first == last else f"operators {first} to {last}"
+        overlap = ", which overlap" * (sum(each.size_bytes for each in buffers) > _covered_bytes(buffers))
+        sentences.append(f"At {when}, the smallest schedule holds {', '.join(listed)}{overlap}")
+    if state_bytes := step.footprint.persistent_bytes:
+        sentences.append(f"State and kept inputs take {state_bytes:,} bytes")
+    if has_constants:
+        sentences.append(f"The file takes {step.footprint.stored_bytes:,} bytes, which flash could hold")
+    else:
+        sentences.append("Flash cannot help, since it holds only constants; a smaller input or DRAM can")
+    return ". ".join(sentences)
 
 
 def _hungriest(run: Run, points: Sequence[Point], mode: MemoryMode) -> tuple[Point, Step]:

@@ -55,7 +55,7 @@ class StandIn:
             sys.stderr.write(finished.stderr)
             return 0
         if shortfall := _SHORTFALL.search(finished.stderr):
-            raise DoesNotFitError(*map(int, shortfall.groups()))
+            raise DoesNotFitError(int(shortfall[1]), int(shortfall[2]))
         cause = finished.stderr.strip() or f"it ended with the status {finished.returncode}"
         raise InputError(f"ethosu-dse could not compile a delegate: {cause}")
 

@@ -11,11 +11,13 @@ from compiler.pipeline.model import Model, load_model
 from compiler.pipeline.results import Staircase, Step
 from compiler.schedule.options import Options
 from compiler.support.errors import blamed_on
+from compiler.target.hardware import MemoryMode
 from compiler.target.resolve import Target
 from dse.designs.design import CpuWork
 from dse.designs.figures import cpu_work, latency_ms_of
 from dse.designs.picks import Need, joint_staircase, pick_within, shortfall
 from dse.engine.backend import ModelFile
+from dse.sizing.memory import floor_cause
 from dse.spec.sweep import Cpu, Strategy
 
 if TYPE_CHECKING:
@@ -30,13 +32,14 @@ class PayloadForm(Enum):
 
 
 class DoesNotFitError(Exception):
-    def __init__(self, needed_bytes: int, available_bytes: int) -> None:
-        super().__init__(needed_bytes, available_bytes)
+    def __init__(self, needed_bytes: int, available_bytes: int, cause: str = "") -> None:
+        super().__init__(needed_bytes, available_bytes, cause)
+        self.cause = cause
         self.needed_bytes = needed_bytes
         self.available_bytes = available_bytes
 
     def __str__(self) -> str:
-        return shortfall(self.needed_bytes, self.available_bytes)
+        return ". ".join(filter(None, (shortfall(self.needed_bytes, self.available_bytes), self.cause)))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -61,12 +64,14 @@ def pick_step(
     sizes = [step.footprint.sram_bytes(staircase.mode) for step in staircase.steps]
     held = [index for index, size in enumerate(sizes) if sram_limit_bytes is None or size <= sram_limit_bytes]
     if sram_limit_bytes is not None and not held:
-        raise DoesNotFitError(min(sizes), sram_limit_bytes)
+        raise DoesNotFitError(
+            min(sizes), sram_limit_bytes, floor_cause(staircase, has_constants=staircase.mode is MemoryMode.SRAM_ONLY)
+        )
     needs = [Need(step.footprint.arena_cache_bytes(staircase.mode), 0, step.timing.cycles) for step in staircase.steps]
     picks = joint_staircase([[needs[index] for index in held]])
     limit_bytes = picks[-1].sram_bytes if budget_bytes is None else budget_bytes
     if (pick := pick_within(picks, limit_bytes, strategy)) is None:
-        raise DoesNotFitError(picks[0].sram_bytes, limit_bytes)
+        raise DoesNotFitError(picks[0].sram_bytes, limit_bytes, floor_cause(staircase, has_constants=False))
     return held[pick.steps[0]]
 
 

@@ -66,6 +66,13 @@ def test_the_compiled_model_is_right_and_the_layers_add_up(model):
     assert sum(int(row["Op Cycles"]) for row in rows_of("output/model_per-layer.csv")) == int(summary["cycles_total"])
 
 
+def test_a_model_that_does_not_fit_names_the_tensors_that_set_its_floor():
+    status, _, err = cli("compile", shared_model("reported/too_large"), "--steps", 2, "--arena-cache-size", 1 << 20)
+    needed, *held = (int(each.replace(",", "")) for each in re.findall(r"([\d,]+) bytes", err))
+    assert (status, "Flash cannot help" in err) == (1, True)
+    assert 0.9 * needed < sum(held) <= 2 * needed
+
+
 def staging_usage(*flags):
     assert compile_model("--verbose-performance", *flags).status == 0
     rows = rows_of("output/model_per-layer.csv")
