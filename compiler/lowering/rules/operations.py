@@ -15,7 +15,14 @@ from compiler.ir.primitives import Assemble, Bitcast, Compute, Select, Store
 from compiler.ir.tensors import DType
 from compiler.lowering.rule import Limit, Rewrite, Rule
 from compiler.lowering.rules.limits import NOT_EMPTY, WindowLimits, at_most, first
-from compiler.lowering.rules.windows import dilate_with_zeros, drop_idle_steps, paddings, stride_by_view, unfold_windows
+from compiler.lowering.rules.windows import (
+    dilate_with_zeros,
+    drop_idle_steps,
+    drop_idle_taps,
+    paddings,
+    stride_by_view,
+    unfold_windows,
+)
 
 
 def keep_pool_type(limits: WindowLimits, node: Node[Compute]) -> Replacement | None:
@@ -79,7 +86,12 @@ def primitive_rules(
     windows: WindowLimits, own_limits: Sequence[Limit], own_rewrites: Sequence[Rewrite] = ()
 ) -> tuple[Rule, ...]:
     reshaping = (keep_pool_type, stride_by_view, dilate_with_zeros, unfold_windows)
-    rewrites: tuple[Rewrite, ...] = (drop_idle_steps, *(partial(each, windows) for each in reshaping), *own_rewrites)
+    rewrites: tuple[Rewrite, ...] = (
+        drop_idle_taps,
+        drop_idle_steps,
+        *(partial(each, windows) for each in reshaping),
+        *own_rewrites,
+    )
     limits = (
         NOT_EMPTY,
         at_most("the stride", windows.stride, lambda node: max(axis.stride for axis in _axes(node))),

@@ -12,6 +12,7 @@ from compiler.ir.operators import Pad
 from compiler.ir.passes import Axis, Kind, Upscale, Window
 from compiler.ir.primitives import Compute, Select
 from compiler.lowering.rules.limits import WindowLimits
+from compiler.support.arithmetic import ceil_div
 
 
 def paddings(node: Node[Compute]) -> tuple[int, int, int, int]:
@@ -25,6 +26,31 @@ def paddings(node: Node[Compute]) -> tuple[int, int, int, int]:
         for axis, size, count in zip((window.y, window.x), node.input.shape[1:3], node.output.shape[1:3], strict=True)
     )
     return window.y.pad_before, bottom, window.x.pad_before, right
+
+
+def drop_idle_taps(node: Node[Compute]) -> Replacement | None:
+    """On a map that is smaller than the kernel, the outer taps see only padding, and add nothing."""
+    op = node.op
+    if op.weights is None or op.window.upscale or not any(paddings(node)):
+        return None
+    sides = zip((op.window.y, op.window.x), node.input.shape[1:3], node.output.shape[1:3], strict=True)
+    (y, rows), (x, columns) = (_live_taps(*side) for side in sides)
+    if Window(y, x) == op.window:
+        return None
+    build, data = Builder(node), node.input
+    if Window(y, x) == Window():
+        data = build.slice(build.slice(data, 1, 0, node.output.shape[1]), 2, 0, node.output.shape[2])
+    weights = replace(op.weights, values=np.ascontiguousarray(op.weights.values[:, rows, columns]))
+    op = replace(op, window=Window(y, x), weights=weights)
+    return build.finish(build.add(op, [data], node.output, node.output.shape))
+
+
+def _live_taps(axis: Axis, size: int, count: int) -> tuple[Axis, slice]:
+    first = max(ceil_div(axis.pad_before - (count - 1) * axis.stride, axis.dilation), 0)
+    end = min(ceil_div(size + axis.pad_before, axis.dilation), axis.taps)
+    live = axis._replace(taps=end - first, pad_before=axis.pad_before - first * axis.dilation)
+    is_legal = first < end and 0 <= live.pad_before < live.span and live.overhang(count, size) < live.span
+    return (live, slice(first, end)) if is_legal else (axis, slice(None))
 
 
 def drop_idle_steps(node: Node[Compute]) -> Replacement | None:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from compiler.lowering.rules import convolution, pooling, windows
-from tests.support.passes import RandomModel, seeded
+from tests.support.passes import RandomModel, npu_passes, seeded
 
 ACTIVATIONS = ("NONE", "RELU", "RELU6", "RELU_N1_TO_1")
 
@@ -95,6 +95,15 @@ def test_fully_connected_with_more_inputs_than_channels():
     weights = m.rng.integers(-20, 21, (2, 70_002)).astype("int8")
     output = m.fully_connected(m.data((1, 70_002)), weights, 1e-4, **m.quantisation())
     m.check(output, rewrite=convolution.fold_long_rows, passes=1)
+
+
+@seeded
+@pytest.mark.parametrize("depthwise", [False, True])
+def test_taps_that_see_only_padding_are_dropped(seed, depthwise):
+    m = RandomModel(seed)
+    data, options = m.data((1, 1, m.size(1, 3), 4)), m.pick({"dilation": 2}, {"stride": 2}, {})
+    graph = m.check(m.layer(data, 4, (m.size(3, 9), 7), depthwise=depthwise, **options), rewrite=windows.drop_idle_taps)
+    assert npu_passes(graph)[0].window.y.taps == 1
 
 
 def transposed(m, strides):
