@@ -23,6 +23,7 @@ from compiler.lowering.packing.demand import order_by_demand, peak_bytes
 from compiler.lowering.packing.homes import distinct_waitings
 from compiler.lowering.packing.islands import order_islands
 from compiler.lowering.packing.layers import Layer, written_layers
+from compiler.lowering.packing.lines import turn_columns
 from compiler.lowering.packing.placement import Packed, pack
 from compiler.lowering.packing.thin_maps import widen_thin_maps
 from compiler.lowering.selection import select_primitives
@@ -61,7 +62,8 @@ def lower(graph: Graph, family: LoweringFamily) -> Lowered:
         primitives = phase(primitives)
     primitives = _without_cpu_state(primitives)
     packed, *others = (
-        _ordered(pack(primitives, family.abilities, each), graph) for each in distinct_waitings(primitives)
+        _ordered(turn_columns(pack(primitives, family.abilities, each)), graph)
+        for each in distinct_waitings(primitives)
     )
     for other in others:
         if _peak_bytes(other) <= _WORTH_OTHER_COPIES * _peak_bytes(packed):

@@ -10,6 +10,7 @@ from compiler.ir.passes import CpuPass, NpuPass, StartupPass
 from compiler.pipeline.results import Allocation, Decision, Piece
 from compiler.schedule.cuts import held_bytes
 from compiler.schedule.graph.dataflow import OFM
+from compiler.schedule.graph.views import row_bytes
 from compiler.schedule.memory.loads import weight_buffers
 from compiler.schedule.memory.placement import live_bytes, stage_of_each_pass, stage_spans
 from compiler.schedule.records import NONE
@@ -32,7 +33,7 @@ def decisions(schedule: Schedule) -> tuple[Decision, ...]:
     outputs = flow.operands[passes, OFM]
     columns = (
         stage_of_each_pass(schedule.stages)[passes],
-        flow.ofm_shapes[passes, 0],
+        flow.ofm_rows[passes],
         schedule.blocks[passes, :3],
         outputs,
     )
@@ -65,7 +66,7 @@ def allocations(schedule: Schedule) -> tuple[Allocation, ...]:
     found = []
     for storage, row in zip(flow.storages, np.stack(columns, axis=1).tolist(), strict=True):
         region, address, size_bytes, rolling_rows, first_stage, last_stage = row
-        used_bytes = storage.size_bytes // storage.shape.height * (rolling_rows or storage.shape.height)
+        used_bytes = rolling_rows * row_bytes(storage, bricks=False) or storage.size_bytes
         found.append(
             Allocation(
                 name=storage.name,

@@ -19,7 +19,7 @@ from compiler.schedule.graph.dataflow import OFM
 from compiler.schedule.graph.row_graph import ANY_PARITY, CUT_PARITY, TOP_DOWN, can_stripe
 from compiler.schedule.graph.views import BRICK_DEPTH
 from compiler.schedule.memory.placement import stage_of_each_pass, stage_spans
-from compiler.schedule.records import CHANNELS, NONE, ROWS, Operations, Tiles
+from compiler.schedule.records import CHANNELS, NONE, Operations, Tiles
 from compiler.schedule.schedule import Buffering, Schedule
 from compiler.schedule.stages.candidates import WHOLE
 from compiler.support.arithmetic import FloatArray, IntArray, ceil_div, round_up
@@ -78,8 +78,8 @@ def _slice_depths(build: Build, limit: float) -> dict[int, int]:
         is_whole = stage.stripe_rows == WHOLE and not stage.slice_depth and stage.overwritten_input == NONE
         if not (is_whole and isinstance(each, NpuPass) and each.weights and len(each.operands) == 1):
             continue
-        block, shape = schedule.blocks[index].tolist(), each.ofm.shape
-        row_cycles = cycles[index] / (ceil_div(shape.height, block[ROWS]) if can_stripe(each) else 1)
+        block, shape, axis = schedule.blocks[index].tolist(), each.ofm.shape, int(schedule.flow.stripe_axes[index])
+        row_cycles = cycles[index] / (ceil_div(shape[axis], block[axis]) if can_stripe(each) else 1)
         if row_cycles > limit / 2 and schedule.buffering[index] in (Buffering.NONE, Buffering.PERMANENT):
             wanted, unit = shape.depth * limit / 2 / cycles[index], math.lcm(block[CHANNELS], BRICK_DEPTH)
             unit = unit if unit <= wanted else BRICK_DEPTH
@@ -92,7 +92,7 @@ def _cut(build: Build, limit: float) -> Schedule:
     schedule, cycles = build.schedule, build.planner.operation_cycles()
     whole = schedule.operations
     origins, parts = _row_parts(build, cycles, limit / _PARTS_A_PIECE)
-    part_cycles = cycles[origins] * parts.shapes[:, ROWS] / whole.tiles.shapes[origins, ROWS]
+    part_cycles = cycles[origins] * (parts.shapes / whole.tiles.shapes[origins]).prod(axis=1)
     islands = whole.streams[origins]
     operations = replace(whole, tiles=parts, loads=whole.loads[origins])
     held = held_bytes(schedule, operations, build.candidate.problem.forms.sram_region)
@@ -110,24 +110,25 @@ def _row_parts(build: Build, cycles: FloatArray, part_cycles: float) -> tuple[In
     """The tiles, with the long ones in parts of whole blocks; and the operation that each comes from."""
     schedule, rows_of = build.schedule, build.candidate.problem.stages.row_graph
     tiles = schedule.operations.tiles
-    starts = [[row] for row in tiles.start[:, ROWS].tolist()]
+    axes = schedule.flow.stripe_axes[tiles.passes]
+    starts = [[row] for row in tiles.start[np.arange(len(tiles)), axes].tolist()]
     for operation in np.flatnonzero(cycles > part_cycles).tolist():
-        index = tiles.passes[operation]
-        each, first, end = schedule.flow.passes[index], starts[operation][0], int(tiles.end[operation, ROWS])
+        index, axis = tiles.passes[operation], axes[operation]
+        each, first, end = schedule.flow.passes[index], starts[operation][0], int(tiles.end[operation, axis])
         assert isinstance(each, NpuPass)
         if can_stripe(each):
             parity = int(rows_of.links[TOP_DOWN, rows_of.pass_links[index, OFM], CUT_PARITY])
-            unit = math.lcm(int(schedule.blocks[index, ROWS]), 1 if parity == ANY_PARITY else 2)
+            unit = math.lcm(int(schedule.blocks[index, axis]), 1 if parity == ANY_PARITY else 2)
             rows = round_up(math.ceil((end - first) * part_cycles / cycles[operation]), unit)
             starts[operation] += range(first + rows + (parity != ANY_PARITY and first % 2 != parity), end, rows)
     origins = np.repeat(np.arange(len(tiles)), [len(own) for own in starts])
-    parts = tiles[origins]
-    parts.start[:, ROWS] = np.concatenate(starts)
+    parts, first_rows = tiles[origins], np.concatenate(starts)
+    parts.start[np.arange(len(parts)), axes[origins]] = first_rows
     goes_on = np.flatnonzero(np.diff(origins) == 0)
-    parts.end[goes_on, ROWS] = parts.start[goes_on + 1, ROWS]
+    parts.end[goes_on, axes[origins[goes_on]]] = first_rows[goes_on + 1]
     is_bottom_up = np.array([stage.bottom_up for stage in schedule.stages])[stage_of_each_pass(schedule.stages)]
     direction = np.where(is_bottom_up[parts.passes], -1, 1)
-    return origins, parts[np.lexsort((direction * parts.start[:, ROWS], origins))]
+    return origins, parts[np.lexsort((direction * first_rows, origins))]
 
 
 def _first_parts(cycles: FloatArray, held: IntArray, islands: IntArray, limit: float) -> list[int]:

@@ -10,7 +10,7 @@ import numpy as np
 from compiler.schedule.cost.block_dependency import block_dependencies
 from compiler.schedule.memory.table_slots import TableLoad, assign_slots
 from compiler.schedule.problem import Problem
-from compiler.schedule.records import CHANNELS, NONE, ROWS, Operations, Tiles
+from compiler.schedule.records import CHANNELS, NONE, Operations, Tiles
 from compiler.schedule.schedule import Stage
 from compiler.schedule.stages.candidates import WHOLE
 from compiler.schedule.stages.stripes import list_stripes
@@ -30,7 +30,7 @@ class TileCutter:
         self._stripes: dict[tuple[int, int, int, bool], IntArray] = {}
 
     def tiles(self, stages: Sequence[Stage]) -> Tiles:
-        """In the order in which they run. Every tile spans all columns."""
+        """In the order in which they run."""
         parts = [self._stripes_of(stage) for stage in stages]
         passes, first_rows, end_rows = np.concatenate(parts).T.copy()
         counts = np.array([len(part) for part in parts])
@@ -38,14 +38,15 @@ class TileCutter:
         is_sliced = slice_depths > 0
         slices = (np.arange(len(passes)) - np.repeat(counts.cumsum() - counts, counts)) * is_sliced
         start, end = np.zeros((len(passes), 3), dtype=np.int64), self._flow.ofm_shapes[passes]
-        start[:, ROWS], end[:, ROWS], start[:, CHANNELS] = first_rows, end_rows, slices * slice_depths
+        cut = np.arange(len(passes)), self._flow.stripe_axes[passes]
+        start[cut], end[cut], start[:, CHANNELS] = first_rows, end_rows, slices * slice_depths
         np.minimum(end[:, CHANNELS], (slices + 1) * slice_depths, out=end[:, CHANNELS], where=is_sliced)
         ticks = np.repeat([stage.first_tick for stage in stages], counts) + slices
         return Tiles(passes=passes, start=start, end=end, ticks=ticks)
 
     def _stripes_of(self, stage: Stage) -> IntArray:
         """Pass, first row and end row of each tile, as `list_stripes` gives them."""
-        first, heights = stage.first_pass, self._flow.ofm_shapes[:, ROWS]
+        first, heights = stage.first_pass, self._row_graph.ofm_rows
         if self._flow.island[first] < 0:
             return np.empty((0, 3), dtype=np.int64)
         if stage.stripe_rows == WHOLE:

@@ -11,16 +11,19 @@ from dataclasses import replace
 import numpy as np
 
 from compiler.ir.passes import Axis, FeatureMap, Kind, NpuPass, Pass, Shape, Upscale, Window
+from compiler.lowering.packing.gathering import gathered
 from compiler.support.arithmetic import ceil_div
 
 LANES = 16
 
 
 def widen_thin_maps(passes: tuple[Pass, ...]) -> tuple[Pass, ...]:
-    return tuple(
-        (_regroup_pointwise(each) or _fold_stride(each) or each) if isinstance(each, NpuPass) else each
-        for each in passes
-    )
+    return tuple(new for each in passes for new in (_widened(each) if isinstance(each, NpuPass) else (each,)))
+
+
+def _widened(each: NpuPass) -> tuple[NpuPass, ...]:
+    regrouped = _regroup_pointwise(each) or _fold_stride(each) or each
+    return gathered(each, regrouped) or (regrouped,)
 
 
 def _regroup_pointwise(each: NpuPass) -> NpuPass | None:

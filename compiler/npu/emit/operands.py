@@ -9,10 +9,12 @@ import numpy as np
 from compiler.schedule.graph.dataflow import NO_STORAGE, OFM
 from compiler.schedule.graph.geometry import Views, input_extent
 from compiler.schedule.graph.views import BRICK_DEPTH
-from compiler.schedule.records import NONE
+from compiler.schedule.records import CHANNELS, COLUMNS, NONE, ROWS
 from compiler.schedule.schedule import Schedule
-from compiler.support.arithmetic import BoolArray, IntArray
+from compiler.support.arithmetic import BoolArray, IntArray, ceil_div
 from compiler.target.hardware import Region
+
+_NEVER = 1 << 31  # rows after which a whole buffer wraps
 
 
 class Operand(NamedTuple):
@@ -24,10 +26,9 @@ class Operand(NamedTuple):
     buffer_end: IntArray
     bricks: BoolArray
     base: IntArray
-    wrapped_base: IntArray  # where a rolling buffer goes on, after `rows_before_wrap`
-    rows: IntArray
-    rows_before_wrap: IntArray
-    width: IntArray
+    wrapped_base: IntArray  # where a rolling buffer goes on, after the part before the wrap
+    plane: IntArray  # [operation, rows | columns] that it touches
+    plane_before_wrap: IntArray
     stride_y: IntArray
     stride_x: IntArray
     stride_c: IntArray
@@ -40,37 +41,43 @@ def locate_operand(schedule: Schedule, operand: int) -> Operand:
         start, end = input_extent(geometry.windows(operand, passes), views, start, end)
     region, address, size_bytes, bricks, rolling_rows = _buffers(schedule, operand)
 
-    element_bytes, rolls = views.element_bytes, rolling_rows > 0
-    brick_bytes = BRICK_DEPTH * element_bytes
-    stride_c = np.where(bricks, brick_bytes * views.storage_width, views.strides_bytes[:, 2])
-    pitch_bytes = np.where(bricks, views.brick_pitch_bytes, views.linear_pitch_bytes)
-    stride_y = np.where(bricks | rolls, pitch_bytes, views.strides_bytes[:, 0])
-    stride_x = np.where(bricks, brick_bytes, views.strides_bytes[:, 1])
-    row_zero = address + _offset_in_row(views, start[:, 2], bricks, stride_c) + start[:, 1] * stride_x
-    row = views.origin[:, 0] + start[:, 0]
-    slot = row % np.where(rolls, rolling_rows, row + 1)
-    rows = end[:, 0] - start[:, 0]
+    rolls, brick_bytes = rolling_rows > 0, BRICK_DEPTH * views.element_bytes
+    stride_c = brick_bytes * np.where(rolls & (views.in_line > 0), rolling_rows, views.storage_width)
+    row, pitch_bytes, in_row_bytes = np.where(bricks, _in_bricks(views, start, stride_c), _in_pixels(views, start))
+    period = np.where(rolls, rolling_rows, _NEVER)
+    slot, plane = row % period, (end - start)[:, :CHANNELS]
+    steps, before_wrap = ceil_div(period - slot, np.maximum(views.step_rows, 1)), plane.copy()
+    stepping = np.arange(len(plane)), views.step_axis
+    before_wrap[stepping] = np.minimum(plane[stepping], steps)
+    stride_y = views.brick_pitch_bytes * np.where(views.in_line, views.storage_width, 1)
     return Operand(
         present=views.present > 0,
         region=region,
         buffer_start=address,
         buffer_end=address + size_bytes,
         bricks=bricks,
-        base=row_zero + np.where(rolls, slot * pitch_bytes, views.origin[:, 0] * pitch_bytes + start[:, 0] * stride_y),
-        wrapped_base=row_zero,
-        rows=rows,
-        rows_before_wrap=np.where(rolls, np.minimum(rows, rolling_rows - slot), rows),
-        width=end[:, 1] - start[:, 1],
-        stride_y=stride_y,
-        stride_x=stride_x,
-        stride_c=stride_c,
+        base=address + slot * pitch_bytes + in_row_bytes,
+        wrapped_base=address + (slot + steps * views.step_rows - period) * pitch_bytes + in_row_bytes,
+        plane=plane,
+        plane_before_wrap=before_wrap,
+        stride_y=np.where(bricks, stride_y, views.strides_bytes[:, ROWS]),
+        stride_x=np.where(bricks, brick_bytes, views.strides_bytes[:, COLUMNS]),
+        stride_c=np.where(bricks, stride_c, views.strides_bytes[:, CHANNELS]),
     )
 
 
-def _offset_in_row(views: Views, first_channel: IntArray, bricks: BoolArray, stride_c: IntArray) -> IntArray:
-    linear = views.offset_bytes - views.origin[:, 0] * views.linear_pitch_bytes + first_channel * stride_c
-    brick = (views.origin[:, 2] + first_channel) // BRICK_DEPTH
-    return np.where(bricks, brick * stride_c + views.origin[:, 1] * BRICK_DEPTH * views.element_bytes, linear)
+def _in_pixels(views: Views, start: IntArray) -> tuple[IntArray, IntArray, IntArray]:
+    """The storage's row that holds an element, the bytes from row to row, and the element's place in the row."""
+    pitch_bytes = np.maximum(views.linear_pitch_bytes, 1)  # 0 for an operand that is not there
+    row, in_row_bytes = np.divmod(views.offset_bytes + (start * views.strides_bytes).sum(axis=1), pitch_bytes)
+    return row, pitch_bytes, in_row_bytes
+
+
+def _in_bricks(views: Views, start: IntArray, stride_c: IntArray) -> tuple[IntArray, IntArray, IntArray]:
+    (row, column, channel), in_line = (views.origin + start).T, views.in_line > 0
+    brick_bytes = BRICK_DEPTH * views.element_bytes
+    in_row_bytes = channel // BRICK_DEPTH * stride_c + column * brick_bytes * ~in_line
+    return np.where(in_line, column, row), np.where(in_line, brick_bytes, views.brick_pitch_bytes), in_row_bytes
 
 
 def _buffers(schedule: Schedule, operand: int) -> tuple[IntArray, IntArray, IntArray, BoolArray, IntArray]:

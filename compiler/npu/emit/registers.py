@@ -30,20 +30,20 @@ def kernel_registers(window: Window) -> dict[str, int]:
 
 
 def set_addresses(table: RegisterTable, name: str, operand: Operand) -> None:
-    """The first tile is exactly what the operation touches, up to the row at which a rolling buffer wraps."""
-    wraps = operand.rows_before_wrap < operand.rows
+    """The first tile is exactly what the operation touches, up to where a rolling buffer wraps."""
+    wraps, (rows, columns) = operand.plane_before_wrap < operand.plane, operand.plane_before_wrap.T
     for register, values in (
         ("REGION", operand.region),
         ("BASE0", operand.base),
-        ("BASE1", 0),
-        ("BASE2", np.where(wraps, operand.wrapped_base, UNSET)),
+        ("BASE1", np.where(wraps[:, COLUMNS], operand.wrapped_base, UNSET)),
+        ("BASE2", np.where(wraps[:, ROWS], operand.wrapped_base, UNSET)),
         ("BASE3", 0),
         ("STRIDE_X", operand.stride_x),
         ("STRIDE_Y", operand.stride_y),
         ("STRIDE_C", operand.stride_c),
-        ("WIDTH0_M1", operand.width - 1),
-        ("HEIGHT0_M1", operand.rows_before_wrap - 1),
-        ("HEIGHT1_M1", operand.rows_before_wrap - 1),
+        ("WIDTH0_M1", columns - 1),
+        ("HEIGHT0_M1", rows - 1),
+        ("HEIGHT1_M1", rows - 1),
     ):
         _set(table, f"{name}_{register}", values, operand.present)
     table.named(f"{name}_PRECISION")[operand.bricks] |= _BRICKS

@@ -31,7 +31,7 @@ from compiler.npu.u85.weights.codings import codings_of, encoding_of
 from compiler.npu.u85.weights.encoding import Encoding
 from compiler.schedule.family import CommandWords, EncodedBytes, OperandPlaces, OperationCosts
 from compiler.schedule.graph.dataflow import sums_channels
-from compiler.schedule.records import CHANNELS, ROWS
+from compiler.schedule.records import CHANNELS
 from compiler.support.arithmetic import BoolArray, FloatArray, IntArray
 from compiler.target.hardware import Hardware, Region
 
@@ -114,12 +114,7 @@ class U85Npu:
     def _cycles_to_load_fast_weights(self, descriptions: IntArray, tile_shapes: IntArray) -> FloatArray:
         """A tile's share of the time that a buffer takes longer to fill than the scheduler plans for."""
         standard_bytes, fast_bytes = descriptions[:, Op.WEIGHT_BYTES], descriptions[:, _FAST_BYTES]
-        share = (
-            tile_shapes[:, ROWS]
-            / descriptions[:, Op.OFM_HEIGHT]
-            * tile_shapes[:, CHANNELS]
-            / descriptions[:, Op.OFM_DEPTH]
-        )
+        share = (tile_shapes / descriptions[:, [Op.OFM_HEIGHT, Op.OFM_WIDTH, Op.OFM_DEPTH]]).prod(axis=1)
         buffered = np.isin(descriptions[:, Op.WEIGHT_REGION], (Region.ARENA, Region.CACHE))
         more_bytes = np.maximum(fast_bytes - standard_bytes, 0) * buffered * share
         cycles = more_bytes / self._hardware.memory_of(Region.CONSTANTS).bytes_per_cycle

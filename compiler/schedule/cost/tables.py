@@ -85,9 +85,10 @@ def cost_tables(
         may_be_in_sram = (buffering or resident) and size_bytes > 0
         contexts, places = _contexts(each, flow.operands[index].tolist(), forms, may_be_in_sram, regions[index])
         rows = npu.describe(each, places, partial(_encoded_bytes, each, sizes))
-        key = (rows.tobytes(), *contexts, wanted[index].tobytes())
+        axis = int(flow.stripe_axes[index])
+        key = (rows.tobytes(), *contexts, axis, wanted[index].tobytes())
         if key not in searched:
-            found = _search_blocks(each, rows, np.flatnonzero(wanted[index]).tolist(), npu)
+            found = _search_blocks(each, rows, axis, np.flatnonzero(wanted[index]).tolist(), npu)
             searched[key] = Shortlist({context: column for column, context in enumerate(contexts)}, *found)
         descriptions[index, contexts], shortlists[index] = rows, searched[key]
         cycles[index][:, contexts] = searched[key].figures[:, :, 0]
@@ -162,17 +163,20 @@ def _contexts(
     return (combinations @ (*CONTEXT_BITS, BUFFERED)).tolist(), places
 
 
-def _search_blocks(each: NpuPass, contexts: IntArray, heights: list[int], npu: Npu) -> tuple[FloatArray, IntArray]:
+def _search_blocks(
+    each: NpuPass, contexts: IntArray, axis: int, heights: list[int], npu: Npu
+) -> tuple[FloatArray, IntArray]:
     """Cost every legal block of every stripe height in every context, all in one table."""
     ofm = each.ofm.shape
-    shapes = [(min(STRIPE_ROWS[height] or ofm.height, ofm.height), ofm.width, ofm.depth) for height in heights]
+    sizes = [min(STRIPE_ROWS[height] or ofm[axis], ofm[axis]) for height in heights]
+    shapes = [ofm._replace(height=size) if axis == ROWS else ofm._replace(width=size) for size in sizes]
     candidates = npu.legal_blocks(each, shapes)
     counts = [len(blocks) for blocks in candidates]
     blocks, tile_shapes = np.concatenate(candidates), np.repeat(shapes, counts, axis=0)
     descriptions, copies = np.repeat(contexts, len(blocks), axis=0), (len(contexts), 1)
     totals = operation_figures(descriptions, np.tile(blocks, copies), np.tile(tile_shapes, copies), npu)
-    totals, rows = totals.reshape(len(contexts), len(blocks), FIGURES), tile_shapes[:, ROWS]
-    stripes = full_stripes(ofm.height, rows, ceil_div(ofm.height, rows))
+    totals, rows = totals.reshape(len(contexts), len(blocks), FIGURES), tile_shapes[:, axis]
+    stripes = full_stripes(ofm[axis], rows, ceil_div(ofm[axis], rows))
     scores = stripes * (totals[..., CYCLES] + exposed_fill(totals, OVERLAP_CYCLES) + port_penalty(totals))
 
     best = np.zeros((CUTS, len(contexts), SHORTLIST), dtype=np.int64)

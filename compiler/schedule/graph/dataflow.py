@@ -8,6 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from compiler.ir.passes import CpuPass, Kind, NpuPass, PassGraph, StartupPass, Storage
+from compiler.schedule.graph.views import stripe_axis
+from compiler.schedule.records import ROWS
 from compiler.support.arithmetic import BoolArray, IntArray
 
 RunningPass = NpuPass | CpuPass | StartupPass
@@ -21,6 +23,7 @@ class Dataflow:
     island: IntArray  # of each pass; -1 off the NPU
     operands: IntArray  # [pass, IFM | IFM2 | OFM]: a storage's number, or NO_STORAGE for a constant or none
     ofm_shapes: IntArray  # [pass, axis]
+    stripe_axes: IntArray  # of each pass: the axis along which its stripes follow each other
     tables: tuple[bytes | None, ...]  # the lookup table of each pass
     storages: tuple[Storage, ...]  # without the constants
     number_of: Mapping[Storage, int]
@@ -28,6 +31,11 @@ class Dataflow:
     dies: IntArray  # the last; beyond the last pass if it outlives the inference
     exposed: BoolArray  # seen from outside its island, so dense NHWC in the arena
     persistent: BoolArray  # state and kept inputs: they outlive the inference, so they lie after the shared arena
+
+    @property
+    def ofm_rows(self) -> IntArray:
+        """Of each pass, along the axis of its stripes."""
+        return self.ofm_shapes[np.arange(len(self.passes)), self.stripe_axes]
 
 
 def trace_dataflow(graph: PassGraph, order: Sequence[NpuPass | CpuPass], preserve_inputs: bool) -> Dataflow:
@@ -53,6 +61,7 @@ def trace_dataflow(graph: PassGraph, order: Sequence[NpuPass | CpuPass], preserv
         island=island,
         operands=np.array([_operand_numbers(each, number_of) for each in passes], dtype=np.int64),
         ofm_shapes=np.array([each.ofm.shape if isinstance(each, NpuPass) else (1, 1, 1) for each in passes]),
+        stripe_axes=np.array([stripe_axis(each.ofm) if isinstance(each, NpuPass) else ROWS for each in passes]),
         tables=tuple(each.activation.table if isinstance(each, NpuPass) else None for each in passes),
         storages=tuple(users),
         number_of=number_of,

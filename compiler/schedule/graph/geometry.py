@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from compiler.ir.passes import FeatureMap, NpuPass
 from compiler.schedule.graph.dataflow import OFM, Dataflow
 from compiler.schedule.graph.reach import reach_of
-from compiler.schedule.graph.views import box_origin, first_row, row_bytes
+from compiler.schedule.graph.views import Steps, box_origin, is_line, row_bytes, steps_of
+from compiler.schedule.records import ROWS
 from compiler.support.arithmetic import IntArray
 
 
@@ -25,8 +26,11 @@ class Views(NamedTuple):
     linear_pitch_bytes: IntArray  # of a row of the storage
     brick_pitch_bytes: IntArray
     storage_width: IntArray
+    in_line: IntArray  # whether the storage is a line
+    step_axis: IntArray  # as in `Steps`, and so is the next
+    step_rows: IntArray
     shape: IntArray
-    origin: IntArray
+    origin: IntArray  # of a box
     strides_bytes: IntArray
 
 
@@ -80,6 +84,7 @@ def input_extent(windows: Windows, views: Views, start: IntArray, end: IntArray)
 
 def _view_row(view: FeatureMap) -> tuple[int | tuple[int, ...], ...]:
     box, element_bytes, storage = box_origin(view), view.element.size_bytes, view.storage
+    steps = steps_of(view) or Steps(ROWS, 0, 1)
     return (
         True,
         box is not None,
@@ -88,7 +93,10 @@ def _view_row(view: FeatureMap) -> tuple[int | tuple[int, ...], ...]:
         row_bytes(storage, bricks=False),
         row_bytes(storage, bricks=True),
         storage.shape.width,
+        is_line(storage),
+        steps.axis,
+        steps.rows,
         view.shape,
-        box or (first_row(view) or 0, 0, 0),
+        box or (0, 0, 0),
         tuple(stride * element_bytes for stride in (view.row_stride, view.column_stride, view.channel_stride)),
     )

@@ -1,4 +1,7 @@
-"""Which rows of which storage each row of a pass needs. Bottom-up is the mirror image of top-down."""
+"""Which rows of which storage each row of a pass needs. Bottom-up is the mirror image of top-down.
+
+The rows of a pass are its columns, if it is cut between those.
+"""
 
 from __future__ import annotations
 
@@ -9,11 +12,11 @@ import numpy as np
 from compiler.ir.passes import FeatureMap, NpuPass, Upscale
 from compiler.schedule.graph.dataflow import IFM, NO_STORAGE, OFM, Dataflow
 from compiler.schedule.graph.reach import Reach, reach_of
-from compiler.schedule.graph.views import first_row
+from compiler.schedule.graph.views import row_count, steps_of, stripe_axis
 from compiler.support.arithmetic import IntArray
 
 TOP_DOWN, BOTTOM_UP = DIRECTIONS = (0, 1)
-# A link ties the rows of a pass's OFM to the rows of a storage that it reads or writes.
+# A link ties the rows of a pass's OFM to the rows of a storage that it reads or writes, and counts in the storage's.
 PASS, STORAGE, STORAGE_ROWS, WRITES, CUT_PARITY, ORIGIN, ROWS, STRIDE, PAD, SPAN, UPSHIFT = range(11)
 FIRST_LINK, END_LINK, _LINK_COLUMNS = range(UPSHIFT + 1, UPSHIFT + 4)  # the links of its storage
 NO_LINK = -1
@@ -47,18 +50,20 @@ def row_graph(flow: Dataflow) -> RowGraph:
     links = np.zeros((len(DIRECTIONS), len(uses), _LINK_COLUMNS), dtype=np.int64)
     pass_links = np.full((len(flow.passes), 3), NO_LINK)
     for link, (storage, index, slot, each, view) in enumerate(uses):
-        pass_links[index, slot], shared = link, (index, storage, view.storage.shape.height, slot == OFM)
+        pass_links[index, slot], shared = link, (index, storage, row_count(view.storage), slot == OFM)
+        axis = int(flow.stripe_axes[index])
         links[:, link, :FIRST_LINK] = [
-            (*shared, _cut_parity(each, bottom_up), *_row_mapping(each, view, slot, bottom_up))
-            for bottom_up in (False, True)
+            (*shared, _cut_parity(each, axis, bottom_up), *mapping)
+            for bottom_up, mapping in zip((False, True), _row_mappings(each, axis, view, slot), strict=True)
         ]
-    return RowGraph(_with_ranges(links), pass_links, flow.ofm_shapes[:, 0].copy())
+    return RowGraph(_with_ranges(links), pass_links, flow.ofm_rows)
 
 
 def can_stripe(each: NpuPass) -> bool:
     """Every stripe must read a real row, and none may depend on another of the same pass."""
-    reach = reach_of(each, IFM)[0]
-    only_padding = max(reach.pad, reach.overhang(each.ofm.shape.height, each.ifm.shape.height)) >= reach.span
+    axis = stripe_axis(each.ofm)
+    reach = reach_of(each, IFM)[axis]
+    only_padding = max(reach.pad, reach.overhang(each.ofm.shape[axis], each.ifm.shape[axis])) >= reach.span
     moves_on = reach.stride == 1 if reach.upshift else reach.stride > 0
     return not only_padding and each.ofm.storage not in each.reads and moves_on
 
@@ -70,17 +75,24 @@ def _with_ranges(links: IntArray) -> IntArray:
     return links
 
 
-def _cut_parity(each: NpuPass, bottom_up: bool) -> int:
+def _cut_parity(each: NpuPass, axis: int, bottom_up: bool) -> int:
     """An upscaling pass can start only on the first of two doubled rows."""
     if each.window.upscale is Upscale.NONE:
         return ANY_PARITY
-    return (each.ofm.shape.height * bottom_up + each.window.y.pad_before) % 2
+    return (each.ofm.shape[axis] * bottom_up + (each.window.y, each.window.x)[axis].pad_before) % 2
 
 
-def _row_mapping(each: NpuPass, view: FeatureMap, slot: int, bottom_up: bool) -> tuple[int, ...]:
-    rows, origin = view.shape.height, first_row(view)
-    reach = Reach(1) if slot == OFM else reach_of(each, slot)[0]
-    pad = reach.overhang(each.ofm.shape.height, rows) if bottom_up else reach.pad
-    if origin is not None and bottom_up:
-        origin = view.storage.shape.height - origin - rows
-    return (UNALIGNED if origin is None else origin, rows, reach.stride, pad, reach.span, reach.upshift)
+def _row_mappings(each: NpuPass, axis: int, view: FeatureMap, slot: int) -> list[tuple[int, ...]]:
+    """From ORIGIN to UPSHIFT, for each direction."""
+    steps, reach = steps_of(view), Reach(1) if slot == OFM else reach_of(each, slot)[axis]
+    if steps is None or (steps.axis != axis and slot == OFM) or (steps.rows > 1 and reach.upshift):
+        return [(UNALIGNED, view.shape[axis], *reach)] * len(DIRECTIONS)
+    size, scale = view.shape[steps.axis], steps.rows
+    if steps.axis != axis:
+        reach = Reach(0, span=size)
+    origins = (steps.first_row, row_count(view.storage) - steps.first_row - size * scale)
+    pads = (reach.pad, reach.overhang(each.ofm.shape[axis], size))
+    return [
+        (origin, size * scale, reach.stride * scale, pad * scale, reach.span * scale, reach.upshift)
+        for origin, pad in zip(origins, pads, strict=True)
+    ]

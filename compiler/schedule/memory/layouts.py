@@ -12,7 +12,7 @@ import numpy as np
 
 from compiler.ir.passes import Kind, NpuPass
 from compiler.schedule.graph.dataflow import Dataflow
-from compiler.schedule.graph.views import ALIGNMENT_BYTES, BRICK_DEPTH, row_bytes, suits_bricks
+from compiler.schedule.graph.views import ALIGNMENT_BYTES, BRICK_DEPTH, is_line, row_bytes, row_count, suits_bricks
 from compiler.support.arithmetic import BoolArray, IntArray, round_up
 from compiler.target.hardware import MemoryMode, Region
 
@@ -29,6 +29,8 @@ class Forms:
     bricks: BoolArray
     region: IntArray
     row_bytes: IntArray
+    spread: BoolArray  # a line in bricks, whose rows do not follow each other in memory
+    exact_bytes: IntArray  # before alignment
     size_bytes: IntArray
     sram_bytes: IntArray  # what the schedule is charged: nothing for DRAM, nor for persistent state
     differ: BoolArray  # of each storage: whether it has two forms at all
@@ -60,20 +62,27 @@ def bricks_allowed(flow: Dataflow) -> BoolArray:
 
 
 def storage_forms(flow: Dataflow, mode: MemoryMode) -> Forms:
-    height, width, depth = np.array([storage.shape for storage in flow.storages], dtype=np.int64).reshape(-1, 3).T
+    _, width, depth = np.array([storage.shape for storage in flow.storages], dtype=np.int64).reshape(-1, 3).T
     # A single brick or a single column is contiguous either way, so there bricks add nothing but empty lanes.
     bricks_pay = bricks_allowed(flow) & (depth > BRICK_DEPTH) & (width > 1)
+    # In SRAM, pixels of whole bricks are about as quick as bricks. A line needs them to be overwritten as it is read.
+    lines = np.array([is_line(storage) for storage in flow.storages], dtype=bool)
+    in_sram = bricks_pay & ~(lines & (depth % BRICK_DEPTH == 0))
     region = np.full((len(depth), 2), int(Region.ARENA))
     if mode is MemoryMode.DEDICATED_SRAM:
-        sram_region, bricks = Region.CACHE, np.stack([bricks_pay, bricks_pay], axis=1)
+        sram_region, bricks = Region.CACHE, np.stack([bricks_pay, bricks_pay & ~lines], axis=1)
         region[~flow.exposed, FAST] = Region.CACHE
     else:
-        sram_region, bricks = Region.ARENA, np.stack([bricks_pay & (depth % BRICK_DEPTH == 0), bricks_pay], axis=1)
+        sram_region, bricks = Region.ARENA, np.stack([in_sram & (depth % BRICK_DEPTH == 0), in_sram], axis=1)
     pitches = np.array([[row_bytes(s, False), row_bytes(s, True)] for s in flow.storages], dtype=np.int64).reshape(
         -1, 2
     )
     pitch_bytes = np.where(bricks, pitches[:, 1:], pitches[:, :1])
-    size_bytes = round_up(pitch_bytes * height[:, None], ALIGNMENT_BYTES)
+    exact_bytes = pitch_bytes * np.array([row_count(storage) for storage in flow.storages], dtype=np.int64)[:, None]
+    size_bytes = round_up(exact_bytes, ALIGNMENT_BYTES)
     charged = (region == sram_region) & ~flow.persistent[:, None]
     differ = (bricks[:, COMPACT] != bricks[:, FAST]) | (region[:, COMPACT] != region[:, FAST])
-    return Forms(sram_region, bricks, region, pitch_bytes, size_bytes, size_bytes * charged, differ)
+    spread = bricks & lines[:, None]
+    return Forms(
+        sram_region, bricks, region, pitch_bytes, spread, exact_bytes, size_bytes, size_bytes * charged, differ
+    )

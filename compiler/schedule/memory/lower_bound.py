@@ -1,8 +1,9 @@
-"""An arena that no schedule can undercut, as long as it cuts passes by rows and channels only."""
+"""An arena that no schedule can undercut, as long as it cuts passes by channels and along one other axis."""
 
 from __future__ import annotations
 
 from compiler.ir.passes import CpuPass, NpuPass, PassGraph, Storage
+from compiler.schedule.records import COLUMNS, ROWS
 
 
 def arena_lower_bound_bytes(graph: PassGraph, preserve_inputs: bool) -> int:
@@ -22,6 +23,9 @@ def arena_lower_bound_bytes(graph: PassGraph, preserve_inputs: bool) -> int:
 
 
 def _window_bytes(each: NpuPass) -> int:
-    (height, width, depth), axis = each.ifm.shape, each.window.y
-    rows = min(axis.span - axis.pad_before, height) if not each.window.upscale and each.ifm.row_stride else 1
-    return rows * (width if each.ifm.column_stride else 1) * depth * each.ifm.element.size_bytes
+    """A map of one row is cut between its columns."""
+    view, window = each.ifm, each.window
+    sizes = [view.shape.height if view.row_stride else 1, view.shape.width if view.column_stride else 1]
+    cut, axis = (COLUMNS, window.x) if view.shape.height == 1 else (ROWS, window.y)
+    sizes[cut] = 1 if window.upscale else min(axis.span - axis.pad_before, sizes[cut])
+    return sizes[ROWS] * sizes[COLUMNS] * view.shape.depth * view.element.size_bytes

@@ -42,7 +42,7 @@ def stage_memory(stages: Stages, forms: Forms, policy: IntArray) -> StageMemory:
 
     overwritten_input, overwriting_output = stages.overwritten_input, stages.overwriting_output
     shapes = np.array([storage.shape for storage in flow.storages], dtype=np.int64).reshape(-1, 3)
-    exact_bytes = forms.row_bytes[numbers, policy] * shapes[:, 0]
+    exact_bytes, spread = forms.exact_bytes[numbers, policy], forms.spread[numbers, policy]
     top_down, bottom_up = stages.lead_bytes[
         np.arange(len(overwritten_input)), :, 1 * bricks[overwritten_input], 1 * bricks[overwriting_output]
     ].T
@@ -62,7 +62,8 @@ def stage_memory(stages: Stages, forms: Forms, policy: IntArray) -> StageMemory:
         & (shapes[overwritten_input] == shapes[overwriting_output]).all(axis=1)
     )
     same_layout = same_bricks | ~(bricks[overwritten_input] | bricks[overwriting_output])
-    shares = (overwritten_input != NO_STORAGE) & (input_bytes > 0) & (output_bytes > 0) & (same_layout | ~in_place)
+    suits = np.where(in_place, same_layout, ~(spread[overwritten_input] | spread[overwriting_output]))
+    shares = (overwritten_input != NO_STORAGE) & (input_bytes > 0) & (output_bytes > 0) & suits
     saved_bytes = np.where(in_place, input_bytes, np.maximum(input_bytes + output_bytes - span_bytes, 0)) * shares
     total_bytes = whole_bytes + rolling_change - saved_bytes
     return StageMemory(policy, member_forms, total_bytes, saved_bytes > 0, input_after, output_after)

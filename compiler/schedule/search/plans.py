@@ -124,7 +124,7 @@ def _member_cycles(problem: Problem, context: IntArray, operations: IntArray, wo
     """The block search's figures, with pipeline fills, command fetch and table loads added."""
     stages, costs, hardware = problem.stages, problem.costs, problem.hardware
     cycles: FloatArray = costs.cycles[stages.member_pass, stages.height[stages.member_stage], context]
-    rows = stages.flow.ofm_shapes[stages.member_pass, 0]
+    rows = stages.row_graph.ofm_rows[stages.member_pass]
     stripe_rows = np.array(STRIPE_ROWS)[stages.height[stages.member_stage]]
     stripe_rows = np.where(stripe_rows == WHOLE, rows, np.minimum(stripe_rows, rows))
     cycles[:, :FILL_CYCLES] *= full_stripes(rows, stripe_rows, stages.member_stripes)[:, None]

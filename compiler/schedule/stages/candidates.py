@@ -5,6 +5,7 @@ Nothing here depends on the hardware, so all of a model's staircases share it.
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -28,12 +29,13 @@ from compiler.schedule.graph.row_graph import (
     can_stripe,
     row_graph,
 )
-from compiler.schedule.graph.views import is_whole, row_bytes
+from compiler.schedule.graph.views import is_whole, row_bytes, steps_of
 from compiler.schedule.stages.stripes import Overwrite, cascade_needs
-from compiler.support.arithmetic import BoolArray, IntArray
+from compiler.support.arithmetic import BoolArray, IntArray, round_up
 
 WHOLE = 0  # as a stripe height
-STRIPE_ROWS = (WHOLE, 1, 2, 4, 8, 16, 32)
+STRIPE_ROWS = (WHOLE, 1, 2, 4, 8, 16, 32, 64, 128, 256, 512)
+USUAL_ROWS, TALL_STRIPE_PIXELS = 32, 512  # a taller stripe is tried only if it has no more pixels
 LONGEST_CASCADE = 24
 # Time and memory grow with the members of all the cascades that are tried. After so many, only short ones are.
 MOST_MEMBERS_TRIED, SHORT_CASCADE = 300_000, 4
@@ -130,6 +132,7 @@ class _Finder:
         self.members_tried = 0
         self.graph = row_graph(flow)
         self.most_stripes = _most_stripes(self.graph.ofm_rows)
+        self.row_pixels = (flow.ofm_shapes[:, :2].prod(axis=1) // self.graph.ofm_rows).tolist()
         self.operands, self.born, self.dies = flow.operands.tolist(), flow.born.tolist(), flow.dies.tolist()
         self.links: list[list[list[int]]] = [[] for _ in flow.storages]
         for link in self.graph.links[TOP_DOWN].tolist():
@@ -159,7 +162,8 @@ class _Finder:
 
     def striped(self, first: int, longest: int) -> Iterator[_Stage]:
         """A run of steps on vectors counts as one pass, and is never cut."""
-        heights, tallest, length = list(range(1, len(STRIPE_ROWS))), 0, 0
+        most_rows, tallest, length = max(USUAL_ROWS, TALL_STRIPE_PIXELS // self.row_pixels[first]), 0, 0
+        heights = [height for height, rows in enumerate(STRIPE_ROWS) if WHOLE < rows <= most_rows]
         if self.continues_run[first] or (longest == 1 and self.continues_run[first + 1]):
             return
         for last in range(first, len(self.flow.passes)):
@@ -232,6 +236,7 @@ class _Finder:
             return
         needs = cascade_needs(self.graph.between(first, last), [STRIPE_ROWS[height] for height in heights], overwrite)
         rolling_rows = rolls * (needs.held_rows[:, None] * (outputs.storage[:, None] == outputs.storage)).max(axis=2)
+        rolling_rows = round_up(rolling_rows, outputs.wrap_rows)
         losses = _a_cut_is_cheaper(outputs, np.arange(first, last), rolling_rows).tolist()
         for height, loses, *measures in zip(
             heights, losses, rolling_rows, needs.lead_bytes, needs.stripes, strict=True
@@ -249,6 +254,7 @@ class _Outputs(NamedTuple):
     born: IntArray
     dies: IntArray
     can_roll: BoolArray
+    wrap_rows: IntArray  # a buffer must not wrap inside a step of any of its views, so it holds a multiple of these
     pitch_bytes: IntArray
     size_bytes: IntArray
 
@@ -257,9 +263,13 @@ def _outputs(flow: Dataflow, can_roll: BoolArray, pitch_bytes: list[int], size_b
     storage = flow.operands[:, OFM]
     sizes = np.array([pitch_bytes, size_bytes], dtype=np.int64)
     is_first = flow.born[storage] == np.arange(len(storage))
-    return _Outputs(
-        storage, flow.born[storage], flow.dies[storage], can_roll[storage] & is_first, *sizes[:, storage] * is_first
-    )
+    wrap_rows = np.ones(len(flow.storages), dtype=np.int64)
+    for each in flow.passes:
+        for view in (*each.operands, each.ofm) if isinstance(each, NpuPass) else ():
+            if (number := flow.number_of.get(view.storage)) is not None and (steps := steps_of(view)):
+                wrap_rows[number] = math.lcm(int(wrap_rows[number]), steps.rows)
+    lives = (flow.born[storage], flow.dies[storage])
+    return _Outputs(storage, *lives, can_roll[storage] & is_first, wrap_rows[storage], *sizes[:, storage] * is_first)
 
 
 def _a_cut_is_cheaper(outputs: _Outputs, cuts: IntArray, rolling_rows: IntArray) -> BoolArray:

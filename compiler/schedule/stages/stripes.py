@@ -109,7 +109,7 @@ def _phase(links: IntArray, output: int, stripe_rows: int, state: IntArray) -> N
         reader = links[link, PASS]
         if index < reader and not links[link, WRITES]:
             wanted = links[link, ORIGIN] + _end_row(links, link, state[_LEAD, reader]) - links[output, ORIGIN]
-            lead, state[_DRIVES, index] = max(lead, wanted), 0
+            lead, state[_DRIVES, index] = max(lead, -(-wanted // links[output, STRIDE])), 0
     if lead == 0:
         lead = stripe_rows
     if parity != ANY_PARITY:
@@ -136,7 +136,8 @@ def _lagging_writer(links: IntArray, read: int, ofm_end: int, state: IntArray) -
         wanted = links[read, ORIGIN] + min(links[read, ROWS], _end_row(links, read, ofm_end))
         for link in range(links[read, FIRST_LINK], links[read, END_LINK]):
             writer = links[link, PASS]
-            if links[link, WRITES] and state[_LEFT, writer] > 0 and links[link, ORIGIN] + state[_DONE, writer] < wanted:
+            written = links[link, ORIGIN] + state[_DONE, writer] * links[link, STRIDE]
+            if links[link, WRITES] and state[_LEFT, writer] > 0 and written < wanted:
                 return int(writer)
     return _NOBODY
 
@@ -147,7 +148,8 @@ def _note_write(
 ) -> None:
     """Record the rows that a stripe needs in its rolling buffer, and how far ahead of the input it writes."""
     index, first_writer = links[output, PASS], links[links[output, FIRST_LINK], PASS]
-    newest = state[_NEWEST, first_writer] = max(state[_NEWEST, first_writer], links[output, ORIGIN] + end)
+    written = links[output, ORIGIN] + end * links[output, STRIDE]
+    newest = state[_NEWEST, first_writer] = max(state[_NEWEST, first_writer], written)
     state[_HELD, index] = max(state[_HELD, index], newest - _oldest_row(links, output, state, newest))
     if links[output, STORAGE] == overwrite.overwriting_output:
         finished = _oldest_row(links, input_link, state, links[input_link, STORAGE_ROWS])

@@ -62,16 +62,18 @@ class LayerRecorder:
         return None
 
     def _store(self, number: int, output: PassOutput, is_bottom_up: bool, executed: Executed) -> Array | None:
-        (rows, channels), (height, _, depth) = self._done[number], executed.ofm.shape
-        ends_a_slice = rows + height == output.height and channels + depth != output.depth
-        is_finished = rows + height == output.height and not ends_a_slice
-        self._done[number] = (0, channels + depth) if ends_a_slice else (rows + height, 0 if is_finished else channels)
-        top = output.height - rows - height if is_bottom_up else rows
         shape, strides = (output.height, output.width, output.depth), (output.row_stride, output.column_stride, 1)
+        (rows, channels), axis = self._done[number], _stripe_axis(output)
+        height, depth = executed.ofm.shape[axis], executed.ofm.shape[2]
+        ends_a_slice = rows + height == shape[axis] and channels + depth != output.depth
+        is_finished = rows + height == shape[axis] and not ends_a_slice
+        self._done[number] = (0, channels + depth) if ends_a_slice else (rows + height, 0 if is_finished else channels)
+        top = shape[axis] - rows - height if is_bottom_up else rows
+        box = [slice(None), slice(None), slice(channels, channels + depth)]
+        box[axis] = slice(top, top + height)
 
         def part(storage: Array, dtype: np.dtype = executed.ofm.dtype) -> Array:
-            whole = _view(storage, output.offset, shape, strides, dtype)
-            return whole[top : top + height, :, channels : channels + depth]
+            return _view(storage, output.offset, shape, strides, dtype)[tuple(box)]
 
         part(self._storages[output.storage])[...] = executed.ofm
         if output.storage in self._unclamped:
@@ -96,7 +98,7 @@ class LayerRecorder:
 
     def layers(self) -> dict[int, Array]:
         """By tensor of the source, once the inference has ended."""
-        wanted = [(output.height if output else 0, 0) for output in self._map.passes]
+        wanted = [((each.height, each.width)[_stripe_axis(each)] if each else 0, 0) for each in self._map.passes]
         layers = {}
         try:
             for index, storage, offset, strides in self._map.layers:
@@ -109,6 +111,11 @@ class LayerRecorder:
         if not self._fits or self._done != wanted or next(self._launches, None):
             raise LayerMapError("the NPU's operations do not write the layers that the file's layer map lists")
         return layers
+
+
+def _stripe_axis(output: PassOutput) -> int:
+    """The stripes of a single row follow each other along its columns."""
+    return int(output.height == 1)
 
 
 def _view(storage: Array, offset: int, shape: Sequence[int], strides: Sequence[int], dtype: np.dtype) -> Array:

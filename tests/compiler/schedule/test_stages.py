@@ -134,7 +134,7 @@ def test_cascading_and_overlap_can_each_be_turned_off():
 def test_a_very_tall_map_gets_only_tall_stripes():
     sketch = PassSketch(65536, 1, 16)
     stages = stages_of(sketch.graph(sketch.pool(sketch.pool(sketch.input, 3, pad=1), 3, pad=1)))
-    assert {STRIPE_ROWS[height] for height in stages.height} == {WHOLE, 16, 32}
+    assert {STRIPE_ROWS[height] for height in stages.height} == {WHOLE, 16, 32, 64, 128, 256, 512}
 
 
 def test_many_tall_maps_share_a_bounded_number_of_stripes():
@@ -143,7 +143,7 @@ def test_many_tall_maps_share_a_bounded_number_of_stripes():
     for _ in range(40):
         latest = sketch.pool(latest, 3, pad=1)
     stages = stages_of(sketch.graph(latest))
-    assert {STRIPE_ROWS[height] for height in stages.height} == {WHOLE, 8, 16, 32}
+    assert {STRIPE_ROWS[height] for height in stages.height} == {WHOLE, 8, 16, 32, 64, 128, 256, 512}
 
 
 @pytest.mark.parametrize(("most_members", "longest"), [(10**6, [12, 11]), (1, [12, 4]), (0, [4, 4])])

@@ -87,8 +87,12 @@ class Launches:
         table = CommandTable(self._actions[heads, 0], self._actions[heads, 1], np.full((len(passes), len(Reg)), UNSET))
         table.registers[:, _PRECISIONS], table.registers[:, _BLOCK] = 0, blocks[:, :3] - 1
         ofm = operands[OFM]
+        plane, before_wrap = ofm.plane.copy(), ofm.plane_before_wrap.copy()
+        depths = schedule.operations.tiles.shapes[transposes, CHANNELS]
+        plane[transposes, COLUMNS] = before_wrap[transposes, COLUMNS] = depths
         stored = ofm._replace(
-            width=np.where(transposes, schedule.operations.tiles.shapes[:, CHANNELS], ofm.width),
+            plane=plane,
+            plane_before_wrap=before_wrap,
             stride_x=np.where(transposes, ofm.stride_c, ofm.stride_x),
             stride_c=np.where(transposes, ofm.stride_x, ofm.stride_c),
         )

@@ -41,10 +41,11 @@ def _encode(stream: CommandTable) -> NDArray[np.uint32]:
     loses = hands_on | np.roll(hands_on, 1) | np.append(hands_on[1:], False)
     losses_before = np.searchsorted(launches[loses], np.arange(len(stream)))
     for name, since in (("IFM", losses_before), ("IFM2", losses_before), ("OFM", np.zeros_like(losses_before))):
-        # This base is needed only where a rolling buffer wraps. It is sent with the first, which a chain asks for.
-        bases, spare_bases = stream.named(f"{name}_BASE0"), stream.named(f"{name}_BASE2")
-        spare_bases[bases == UNSET] = UNSET
-        spare_bases[_first_uses(bases, since) & (spare_bases == UNSET)] = 0
+        # Two bases are needed only where a rolling buffer wraps. They go with the first, which a chain asks for.
+        bases = stream.named(f"{name}_BASE0")
+        for spare_bases in (stream.named(f"{name}_BASE1"), stream.named(f"{name}_BASE2")):
+            spare_bases[bases == UNSET] = UNSET
+            spare_bases[_first_uses(bases, since) & (spare_bases == UNSET)] = 0
     if not hands_on.any():
         return encode_commands(stream)
     forgotten = np.zeros(stream.registers.shape, bool)
