@@ -38,7 +38,7 @@ def gathered(each: NpuPass, rival: NpuPass) -> tuple[NpuPass, NpuPass] | None:
 
 
 def array_steps(each: NpuPass) -> int:
-    """For each pixel and eight channels of a convolution, a step sums 32 bytes. The output stage takes as long as two."""
+    """A step sums 32 bytes for one pixel and eight channels. The output stage takes as long as two, or three."""
     element_bytes, (height, width, depth) = each.ifm.element.size_bytes, each.ofm.shape
     y, x, channels = each.window.y, each.window.x, each.ifm.shape.depth
     depth_first = y.taps * x.taps * ceil_div(channels * element_bytes, 4 * _LANES)
