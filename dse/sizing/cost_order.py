@@ -31,14 +31,17 @@ def has_effect(name: str, design: Design) -> bool:
 
 
 def cheapest_first(ranking: Sequence[Ranked], spec: Spec) -> list[Ranked]:
-    """By area, or by the product of the weighted metrics, each raised to its weight. Of equals, the fastest leads.
+    """By area, or by the product of the weighted metrics, each raised to its weight.
 
+    Of equals, those lead whose firmware has no weights to copy, and of those the fastest.
     A design that lacks a figure which the cost needs is left out.
     """
     needed = {"area", *RESOURCES, *spec.weights}
     priced = [ranked for ranked in ranking if needed <= ranked.design.metrics.keys()]
     designs = [ranked.design for ranked in priced]
-    keys = [*costs_of(designs, ("area", *RESOURCES)).T, [design.metrics.get("latency", np.inf) for design in designs]]
+    is_resident = [any(program.footprint.resident_bytes for program in design.programs) for design in designs]
+    latencies_ms = [design.metrics.get("latency", np.inf) for design in designs]
+    keys = [*costs_of(designs, ("area", *RESOURCES)).T, is_resident, latencies_ms]
     if spec.weights:
         keys.insert(0, (log_costs(costs_of(designs, list(spec.weights))) @ list(spec.weights.values())).round(9))
     return [priced[index] for index in np.lexsort(keys[::-1]).tolist()]

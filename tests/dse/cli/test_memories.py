@@ -101,6 +101,14 @@ def test_workloads_compete_for_resident_bytes(tmp_path, calm, urgent, order):
         assert held["urgent"] > 25_000 > 10 * held["calm"]
 
 
+def test_of_two_designs_that_cost_the_same_size_chooses_the_one_with_plain_firmware(tmp_path):
+    sweep(tmp_path, [dense("a")], space={"resident_weights": [True, False], "sram": "64 KiB"})
+    sizing = json.loads(cli("size", tmp_path / "run", "--json").out)
+    assert (sizing["choice"]["resident_weights"], sizing["runner_up"]["resident_weights"]) == (False, True)
+    deadline = f"{sizing['choice']['latency_ms']:.6f}ms"
+    assert json.loads(cli("size", tmp_path / "run", "--deadline", deadline, "--json").out)["choice"]["resident_weights"]
+
+
 def test_the_exported_images_hold_every_redirected_tensor(tmp_path):
     memories, space = {"mram": {"size": "16 KiB"}, "ospi": SLOW}, {"resident_weights": True, "sram": "12 KiB"}
     [point] = sweep(tmp_path, [dense("a", 0.5)], space=space, memories=memories)
