@@ -8,6 +8,7 @@ import runpy
 import shlex
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 from compiler.formats.executorch.reader import read_pte
@@ -79,12 +80,6 @@ def check_the_example(page):
     assert simulated("keyword_u55.pte", "keyword.pte")["arena_bytes"] <= 32 * 1024
 
 
-def check_the_u85(page):
-    api.use_in_executorch(strategy="Size")
-    page["save"](page["EthosUPartitioner"](page["EthosUCompileSpec"]("ethos-u85-256")), "u85.pte")
-    assert simulated("u85.pte", "keyword.pte")["accelerator"] == "ethos-u85-256"
-
-
 def check_failures(page):
     """The folder keeps an earlier program, which ExecuTorch would pack if a failure did not raise."""
     from executorch.backends.arm import arm_vela
@@ -142,18 +137,39 @@ def check_an_unused_input(page):
     assert "would be called with 2" in str(error), error
 
 
+def check_the_vela_that_executorch_pins(page):
+    spec = {
+        "workloads": str(Path("keyword.pte").resolve()),
+        "space": {"accelerator": "u55-128", "compiler": "vela", "sram": "1 MiB"},
+    }
+    [design] = api.run(spec, out="rival")
+    assert design.rank == 1, design.reason
+    command("export rival --out rivals")
+
+
+def check_the_u85(page):
+    api.use_in_executorch(strategy="Size")
+    page["save"](page["EthosUPartitioner"](page["EthosUCompileSpec"]("ethos-u85-256")), "u85.pte")
+    assert simulated("u85.pte", "sorting.pte")["accelerator"] == "ethos-u85-256"
+
+
+CHECKS = (
+    check_the_example,
+    check_the_vela_that_executorch_pins,
+    check_failures,
+    check_an_unused_input,
+    check_two_delegates_on_a_u65,
+    check_the_u85,
+)
+
+
 def main():
+    warnings.filterwarnings("ignore", category=FutureWarning)  # torch's own, for each copy of a graph
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         started = time.monotonic()
         with contextlib.redirect_stdout(io.StringIO()):
             page = run_page()
-        for check in (
-            check_the_example,
-            check_failures,
-            check_the_u85,
-            check_two_delegates_on_a_u65,
-            check_an_unused_input,
-        ):
+        for check in CHECKS:
             with contextlib.redirect_stdout(io.StringIO()):
                 check(page)
             print(f"{check.__name__}: passed after {time.monotonic() - started:.0f} s", flush=True)

@@ -1,6 +1,6 @@
 """Fuzzes one of our readers with atheris, under a memory cap. Anything but a result or an InputError is a finding.
 
-python -m benchmarks.fuzz {tflite,tosa,stream,ini,spec} [--cpu-seconds 600] [--folder build/fuzz]
+python -m benchmarks.fuzz {tflite,tosa,pte,npz,stream,ini,spec} [--cpu-seconds 600] [--folder build/fuzz]
 
 It needs Linux and the extra `fuzz`. The folder keeps the corpus, so a second run goes on from the first, and the first
 input of each kind of finding. `--replay FILE` gives one input to the reader and shows the traceback.
@@ -80,7 +80,7 @@ def instrumented_imports():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("reader", choices=("tflite", "tosa", "stream", "ini", "spec"))
+    parser.add_argument("reader", choices=("tflite", "tosa", "pte", "npz", "stream", "ini", "spec"))
     parser.add_argument("--cpu-seconds", type=float, default=600)
     parser.add_argument("--folder", type=Path, default=ROOT / "build" / "fuzz")
     parser.add_argument("--replay", type=Path, metavar="FILE")

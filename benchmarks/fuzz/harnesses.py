@@ -1,6 +1,7 @@
 """Each harness takes a file as far as the commands do: whatever a reader accepts, its consumers must survive."""
 
 import contextlib
+import hashlib
 import io
 import re
 import signal
@@ -12,22 +13,31 @@ from pathlib import Path
 import numpy as np
 
 from compiler.formats.driver_payload import pack_payload
+from compiler.formats.executorch.model import COMPILED_BACKEND
+from compiler.formats.executorch.reader import read_pte
+from compiler.formats.raw.npz import read_npz
 from compiler.formats.tflite.compiled import is_compiled, npu_operators
 from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tflite.writer import write_tflite
+from compiler.frontends.executorch.delegates import compiled_delegates
 from compiler.pipeline.compiled import needs_of
+from compiler.pipeline.deployed import open_deployed
 from compiler.pipeline.model import load_model
-from compiler.pipeline.replay import replay_compiled
+from compiler.pipeline.replay import replay, replay_compiled
 from compiler.pipeline.simulate import verify_compiled
 from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options
 from compiler.support.errors import InputError
 from compiler.support.text import decode_text
 from compiler.target.catalogue import catalogue_of
-from compiler.target.resolve import platform_with_notes
+from compiler.target.resolve import platform_with_notes, resolve_target
 from compiler.target.vela_ini.reader import names_in
 from compiler.target.vela_ini.settings import Part
 from compiler.target.vela_ini.writer import ini_text
+from dse.designs.cpu_cost import cpu_cost
+from dse.engine.backend import Job, ModelFile
+from dse.engine.delegates import delegated
+from dse.engine.native import NativeBackend
 from dse.engine.record import Status
 from dse.search.plan import plan_search
 from dse.sizing.decision import size_run
@@ -41,6 +51,7 @@ from tests.support.sweeps import TINY, spec_of, swept
 
 COMPILE_ONE_IN = 16  # a compilation costs as much as a hundred readings
 COMPILE_SECONDS_PER_PASS = 0.005  # on top of an input's time: a large model may take long, if only in proportion
+SIMULATE_ONE_IN, LARGEST_SIMULATED_BYTES = 8, 1 << 20
 STREAM_HOSTS = 12
 VARIANTS_SWEPT, TRIALS = 2, 8
 STAND_IN = spec_of(steps=2)
@@ -74,6 +85,37 @@ def tflite(data):
 
 def tosa(data):
     read_model(data, "model.tosa")
+
+
+def simulate(data, name, programs):
+    """The simulator takes time and memory in proportion to a program's regions, so only small ones are run."""
+    if any(max(program.scratch_bytes, program.cache_bytes or 0) > LARGEST_SIMULATED_BYTES for program in programs):
+        return
+    deployed = open_deployed(data, name)
+    target = resolve_target(deployed.streams[0][0].name).hardware
+    needs = deployed.needs
+    assert cpu_cost(needs.cpu_operators + needs.copying, target, 1e9).seconds >= 0
+    if zlib.crc32(data) % SIMULATE_ONE_IN == 0 and not deployed.verify(None, 0).failed:
+        assert replay([words for _, words in deployed.streams], target).cycles >= 0
+
+
+def pte(data):
+    method = read_pte(data)
+    if any(call.delegate.backend == COMPILED_BACKEND for call in method.delegate_calls):
+        simulate(data, "model.pte", compiled_delegates(method))
+        return
+    file = ModelFile(hashlib.sha256(data).hexdigest(), "model.pte", data)
+    for delegate in delegated(file).delegates:
+        load_model(delegate.data, delegate.path)
+    if zlib.crc32(data) % COMPILE_ONE_IN == 0:
+        target = resolve_target("ethos-u55-128")
+        settings = {"accelerator": target.accelerator.name, "platform": target.platform, "options": Options(steps=2)}
+        compiled = NativeBackend().compile(Job(model_sha256=file.sha256, drop_float_edges=False, **settings), file)
+        assert compiled.files(0) and cpu_cost(compiled.staircase.operators, target.hardware, 1e9).seconds > 0
+
+
+def npz(data):
+    simulate(data, "model.npz", [read_npz(data)])
 
 
 @cache
@@ -159,7 +201,7 @@ def spec(data):
         sweep_briefly(corners)
 
 
-HARNESSES = {harness.__name__: harness for harness in (tflite, tosa, stream, ini, spec)}
+HARNESSES = {harness.__name__: harness for harness in (tflite, tosa, pte, npz, stream, ini, spec)}
 
 
 def accepts(reader, data):

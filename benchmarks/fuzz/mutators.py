@@ -1,9 +1,11 @@
 """Changes that keep a file well formed. Flipped bytes alone seldom get past a reader's first checks."""
 
 import contextlib
+import io
 import random
 import re
 import struct
+import zipfile
 from dataclasses import replace
 
 import atheris
@@ -24,6 +26,7 @@ from dse.spec.axes import AXES
 from dse.spec.metrics import METRICS
 from dse.spec.reader import CPU_KEYS, SEARCH_KEYS, SPEC_KEYS
 from dse.spec.workloads import WORKLOAD_KEYS
+from tests.support.damage import EDGE_WORDS
 
 SCALES = (0.0, -1.0, 1e-45, 2e-20, 1e-10, 1e5, 1e10, 3e38, float("inf"), float("nan"))
 SIZES = (0, 1, 2, 3, 17, 255, 257, 4097, 65_537, 1 << 22)
@@ -155,9 +158,38 @@ def as_yaml(document, rng):
     return yaml.safe_dump(document, default_flow_style=rng.choice((None, False)), sort_keys=False, encoding="utf-8")
 
 
+def changed_member(data, rng):
+    """One array of an archive, under a right checksum. Half of the changes spare its header."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            members = {name: archive.read(name) for name in archive.namelist()}
+        name = rng.choice(list(members))
+    except Exception:
+        return data
+    start = rng.choice((0, members[name].find(b"\n") + 1))
+    kept, rest = members[name][:start], members[name][start:] or b"\0"
+    members[name] = kept + atheris.Mutate(rest, len(rest)).ljust(len(rest), b"\0")
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
+def changed_word(data, rng):
+    """Keeps the length, on which every offset depends. The tables lie at both ends, around the weights."""
+    if len(data) < 8:
+        return data
+    position = 4 * (int(rng.gauss(0, 300)) % (len(data) // 4))
+    old = int.from_bytes(data[position : position + 4], "little")
+    new = rng.choice((rng.choice(EDGE_WORDS), old + rng.randint(-16, 16), old ^ 1 << rng.randrange(32)))
+    return data[:position] + (new % 2**32).to_bytes(4, "little") + data[position + 4 :]
+
+
 # The share of each change. The rest is left to libFuzzer.
 CHANGES = {
     "tflite": {changed_model: 0.4},
+    "pte": {changed_word: 0.5},
+    "npz": {changed_member: 0.7},
     "ini": {changed_text: 0.4, changed_setting: 0.4},
     "spec": {changed_text: 0.2, changed_spec: 0.3, new_spec: 0.35},
 }

@@ -15,6 +15,7 @@ from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tflite.writer import write_tflite
 from compiler.simulator.excerpts import excerpt
 from compiler.support.errors import InputError
+from dse.vela_compat.render.raw import raw_output
 from dse.zoo.catalogue import build_zoo_model
 from tests.support.random_graphs import random_model
 from tests.support.shared import SHARED
@@ -68,6 +69,16 @@ def tosa():
     return built_by_tests(TosaBuilder, "tests/compiler/frontends/tosa")
 
 
+def pte():
+    files = (path.read_bytes() for path in sorted(SHARED.glob("models/executorch/*.pte")))
+    return [data for data in files if len(data) <= 2 * LARGEST_SEED_BYTES]
+
+
+def npz():
+    hosts = map(stream_host, range(STREAM_HOSTS))
+    return [raw_output(write_tflite(model), island.accelerator, "seed") for model, island, _ in hosts]
+
+
 def stream():
     return [intact_stream(number) for number in range(STREAM_HOSTS)]
 
@@ -87,4 +98,4 @@ def spec():
     return [re.sub(rb"[\w./*]+\.tflite", b"zoo:ds_cnn", re.sub(rb" *#.*", b"", text)) for text in texts]
 
 
-SEEDS = {seeds.__name__: seeds for seeds in (tflite, tosa, stream, ini, spec)}
+SEEDS = {seeds.__name__: seeds for seeds in (tflite, tosa, pte, npz, stream, ini, spec)}

@@ -33,7 +33,9 @@ def partitioner():
 
 def delegate_files(artifact: Artifact, stem: str) -> dict[str, bytes]:
     """In running order."""
-    return {f"{stem}.{at}_vela.npz": raw_output(data, artifact.workload) for at, data in enumerate(artifact.delegates)}
+    accelerator = artifact.program.compiler_job.job.hardware.accelerator
+    files = (raw_output(data, accelerator, artifact.workload) for data in artifact.delegates)
+    return {f"{stem}.{number}_vela.npz": data for number, data in enumerate(files)}
 
 
 def module_name(stem: str, taken: Container[str]) -> str:

@@ -22,7 +22,7 @@ def write_files(
     program: SingleProgram, network: str, folder: Path, *, raw: bool, per_layer: bool, debug_db: bool
 ) -> Path:
     """Gives the path of the compiled model."""
-    data = raw_output(program.data, network) if raw else program.data
+    data = raw_output(program.data, program.target.accelerator, network) if raw else program.data
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"{network}_vela.{'npz' if raw else 'tflite'}"
     write_atomically(path, data)

@@ -8,18 +8,21 @@ from typing import Any
 
 import numpy as np
 
+from compiler.formats.driver_payload import pack_payload
 from compiler.formats.separate_io import INPUT_REGION, OUTPUT_REGION, edge_offsets
 from compiler.formats.tflite.compiled import NpuOperator, arena_plan, is_npu_operator, npu_operators
 from compiler.formats.tflite.model import Subgraph, Tensor
 from compiler.formats.tflite.reader import read_tflite
+from compiler.frontends.tflite.package import GUARD_STREAM
 from compiler.pipeline.footprint import driver_payloads
 from compiler.support.errors import InputError
+from compiler.target.accelerator import Accelerator
 from compiler.target.hardware import Region
 
 _AXES = 6
 
 
-def raw_output(compiled: bytes, path: str) -> bytes:
+def raw_output(compiled: bytes, accelerator: Accelerator, path: str) -> bytes:
     model = read_tflite(compiled, path)
     graph, plan, islands = model.main, arena_plan(model), npu_operators(model)
     assert plan is not None
@@ -31,23 +34,27 @@ def raw_output(compiled: bytes, path: str) -> bytes:
         if not is_npu_operator(operator)
         and not (operator.name == "RESHAPE" and offsets[operator.inputs[0]] == offsets[operator.outputs[0]])
     ]
-    if on_cpu or len(islands) != 1:
-        left = ", ".join(dict.fromkeys(on_cpu)) or "everything"
-        raise InputError(
-            f"raw output cannot hold CPU work, and {left} stays on the CPU; use --output-format tflite", path
-        )
-    [island] = islands
-    has_cache = island.regions[Region.CACHE] != island.regions[Region.ARENA]
+    if on_cpu or len(islands) > 1:
+        held = f"CPU work, and {', '.join(dict.fromkeys(on_cpu))} stays on the CPU" if on_cpu else "several programs"
+        raise InputError(f"raw output cannot hold {held}; use --output-format tflite", path)
+    if islands:
+        [island], [payload] = islands, driver_payloads(model)
+        has_cache = island.regions[Region.CACHE] != island.regions[Region.ARENA]
+        constants, scratch_bytes, cache_bytes = island.constants, island.scratch_bytes, island.fast_scratch_bytes
+    else:
+        # A model that only reshapes still needs a stream, since ExecuTorch may make a delegate of it.
+        payload, constants, has_cache, cache_bytes = pack_payload(GUARD_STREAM, accelerator), b"", False, 0
+        scratch_bytes = max(offsets[index] + graph.tensors[index].size_bytes for index in graph.inputs + graph.outputs)
     arrays: dict[str, Any] = {
-        "cmd_data": driver_payloads(model)[0],
-        "weight_data": island.constants,
+        "cmd_data": payload,
+        "weight_data": constants,
         "weight_region": int(Region.CONSTANTS),
-        "scratch_shape": [island.scratch_bytes],
+        "scratch_shape": [scratch_bytes],
         "scratch_region": int(Region.ARENA),
-        "scratch_size": island.scratch_bytes,
-        "scratch_fast_shape": [island.fast_scratch_bytes * has_cache],
+        "scratch_size": scratch_bytes,
+        "scratch_fast_shape": [cache_bytes * has_cache],
         "scratch_fast_region": Region.CACHE * has_cache,
-        "scratch_fast_size": island.fast_scratch_bytes * has_cache,
+        "scratch_fast_size": cache_bytes * has_cache,
     }
     variables = [index for index, tensor in enumerate(graph.tensors) if tensor.is_variable]
     for role, indices in (("input", graph.inputs), ("output", graph.outputs), ("variable", variables)):

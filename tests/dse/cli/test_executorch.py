@@ -16,6 +16,7 @@ from dse.vela_compat.executorch import StandIn
 from tests.support.cli import cli
 from tests.support.shared import shared_model, shared_path
 from tests.support.sweeps import rows_of
+from tests.support.tosa import TosaBuilder
 
 PLANNED_BYTES = 65536  # of cpu_between, by ExecuTorch's own reader
 
@@ -132,6 +133,15 @@ def test_a_raw_file_is_simulated_like_the_model_that_holds_it(name, passed, tmp_
     raw, whole = (simulated(tmp_path / f"{name}_vela.{kind}", "--against", original) for kind in ("npz", "tflite"))
     assert (raw["passed"], raw["cycles"], raw["runtime_bytes"]) == (passed, whole["cycles"], 0)
     assert raw["sram_bytes"] == whole["arena_bytes"] + whole["persistent_bytes"]
+
+
+def test_a_delegate_that_only_reshapes_gets_a_program(tmp_path):
+    graph, source = TosaBuilder(), tmp_path / "view.tosa"
+    source.write_bytes(
+        graph.to_bytes(graph.operator("TRANSPOSE", [graph.input((1, 40, 1))], [0, 2, 1], shape=(1, 1, 40)))
+    )
+    assert cli("compile", source, "--output-dir", tmp_path, "--output-format", "raw").status == 0
+    assert simulated(tmp_path / "view_vela.npz", "--against", source)["passed"] is True
 
 
 def test_the_wrong_kind_of_file_is_told_what_to_do(tmp_path):
