@@ -1,4 +1,4 @@
-"""Sums and products of rescaled 8- or 16-bit tensors.
+"""Products and extrema of rescaled 8- or 16-bit tensors.
 
 TOSA spells them in 32 bits, with a RESCALE on each operand and one on the result. The NPU does all of that in one
 operation, without ever storing a 32-bit value.
@@ -10,34 +10,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from compiler.formats.tosa.model import TosaTensor, TosaType
+from compiler.formats.tosa.model import TosaType
 from compiler.frontends.tosa.curves import Line, domain_of
 from compiler.frontends.tosa.evaluate import apply_scale
-from compiler.frontends.tosa.nodes import RESHAPES, Node
-from compiler.frontends.tosa.translation import DTYPES, OutputStage, Translation
-from compiler.ir.passes import Kind, Rounding, Scale
-from compiler.ir.scaled import ScaledAdd
+from compiler.frontends.tosa.nodes import Node
+from compiler.frontends.tosa.translation import OutputStage, Translation
+from compiler.ir.passes import Kind, Rounding
 from compiler.ir.tensors import Tensor
-from compiler.lowering.numerics.evaluate import headroom_bits
 
-_KINDS = {"ADD": Kind.ADD, "SUB": Kind.SUB, "MUL": Kind.MUL, "MINIMUM": Kind.MIN, "MAXIMUM": Kind.MAX}
-
-
-def add(into: Translation, node: Node, stage: OutputStage) -> Tensor | None:
-    """Each operand must be a narrow tensor times a whole number, or one that a RESCALE scales as `ScaledAdd` does."""
-    first, second = (_as_scaled(into, tensor) for tensor in node.inputs)
-    if not (first and second and stage.scale) or first[0].root.type is not second[0].root.type:
-        return None
-    lines, scales = (first[0], second[0]), (first[1], second[1])
-    gains = [_real(scale) * _real(stage.scale) for scale in scales]
-    requantisation = stage.requantisation(*(line.zero_point for line in lines))
-    op = ScaledAdd(_KINDS[node.name], scales, stage.scale, (gains[0], gains[1]), requantisation)
-    operands = [(line.root, tensor.shape) for line, tensor in zip(lines, node.inputs, strict=True)]
-    return into.fuse(op, operands, stage.dtype, node.output.shape)
-
-
-def _real(scale: Scale) -> float:
-    return scale.multiplier * 2.0**-scale.shift
+_KINDS = {"MUL": Kind.MUL, "MINIMUM": Kind.MIN, "MAXIMUM": Kind.MAX}
 
 
 def multiply(into: Translation, node: Node, stage: OutputStage) -> Tensor | None:
@@ -62,27 +43,6 @@ def _lines(into: Translation, node: Node) -> list[Line]:
     """Of both operands, or of neither."""
     first, second = map(into.curves.line_of, node.inputs)
     return [first, second] if first and second and first.root.type is second.root.type else []
-
-
-def _as_scaled(into: Translation, tensor: TosaTensor) -> tuple[Line, Scale] | None:
-    """The operand scale that gives this tensor's value for every input, if there is one."""
-    if line := into.curves.line_of(tensor):
-        return line, Scale(line.slope)
-    curve, writer = into.curves.of(tensor), into.analysis.writers.get(tensor)
-    while writer and writer.name in RESHAPES:
-        writer = into.analysis.writers.get(writer.inputs[0])
-    if curve is None or writer is None:
-        return None
-    if writer.name != "RESCALE" or not (before := into.curves.line_of(writer.inputs[0])):
-        return None
-    line = before._replace(zero_point=before.zero_point + writer["input_zp"])
-    scale = Scale(writer["multiplier"][0], writer["shift"][0] - before.slope.bit_length() + 1)
-    headroom = headroom_bits(DTYPES[curve.root.type])
-    if line.root is not curve.root or not 0 <= scale.shift <= 62 - headroom:
-        return None
-    shifted = domain_of(line.root.type) - line.zero_point << headroom
-    values = apply_scale(shifted, scale.multiplier, scale.shift + headroom, double_round=True)
-    return (line, scale) if np.array_equal(values, curve.values) else None
 
 
 def _operation(into: Translation, node: Node, lines: Sequence[Line], stage: OutputStage, **settings: object) -> Tensor:

@@ -12,6 +12,7 @@ from compiler.frontends.tosa.evaluate import MOVERS
 from compiler.frontends.tosa.graph import TosaGraph
 from compiler.frontends.tosa.nodes import Node, refusal
 from compiler.frontends.tosa.translation import DTYPES, Analysis, Translation, plain_tensor
+from compiler.frontends.tosa.transposes import cancel_transposes
 from compiler.ir import graph as ir
 from compiler.ir import operators as ops
 from compiler.ir.tensors import DType, Tensor
@@ -48,6 +49,7 @@ _RULES: dict[str, tuple[_Rule, ...]] = {
         pointwise.rectify_words,
         pointwise.tabulate_words,
         rescale.fuse_into_producer,
+        rescale.widen_words,
         rescale.rescale_in_32_bits,
     ),
     "RESHAPE": (movement.gather_unflattened, movement.move),
@@ -60,7 +62,7 @@ _ADAPTERS = ("RESCALE", "RESHAPE", "IDENTITY", "CAST")  # a fused group is not n
 
 
 def import_tosa(tosa: TosaGraph, family: LoweringFamily) -> ir.Graph:
-    nodes = list(reductions.narrow_distances(tosa.nodes))
+    nodes = list(reductions.narrow_distances(cancel_transposes(tosa.nodes, tosa.outputs)))
     analysis = Analysis(nodes, tosa.outputs)
     inputs = tuple(_input(tensor, index, tosa, analysis) for index, tensor in enumerate(tosa.inputs))
     analysis.tensors |= dict(zip(tosa.inputs, inputs, strict=True)) | _layers(tosa)

@@ -7,8 +7,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from compiler.formats.tosa.model import BITS
-from compiler.frontends.tosa import arithmetic, layers, movement, reductions, wide
+from compiler.formats.tosa.model import BITS, TosaType
+from compiler.frontends.tosa import arithmetic, layers, movement, reductions, sums, wide
 from compiler.frontends.tosa.evaluate import rescale_zero_points, rounds_twice
 from compiler.frontends.tosa.nodes import NARROW, RESHAPES, Node, limits
 from compiler.frontends.tosa.translation import DTYPES, OutputStage, Translation
@@ -17,10 +17,11 @@ from compiler.ir.tensors import DType, Tensor
 
 _Producer: TypeAlias = Callable[[Translation, Node, OutputStage], Tensor | None]
 
+_CONVOLUTIONS = ("CONV2D", "DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D")
 # The operators that can end in a stage. The first way that applies is taken.
 PRODUCERS: dict[str, tuple[_Producer, ...]] = {
-    **dict.fromkeys(("CONV2D", "DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D"), (layers.convolve,)),
-    **dict.fromkeys(("ADD", "SUB"), (arithmetic.add,)),
+    **dict.fromkeys(_CONVOLUTIONS, (layers.convolve,)),
+    **dict.fromkeys(("ADD", "SUB"), (sums.add_scaled, sums.add_and_shift)),
     **dict.fromkeys(("MINIMUM", "MAXIMUM"), (arithmetic.compare,)),
     "MATMUL": (layers.matmul_by_constant, layers.matmul_by_products),
     "MUL": (arithmetic.multiply,),
@@ -45,7 +46,7 @@ def produce(into: Translation, node: Node, stage: OutputStage | None = None) -> 
 def fuse_into_producer(into: Translation, node: Node) -> Tensor | None:
     """The wide result is then never stored. A reshape in between is no obstacle, unless it mixes up the channels."""
     stage, source = _stage_of(node), node.inputs[0]
-    if source.type in NARROW or stage.dtype is DType.INT32 or node["output_unsigned"]:
+    if source.type in NARROW or node["output_unsigned"]:
         return None
     if stage.scale:
         stage = stage._replace(multipliers=stage.multipliers[:1], shifts=stage.shifts[:1])
@@ -53,6 +54,9 @@ def fuse_into_producer(into: Translation, node: Node) -> Tensor | None:
     while writer and writer.name in RESHAPES:
         writer = into.analysis.private_writer(writer.inputs[0])
     if writer is None or writer.name not in PRODUCERS:
+        return None
+    # Only an operation with weights has a multiplier on the way to 32 bits.
+    if stage.dtype is DType.INT32 and writer.name not in _CONVOLUTIONS and source.type is not TosaType.INT48:
         return None
     return produce(into, writer, stage) if stage.scale or writer.output.shape[-1:] == source.shape[-1:] else None
 
@@ -69,6 +73,14 @@ def requantise(into: Translation, node: Node) -> Tensor | None:
         return into.build.rescale(data, stage.scale, stage.dtype, **settings)
     weights = stage.weights(np.ones((data.shape[-1], 1, 1, 1), np.int64))
     return into.build.compute(Kind.DEPTHWISE, [data], stage.dtype, weights=weights, **settings)
+
+
+def widen_words(into: Translation, node: Node) -> Tensor | None:
+    """From 16 to 32 bits by a whole factor, it is one product."""
+    line = into.curves.line_of(node.output)
+    if node.output.type is not TosaType.INT32 or not line or line.root.type is not TosaType.INT16:
+        return None
+    return wide.widen(into.build, into.read(line.root), factor=line.slope) if line.slope < 2**15 else None
 
 
 def rescale_in_32_bits(into: Translation, node: Node) -> Tensor:

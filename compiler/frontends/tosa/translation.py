@@ -87,7 +87,7 @@ class Analysis:
 def plain_tensor(source: TosaTensor) -> Tensor:
     """TOSA keeps zero points and scales in its operators, so a tensor stands for its own integers."""
     if source.type not in DTYPES:
-        raise RefusalError("the NPU cannot store 48-bit data: one RESCALE to 8 or 16 bits must follow at once")
+        raise RefusalError("the NPU cannot store 48-bit data: one RESCALE must follow at once")
     dtype = DTYPES[source.type]
     data = None if source.values is None else source.values.astype(dtype)
     return Tensor(source.name, source.shape, dtype, Quantization.of(1.0), data)

@@ -8,9 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from compiler.ir.builder import whole_range
-from compiler.ir.passes import MAX_MAP_SIZE, Axis, Element, FeatureMap, Kind, NpuPass, Scalar, Weights, Window
+from compiler.ir.passes import MAX_MAP_SIZE, Element, FeatureMap, Kind, NpuPass, Scalar, Window
 from compiler.ir.primitives import Compute
 from compiler.ir.tensors import DType
+from compiler.lowering.packing.transposition import picking_weights, transposing_tiles
 from compiler.lowering.packing.views import View, frames, merge_axes
 
 Operand = tuple[View | int, Element]  # an integer is a scalar
@@ -18,7 +19,7 @@ Operand = tuple[View | int, Element]  # an integer is a scalar
 # A convolution that picks channels does `channels**2 * step` MACs a pixel, and a copy one channel at a time spends
 # about this many on each element.
 _MACS_PER_LONE_ELEMENT = 512
-_MOST_PLANES, _PLANE_RUNS, _FEWEST_RUNS = 8, range(16, 3, -1), 32
+_MOST_PLANES = 8
 
 
 def compute_passes(op: Compute, operands: Sequence[Operand], output: View, sources: Sequence[int]) -> Iterator[NpuPass]:
@@ -51,7 +52,7 @@ def compute_passes(op: Compute, operands: Sequence[Operand], output: View, sourc
 
 def copy_passes(origin: View, target: View, dtype: DType, source: int, transposes: bool) -> Iterator[NpuPass]:
     """A copy is a 1x1 average pool. It cares for no axis, so it takes them in whatever order is quickest.
-    It `transposes` as it writes if the NPU can, and otherwise moves single elements.
+    It `transposes` as it writes if the NPU can. Otherwise convolutions do, or it moves single elements.
 
     Only elementwise inputs are known to take a stride of 0, so a copy that repeats is a MAX with the lowest value.
     """
@@ -69,25 +70,18 @@ def copy_passes(origin: View, target: View, dtype: DType, source: int, transpose
         depth, step = origin.shape[-1], origin.strides[-1]
         origin = origin.walked((*origin.shape[:-1], (depth - 1) * step + 1), (*origin.strides[:-1], 1))
         op = replace(op, kind=Kind.CONV, weights=picking_weights(range(0, origin.shape[-1], step), origin.shape[-1]))
-    elif not transposes and (planes := _as_planes(origin, target)):
-        (origin, target), (_, count, _, run) = planes, planes[0].shape
-        picks = picking_weights([at % count * run + at // count for at in range(count * run)], count * run)
-        weights = replace(picks, values=picks.values.reshape(-1, count, 1, run))
-        op = replace(op, kind=Kind.CONV, weights=weights, window=Window(y=Axis(count)))
     elif not (origin.has_adjacent_channels and target.has_adjacent_channels) or _is_awkward(origin, target):
         origin, target = _in_copying_order(origin, target, transposes)
+    if not transposes and op.weights is None and (tiles := transposing_tiles(origin, target)):
+        for tile in tiles:
+            convolution = replace(op, kind=Kind.CONV, window=tile.window, weights=tile.weights)
+            yield from compute_passes(convolution, [(tile.origin, element)], tile.target, [source])
+        return
     operands: list[Operand] = [(origin, element)]
     if origin.repeats:
         op = replace(op, kind=Kind.MAX, input_zero_points=(0, 0))
         operands.append((element.lowest, element))
     yield from compute_passes(op, operands, target, [source])
-
-
-def picking_weights(channels: Sequence[int], depth: int) -> Weights:
-    """Of a 1x1 convolution whose output channel k is input channel `channels[k]`."""
-    values = np.zeros((len(channels), 1, 1, depth), np.int16)
-    values[np.arange(len(channels)), 0, 0, np.asarray(channels)] = 1
-    return Weights.scaled_alike(values)
 
 
 def is_cheap_to_pick_from(depth: int) -> bool:
@@ -106,22 +100,6 @@ def _picks_channels(origin: View, target: View) -> bool:
 def is_planar(view: View) -> bool:
     """Its few channels lie apart, as those of an image that was NCHW."""
     return not view.has_adjacent_channels and view.shape[-1] <= _MOST_PLANES and view.adjacent_axis is not None
-
-
-def _as_planes(origin: View, target: View) -> tuple[View, View] | None:
-    """For a convolution that interleaves them: a row for each plane, cut into short runs, and the runs' pixels."""
-    if not is_planar(origin) or origin.repeats:
-        return None
-    origin, target = merge_axes([origin, target], len(origin.shape) - 1)
-    *batch, pixels, count = origin.shape
-    run = next((run for run in _PLANE_RUNS if pixels % run == 0 and _FEWEST_RUNS <= pixels // run <= MAX_MAP_SIZE), 0)
-    if len(batch) > 1 or not run or (origin.strides[-2], *target.strides[-2:]) != (1, count, 1):
-        return None
-    images, runs = batch[0] if batch else 1, pixels // run
-    return (
-        origin.walked((images, count, runs, run), (origin.strides[0], origin.strides[-1], run, 1)),
-        target.walked((images, 1, runs, run * count), (target.strides[0], 0, run * count, 1)),
-    )
 
 
 def _is_awkward(origin: View, target: View) -> bool:

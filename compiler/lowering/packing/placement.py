@@ -57,7 +57,10 @@ class _Packer:
         self._exposed = set(exposed_tensors(graph))
         self._views = {tensor: new_view(tensor) for tensor in graph.inputs}
         self._taken = {view.buffer for view in self._views.values()}  # no further output may share these
+        self._state = {view.buffer for tensor, view in self._views.items() if tensor.is_variable}
         self._constants: dict[tuple[bytes, tuple[int, ...]], Buffer] = {}
+        self._transposed_by: dict[Tensor, int] = {}  # the source operator, while no copy has paid for it
+        self._dense_copies: dict[View, View] = {}  # by the view that was copied, without its axes of size 1
         # Passes are made last, and lazily: the first to see a storage fixes its shape, and kernels have first say.
         self._steps: list[Iterator[NpuPass] | Node[Operator]] = []
 
@@ -89,6 +92,9 @@ class _Packer:
                 self._views[node.output] = self._reshaped(node)
             case Select() as select:
                 self._views[node.output] = self._selected(node, select)
+                self._pass_on_blame(node)
+                if list(select.axes) != sorted(select.axes):
+                    self._transposed_by[node.output] = node.source
             case Assemble(places):
                 whole = self._views[node.output] = self._homes[node.output]
                 for part, place in zip(node.inputs, places, strict=True):
@@ -112,6 +118,7 @@ class _Packer:
             self._views[tensor] = self._constant_view(tensor) if tensor.is_constant else new_view(tensor)
             if tensor.is_variable:
                 self._taken.add(self._views[tensor].buffer)
+                self._state.add(self._views[tensor].buffer)
         return self._views[tensor]
 
     def _constant_view(self, tensor: Tensor) -> View:
@@ -125,6 +132,7 @@ class _Packer:
 
     def _copy(self, tensor: Tensor, target: View, source: int) -> None:
         if (origin := self._view(tensor)) != target:
+            source = self._transposed_by.get(tensor, source)
             self._steps.append(copy_passes(origin, target, tensor.dtype, source, self._abilities.transposes))
 
     def _selected(self, node: Node[Operator], select: Select) -> View:
@@ -135,14 +143,24 @@ class _Packer:
             return self._made_dense(node.input, node.source).selected(select, node.output.shape)
         return view
 
+    def _pass_on_blame(self, node: Node[Operator]) -> None:
+        if node.input in self._transposed_by and not self._view(node.input).is_whole:
+            self._transposed_by[node.output] = self._transposed_by[node.input]
+
     def _made_dense(self, tensor: Tensor, source: int) -> View:
-        dense = new_view(tensor)
-        self._copy(tensor, dense, source)
-        self._views[tensor] = dense
-        return dense
+        """Tensors that differ only by axes of size 1 share one. State may have changed in between."""
+        view = self._view(tensor)
+        key = view.permuted([axis for axis, size in enumerate(view.shape) if size > 1])
+        if key not in self._dense_copies or view.buffer in self._state:
+            self._dense_copies[key] = new_view(tensor)
+            self._copy(tensor, self._dense_copies[key], source)
+        self._transposed_by.pop(tensor, None)
+        self._views[tensor] = View.dense(self._dense_copies[key].buffer, tensor.shape)
+        return self._views[tensor]
 
     def _reshaped(self, node: Node[Operator]) -> View:
         if view := self._view(node.input).reshaped(node.output.shape):
+            self._pass_on_blame(node)
             return view
         view = self._homes.get(node.output)
         if view is None or not view.has_adjacent_channels or not view.reshaped(node.input.shape):

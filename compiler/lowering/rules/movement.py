@@ -15,8 +15,9 @@ from compiler.ir.passes import MAX_MAP_SIZE, Kind
 from compiler.ir.primitives import Place
 from compiler.ir.tensors import Dims, DType, Tensor
 from compiler.lowering.numerics.scales import round_away
-from compiler.lowering.packing.operations import is_cheap_to_pick_from, picking_weights
+from compiler.lowering.packing.operations import is_cheap_to_pick_from
 from compiler.lowering.packing.placement import MAX_PASSES
+from compiler.lowering.packing.transposition import picking_weights
 from compiler.lowering.rule import Limit, Rule
 from compiler.lowering.rules.limits import (
     NARROW,

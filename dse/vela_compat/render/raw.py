@@ -59,7 +59,7 @@ def raw_output(compiled: bytes, accelerator: Accelerator, path: str) -> bytes:
     variables = [index for index, tensor in enumerate(graph.tensors) if tensor.is_variable]
     for role, indices in (("input", graph.inputs), ("output", graph.outputs), ("variable", variables)):
         arrays |= _tensor_arrays(role, graph, indices, offsets)
-    if island.has_separate_io:
+    if islands and island.has_separate_io:
         arrays |= _separate_places(graph, island, offsets, path)
     file = io.BytesIO()
     np.savez(file, **arrays)

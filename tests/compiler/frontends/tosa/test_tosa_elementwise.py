@@ -67,17 +67,6 @@ def test_a_16_bit_leaky_relu_stays_in_16_bits(above, most_passes):
     assert check(graph, scale_by(graph, larger, "INT16", 1.0), inputs=[values]) <= most_passes
 
 
-def test_a_sum_that_the_npu_would_round_otherwise_is_not_fused():
-    def passes(rounding):
-        graph = TosaBuilder()
-        first, second = (graph.rescale(graph.input(PAIRS), "INT32", 1 << 30, shift) for shift in (10, 11))
-        first = graph.rescale(first, "INT32", (1 << 30) + (1 << 13), 34, rounding=rounding)
-        total = graph.rescale(binary(graph, "ADD", first, second), "INT16", 1 << 30, 30)
-        return check(graph, total, inputs=every_pair())
-
-    assert passes("DOUBLE_ROUND") == 1 < passes("SINGLE_ROUND")
-
-
 @pytest.mark.parametrize("name", ["MUL", "MINIMUM", "MAXIMUM"])
 @pytest.mark.parametrize("rounding", ROUNDINGS)
 @pytest.mark.parametrize("type_name", ["INT8", "INT16"])

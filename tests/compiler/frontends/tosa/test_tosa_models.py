@@ -164,7 +164,7 @@ REFUSALS = {
     r"CONV2D, has an output of shape \[1, 5, 12, 2\]": lambda g: convolution(g, g.input(IMAGE), shape=(1, 5, 12, 2)),
     "CONV2D, has a stride of 0": lambda g: convolution(g, g.input(IMAGE), stride=0),
     "cannot hold.*INT48": lambda g: convolution(g, g.input(IMAGE, "INT16")),
-    "RESCALE, .*48-bit": lambda g: scale_by(g, convolution(g, g.input(IMAGE, "INT16")), "INT32", 0.5),
+    "RESCALE, .*48-bit": lambda g: scale_by(g, convolution(g, g.input(IMAGE, "INT16")), "INT8", 0.5, unsigned=(0, 1)),
     "RESCALE, has shifts from 1": lambda g: g.rescale(g.input((2,)), "INT8", 1, 1),
     "RESCALE, has the zero point 4 on INT16": lambda g: g.rescale(g.input((2,)), "INT16", 1, 2, (0, 4)),
     "AVG_POOL2D, .*padded average pool must be at most 8; here it is 9": lambda g: g.operator(
