@@ -18,11 +18,12 @@ from compiler.frontends.tosa.container import open_tosa
 from compiler.ir.graph import Graph
 from compiler.lowering.family import LoweringFamily
 from compiler.lowering.lower import Lowered, lower
+from compiler.lowering.packing.placement import TooManyPassesError
 from compiler.lowering.rules.matmul import has_products
 from compiler.npu.family import family_of
 from compiler.support.errors import InputError, blamed_on
 from compiler.target.accelerator import Accelerator
-from compiler.target.uses import HardwareUses
+from compiler.target.uses import HardwareUse, HardwareUses
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -55,11 +56,19 @@ class Model:
         return self._graphs[family]
 
     def lowered(self, accelerator: Accelerator, lacks: HardwareUses = ()) -> Lowered:
+        """If computed weights take too many passes, it does without them."""
         graph, npus = self.graph(accelerator), family_of(accelerator)
-        family = npus.product_lowering(accelerator, lacks) if has_products(graph) else npus.lowering
+        family = plain = npus.lowering
+        if has_products(graph):
+            family, plain = (npus.product_lowering(accelerator, uses) for uses in (lacks, tuple(HardwareUse)))
         if family not in self._lowered:
             with blamed_on(self.path):
-                self._lowered[family] = lower(graph, family)
+                try:
+                    self._lowered[family] = lower(graph, family)
+                except TooManyPassesError:
+                    if family is plain:
+                        raise
+                    self._lowered[family] = lower(graph, plain)
         return self._lowered[family]
 
     def operators(self, accelerator: Accelerator, lacks: HardwareUses = ()) -> tuple[SourceOperator, ...]:

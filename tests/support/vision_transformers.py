@@ -6,7 +6,7 @@ import numpy as np
 
 from compiler.formats.tflite.builder import ModelBuilder, Value
 
-SPELLINGS = ("keras", "torch", "torch_sums", "onnx", "unstacked")
+SPELLINGS = ("keras", "torch", "torch_sums", "onnx", "unstacked", "unfolded")
 
 
 class Traced(NamedTuple):
@@ -165,6 +165,17 @@ class _Deit:
             return self.cut("UNPACK", [stacked.value], stacked, list(stacked.real), num=3, axis=0)
         return [self.pick(stacked, 0, index) for index in range(3)]
 
+    def product(self, left, right, adj_y=False):
+        real = left.real @ (right.real.swapaxes(-1, -2) if adj_y else right.real)
+        if self.spelling != "unfolded":
+            return self.computed("BATCH_MATMUL", [left, right], real, adj_y=adj_y)
+        left, right = (self.reshape(each, *each.real.shape[1:]) for each in (left, right))
+        parts = []
+        for head in range(self.heads):
+            operands = [self.pick(left, 0, head), self.transpose(self.pick(right, 0, head), 1, 0), None]
+            parts.append(self.moved("FULLY_CONNECTED", operands, real[0, head], **fitted(real)))
+        return self.reshape(self.moved("PACK", parts, real[0], values_count=self.heads, axis=0), *real.shape)
+
     def attention(self, data):
         queries, keys, values = self.queries_keys_values(data)
         shape, factor = queries.real.shape, queries.real.shape[-1] ** -0.5
@@ -175,8 +186,8 @@ class _Deit:
             queries, keys, values = (self.reshape(each, *each.real.shape[1:]) for each in (queries, keys, values))
         elif self.spelling == "onnx":
             queries = self.binary("MUL", queries, factor)
-        real = queries.real @ (keys.real.swapaxes(-1, -2) if flipped else keys.real)
-        scores = self.computed("BATCH_MATMUL", [queries, keys], real, adj_y=flipped)
+        scores = self.product(queries, keys, flipped)
+        real = scores.real
         if self.is_torch:
             scores = self.reshape(scores, 1, *real.shape)
         elif self.spelling != "onnx":
@@ -184,6 +195,6 @@ class _Deit:
         powers = np.exp(scores.real)
         shares = Traced(self.model.softmax(scores.value), powers / powers.sum(-1, keepdims=True))
         shares = self.reshape(shares, *real.shape) if self.is_torch else shares
-        mixed = self.computed("BATCH_MATMUL", [shares, values], shares.real @ values.real)
+        mixed = self.product(shares, values)
         mixed = self.transpose(self.reshape(mixed, *shape) if self.is_torch else mixed, 0, 2, 1, 3)
         return self.dense(self.reshape(mixed, *data.real.shape), self.depth)

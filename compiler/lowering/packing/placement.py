@@ -19,6 +19,11 @@ from compiler.lowering.packing.views import Buffer, View
 from compiler.support.errors import InputError
 
 MAX_PASSES = 20_000
+_MAX_PASSES_WITH_STREAMS = 40_000  # a weight stream takes dozens of short passes to write
+
+
+class TooManyPassesError(InputError):
+    """Another lowering may take fewer."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,14 +38,14 @@ def pack(graph: Graph, abilities: PassAbilities, waiting: Waiting) -> Packed:
     return _Packer(graph, abilities, waiting).run()
 
 
-def _within_limit(steps: Iterable[NpuPass | Node[Operator]]) -> Iterator[NpuPass | Node[Operator]]:
+def _within_limit(steps: Iterable[NpuPass | Node[Operator]], most: int) -> Iterator[NpuPass | Node[Operator]]:
     """One operator takes a pass for each entry of a batch, so a tiny file could ask for millions."""
     count = 0
     for step in steps:
         count += isinstance(step, NpuPass)
-        if count > MAX_PASSES:
-            raise InputError(
-                f"operator {step.source} takes the model past the limit of {MAX_PASSES:,} NPU operations; "
+        if count > most:
+            raise TooManyPassesError(
+                f"operator {step.source} takes the model past the limit of {most:,} NPU operations; "
                 "convert it with a smaller batch"
             )
         yield step
@@ -206,9 +211,10 @@ class _Packer:
 
     def _passes(self) -> list[Pass]:
         """A source operator that needed no pass of its own is shown as one MemoryPass."""
-        steps = list(
-            _within_limit(each for step in self._steps for each in ([step] if isinstance(step, Node) else step))
-        )
+        weights = (node.op.weights for node in self._graph.nodes if isinstance(node.op, Compute))
+        most = _MAX_PASSES_WITH_STREAMS if any(each and each.computed for each in weights) else MAX_PASSES
+        made = (each for step in self._steps for each in ([step] if isinstance(step, Node) else step))
+        steps = list(_within_limit(made, most))
         shown = {n for step in steps if isinstance(step, NpuPass) for n in (step.source, *step.fused_sources)}
         shown |= {step.source for step in steps if isinstance(step, Node) and isinstance(step.op, OnCpu)}
         passes: list[Pass] = []

@@ -26,13 +26,14 @@ from compiler.support.arithmetic import ceil_div, round_up
 
 # With less, writing the stream takes longer than multiplying element by element.
 _FEWEST_ROWS, _FEWEST_MACS = 4, 4096
+_MOST_MATRICES = 256  # each takes dozens of operations
 
 
 def computed_matrix_as_weights(lanes: int, cores: int, node: Product) -> Replacement | None:
     """The NPU writes the right matrix out as an uncompressed weight stream, through a table, and reads it as the
     weights of a 1x1 convolution. Constant weights take off its zero point: over a second copy of short rows, or as one
-    32-bit correction for each long row. This is for 4 rows and 4,096 MACs or more, with sums of up to about 1,300
-    terms, unless the system lacks `computed_weights`.
+    32-bit correction for each long row. This is for up to 256 products of 4 rows and 4,096 MACs or more, with sums of
+    up to about 1,300 terms, unless the system lacks `computed_weights`.
     """
     (left, right), (rows, terms, columns) = node.inputs, product_sizes(node)
     if left.is_constant or right.is_constant:
@@ -40,6 +41,8 @@ def computed_matrix_as_weights(lanes: int, cores: int, node: Product) -> Replace
     if right.elements == terms * columns and left.elements > rows * terms and not node.op.transpose_left:
         return _as_one_product(node)
     if rows < _FEWEST_ROWS or rows * terms * columns < _FEWEST_MACS or columns < cores:
+        return None
+    if math.prod(node.output.shape[:-2]) > _MOST_MATRICES:
         return None
     multiplier = _Multiplier(node, lanes, cores)
     if terms <= 2 * columns and (most := multiplier.most_columns(multiplier.repeated_terms)) >= BRICK_DEPTH:

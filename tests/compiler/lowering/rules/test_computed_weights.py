@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from compiler.formats.tflite.reader import read_tflite
 from compiler.ir.verify_passes import pass_faults
+from compiler.lowering.packing import placement
 from compiler.npu.u55_u65.emit.launches import Launches
 from compiler.npu.u55_u65.rules.matmul import computed_matrix_as_weights
 from compiler.npu.u55_u65.weights.computed import StreamPlan
@@ -96,3 +97,16 @@ def test_a_system_that_lacks_them_multiplies_element_by_element():
 
 def test_a_small_product_needs_no_stream():
     assert not computes_weights(compiled(product(((), ()), (2, 64, 64), (False, True))))
+
+
+def test_a_model_whose_streams_take_too_many_passes_does_without(monkeypatch):
+    monkeypatch.setattr(placement, "_MAX_PASSES_WITH_STREAMS", 4)
+    assert not computes_weights(compiled(PLAIN))
+
+
+@pytest.mark.parametrize("accelerator", ["ethos-u65-256", "ethos-u65-512"])
+def test_streams_in_a_dedicated_sram_and_in_dram(accelerator):
+    hardware = resolve_target(accelerator, "Ethos_U65_High_End", "Dedicated_Sram").hardware
+    compilation = compile_staircase(load_model(PLAIN, "model.tflite"), hardware, Options(steps=2))
+    for step in range(len(compilation.programs)):
+        assert_exact(PLAIN, compilation, step)
