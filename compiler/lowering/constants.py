@@ -30,11 +30,11 @@ def fold(node: Node[Operator]) -> NDArray[Any] | None:
         case Reshape():
             return node.input.values.reshape(shape)
         case Select() as select:
-            return _selected(node.input.values, select, shape, writeable=False)
+            return selected(node.input.values, select, shape)
         case Assemble(places):
             whole = np.empty(shape, node.output.dtype)
             for part, place in zip(node.inputs, places, strict=True):
-                _selected(whole, place.select, part.shape, writeable=True)[...] = part.values
+                selected(whole, place.select, part.shape, writeable=True)[...] = part.values
             return whole
         case Compute() as op if can_evaluate(op):
             operands = [tensor.values.astype(np.int64) for tensor in node.inputs]
@@ -43,7 +43,7 @@ def fold(node: Node[Operator]) -> NDArray[Any] | None:
     return None
 
 
-def _selected(values: NDArray[Any], select: Select, shape: Dims, *, writeable: bool) -> NDArray[Any]:
+def selected(values: NDArray[Any], select: Select, shape: Dims, *, writeable: bool = False) -> NDArray[Any]:
     strides = [values.strides[axis] * step for axis, step in zip(select.axes, select.steps, strict=True)]
     corner = tuple(slice(index, None) for index in select.start)
     return as_strided(values[corner], shape, strides, writeable=writeable)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from compiler.ir.scaled import ScaledMatMul
 from compiler.ir.tensors import Tensor
 from compiler.lowering.fusion.editor import Editor
 from compiler.lowering.fusion.orientation import swapped, swapping
+from compiler.lowering.fusion.projections import Projection, find_projection
 from compiler.lowering.rule import Rule, expand
 from compiler.lowering.rules.matmul import Product, matrix_numbers, matrix_of
 from compiler.lowering.rules.rows import padded_rows
@@ -32,7 +33,7 @@ def split_attention(rules: Mapping[type[ops.Operator], Rule], graph: Graph) -> G
         if isinstance(node.op, ops.Softmax) and (found := _find_attention(node, editor)):
             for member in found.members:
                 editor.replace(member)
-            editor.replace(found.mixing.node, *_head_by_head(found, rules))
+            editor.replace(found.mixing.node, *_head_by_head(found, rules, editor))
     return editor.graph()
 
 
@@ -103,21 +104,32 @@ def _scores_read_by(node: Node[ops.Operator]) -> Tensor | None:
     return None
 
 
-def _head_by_head(attention: _Attention, rules: Mapping[type[ops.Operator], Rule]) -> Replacement:
-    """Each head's queries are copied out first and its results are joined last, so one takes the other's room."""
+def _head_by_head(attention: _Attention, rules: Mapping[type[ops.Operator], Rule], editor: Editor) -> Replacement:
+    """A head projects its own operands if it can. If not, all queries are copied out first. The results are joined
+    last, so they take the room of those.
+    """
     scoring, mixing, rows = attention.scoring, attention.mixing, padded_rows(attention.queries, attention.keys)
     first = _exchanged(scoring.node) if scoring.is_transposed else scoring.node
     second = mixing.node if mixing.node.input is mixing.scores else _exchanged(mixing.node)
     assert isinstance(first.op, ScaledMatMul) and isinstance(second.op, ScaledMatMul)
     build, results = Builder(first), []
-    queries = [
-        _with_rows(build, _of_head(build, first, first.input, head, first.op.transpose_left), rows)
-        for head in range(attention.heads)
-    ]
+    projections = _projections(attention, (*first.inputs, second.inputs[1]), editor)
+
+    def operand(node: Node[ops.Operator], data: Tensor, head: int) -> Tensor:
+        build.work_for(node)
+        matrix = projections[data][head].compute(build) if projections else _of_head(build, node, data, head, False)
+        build.work_for(node)
+        return matrix
+
+    def queries(head: int, is_transposed: bool = first.op.transpose_left) -> Tensor:
+        matrix = operand(first, first.input, head)
+        return _with_rows(build, swapped(build, matrix) if is_transposed else matrix, rows)
+
+    copied = [] if projections else [queries(head) for head in range(attention.heads)]
     nodes = build.take_nodes()
-    for head, own in enumerate(queries):
-        build.work_for(first)
-        keys = _of_head(build, first, first.inputs[1], head, False)
+    for head in range(attention.heads):
+        keys = operand(first, first.inputs[1], head)
+        own = copied[head] if copied else queries(head)
         scores = build.add(replace(first.op, transpose_left=False), [own, keys], first.output, (rows, attention.keys))
         for link in attention.links:
             if isinstance(link.node.op, Compute | ops.Softmax):
@@ -126,8 +138,7 @@ def _head_by_head(attention: _Attention, rules: Mapping[type[ops.Operator], Rule
                     scores if t is link.scores else _operand(build, link, t, head, rows) for t in link.node.inputs
                 ]
                 scores = build.add(link.node.op, operands, link.node.output, scores.shape)
-        build.work_for(second)
-        values = _of_head(build, second, second.inputs[1], head, False)
+        values = operand(second, second.inputs[1], head)
         depth = second.output.elements // (attention.heads * attention.queries)
         results.append(
             build.add(replace(second.op, transpose_left=False), [scores, values], second.output, (rows, depth))
@@ -138,6 +149,16 @@ def _head_by_head(attention: _Attention, rules: Mapping[type[ops.Operator], Rule
     ]
     whole = build.concat(parts, 0)
     return nodes + build.finish(whole if second is mixing.node else swapped(build, whole))
+
+
+def _projections(attention: _Attention, operands: Sequence[Tensor], editor: Editor) -> dict[Tensor, list[Projection]]:
+    """Of each operand for each head, or of none."""
+    heads, readers, found = attention.heads, (attention.scoring.node, attention.mixing.node), {}
+    for data in operands:
+        has_own_matrices = math.prod(data.shape[:-2]) == heads > 1
+        each = [find_projection(data, head, readers, editor) for head in range(heads * has_own_matrices)]
+        found[data] = [projection for projection in each if projection]
+    return found if all(len(own) == heads for own in found.values()) else {}
 
 
 def _exchanged(node: Node[Any]) -> Product:

@@ -15,8 +15,9 @@ def product(m, left, right, span, adj_x=False, adj_y=False):
     return m.operator("BATCH_MATMUL", [left, right], shape, adj_x=adj_x, adj_y=adj_y, **m.quantisation(span))
 
 
-def attention(m, keys_first=False, values_first=False, mask=None, shown=False):
-    queries, keys, values = (transposed(m, m.data((1, n, HEADS, DEPTH), 2), 0, 2, 1, 3) for n in (QUERIES, KEYS, KEYS))
+def attention(m, keys_first=False, values_first=False, mask=None, shown=False, operands=None):
+    operands = operands or [m.data((1, count, HEADS, DEPTH), 2) for count in (QUERIES, KEYS, KEYS)]
+    queries, keys, values = (transposed(m, each, 0, 2, 1, 3) for each in operands)
     if keys_first:
         scores = product(m, keys, transposed(m, queries, 0, 1, 3, 2), 24)
     else:
@@ -49,6 +50,19 @@ def softmaxes(graph):
 def test_attention_runs_head_by_head_however_it_is_written(seed, form):
     m = RandomModel(seed, ("int8",))
     assert softmaxes(m.check(*attention(m, **form))) == HEADS
+
+
+@pytest.mark.parametrize(("seed", "is_shown"), [(0, False), (1, False), (2, True)])
+def test_each_head_projects_its_own_operands_unless_others_need_them(seed, is_shown):
+    m, operands = RandomModel(seed, ("int8",)), []
+    tokens = m.data((1, KEYS, 1, 24), 2)
+    for added in ((), (HEADS, DEPTH), (KEYS, HEADS, 1)):
+        projected = m.reshape(m.layer(tokens, HEADS * DEPTH, **m.quantisation(2)), (1, KEYS, HEADS, DEPTH))
+        operands.append(m.operator("SUB", [m.known(added, 1), projected], **m.quantisation(3)))
+    outputs = attention(m, keys_first=seed == 1, values_first=seed == 1, operands=operands)
+    passes = npu_passes(m.check(*outputs, *operands[:is_shown]))
+    depths = [each.ofm.shape.depth for each in passes if each.kind is Kind.CONV and each.ifm.shape.depth == 24]
+    assert depths == ([HEADS * DEPTH] * 3 if is_shown else [DEPTH] * 3 * HEADS)
 
 
 def test_scores_that_the_model_gives_out_stay_whole():

@@ -34,9 +34,9 @@ def test_a_vision_transformer_runs_on_the_mac_array_however_it_is_spelt(number, 
 def test_a_real_attention_network_is_quick_and_small():
     data = shared_model("har_attention_int8").read_bytes()
     compilation = compiled(data, "ethos-u55-256")
-    smallest, *_, fastest = compilation.staircase.steps
+    smallest = compilation.staircase.steps[0]
     assert smallest.footprint.arena_bytes <= 64_000
-    assert fastest.timing.cycles <= 1_200_000
+    assert smallest.timing.cycles <= 1_200_000
     assert verify_compiled(compilation.export(0), data, input_count=1).passed
 
 

@@ -113,6 +113,16 @@ def test_matrix_product(type_name, is_constant, seed):
     check(graph, finished(graph, rng, result, type_name, 1e-3) if seed or type_name == "INT16" else result)
 
 
+@pytest.mark.parametrize(("depth", "columns", "is_rescaled"), [(19, 23, False), (70, 17, False), (70, 17, True)])
+def test_matrix_product_on_the_mac_array(depth, columns, is_rescaled):
+    rng, graph = np.random.default_rng(depth), TosaBuilder()
+    operands = [graph.input(shape, "INT8") for shape in ((2, 15, depth), (2, depth, columns))]
+    operands += [graph.constant(value, "INT8") for value in (-128, 127)]
+    result = graph.operator("MATMUL", operands, shape=(2, 15, columns), to="INT32")
+    result = finished(graph, rng, result, "INT8", 1e-4) if is_rescaled else result
+    assert check(graph, result) > 20  # most of them write the weights
+
+
 def reduced(graph, name, source, axis):
     shape = (*source.shape[:axis], *(() if name == "ARGMAX" else (1,)), *source.shape[axis + 1 :])
     attributes = (axis, "PROPAGATE") if name.endswith(("MAX", "MIN")) else (axis,)
