@@ -35,7 +35,8 @@ def test_alone_they_only_move_data(seed, rank):
     blocks, data = m.sizes(rank - 2, 2, 3), m.data((m.size(1, 2), *m.sizes(rank - 1, 2, 6)))
     batched = to_batch(m, data, blocks, m.sizes(rank - 2, 0, 2))
     squared = m.operator("MUL", [batched, batched], **m.quantisation(50))
-    m.check(to_space(m, squared, blocks, data.shape[0]), rewrite=movement.batch_to_space_as_view)
+    rewrite = m.pick(movement.space_to_batch_as_view, movement.batch_to_space_as_view)
+    m.check(to_space(m, squared, blocks, data.shape[0]), rewrite=rewrite)
 
 
 @pytest.mark.parametrize(("name", "passes"), [("space_to_batch_1d", 1), ("space_to_batch_2d", 2)])
