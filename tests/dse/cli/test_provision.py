@@ -122,23 +122,21 @@ def test_flash_holds_the_whole_file_wherever_it_runs_from(tmp_path, space):
         assert int(point["sram_bytes"]) > len(file) + int(point["arena_bytes"]) + int(point["persistent_bytes"])
 
 
-@pytest.mark.parametrize("name", ["two_signatures", "while_body"])
-def test_every_subgraph_is_listed_and_has_its_place_in_the_arena(tmp_path, name):
+@pytest.mark.parametrize(("name", "on_cpu"), [("two_signatures", 0), ("while_body", 3)])
+def test_every_subgraph_is_listed_and_has_its_place_in_the_arena(tmp_path, name, on_cpu):
     path = shared_model(f"reported/{name}")
-    others = read_tflite(path.read_bytes()).subgraphs[1:]
     finished = cli("compile", path, "--forbid-cpu-fallback", "--output-dir", tmp_path)
-    assert finished.status == 1
-    assert finished.out.count("only the first subgraph") == sum(len(subgraph.operators) for subgraph in others)
-    assert "CONV_2D" in finished.out
+    assert finished.status == (on_cpu > 0)
+    assert f"3 on the NPU, {on_cpu} on the CPU" in finished.out
     compiled = api.compile_model(path, "ethos-u55-128")
     model = read_tflite(compiled.data)
     for subgraph, offsets in list(zip(model.subgraphs, arena_plan(model), strict=True))[1:]:
         for tensor, offset in zip(subgraph.tensors, offsets, strict=True):
-            assert tensor.data is not None or 0 < offset <= compiled.sram_bytes - tensor.size_bytes
+            assert tensor.data is not None or 0 <= offset <= compiled.sram_bytes - tensor.size_bytes
     (tmp_path / "compiled.tflite").write_bytes(compiled.data)
     simulated = json.loads(cli("simulate", tmp_path / "compiled.tflite", "--against", path, "--json").out)
     assert simulated["status"] == "ok" and simulated["values_compared"]
-    assert simulated["cpu_ops"] >= sum(len(subgraph.operators) for subgraph in others)
+    assert simulated["cpu_ops"] == on_cpu
 
 
 @pytest.mark.parametrize("compiler", ["native", "vela"])
