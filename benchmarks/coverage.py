@@ -1,9 +1,9 @@
 """A row for each real model: what we leave to the CPU beside what Vela does, and whether our values are right.
 
-python -m benchmarks.coverage [--models NAME ...] [--keep-vela DIR] [--no-values]
+python -m benchmarks.coverage [--family u85] [--models NAME ...] [--keep-vela DIR] [--no-values] [--ends-only]
 
-Each model is compiled for three accelerators. Both ends of each staircase run in our simulator against the reference
-kernels, layer by layer. Time and memory are those of the costliest whole staircase.
+Each model is compiled for three sizes of U55 and U65, or all five of U85. Both ends of each staircase run in our
+simulator against the reference kernels, layer by layer. Time and memory are those of the costliest staircase.
 """
 
 import argparse
@@ -14,7 +14,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.schedules import SIZING_TARGET, Vela
+from benchmarks.schedules import TARGETS, Vela
 from compiler.formats.tflite.compiled import is_npu_operator
 from compiler.formats.tflite.reader import read_tflite
 from compiler.pipeline.model import load_model
@@ -27,7 +27,16 @@ from tests.support.shared import SHARED
 from tests.support.vela import VelaError
 
 MODELS = SHARED / "models"
-ACCELERATORS = ("ethos-u55-32", "ethos-u55-256", "ethos-u65-512")
+FAMILY_TARGETS = {
+    "u55": [("ethos-u55-32",), ("ethos-u55-256",), ("ethos-u65-512",)],
+    "u85": [
+        ("ethos-u85-128", "Ethos_U85_SYS_Flash_Low", "Shared_Sram"),
+        ("ethos-u85-256", "Ethos_U85_SYS_DRAM_Mid", "Shared_Sram"),
+        ("ethos-u85-512", "Ethos_U85_SYS_Flash_High", "Sram_Only"),
+        ("ethos-u85-1024", "Ethos_U85_SYS_DRAM_Mid", "Dedicated_Sram"),
+        ("ethos-u85-2048", "Ethos_U85_SYS_DRAM_High", "Shared_Sram"),
+    ],
+}
 
 
 @dataclass(frozen=True)
@@ -37,11 +46,11 @@ class Compiled:
     peak_mib: float
 
 
-def compile_everywhere(data, name, options):
+def compile_everywhere(data, name, options, family="u55"):
     programs, cpu_seconds = [], 0
-    for accelerator in ACCELERATORS:
+    for target in FAMILY_TARGETS[family]:
         start = time.process_time()
-        compilation = compile_staircase(load_model(data, name), resolve_target(accelerator).hardware, options)
+        compilation = compile_staircase(load_model(data, name), resolve_target(*target).hardware, options)
         programs += map(compilation.export, sorted({0, len(compilation.staircase.steps) - 1}))
         cpu_seconds = max(cpu_seconds, time.process_time() - start)
     return Compiled(programs, cpu_seconds, peak_mib())
@@ -55,10 +64,10 @@ def peak_mib():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 
-def compile_alone(data, name):
+def compile_alone(data, name, options, family):
     """In a fresh process, so that the peak memory is this model's."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(compile_everywhere, data, name, Options()).result()
+        return pool.submit(compile_everywhere, data, name, options, family).result()
 
 
 def values_of(data, programs):
@@ -72,9 +81,9 @@ def cpu_operators(program):
     return sum(not is_npu_operator(operator) for operator in read_tflite(program).main.operators)
 
 
-def vela_program_of(path, vela):
+def vela_program_of(path, vela, family="u55"):
     try:
-        return vela.compile(path, SIZING_TARGET, "Size")
+        return vela.compile(path, TARGETS[family].sizing, "Size")
     except VelaError:
         return None
 
@@ -87,7 +96,7 @@ class Row:
     values: str
 
 
-def measure(path, vela, with_values):
+def measure(path, arguments):
     """Prints a row. None if we refuse the file."""
     data, name = path.read_bytes(), str(path.relative_to(MODELS).with_suffix(""))
     try:
@@ -95,9 +104,10 @@ def measure(path, vela, with_values):
     except InputError as error:
         print(f"{name:<48} refused: {error.cause}", flush=True)
         return None
-    compiled, vela_program = compile_alone(data, path.name), vela_program_of(path, vela)
+    compiled = compile_alone(data, path.name, Options(steps=2) if arguments.ends_only else Options(), arguments.family)
+    vela_program = vela_program_of(path, Vela(arguments.keep_vela), arguments.family)
     ours, theirs = max(map(cpu_operators, compiled.programs)), vela_program and cpu_operators(vela_program)
-    values = values_of(data, compiled.programs) if with_values else "not compared"
+    values = "not compared" if arguments.no_values else values_of(data, compiled.programs)
     figures = (
         f"{ours:>4} {'refuses' if theirs is None else theirs:>7} {compiled.cpu_seconds:>7.1f} {compiled.peak_mib:>5.0f}"
     )
@@ -119,11 +129,13 @@ def main():
     parser.add_argument("--models", nargs="+", default=[""], help="only files whose path has one of these in it")
     parser.add_argument("--keep-vela", type=Path, help="a folder to keep Vela's results in")
     parser.add_argument("--no-values", action="store_true", help="skip the simulations, which take most of the time")
+    parser.add_argument("--ends-only", action="store_true", help="build no steps between the two")
+    parser.add_argument("--family", choices=FAMILY_TARGETS, default="u55", help="u55 includes the U65")
     arguments = parser.parse_args()
     paths = sorted((*MODELS.rglob("*.tflite"), *MODELS.rglob("*.tosa")), key=lambda path: (path.parent, path.name))
     paths = [path for path in paths if any(part in str(path.relative_to(MODELS)) for part in arguments.models)]
     print(f"{'':<48} {'on the CPU':>12} {'compile':>13}\n{'model':<48} ours    Vela CPU s.   MiB  values")
-    rows = [row for path in paths if (row := measure(path, Vela(arguments.keep_vela), not arguments.no_values))]
+    rows = [row for path in paths if (row := measure(path, arguments))]
     for folder in dict.fromkeys(row.folder for row in rows):
         summarise(folder, [row for row in rows if row.folder == folder])
 

@@ -24,7 +24,7 @@ from compiler.simulator.reference import run_reference
 from compiler.target.hardware import MemoryMode
 from compiler.target.resolve import resolve_target
 from tests.support.exact import cut_at_logits
-from tests.support.precedent import linux_refusals, unprecedented_settings
+from tests.support.precedent import objections
 from tests.support.schedules import EVERY_TARGET, hardware_for
 from tests.support.shared import MLPERF_TINY, SHARED
 from tests.support.vela import VelaError, system_flags, vela_compile
@@ -205,8 +205,9 @@ def precedent(paths, vela, targets):
     programs = failures = 0
     for path, model in models_of(paths):
         for target in targets.curves:
-            for step, program in enumerate(compile_staircase(model, resolve_target(*target).hardware).programs):
-                reasons = linux_refusals(program.streams) | unprecedented_settings(program.streams)
+            hardware = resolve_target(*target).hardware
+            for step, program in enumerate(compile_staircase(model, hardware).programs):
+                reasons = objections(program.streams, hardware.accelerator)
                 programs, failures = programs + 1, failures + bool(reasons)
                 if reasons:
                     print(f"{path.stem}, {target[0]}, step {step}: {', '.join(sorted(reasons))}", flush=True)
