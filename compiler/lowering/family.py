@@ -36,6 +36,11 @@ class LoweringFamily:
             rules[operator] = replace(rules[operator], limits=(limit, *rules[operator].limits[1:]))
         return rules
 
+    @cached_property
+    def without_chains(self) -> LoweringFamily:
+        chains = self.abilities.chain_passes > 1
+        return replace(self, abilities=replace(self.abilities, chain_passes=1)) if chains else self
+
     def _without_unused(self, rule: Rule) -> Rule:
         return replace(
             rule, rewrites=tuple(each for each in rule.rewrites if unbound(each) not in self.unused_rewrites)

@@ -61,6 +61,8 @@ class Model:
         family = plain = npus.lowering
         if has_products(graph):
             family, plain = (npus.product_lowering(accelerator, uses) for uses in (lacks, tuple(HardwareUse)))
+        if HardwareUse.CHAINING in lacks:
+            family, plain = family.without_chains, plain.without_chains
         if family not in self._lowered:
             with blamed_on(self.path):
                 try:

@@ -1,4 +1,4 @@
-"""Uses of the hardware that follow from its definition, but that no program has been seen to make on a chip."""
+"""Uses of the hardware that a system may rule out, such as those that no program has been seen to make on a chip."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ class HardwareUse(StrEnum):
     """The compiler has another way for each, for a system that lacks it."""
 
     COMPUTED_WEIGHTS = "computed_weights"  # a convolution reads weights that an earlier operation wrote
+    CHAINING = "chaining"  # of an Ethos-U85, which we also stripe, and let write over an operand
+    FAST_DECODER = "fast_decoder"  # of an Ethos-U85
 
 
 HardwareUses: TypeAlias = tuple[HardwareUse, ...]  # a set, sorted so that equal ones hash and print alike

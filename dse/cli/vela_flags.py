@@ -16,7 +16,6 @@ _ONLY_PRINT = (
 )
 _IGNORED = {
     **dict.fromkeys(_ONLY_PRINT, "it only makes Vela print more"),
-    **dict.fromkeys(("--disable-chaining", "--disable-fwd"), "on an Ethos-U85, we choose by cost"),
     **dict.fromkeys(("--debug-force-regor", "--debug-force-legacy-core"), "it chooses one of Vela's two cores"),
     "--recursion-limit": "it sets a limit inside Vela",
     "--hillclimb-max-iterations": "it sets a limit inside Vela",

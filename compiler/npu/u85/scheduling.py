@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -34,6 +34,7 @@ from compiler.schedule.graph.dataflow import sums_channels
 from compiler.schedule.records import CHANNELS
 from compiler.support.arithmetic import BoolArray, FloatArray, IntArray
 from compiler.target.hardware import Hardware, Region
+from compiler.target.uses import HardwareUse
 
 # A description goes on after the columns of `Op`: the size of the fast decoder's stream, and a number that tells passes
 # with different legal blocks apart.
@@ -60,7 +61,8 @@ class U85Npu:
         self._hardware, self._accelerator = hardware, hardware.accelerator
         self._microblocks = geometry_of(hardware.accelerator).microblocks
         self._plane_codes = np.array([MICROBLOCK_PLANES.index(microblock[:2]) for microblock in self._microblocks])
-        self._codings, self._encoding = cache(codings_of), cache(self._make_encoding)
+        self._codings = cache(partial(codings_of, has_fast_decoder=HardwareUse.FAST_DECODER not in hardware.lacks))
+        self._encoding = cache(self._make_encoding)
         self._need_numbers: dict[BufferNeeds, int] = {}
 
     def legal_blocks(self, each: NpuPass, tile_shapes: Sequence[tuple[int, int, int]]) -> list[IntArray]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING
 from compiler.schedule.options import Allocator, Options
 from compiler.support.errors import InputError, blamed_on
 from compiler.support.text import choose
+from compiler.target.uses import HardwareUse
 from dse.cli.parser import Parser, whole_number
 from dse.cli.status import ExitStatus
 from dse.cli.target_flags import add_target, target_of
@@ -19,6 +21,7 @@ from dse.report.console import note, printable
 
 if TYPE_CHECKING:
     from compiler.frontends.tflite.edits import Edits
+    from compiler.target.resolve import Target
     from dse.vela_compat.single import PayloadForm
 
 _MAX_ALIGNMENT_BYTES = 1 << 16
@@ -56,6 +59,8 @@ def add_arguments(parser: Parser) -> None:
     )
     switch("--disable-cascading", help="Finish each operation before the next.")
     switch("--disable-buffering", help="Never copy weights to SRAM.")
+    switch("--disable-chaining", help="On an Ethos-U85, write every result to memory.")
+    switch("--disable-fwd", help="On an Ethos-U85, never use the fast weight decoder.")
     switch("--disable-ifm-reuse", help="Never write an output over an input.")
     switch("--preserve-inputs", help="Never overwrite the model's inputs.")
     switch("--drop-float-edges", help="Leave out float conversions at the edges.")
@@ -96,7 +101,7 @@ def _compile(given: Namespace) -> ExitStatus:
     strategy = strategy_for_one_model(given.optimise, "--optimise")
     raw = choose(given.output_format, ("tflite", "raw"), "--output-format") == "raw"
     phase = None if given.dump is None else choose(given.dump, _PHASES, "--dump")
-    target, form, file = target_of(given), _payload_form(given), read_model(workloads[0])
+    target, form, file = _target(given), _payload_form(given), read_model(workloads[0])
     model = open_model(
         file, _edits(given), drop_float_edges=given.drop_float_edges, must_be_compilable=phase != "graph"
     )
@@ -121,6 +126,13 @@ def _compile(given: Namespace) -> ExitStatus:
     )
     print(printable(f"Wrote {path}{' (synthetic weights)' * workloads[0].is_synthetic}"))
     return ExitStatus.DONE
+
+
+def _target(given: Namespace) -> Target:
+    target = target_of(given)
+    disabled = {HardwareUse.CHAINING: given.disable_chaining, HardwareUse.FAST_DECODER: given.disable_fwd}
+    lacks = {*target.platform.lacks, *(use for use, is_disabled in disabled.items() if is_disabled)}
+    return replace(target, platform=replace(target.platform, lacks=tuple(sorted(lacks))))
 
 
 def _options(given: Namespace) -> Options:

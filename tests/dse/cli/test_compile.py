@@ -32,7 +32,7 @@ def compile_model(*flags):
     return cli("compile", "model.tflite", "--steps", 3, *flags)
 
 
-@pytest.mark.parametrize("accelerator", ["ethos-u55-128", "ethos-u65-512"])
+@pytest.mark.parametrize("accelerator", ["ethos-u55-128", "ethos-u65-512", "ethos-u85-256"])
 def test_files_columns_and_keys_are_velas(model, accelerator):
     flags = ("--verbose-performance", "--output-format", "raw")
     theirs = vela_run(model, accelerator, *flags).files
@@ -173,3 +173,13 @@ def test_help_imports_nothing_heavy():
     code = "import sys, dse.cli.main as cli; cli.run_command(['--help']); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout.split()
     assert {"numpy", "numba", "optuna", "rich", "yaml"}.isdisjoint(loaded)
+
+
+@pytest.mark.parametrize(("flag", "name"), [("--disable-chaining", "resnet8"), ("--disable-fwd", "autoencoder")])
+def test_a_u85_may_do_without_chains_or_the_fast_decoder(flag, name):
+    data, files = build_zoo_model(name, {"input_size": 16}), set()
+    Path("model.tflite").write_bytes(data)
+    for flags in ((), (flag,)):
+        assert compile_model("--accelerator-config", "u85-256", "--memory-mode", "Sram_Only", *flags).status == 0
+        files.add(Path("output/model_vela.tflite").read_bytes())
+    assert len(files) == 2

@@ -27,7 +27,7 @@ class Codings(NamedTuple):
     fast_item_bits: int = 0
 
 
-def codings_of(each: NpuPass) -> Codings:
+def codings_of(each: NpuPass, *, has_fast_decoder: bool) -> Codings:
     """Sparsity is used wherever it saves steps of the MAC array. Either decoder may then read the weights."""
     if each.kind is not Kind.CONV or each.weights is None:
         return Codings()
@@ -37,7 +37,7 @@ def codings_of(each: NpuPass) -> Codings:
     sparse_steps, sparse = _better_order(taps, depth, element_bytes, Coding.SPARSE)
     if sparse_steps < steps and _is_sparse(values[:1]) and _is_sparse(values):
         coding = sparse
-    bits = item_bits(distinct_weights(values), Coding.SPARSE in coding)
+    bits = item_bits(distinct_weights(values), Coding.SPARSE in coding) if has_fast_decoder else 0
     return Codings((coding, coding | Coding.FAST), bits) if bits else Codings((coding,))
 
 
