@@ -21,6 +21,7 @@ class LoweringFamily:
     limits: WindowLimits
     own_rules: tuple[Rule, ...]
     abilities: PassAbilities = field(default_factory=PassAbilities)
+    holds_resource_variables: bool = False  # in the arena; otherwise the runtime does, and the CPU copies them
     further_kinds: frozenset[Kind] = frozenset()  # of operation, which a front end may then ask for
     first_rewrites: Mapping[type[Operator], tuple[Rewrite, ...]] = field(default_factory=dict)  # tried before a rule's
     type_limits: Mapping[type[Operator], Limit] = field(default_factory=dict)  # each replaces a rule's first limit

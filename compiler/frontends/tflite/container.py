@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import accumulate
 
 from compiler.formats.tflite.calls import runs_of
@@ -19,6 +20,7 @@ from compiler.frontends.tflite.importer import import_tflite
 from compiler.frontends.tflite.operators import counted, operators_of_other_subgraphs, source_operator
 from compiler.frontends.tflite.packaging import MicroPackaging
 from compiler.frontends.tflite.subgraphs import alone, start_up_subgraphs, with_subgraphs
+from compiler.frontends.tflite.variables import RESOURCE_KINDS, WithState, with_variable_tensors
 from compiler.ir.graph import Graph
 from compiler.ir.passes import CpuPass
 from compiler.ir.tensors import DType
@@ -36,12 +38,20 @@ class TfliteContainer:
     compiled_parts: Mapping[int, TfliteModel] = field(default_factory=dict, compare=False)
 
     def graph(self, family: LoweringFamily) -> Graph:
-        return self.main
+        return self._with_state.graph if family.holds_resource_variables and self._with_state else self.main
+
+    @cached_property
+    def _with_state(self) -> WithState | None:
+        return None if self.cpu_kinds & RESOURCE_KINDS else with_variable_tensors(self.model, self.main)
+
+    def _model_of(self, lowered: Lowered) -> TfliteModel:
+        return self._with_state.model if self._with_state and lowered.source is self._with_state.graph else self.model
 
     def operators(self, lowered: Lowered) -> tuple[SourceOperator, ...]:
         reasons = {each.source: each.reason for each in lowered.graph.passes if isinstance(each, CpuPass)}
         main = (source_operator(node, reasons.get(node.source)) for node in self.main.nodes)
-        return counted(self.model, (*main, *operators_of_other_subgraphs(self.model)))
+        model = self._model_of(lowered)
+        return counted(model, (*main, *operators_of_other_subgraphs(model)))
 
     def parts(self) -> tuple[Part, ...]:
         """A subgraph stays on the CPU if it has state, runs only at start-up, or has shapes that are not fixed."""
@@ -65,7 +75,11 @@ class TfliteContainer:
 
     def packaging(self, lowered: Lowered, hardware: Hardware, allocate: Allocate) -> Packaging:
         return MicroPackaging(
-            with_subgraphs(self.model, self.compiled_parts), lowered, hardware, allocate, parts=self.compiled_parts
+            with_subgraphs(self._model_of(lowered), self.compiled_parts),
+            lowered,
+            hardware,
+            allocate,
+            parts=self.compiled_parts,
         )
 
 

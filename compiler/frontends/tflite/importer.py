@@ -15,7 +15,7 @@ from compiler.support.errors import InputError
 
 def import_tflite(model: tflite.TfliteModel) -> Graph:
     """One node for each operator, in the file's order."""
-    tensors = [_import_tensor(tensor, index) for index, tensor in enumerate(model.main.tensors)]
+    tensors = [import_tensor(tensor, index) for index, tensor in enumerate(model.main.tensors)]
     graph = Graph(
         tuple(_import_operator(operator, index, tensors) for index, operator in enumerate(model.main.operators)),
         tuple(tensors[index] for index in model.main.inputs),
@@ -28,11 +28,11 @@ def import_tflite(model: tflite.TfliteModel) -> Graph:
 
 def import_operators(subgraph: tflite.Subgraph, first_index: int) -> list[Node[Operator]]:
     """To be counted and not compiled, so their shapes need not agree."""
-    tensors = [_import_tensor(tensor, index) for index, tensor in enumerate(subgraph.tensors)]
+    tensors = [import_tensor(tensor, index) for index, tensor in enumerate(subgraph.tensors)]
     return [_import_operator(each, index, tensors) for index, each in enumerate(subgraph.operators, first_index)]
 
 
-def _import_tensor(tensor: tflite.Tensor, index: int) -> Tensor:
+def import_tensor(tensor: tflite.Tensor, index: int) -> Tensor:
     dtype, data = _import_type(tensor.type), None
     if tensor.data is not None and not tensor.is_variable:
         if tensor.type is tflite.TensorType.INT4:

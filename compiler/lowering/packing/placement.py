@@ -178,7 +178,10 @@ class _Packer:
 
     def _expose(self, tensor: Tensor, source: int) -> None:
         view, is_output = self._views[tensor], tensor in self._graph.outputs
-        if not view.is_whole or view.buffer.data is not None or (is_output and view.buffer in self._taken):
+        is_shared = (view.buffer in self._state and not tensor.is_variable) or (
+            is_output and view.buffer in self._taken
+        )
+        if not view.is_whole or view.buffer.data is not None or is_shared:
             self._copy(tensor, self._homes[tensor], source)
             self._views[tensor] = self._homes[tensor]
         if is_output:

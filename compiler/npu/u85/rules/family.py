@@ -30,6 +30,7 @@ LOWERING = LoweringFamily(
     limits=operations.WINDOWS,
     abilities=PassAbilities(scalar_bytes=4, transposes=True, chain_passes=4, chain_operands=3),
     own_rules=(*operations.RULES, *logic.RULES),
+    holds_resource_variables=True,
     further_kinds=logic.LOGIC_KINDS | {Kind.RESIZE},
     first_rewrites={
         ops.ArgMax: (native_argmax,),
