@@ -1,12 +1,13 @@
 """Our staircases beside Vela's schedules. Both arenas are read from the compiled files, and one replay times both.
 
-python -m benchmarks.schedules [smallest | cycles | quality | exact | precedent] [--family u85] [--models NAME ...]
+python -m benchmarks.schedules [smallest | cycles | quality | exact | precedent | effort] [--family u85]
 """
 
 import argparse
 import hashlib
 import math
 import statistics
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -216,8 +217,31 @@ def precedent(paths, vela, targets):
         raise SystemExit(1)
 
 
+def effort(paths, vela, targets):
+    """The CPU time of a whole staircase, from the file on, over that for the U55 or U65 in the same place."""
+    pairs = [
+        [resolve_target(*each).hardware for each in pair]
+        for pair in zip(targets.curves, TARGETS["u55"].curves, strict=True)
+    ]
+    seconds = {}
+    for path in filter(vela.in_the_set, paths):
+        data = path.read_bytes()
+        seconds[path.stem] = [[min(cpu_seconds(data, each) for _ in range(2)) for each in pair] for pair in pairs]
+        print(
+            f"{path.stem:30}" + "".join(f"{own:8.2f} s {own / u55:5.2f}" for own, u55 in seconds[path.stem]), flush=True
+        )
+    own, u55 = np.array([*seconds.values()]).reshape(-1, 2).T
+    print(f"in all {own.sum() / u55.sum():.2f}, at worst {(own / u55).max():.2f}")
+
+
+def cpu_seconds(data, hardware):
+    start = time.process_time()
+    compile_staircase(load_model(data, "model.tflite"), hardware)
+    return time.process_time() - start
+
+
 def main():
-    parts = {part.__name__: part for part in (smallest, cycles, quality, precedent, exact)}
+    parts = {part.__name__: part for part in (smallest, cycles, quality, precedent, exact, effort)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", nargs="?", choices=parts, help="default: all of them")
     parser.add_argument("--family", choices=TARGETS, default="u55", help="u55 includes the U65")
