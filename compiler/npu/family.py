@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Protocol
 
 from compiler.target.accelerator import Accelerator, FamilyName
+from compiler.target.uses import HardwareUse
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 
 
 class Family(Protocol):
+    larger_weights: HardwareUses  # that may spend bytes of weights to save cycles
+
     @property
     def lowering(self) -> LoweringFamily: ...
 
@@ -49,6 +52,8 @@ class Family(Protocol):
 
 
 class _U55U65:
+    larger_weights: HardwareUses = ()
+
     @cached_property
     def lowering(self) -> LoweringFamily:
         from compiler.npu.u55_u65.rules.family import LOWERING
@@ -91,6 +96,8 @@ class _U55U65:
 
 
 class _U85:
+    larger_weights: HardwareUses = (HardwareUse.FAST_DECODER,)
+
     @cached_property
     def lowering(self) -> LoweringFamily:
         from compiler.npu.u85.rules.family import LOWERING

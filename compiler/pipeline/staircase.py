@@ -95,7 +95,10 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
     stages, emitter = shared.stages[key]
     choices = list(part_choices(model.container, list(_compiled_parts(model, hardware, options))))
     hardware = with_banks(hardware, options)
-    problem = pose_problem(stages, hardware, family.npu(hardware), options, shared.sizes)
+    # Where SRAM holds the weights, a quicker and larger format of them is for further steps alone.
+    spared = {*family.larger_weights} - {*hardware.lacks} if hardware.mode is MemoryMode.SRAM_ONLY else set()
+    compact = replace(hardware, lacks=tuple(sorted({*hardware.lacks, *spared})))
+    problem = pose_problem(stages, hardware, family.npu(compact), options, shared.sizes)
 
     package = Package(choices[0].packed() if choices else model.container, lowered, hardware, problem.regions)
     splitter = Splitter(problem, package.frame_bytes)
@@ -105,6 +108,9 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
 
     builder = _Builder(splitter, package, emitter)
     tried = [builder.build(without_tolls(each), is_smallest=each is candidates[0]) for each in candidates]
+    if spared and options.steps > 1:
+        quick = pose_problem(stages, hardware, family.npu(hardware), replace(options, steps=2), shared.sizes)
+        tried += _fastest(Splitter(quick, package.frame_bytes), package, emitter)
     built = _within_stores([entry for entry in tried if entry], problem.regions.stores)
     if not built:
         raise InputError(
@@ -113,6 +119,8 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
         )
 
     built = _undominated(built, hardware.mode, TOLL_CYCLES_PER_BYTE * options.frugal)
+    if spared:
+        built = thinned(built, options.steps)
     if choices:  # the runtime's loops are not cut, so neither is such a model
         built = [entry for choice in choices for entry in builder.with_parts(built, choice)]
         built = _undominated(_within_stores(built, problem.regions.stores), hardware.mode, 0)
@@ -127,6 +135,11 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
         lower_bound_bytes=arena_lower_bound_bytes(lowered.graph, options.preserve_inputs),
     )
     return Compilation(staircase, schedules, programs, package, emitter, picked)
+
+
+def _fastest(splitter: Splitter, package: Package, emitter: Emitter) -> list[_Built | None]:
+    builder, candidates = _Builder(splitter, package, emitter), plain_candidates(splitter.problem, splitter.groups)
+    return [builder.build(without_tolls(each), is_smallest=False) for each in candidates[-1:]]
 
 
 def _compiled_parts(model: Model, hardware: Hardware, options: Options) -> Iterator[CompiledPart]:

@@ -40,7 +40,8 @@ from compiler.target.uses import HardwareUse
 # with different legal blocks apart.
 _FAST_BYTES, _NEEDS, _DESCRIPTION_COLUMNS = range(len(Op), len(Op) + 3)
 _TYPICAL_BLOCK_DEPTH = 64  # the depth changes an encoded size by well under a percent
-_MOST_FAST_GROWTH = 1.25  # buffers are planned for the standard format, so the fast one must not be much larger
+_MOST_FAST_GROWTH = 2  # over the standard format, in the file
+_MOST_BUFFERED_GROWTH = 1.25  # buffers are planned for the standard format, so the fast one must not be much larger
 _NEVER = 1e15  # as cycles
 _BRICKS = [Op.IFM_BRICKS, Op.IFM2_BRICKS, Op.OFM_BRICKS]
 _REGIONS = [Op.IFM_REGION, Op.IFM2_REGION, Op.OFM_REGION]
@@ -120,7 +121,8 @@ class U85Npu:
         buffered = np.isin(descriptions[:, Op.WEIGHT_REGION], (Region.ARENA, Region.CACHE))
         more_bytes = np.maximum(fast_bytes - standard_bytes, 0) * buffered * share
         cycles = more_bytes / self._hardware.memory_of(Region.CONSTANTS).bytes_per_cycle
-        return np.where(fast_bytes > _MOST_FAST_GROWTH * standard_bytes, _NEVER, cycles)
+        most_growth = np.where(buffered, _MOST_BUFFERED_GROWTH, _MOST_FAST_GROWTH)
+        return np.where(fast_bytes > most_growth * standard_bytes, _NEVER, cycles)
 
     def _needs(self, each: NpuPass) -> BufferNeeds:
         window, otherwise = each.window, Work.ELEMENTWISE if each.kind.is_elementwise else Work.PER_CHANNEL

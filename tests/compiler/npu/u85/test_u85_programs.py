@@ -78,6 +78,10 @@ def test_a_system_may_lack_chains():
     assert_every_step_is_sound(without, data)
 
 
+def sram_bytes(compilation):
+    return [step.footprint.sram_bytes(compilation.staircase.mode) for step in compilation.staircase.steps]
+
+
 def layer_with(change, side):
     model = RandomModel(0)
     weights, scales, bias = model.filters((128, 1, 1, 256), 128)
@@ -105,6 +109,7 @@ def test_the_fast_decoder_is_taken_where_decoding_is_the_limit(levels):
     assert launched(usual.programs[-1], Reg.WEIGHT_FORMAT).tolist() == [FAST_DECODER]
     assert launched(without.programs[-1], Reg.WEIGHT_FORMAT).tolist() == [0]
     assert usual.staircase.steps[-1].timing.cycles < without.staircase.steps[-1].timing.cycles
+    assert sram_bytes(usual)[0] <= sram_bytes(without)[0]
     assert_every_step_is_sound(usual, data)
 
 
