@@ -37,7 +37,8 @@ class Forms:
 
     def policies(self) -> list[IntArray]:
         """Each gives the fast form to the storages that it costs at most some threshold. The first threshold is 0."""
-        extra_bytes = self.sram_bytes[:, FAST] - self.sram_bytes[:, COMPACT]
+        # Even bricks that pad nothing can cost a line its overlap.
+        extra_bytes = np.maximum(self.sram_bytes[:, FAST] - self.sram_bytes[:, COMPACT], self.differ)
         thresholds = sorted({0, *extra_bytes.tolist()})
         while len(thresholds) > (MOST_POLICIES_DEDICATED if self.sram_region is Region.CACHE else MOST_POLICIES_SHARED):
             # Thresholds that lie close together give nearly the same schedules; the small ones matter least.
@@ -65,7 +66,7 @@ def storage_forms(flow: Dataflow, mode: MemoryMode) -> Forms:
     _, width, depth = np.array([storage.shape for storage in flow.storages], dtype=np.int64).reshape(-1, 3).T
     # A single brick or a single column is contiguous either way, so there bricks add nothing but empty lanes.
     bricks_pay = bricks_allowed(flow) & (depth > BRICK_DEPTH) & (width > 1)
-    # In SRAM, pixels of whole bricks are about as quick as bricks. A line needs them to be overwritten as it is read.
+    # A line can be overwritten as it is read only if it lies pixel by pixel, so that is its compact form.
     lines = np.array([is_line(storage) for storage in flow.storages], dtype=bool)
     in_sram = bricks_pay & ~(lines & (depth % BRICK_DEPTH == 0))
     region = np.full((len(depth), 2), int(Region.ARENA))
@@ -73,7 +74,7 @@ def storage_forms(flow: Dataflow, mode: MemoryMode) -> Forms:
         sram_region, bricks = Region.CACHE, np.stack([bricks_pay, bricks_pay & ~lines], axis=1)
         region[~flow.exposed, FAST] = Region.CACHE
     else:
-        sram_region, bricks = Region.ARENA, np.stack([in_sram & (depth % BRICK_DEPTH == 0), in_sram], axis=1)
+        sram_region, bricks = Region.ARENA, np.stack([in_sram & (depth % BRICK_DEPTH == 0), bricks_pay], axis=1)
     pitches = np.array([[row_bytes(s, False), row_bytes(s, True)] for s in flow.storages], dtype=np.int64).reshape(
         -1, 2
     )
