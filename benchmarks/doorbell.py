@@ -39,6 +39,8 @@ def cases(spec):
     uncut = [{**each, "interruptible": False} for each in spec["workloads"]]
     yield "everything", spec
     yield "no interruption", {**spec, "workloads": uncut}
+    larger = {**spec["space"], "accelerator": "ethos-u55-256"}
+    yield "no interruption, on a larger NPU", {**spec, "workloads": uncut, "space": larger}
     serial_only = {**spec, "memories": {"ospi": spec["memories"]["ospi"]}}
     not_resident = {"space": {**spec["space"], "resident_weights": False}}
     yield "no resident weights", spec | not_resident
