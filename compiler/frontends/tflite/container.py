@@ -74,13 +74,8 @@ class TfliteContainer:
         return self if model is self.model else _imported(model, self.cpu_kinds)
 
     def packaging(self, lowered: Lowered, hardware: Hardware, allocate: Allocate) -> Packaging:
-        return MicroPackaging(
-            with_subgraphs(self._model_of(lowered), self.compiled_parts),
-            lowered,
-            hardware,
-            allocate,
-            parts=self.compiled_parts,
-        )
+        source = with_subgraphs(self._model_of(lowered), self.compiled_parts)
+        return MicroPackaging(source, lowered, hardware, allocate, parts=self.compiled_parts, original=self.model)
 
 
 def open_tflite(data: bytes, *, must_be_compilable: bool = True, edits: Edits | None = None) -> TfliteContainer:

@@ -35,6 +35,7 @@ class MicroPackaging:
     allocate: Allocate
     stream_counts: tuple[int, ...] = ()
     parts: Mapping[int, TfliteModel] = field(default_factory=dict)  # the subgraphs of `source` that are compiled
+    original: TfliteModel | None = None  # which a checker will be given, if `source` has other variables
 
     @property
     def subgraph_needs(self) -> SubgraphNeeds:
@@ -68,7 +69,7 @@ class MicroPackaging:
 
     def package(self, image: ProgramImage) -> bytes:
         offsets = self._subgraphs.ending_at(image.own_arena_bytes)
-        metadata = layer_map_metadata(self.source, self.lowered, image)
+        metadata = layer_map_metadata(self.original or self.source, self.lowered, image)
         return write_tflite(packaged(self.source, self.lowered, image, offsets, metadata))
 
     @cached_property
@@ -111,4 +112,4 @@ class MicroPackaging:
     def _fixed_frame_bytes(self) -> int:
         """The CPU's constants and the file's tables. Each stream may need padding that the outline's did not."""
         outline_bytes = len(write_tflite(self._outline)) + self._stream_count * (BUFFER_ALIGNMENT - HEADER_BYTES)
-        return outline_bytes + layer_map_bytes(self.source, self.lowered) + _SPARE_BYTES
+        return outline_bytes + layer_map_bytes(self.original or self.source, self.lowered) + _SPARE_BYTES

@@ -54,7 +54,7 @@ def stateful_model(body, **first_values):
 def names_when_exact(data):
     compiled = smallest_compilation(data, U85.name).export(0)
     verdict = verify_compiled(compiled, data, input_count=4)
-    assert verdict.passed, str(verdict)
+    assert verdict.passed and verdict.scope.is_every_layer, str(verdict)
     return operator_names(read_tflite(compiled))
 
 
