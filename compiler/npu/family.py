@@ -9,7 +9,7 @@ from compiler.target.accelerator import Accelerator, FamilyName
 from compiler.target.uses import HardwareUse
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Callable, Iterator, Sequence
 
     import numpy as np
     from numpy.typing import NDArray
@@ -47,6 +47,9 @@ class Family(Protocol):
         """For a model with products of matrices. Any other is lowered alike for the whole family."""
 
     def npu(self, hardware: Hardware) -> Npu: ...
+
+    def weight_format(self, block: Sequence[int]) -> str:
+        """For reports. Empty for the usual one."""
 
     def emitter(self, flow: Dataflow) -> Emitter: ...
 
@@ -89,6 +92,9 @@ class _U55U65:
 
         return U55Npu(hardware)
 
+    def weight_format(self, block: Sequence[int]) -> str:
+        return ""
+
     def emitter(self, flow: Dataflow) -> Emitter:
         from compiler.npu.u55_u65.emit.streams import U55Emitter
 
@@ -130,6 +136,11 @@ class _U85:
         from compiler.npu.u85.scheduling import U85Npu
 
         return U85Npu(hardware)
+
+    def weight_format(self, block: Sequence[int]) -> str:
+        from compiler.npu.u85.blocks import weight_format
+
+        return weight_format(block)
 
     def emitter(self, flow: Dataflow) -> Emitter:
         from compiler.npu.u85.emit.streams import U85Emitter

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from compiler.ir.passes import CpuPass, NpuPass, StartupPass
+from compiler.npu.family import Family
 from compiler.pipeline.results import Allocation, Decision, Piece
 from compiler.schedule.cuts import held_bytes
 from compiler.schedule.graph.dataflow import OFM
@@ -20,7 +21,7 @@ from compiler.support.arithmetic import round_up
 from compiler.target.hardware import Region
 
 
-def decisions(schedule: Schedule) -> tuple[Decision, ...]:
+def decisions(schedule: Schedule, family: Family) -> tuple[Decision, ...]:
     flow, placement = schedule.flow, schedule.placement
     largest: dict[int, int] = {}
     elements = flow.ofm_shapes.prod(axis=1).tolist()
@@ -51,6 +52,7 @@ def decisions(schedule: Schedule) -> tuple[Decision, ...]:
                 stripe_rows=min(stage.stripe_rows or rows, rows),
                 cascade=leader.source if isinstance(leader, NpuPass) and stage.last_pass > stage.first_pass else None,
                 layout="NHCWB16" if bricks else "NHWC",
+                weight_format=family.weight_format(schedule.blocks[index]),
                 buffering=schedule.buffering[index].value,
                 placement=("cache" if in_cache else "arena") + sharing,
                 stage=stage_index,

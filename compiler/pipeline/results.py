@@ -95,6 +95,7 @@ class Decision:
     buffering: str  # of the weights
     placement: str  # of the output: `arena` or `cache`, and `rolling` or `overlapped` if it is
     stage: int
+    weight_format: str = ""  # on an Ethos-U85: `fast`, `2:4` or both, unless it is the standard one
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

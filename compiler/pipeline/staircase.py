@@ -247,7 +247,7 @@ def _measure(schedule: Schedule, program: Program, package: Package) -> Step:
         footprint=package.footprint(schedule, program),
         timing=replay(run.streams, package.hardware_of(schedule), run.sources),
         estimated_cycles=round(schedule.estimated_cycles),
-        decisions=describe.decisions(schedule),
+        decisions=describe.decisions(schedule, family_of(package.hardware.accelerator)),
         allocations=describe.allocations(schedule),
         peak_live_bytes=peak_live_bytes,
         peak_stage=peak_stage,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, IntFlag, auto
 from functools import lru_cache
@@ -65,6 +66,12 @@ class BufferNeeds:
     transposes: bool
     codings: tuple[Coding, ...] = (Coding(0),)
     resize_step: tuple[int, int] = (1, 1)  # input columns, and the output columns that they give
+
+
+def weight_format(block: Sequence[int]) -> str:
+    return " ".join(
+        name for flag, name in ((Coding.FAST, "fast"), (Coding.SPARSE, "2:4")) if block[CODING] & flag.value
+    )
 
 
 def slice_depth(accelerator: Accelerator, element_bytes: int, microblock_depth: int, coding: Coding) -> int:

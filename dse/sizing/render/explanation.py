@@ -136,7 +136,7 @@ def _schedule_blocks(layers: Sequence[Layer], step: Step) -> Iterator[Block]:
             "" if each.cascade is None else f"from {each.cascade}",
             str(each.stripe_rows),
             each.block,
-            each.buffering.replace("_", " "),
+            ", ".join(filter(None, (each.buffering.replace("_", " "), each.weight_format))),
             f"{each.layout}, {each.placement}",
         )
         for each in (layer.decision for layer in layers if layer.decision)

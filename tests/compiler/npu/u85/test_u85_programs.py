@@ -109,6 +109,7 @@ def test_the_fast_decoder_is_taken_where_decoding_is_the_limit(levels):
     assert launched(usual.programs[-1], Reg.WEIGHT_FORMAT).tolist() == [FAST_DECODER]
     assert launched(without.programs[-1], Reg.WEIGHT_FORMAT).tolist() == [0]
     assert usual.staircase.steps[-1].timing.cycles < without.staircase.steps[-1].timing.cycles
+    assert [each.weight_format for each in usual.staircase.steps[-1].decisions] == ["fast"]
     assert sram_bytes(usual)[0] <= sram_bytes(without)[0]
     assert_every_step_is_sound(usual, data)
 
