@@ -50,7 +50,7 @@ def row(name, data, target):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--models", nargs="+", default=MODELS, choices=MODELS, metavar="NAME")
-    parser.add_argument("--layers", type=int, default=2, help="of DeiT-Tiny, which has 12")
+    parser.add_argument("--layers", type=int, default=1, help="of DeiT-Tiny, which has 12")
     parser.add_argument("--target", nargs=3, default=TARGETS["u55"].curves[1])
     arguments = parser.parse_args()
     print("| Model | Cycles | Vela's | Ratio | Smallest arena, bytes | On the CPU: ours / Vela | Exact | Compile, s |")

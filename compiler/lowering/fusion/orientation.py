@@ -1,4 +1,4 @@
-"""Work on transposed tensors as they lie in memory. Moving single elements takes ten times as long as the work."""
+"""Work on transposed tensors as they lie in memory. Transposing them takes longer than the work."""
 
 from __future__ import annotations
 
