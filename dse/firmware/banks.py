@@ -2,31 +2,12 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from compiler.pipeline.bank_files import banks_in, without_banks
 from compiler.pipeline.results import Footprint
 from compiler.target.hardware import MemoryKind
 from dse.designs.holdings import memory_names, weights_in
+from dse.firmware.generator.description import Deployment, Redirect
 from dse.spec.variants import Variant
-
-
-class Redirect(NamedTuple):
-    """A tensor of the file that the NPU is to read elsewhere."""
-
-    region: int  # as the driver's hooks number it: -1 is a command stream
-    offset: int  # of the tensor, in the whole file
-    size_bytes: int
-    memory: str  # where the NPU reads it. If that is `sram`, it is copied there once
-    stored_in: str
-    image_offset: int  # of its bytes, in the image of the memory that it is stored in
-    tensor_offset: int  # of the tensor, in the image that holds the file
-
-
-class Deployment(NamedTuple):
-    file_in: str  # the memory that the runtime reads the file from
-    images: dict[str, bytes]  # what to store, by memory. With one memory, that is the whole file
-    redirects: list[Redirect]
 
 
 def deployment_of(variant: Variant, footprint: Footprint, compiled: bytes) -> Deployment:

@@ -30,6 +30,7 @@ class Artifact:
     check: Check
     shares_arena: bool  # with the design's other workloads that do
     state_offset: int | None  # in the arena, of its state and kept inputs; None if we place none
+    state_bytes: int = 0
     tensor_offset: int = 0  # in the arena: below lies what the workloads that it may interrupt hold at their cuts
     cache_offset: int = 0  # the same in a dedicated SRAM
     request: Request  # what to ask of a compiler that takes one budget
@@ -100,6 +101,7 @@ def _artifact(run: Run, design: Design, member: _Recompiled, arena: SharedArena 
         check=check_program(files, source),
         shares_arena=is_shared and not program.footprint.state_is_pinned,
         state_offset=state_offset if member.movable_state_bytes else None,
+        state_bytes=member.movable_state_bytes,
         tensor_offset=arena.tensor_offset if arena else 0,
         cache_offset=arena.cache_offset if arena else 0,
         request=request,

@@ -26,8 +26,10 @@ def add_arguments(parser: Parser) -> None:
 def execute(given: Namespace) -> ExitStatus:
     from dse.designs.requirements import misses
     from dse.engine.record import Status
+    from dse.firmware.board import firmwares_of
     from dse.firmware.export import artifacts_of
-    from dse.firmware.render.export import MANIFEST_NAME, export_sections, write_export
+    from dse.firmware.render.export import MANIFEST_NAME, Export, export_sections, write_export
+    from dse.firmware.render.firmware import firmware_folders, firmware_sections
     from dse.report.sections import print_sections
     from dse.runs.run import open_run
     from dse.sizing.decision import design_meant
@@ -48,6 +50,8 @@ def execute(given: Namespace) -> ExitStatus:
             return ExitStatus.CHECK_FAILED
         command = ["ethosu-dse", "export", str(given.folder), design.id, "--out", str(given.out)]
         command += ["--force"] * bool(missed)
-        written = write_export(run, design, artifacts, given.out, command)
+        firmware = firmware_folders(run.spec, firmwares_of(run.spec, design, artifacts))
+        print_sections(firmware_sections(run.spec, artifacts, firmware))
+        written = write_export(run, design, Export(artifacts, firmware), given.out, command)
     print(printable(f"Wrote {written}\n{MANIFEST_NAME} there says how to compile each model again."))
     return ExitStatus.DONE

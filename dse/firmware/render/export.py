@@ -10,6 +10,7 @@ from dataclasses import asdict, replace
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from compiler.formats.tosa.reader import is_tosa
 from compiler.support.errors import InputError
@@ -22,7 +23,9 @@ from dse.engine.atomic import write_atomically
 from dse.engine.vela.invocation import invocation
 from dse.firmware.banks import deployment_of
 from dse.firmware.export import Artifact
+from dse.firmware.generator.files import Sources
 from dse.firmware.render.executorch import build_module, delegate_files, module_name
+from dse.firmware.render.firmware import firmware_document, firmware_files
 from dse.report.json_output import Document, json_text
 from dse.report.sections import Bullets, Section
 from dse.report.wording import counted
@@ -37,8 +40,14 @@ _SYSTEM = "Dse"
 _LONGEST_STEM = 60
 
 
-def write_export(run: Run, design: Design, artifacts: Sequence[Artifact], out: Path, command: Sequence[str]) -> Path:
+class Export(NamedTuple):
+    artifacts: Sequence[Artifact]
+    firmware: Mapping[str, Sources]  # by folder
+
+
+def write_export(run: Run, design: Design, export: Export, out: Path, command: Sequence[str]) -> Path:
     """Gives the design's own folder inside `out`."""
+    artifacts = export.artifacts
     files = _ini_files(design)
     own_ini = _EXACT_INI if _EXACT_INI in files and design.variant.compiler.is_native else _VELA_INI
     models = []
@@ -53,6 +62,7 @@ def write_export(run: Run, design: Design, artifacts: Sequence[Artifact], out: P
         images, placement = _placement(design, artifact, stem)
         files |= images
         models.append(_model_document(artifact, f"{stem}_vela.tflite", source, own_ini) | placement)
+    files |= firmware_files(export.firmware)
     manifest = {
         **design_document(run, design),
         "command": shlex.join(command),
@@ -60,6 +70,7 @@ def write_export(run: Run, design: Design, artifacts: Sequence[Artifact], out: P
         "compiler_version": run.provenance.compiler_versions[design.variant.compiler.name],
         "meets_requirements": not misses(design, run.spec),
         "models": models,
+        "firmware": firmware_document(export.firmware),
     }
     folder = _free_folder(out, f"{design.variant.accelerator}-{design.id}", files)
     manifest_data = (json_text(manifest) + "\n").encode()
@@ -203,6 +214,4 @@ def _size_text(artifact: Artifact) -> str:
 
 def export_sections(run: Run, design: Design, artifacts: Sequence[Artifact]) -> list[Section]:
     lines = [f"{each.workload}, {_size_text(each)}. {each.check.finding}" for each in artifacts]
-    if any(each.program.footprint.banks for each in artifacts):
-        lines.append(f"To run as estimated, the firmware must set up the `redirects` that {MANIFEST_NAME} lists.")
     return [Section(f"Design {design.id}: {described(design, run.spec)}", [Bullets(lines)])]
