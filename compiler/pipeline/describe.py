@@ -38,7 +38,8 @@ def decisions(schedule: Schedule, family: Family) -> tuple[Decision, ...]:
         schedule.blocks[passes, :3],
         outputs,
     )
-    places = (placement.region[outputs] == Region.CACHE, placement.rolling_rows[outputs], placement.bricks[outputs])
+    in_parts = placement.rolling_rows + placement.held_channels
+    places = (placement.region[outputs] == Region.CACHE, in_parts[outputs], placement.bricks[outputs])
     found = []
     for source, index, row in zip(sources, passes, np.column_stack(columns + places).tolist(), strict=True):
         stage_index, rows, height, width, depth, output, in_cache, rolls, bricks = row
@@ -68,7 +69,7 @@ def allocations(schedule: Schedule) -> tuple[Allocation, ...]:
     found = []
     for storage, row in zip(flow.storages, np.stack(columns, axis=1).tolist(), strict=True):
         region, address, size_bytes, rolling_rows, first_stage, last_stage = row
-        used_bytes = rolling_rows * row_bytes(storage, bricks=False) or storage.size_bytes
+        used_bytes = min(rolling_rows * row_bytes(storage, bricks=False) or storage.size_bytes, size_bytes)
         found.append(
             Allocation(
                 name=storage.name,

@@ -113,7 +113,8 @@ def build_candidate(cutter: TileCutter, candidate: Candidate, *, is_smallest: bo
     build = Build(cutter, candidate)
     if is_smallest and _sram_bytes(build) > candidate.budget_bytes and candidate.chain[:, Plan.BUFFER_BYTES].any():
         chain = candidate.chain.copy()
-        chain[:, [Plan.RESIDENT_SHARE, Plan.SLICE_DEPTH, Plan.SLICE_BUFFERS]] = 0
+        chain[:, [Plan.RESIDENT_SHARE, Plan.SLICE_BUFFERS]] = 0
+        chain[chain[:, Plan.FIRST] == chain[:, Plan.LAST], Plan.SLICE_DEPTH] = 0
         return min(build, Build(cutter, replace(candidate, chain=chain)), key=_sram_bytes)
     return build
 
@@ -207,7 +208,7 @@ def _choices_per_pass(problem: Problem, candidate: Candidate, chosen: list[int])
     resident = plans.member_share[members] <= plan[:, Plan.RESIDENT_SHARE]
     cut = candidates.height[candidates.member_stage[members]]
     cut[slice_depths > 0] = [slice_cut(depth) for depth in slice_depths[slice_depths > 0].tolist()]
-    context = plans.member_context[members] + BUFFERED * (resident | (slice_depths > 0))
+    context = plans.member_context[members] | BUFFERED * (resident | (slice_buffers > 0))
     kinds = (
         Buffering.NONE,
         Buffering.SINGLE,

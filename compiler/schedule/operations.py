@@ -36,7 +36,8 @@ class TileCutter:
         counts = np.array([len(part) for part in parts])
         slice_depths = np.repeat([stage.slice_depth for stage in stages], counts)
         is_sliced = slice_depths > 0
-        slices = (np.arange(len(passes)) - np.repeat(counts.cumsum() - counts, counts)) * is_sliced
+        turns = np.repeat([stage.last_pass - stage.first_pass + 1 for stage in stages], counts)
+        slices = (np.arange(len(passes)) - np.repeat(counts.cumsum() - counts, counts)) // turns * is_sliced
         start, end = np.zeros((len(passes), 3), dtype=np.int64), self._flow.ofm_shapes[passes]
         cut = np.arange(len(passes)), self._flow.stripe_axes[passes]
         start[cut], end[cut], start[:, CHANNELS] = first_rows, end_rows, slices * slice_depths
@@ -50,7 +51,8 @@ class TileCutter:
         if self._flow.island[first] < 0:
             return np.empty((0, 3), dtype=np.int64)
         if stage.stripe_rows == WHOLE:
-            return np.array([(first, 0, heights[first])] * (stage.last_tick - stage.first_tick + 1))
+            turn = [(index, 0, heights[index]) for index in range(first, stage.last_pass + 1)]
+            return np.array(turn * (stage.last_tick - stage.first_tick + 1))
         key = (first, stage.last_pass, stage.stripe_rows, stage.bottom_up)
         if key not in self._stripes:
             cascade = self._row_graph.between(first, stage.last_pass)

@@ -16,7 +16,7 @@ from compiler.schedule.memory.constants import WeightSizes
 from compiler.schedule.memory.layouts import Forms, storage_forms
 from compiler.schedule.memory.stage_memory import least_peak_bytes, stage_memory
 from compiler.schedule.options import Options
-from compiler.schedule.stages.candidates import WHOLE, Stages, candidate_stages
+from compiler.schedule.stages.candidates import Stages, candidate_stages
 from compiler.support.arithmetic import IntArray
 from compiler.support.errors import InputError
 from compiler.target.hardware import Hardware, MemoryMode
@@ -82,4 +82,4 @@ def _buffering(hardware: Hardware, options: Options) -> tuple[bool, bool]:
 def _peaks_bytes(stages: Stages) -> tuple[int, int]:
     forms = storage_forms(stages.flow, MemoryMode.SHARED_SRAM)
     sram_bytes = stage_memory(stages, forms, forms.policies()[0]).sram_bytes
-    return least_peak_bytes(stages, sram_bytes), int(sram_bytes[stages.height == WHOLE].max())
+    return least_peak_bytes(stages, sram_bytes), int(sram_bytes[stages.is_uncut].max())

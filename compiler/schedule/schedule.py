@@ -51,6 +51,7 @@ class Placement:
     size_bytes: IntArray
     bricks: BoolArray
     rolling_rows: IntArray  # 0 for a whole one
+    held_channels: IntArray  # of one that holds a slice at a time, else 0
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)

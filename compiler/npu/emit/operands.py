@@ -41,6 +41,7 @@ def locate_operand(schedule: Schedule, operand: int) -> Operand:
         start, end = input_extent(geometry.windows(operand, passes), views, start, end)
     region, address, size_bytes, bricks, rolling_rows = _buffers(schedule, operand)
 
+    views, start, end = _within_slices(schedule, operand, views, start, end)
     rolls, brick_bytes = rolling_rows > 0, BRICK_DEPTH * views.element_bytes
     stride_c = brick_bytes * np.where(rolls & (views.in_line > 0), rolling_rows, views.storage_width)
     row, pitch_bytes, in_row_bytes = np.where(bricks, _in_bricks(views, start, stride_c), _in_pixels(views, start))
@@ -64,6 +65,26 @@ def locate_operand(schedule: Schedule, operand: int) -> Operand:
         stride_x=np.where(bricks, brick_bytes, views.strides_bytes[:, COLUMNS]),
         stride_c=np.where(bricks, stride_c, views.strides_bytes[:, CHANNELS]),
     )
+
+
+def _within_slices(
+    schedule: Schedule, operand: int, views: Views, start: IntArray, end: IntArray
+) -> tuple[Views, IntArray, IntArray]:
+    """A storage that holds one slice of channels at a time is a map of only so many."""
+    storage = schedule.flow.operands[schedule.operations.passes, operand]
+    held = schedule.placement.held_channels[storage] * (storage != NO_STORAGE)
+    if not held.any():
+        return views, start, end
+    pixel_bytes = held * views.element_bytes
+    pitch_bytes = pixel_bytes * np.where(views.in_line, 1, views.storage_width)
+    strides_bytes = np.stack([pixel_bytes * views.storage_width, pixel_bytes, views.element_bytes], axis=1)
+    narrowed = views._replace(
+        linear_pitch_bytes=np.where(held, pitch_bytes, views.linear_pitch_bytes),
+        brick_pitch_bytes=np.where(held, pitch_bytes, views.brick_pitch_bytes),
+        strides_bytes=np.where(held[:, None], strides_bytes, views.strides_bytes),
+    )
+    shift = np.outer(start[:, CHANNELS] * (held > 0), np.arange(3) == CHANNELS)
+    return narrowed, start - shift, end - shift
 
 
 def _in_pixels(views: Views, start: IntArray) -> tuple[IntArray, IntArray, IntArray]:

@@ -33,6 +33,7 @@ class Forms:
     exact_bytes: IntArray  # before alignment
     size_bytes: IntArray
     sram_bytes: IntArray  # what the schedule is charged: nothing for DRAM, nor for persistent state
+    channel_bytes: IntArray  # of each storage: one channel of all its pixels
     differ: BoolArray  # of each storage: whether it has two forms at all
 
     def policies(self) -> list[IntArray]:
@@ -63,7 +64,7 @@ def bricks_allowed(flow: Dataflow) -> BoolArray:
 
 
 def storage_forms(flow: Dataflow, mode: MemoryMode) -> Forms:
-    _, width, depth = np.array([storage.shape for storage in flow.storages], dtype=np.int64).reshape(-1, 3).T
+    height, width, depth = np.array([storage.shape for storage in flow.storages], dtype=np.int64).reshape(-1, 3).T
     # A single brick or a single column is contiguous either way, so there bricks add nothing but empty lanes.
     bricks_pay = bricks_allowed(flow) & (depth > BRICK_DEPTH) & (width > 1)
     # A line can be overwritten as it is read only if it lies pixel by pixel, so that is its compact form.
@@ -83,7 +84,15 @@ def storage_forms(flow: Dataflow, mode: MemoryMode) -> Forms:
     size_bytes = round_up(exact_bytes, ALIGNMENT_BYTES)
     charged = (region == sram_region) & ~flow.persistent[:, None]
     differ = (bricks[:, COMPACT] != bricks[:, FAST]) | (region[:, COMPACT] != region[:, FAST])
-    spread = bricks & lines[:, None]
     return Forms(
-        sram_region, bricks, region, pitch_bytes, spread, exact_bytes, size_bytes, size_bytes * charged, differ
+        sram_region=sram_region,
+        bricks=bricks,
+        region=region,
+        row_bytes=pitch_bytes,
+        spread=bricks & lines[:, None],
+        exact_bytes=exact_bytes,
+        size_bytes=size_bytes,
+        sram_bytes=size_bytes * charged,
+        channel_bytes=height * width * np.array([storage.element_bytes for storage in flow.storages], dtype=np.int64),
+        differ=differ,
     )

@@ -114,14 +114,21 @@ def _unaddressed(problem: Problem, memory: StageMemory, chosen: list[int]) -> Pl
     rolling = stages.flow.operands[stages.member_pass[members], OFM]
     form, rolling_rows = memory.policy.copy(), np.zeros_like(memory.policy)
     form[rolling], rolling_rows[rolling] = memory.member_forms[members, OFM], stages.member_rolling_rows[members]
+    paired = np.array(chosen)[stages.slice_depth[chosen] > 0]
+    sliced, held_channels = stages.flow.operands[stages.first[paired], OFM], np.zeros_like(form)
+    form[sliced], held_channels[sliced] = (
+        memory.member_forms[stages.first_member[paired], OFM],
+        stages.slice_depth[paired],
+    )
     index = (np.arange(len(form)), form)
-    rolling_bytes = round_up(rolling_rows * forms.row_bytes[index], ALIGNMENT_BYTES)
+    part_bytes = round_up(rolling_rows * forms.row_bytes[index], ALIGNMENT_BYTES) + held_channels * forms.channel_bytes
     return Placement(
         region=forms.region[index],
         address=np.zeros_like(form),
-        size_bytes=np.where(rolling_rows > 0, rolling_bytes, forms.size_bytes[index]),
+        size_bytes=np.where(part_bytes > 0, part_bytes, forms.size_bytes[index]),
         bricks=forms.bricks[index],
         rolling_rows=rolling_rows,
+        held_channels=held_channels,
     )
 
 

@@ -31,6 +31,8 @@ def stage_memory(stages: Stages, forms: Forms, policy: IntArray) -> StageMemory:
     member_forms = policy[operands] * (operands != NO_STORAGE)
     if forms.sram_region is Region.CACHE:
         member_forms[stages.member_rolling] = FAST
+    in_slices = stages.member_rolling & (stages.slice_depth[stages.member_stage, None] > 0)
+    member_forms[in_slices] = forms.differ[operands[in_slices]] * FAST  # a slice fills its bricks
 
     born_before, dead_before = (np.zeros(len(flow.passes) + 2, dtype=np.int64) for _ in range(2))
     np.add.at(born_before, flow.born + 1, sram_bytes)
@@ -39,6 +41,8 @@ def stage_memory(stages: Stages, forms: Forms, policy: IntArray) -> StageMemory:
     outputs, rows = operands[:, OFM], stages.member_rolling_rows
     rolling_bytes = round_up(rows * forms.row_bytes[outputs, member_forms[:, OFM]], ALIGNMENT_BYTES)
     rolling_change = np.add.reduceat(rolling_bytes - sram_bytes[outputs] * (rows > 0), stages.first_member[:-1])
+    between = flow.operands[stages.first, OFM]
+    slice_change = (stages.slice_depth * forms.channel_bytes[between] - sram_bytes[between]) * (stages.slice_depth > 0)
 
     overwritten_input, overwriting_output = stages.overwritten_input, stages.overwriting_output
     shapes = np.array([storage.shape for storage in flow.storages], dtype=np.int64).reshape(-1, 3)
@@ -65,7 +69,7 @@ def stage_memory(stages: Stages, forms: Forms, policy: IntArray) -> StageMemory:
     suits = np.where(in_place, same_layout, ~(spread[overwritten_input] | spread[overwriting_output]))
     shares = (overwritten_input != NO_STORAGE) & (input_bytes > 0) & (output_bytes > 0) & suits
     saved_bytes = np.where(in_place, input_bytes, np.maximum(input_bytes + output_bytes - span_bytes, 0)) * shares
-    total_bytes = whole_bytes + rolling_change - saved_bytes
+    total_bytes = whole_bytes + rolling_change + slice_change - saved_bytes
     return StageMemory(policy, member_forms, total_bytes, saved_bytes > 0, input_after, output_after)
 
 

@@ -27,6 +27,8 @@ class Channel(NamedTuple):
 
     cycles_per_byte: float
     latency_cycles: float
+    usable_time: float = USABLE_TIME
+    awaited_worth: float = AWAITED_WORTH
 
 
 def awaited_bytes(
@@ -68,6 +70,8 @@ def _relax(
     awaited: FloatArray,
     per_byte: float,
     latency: float,
+    usable_time: float,
+    awaited_worth: float,
     cycles: FloatArray,
     ahead: FloatArray,
     room: FloatArray,
@@ -90,9 +94,9 @@ def _relax(
                     duration += (plan.first_load_bytes - held) * per_byte + latency
                 loading = (plan.load_bytes - held) * per_byte + latency
                 duration = max(duration, loading + max(plan.tail_cycles, plan.external_cycles))
-            gained = held - plan.load_bytes + USABLE_TIME * (duration - plan.external_cycles) / per_byte
+            gained = held - plan.load_bytes + usable_time * (duration - plan.external_cycles) / per_byte
             gained = max(0.0, min(gained, spare, plan.later_load_bytes))
-            worth = AWAITED_WORTH * min(gained, awaited[end, budget]) + SURPLUS_WORTH * gained
+            worth = awaited_worth * min(gained, awaited[end, budget]) + SURPLUS_WORTH * gained
             total = cycles[start, budget] + duration
             if total - worth * per_byte < score[end, budget]:
                 score[end, budget], chosen[end, budget] = total - worth * per_byte, index

@@ -13,7 +13,6 @@ from compiler.schedule.problem import Problem
 from compiler.schedule.search.chains import Channel, awaited_bytes, chain_of, fastest_chains
 from compiler.schedule.search.constant_groups import WORD_BYTES
 from compiler.schedule.search.plans import Plan, Plans, make_plans
-from compiler.schedule.stages.candidates import WHOLE
 from compiler.support.arithmetic import FloatArray, IntArray, round_up
 from compiler.target.hardware import MemoryMode
 from compiler.target.ports import dma_cycles
@@ -124,7 +123,7 @@ def _budgets_bytes(problem: Problem, by_policy: list[Plans], count: int) -> IntA
     """Budgets in equal ratios, from the least that fits to room for every weight beside the largest stage."""
     stages, needs_bytes = problem.stages, [plans.memory.sram_bytes + problem.sources.kept_bytes for plans in by_policy]
     floor = min(least_peak_bytes(stages, each) for each in needs_bytes)
-    roomy = needs_bytes[-1][stages.height == WHOLE].max() + 1.2 * problem.costs.load_bytes.sum()
+    roomy = needs_bytes[-1][stages.is_uncut].max() + 1.2 * problem.costs.load_bytes.sum()
     lowest = floor or SMALLEST_CACHE_BYTES
     spread = np.geomspace(lowest, max(roomy, lowest), count)[1:].round().astype(np.int64)
     return np.unique(np.append(round_up(spread, ALIGNMENT_BYTES), (floor, lowest)))

@@ -28,13 +28,13 @@ from compiler.schedule.graph.views import ALIGNMENT_BYTES
 from compiler.schedule.memory.stage_memory import StageMemory
 from compiler.schedule.problem import Problem
 from compiler.schedule.stages.candidates import STRIPE_ROWS, WHOLE, Stages
+from compiler.schedule.stages.channels import CASCADE_DEPTHS, MOST_SLICES
 from compiler.support.arithmetic import BoolArray, FloatArray, IntArray, ceil_div, round_up
 from compiler.target.hardware import COMMAND_STREAM, TABLE_REGION, Hardware, Region
 from compiler.target.ports import command_cycles, command_port_cycles, dma_cycles, dma_port_cycles
 
 RESIDENT_SHARES = (0.0, 1 / 27, 1 / 9, 1 / 3, 1.0)  # of a stage's weight bytes, the most useful first
 SLICE_DEPTHS = (16, 32, 48, 64, 80, 96, 112, 128, 192, 256, 384, 512, 1024)
-MOST_SLICES = 96
 _FREED_PORT_WORTH = 0.25  # DMA may put the external memory's time to use
 
 
@@ -76,7 +76,7 @@ def make_plans(problem: Problem, memory: StageMemory) -> Plans:
         _member_cycles(problem, context + bit * (load_bytes > 0), operations, words) for bit in (0, BUFFERED)
     )
     gain = (direct - buffered)[:, CYCLES] + _FREED_PORT_WORTH * (direct - buffered)[:, EXTERNAL_CYCLES]
-    share = _resident_shares(stages, gain, load_bytes)
+    share = np.where(stages.slice_depth[stages.member_stage], np.inf, _resident_shares(stages, gain, load_bytes))
 
     def per_stage(values: FloatArray | IntArray) -> FloatArray:
         return np.add.reduceat(values.astype(float), stages.first_member[:-1], axis=0)
@@ -85,6 +85,7 @@ def make_plans(problem: Problem, memory: StageMemory) -> Plans:
     base[:, Plan.FIRST], base[:, Plan.LAST], base[:, Plan.STAGE] = stages.first, stages.last, np.arange(len(base))
     base[:, Plan.SRAM_BYTES], base[:, Plan.WORDS] = memory.sram_bytes + problem.sources.kept_bytes, per_stage(words)
     base[:, Plan.LATER_LOAD_BYTES] = _later_load_bytes(stages, costs)[stages.last]
+    base[:, Plan.SLICE_DEPTH] = stages.slice_depth
     useful = _is_useful(stages, memory)
     variants, previous_bytes = [], np.full(len(base), -1.0)
     for resident_share in RESIDENT_SHARES if load_bytes.any() else (0.0,):
@@ -102,6 +103,7 @@ def make_plans(problem: Problem, memory: StageMemory) -> Plans:
         variants.append(plans[useful & (resident_bytes > previous_bytes)])
         previous_bytes = resident_bytes
     variants += _sliced_plans(problem, base, context)
+    variants.append(_buffered_channel_cascades(problem, base, per_stage(buffered), per_stage(load_bytes)))
     table = np.concatenate(variants)
     return Plans(memory, table[np.argsort(table[:, Plan.LAST], kind="stable")], context, share)
 
@@ -123,11 +125,16 @@ def _operations_and_words(stages: Stages, words: CommandWords) -> tuple[IntArray
 def _member_cycles(problem: Problem, context: IntArray, operations: IntArray, words: IntArray) -> FloatArray:
     """The block search's figures, with pipeline fills, command fetch and table loads added."""
     stages, costs, hardware = problem.stages, problem.costs, problem.hardware
-    cycles: FloatArray = costs.cycles[stages.member_pass, stages.height[stages.member_stage], context]
+    cuts = stages.height.copy()
+    for depth in CASCADE_DEPTHS:
+        cuts[stages.slice_depth == depth] = slice_cut(depth)
+    cycles: FloatArray = costs.cycles[stages.member_pass, cuts[stages.member_stage], context]
     rows = stages.row_graph.ofm_rows[stages.member_pass]
     stripe_rows = np.array(STRIPE_ROWS)[stages.height[stages.member_stage]]
     stripe_rows = np.where(stripe_rows == WHOLE, rows, np.minimum(stripe_rows, rows))
-    cycles[:, :FILL_CYCLES] *= full_stripes(rows, stripe_rows, stages.member_stripes)[:, None]
+    in_slices = stages.slice_depth[stages.member_stage] > 0  # their figures are of the whole pass
+    cycles[:, :FILL_CYCLES] *= np.where(in_slices, 1, full_stripes(rows, stripe_rows, stages.member_stripes))[:, None]
+    cycles[in_slices, OVERLAP_CYCLES] = 0
     alone = (stages.first == stages.last)[stages.member_stage]
     dependent = np.where(alone, np.minimum(operations, 1), operations)
     cycles[:, CYCLES] += dependent * exposed_fill(cycles, OVERLAP_CYCLES)
@@ -170,7 +177,7 @@ def _sliced_plans(problem: Problem, base: FloatArray, context: IntArray) -> list
     stages, costs, hardware, sram = problem.stages, problem.costs, problem.hardware, problem.forms.sram_region
     has_weights = np.array([can_slice(each) for each in stages.flow.passes])
     depths = stages.flow.ofm_shapes[stages.first, 2]
-    sliceable = (stages.height == WHOLE) & (has_weights & (costs.load_bytes > 0))[stages.first]
+    sliceable = stages.is_uncut & (has_weights & (costs.load_bytes > 0))[stages.first]
     variants = []
     for slice_depth in SLICE_DEPTHS:
         chosen = np.flatnonzero(sliceable & (slice_depth < depths) & (depths <= slice_depth * MOST_SLICES))
@@ -186,6 +193,20 @@ def _sliced_plans(problem: Problem, base: FloatArray, context: IntArray) -> list
         )
         variants += [_with_buffers(plans.copy(), buffers, figures, count, hardware, sram) for buffers in (1, 2)]
     return variants
+
+
+def _buffered_channel_cascades(
+    problem: Problem, base: FloatArray, figures: FloatArray, load_bytes: FloatArray
+) -> FloatArray:
+    """With two buffers for each pass. The figures and the bytes are those of each stage."""
+    stages = problem.stages
+    chosen = np.flatnonzero((stages.slice_depth > 0) & (load_bytes > 0))
+    plans, count = base[chosen], stages.member_stripes[stages.first_member[chosen]]
+    share = stages.slice_depth[chosen] / stages.flow.ofm_shapes[stages.first[chosen], 2]
+    plans[:, Plan.WORDS] += 2 * count * problem.npu.command_words.transfer
+    plans[:, Plan.LOAD_BYTES], plans[:, Plan.FIRST_LOAD_BYTES] = load_bytes[chosen], load_bytes[chosen] * share
+    plans[:, Plan.EXTERNAL_CYCLES] = figures[chosen, EXTERNAL_CYCLES]
+    return _with_buffers(plans, 2, figures[chosen], count, problem.hardware, problem.forms.sram_region)
 
 
 def _with_buffers(

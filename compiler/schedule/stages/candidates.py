@@ -1,4 +1,4 @@
-"""Every way to run a stretch of passes as one stage: whole, in place, or as a cascade of stripes.
+"""Every way to run a stretch of passes as one stage: whole, in place, or as a cascade of stripes or of slices.
 
 Nothing here depends on the hardware, so all of a model's staircases share it.
 """
@@ -30,8 +30,9 @@ from compiler.schedule.graph.row_graph import (
     row_graph,
 )
 from compiler.schedule.graph.views import is_whole, row_bytes, steps_of
+from compiler.schedule.stages.channels import slice_depths
 from compiler.schedule.stages.stripes import Overwrite, cascade_needs
-from compiler.support.arithmetic import BoolArray, IntArray, round_up
+from compiler.support.arithmetic import BoolArray, IntArray, ceil_div, round_up
 
 WHOLE = 0  # as a stripe height
 STRIPE_ROWS = (WHOLE, 1, 2, 4, 8, 16, 32, 64, 128, 256, 512)
@@ -56,6 +57,7 @@ class _Stage(NamedTuple):
     rolling_rows: IntArray = _NOT_ROLLING
     lead_bytes: IntArray = _NO_LEAD
     stripes: IntArray = _ONE_STRIPE
+    slice_depth: int = 0
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -68,15 +70,21 @@ class Stages:
     first: IntArray
     last: IntArray
     height: IntArray  # an index into STRIPE_ROWS
+    slice_depth: IntArray  # of a cascade of channels, else 0
     overwritten_input: IntArray  # an input that dies in the stage, and
     overwriting_output: IntArray  # the output that may take over its bytes: in place if WHOLE, else row by row
     lead_bytes: IntArray  # [candidate, direction, input in bricks, output in bricks]: the output's head start
     first_member: IntArray  # of each candidate, and one past the last
     member_stage: IntArray
     member_pass: IntArray
-    member_stripes: IntArray
+    member_stripes: IntArray  # or slices
     member_rolling: BoolArray  # [member, IFM | IFM2 | OFM]
     member_rolling_rows: IntArray  # of the output; 0 unless it rolls and this pass is its first writer
+
+    @property
+    def is_uncut(self) -> BoolArray:
+        """Whether each is a whole pass on its own."""
+        return np.asarray((self.height == WHOLE) & (self.slice_depth == 0))
 
     def members_of(self, chain: list[int]) -> IntArray:
         """The member that each pass is, in candidates that cover all passes in order."""
@@ -91,6 +99,7 @@ def candidate_stages(flow: Dataflow, *, cascading: bool, overlap: bool) -> Stage
         found.append(finder.whole(first))
         longest = LONGEST_CASCADE if finder.members_tried < MOST_MEMBERS_TRIED else SHORT_CASCADE
         found += finder.striped(first, longest if cascading else 1)
+        found += finder.sliced(first) if cascading else ()
     found.sort(key=lambda stage: stage.last)
 
     first, last, height, overwritten_input, overwriting_output = np.array([s[:5] for s in found], dtype=np.int64).T
@@ -106,6 +115,7 @@ def candidate_stages(flow: Dataflow, *, cascading: bool, overlap: bool) -> Stage
         first=first,
         last=last,
         height=height,
+        slice_depth=np.array([stage.slice_depth for stage in found]),
         overwritten_input=overwritten_input,
         overwriting_output=overwriting_output,
         lead_bytes=np.array([stage.lead_bytes for stage in found]),
@@ -179,6 +189,11 @@ class _Finder:
                     heights.remove(stage.height)
                 else:
                     yield stage
+
+    def sliced(self, first: int) -> Iterator[_Stage]:
+        for depth in slice_depths(self.flow, first):
+            slices = np.full(2, ceil_div(int(self.flow.ofm_shapes[first, -1]), depth))
+            yield _Stage(first, first + 1, WHOLE, rolling_rows=slices * 0, stripes=slices, slice_depth=depth)
 
     def _may_overwrite(self, overwritten_input: int, overwriting_output: int, index: int) -> bool:
         return bool(
