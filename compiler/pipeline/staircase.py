@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 from compiler.formats.driver_payload import MAX_STREAM_WORDS
 from compiler.ir.passes import NpuPass
 from compiler.lowering.lower import Lowered
@@ -30,7 +32,13 @@ from compiler.schedule.options import Options, Store
 from compiler.schedule.problem import best_stages, pose_problem
 from compiler.schedule.program import Emitter, Program
 from compiler.schedule.schedule import Schedule
-from compiler.schedule.search.frontier import TOLL_CYCLES_PER_BYTE, Candidate, without_tolls
+from compiler.schedule.search.frontier import (
+    TOLL_CYCLES_PER_BYTE,
+    Candidate,
+    bolder_candidates,
+    where_it_bends,
+    without_tolls,
+)
 from compiler.schedule.search.residency import plain_candidates, resident_candidates
 from compiler.schedule.search.splitting import Splitter
 from compiler.schedule.stages.candidates import Stages
@@ -105,6 +113,8 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
     candidates = plain_candidates(splitter.problem, splitter.groups)
     if problem.regions.resident:
         candidates = resident_candidates(splitter.problem, splitter.groups, candidates)
+    elif options.steps > 1 and not options.frugal:
+        candidates += bolder_candidates(candidates[-1])
 
     builder = _Builder(splitter, package, emitter)
     tried = [builder.build(without_tolls(each), is_smallest=each is candidates[0]) for each in candidates]
@@ -119,8 +129,8 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
         )
 
     built = _undominated(built, hardware.mode, TOLL_CYCLES_PER_BYTE * options.frugal)
-    if spared:
-        built = thinned(built, options.steps)
+    if len(built) > options.steps:
+        built = thinned(built, options.steps) if spared else _at_bends(built, hardware.mode, options.steps)
     if choices:  # the runtime's loops are not cut, so neither is such a model
         built = [entry for choice in choices for entry in builder.with_parts(built, choice)]
         built = _undominated(_within_stores(built, problem.regions.stores), hardware.mode, 0)
@@ -190,6 +200,12 @@ class _Builder:
     def _emitted(self, schedule: Schedule) -> tuple[Schedule, Program]:
         schedule = self._package.with_subgraphs(schedule, self._splitter.problem.options.cpu_tensor_alignment_bytes)
         return schedule, self._emitter.emit(schedule, self._package.hardware.accelerator)
+
+
+def _at_bends(built: Sequence[_Built], mode: MemoryMode, count: int) -> list[_Built]:
+    points = [(each.step.footprint.without_runtime().sram_bytes(mode), each.step.timing.cycles) for each in built]
+    sram_bytes, cycles = np.array(points, dtype=float).T
+    return [built[index] for index in where_it_bends(sram_bytes, cycles, count)]
 
 
 def _worth_cutting(built: Sequence[_Built]) -> list[_Built]:

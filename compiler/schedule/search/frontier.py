@@ -20,11 +20,13 @@ from compiler.target.ports import dma_cycles
 BUDGETS_PER_STEP = 4
 LEAST_BUDGETS = 96
 SMALLEST_CACHE_BYTES = 1024
+_VECTOR_CACHE_BYTES = 256  # one budget below that, for the small vectors at a network's end
 LEAST_GAIN = 0.001  # of the cycles: less is not worth a step
 DROP = 0.01
 # What a frugal schedule gives for each external byte that it saves. An outside memory's byte takes the energy of more
 # cycles than this, and an MRAM's of fewer; the pick compares the real energies.
 TOLL_CYCLES_PER_BYTE = 4.0
+_BOLD_WORTH = 0.95
 _LONG_LOAD_BYTES = float(1 << 20)
 
 
@@ -53,20 +55,35 @@ def fastest_candidates(problem: Problem, budget_count: int, policies: list[IntAr
     """One for each of about so many budgets at which the cycles fall. Without `policies`, all are tried."""
     stages, forms = problem.stages, problem.forms
     by_policy = [make_plans(problem, stage_memory(stages, forms, policy)) for policy in policies or forms.policies()]
-    budgets = _budgets_bytes(problem, by_policy, budget_count)
+    budgets, channel = _budgets_bytes(problem, by_policy, budget_count), _channel(problem)
     # Where the curve drops, a budget of just the bytes that the faster chain cannot do without finds the very edge.
     edges = [
         int(faster.chain[:, Plan.SRAM_BYTES].max())
-        for slower, faster in pairwise(_solve(problem, by_policy, budgets))
+        for slower, faster in pairwise(_solve(problem, by_policy, budgets, channel))
         if faster.cycles < slower.cycles * (1 - DROP)
     ]
-    return _solve(problem, by_policy, np.unique([*budgets, *edges]))
+    return _solve(problem, by_policy, np.unique([*budgets, *edges]), channel)
 
 
-def _solve(problem: Problem, by_policy: list[Plans], budgets_bytes: IntArray) -> list[Candidate]:
+def bolder_candidates(fastest: Candidate) -> list[Candidate]:
+    """Chains that count on a DMA channel which never rests: one in the same budget, and one that buffers every weight.
+
+    That comes true where the external memory sets the pace, and there the usual caution leaves weights unbuffered.
+    """
+    problem, plans = fastest.problem, fastest.plans
+    channel = _channel(problem)._replace(usable_time=1.0, awaited_worth=_BOLD_WORTH)
+    loaded_before = np.append(0, problem.costs.load_bytes.cumsum())
+    first, last = plans.table[:, [Plan.FIRST, Plan.LAST]].astype(np.int64).T
+    loads_all = plans.table[:, Plan.LOAD_BYTES] == loaded_before[last + 1] - loaded_before[first]
+    found = _solve(problem, [plans], np.array([fastest.budget_bytes]), channel)
+    roomy_bytes = _budgets_bytes(problem, [plans], 2)[-1:]
+    found += _solve(problem, [replace(plans, table=plans.table[loads_all])], roomy_bytes, channel)
+    return [each for each in found if each.cycles < fastest.cycles * (1 - DROP)]
+
+
+def _solve(problem: Problem, by_policy: list[Plans], budgets_bytes: IntArray, channel: Channel) -> list[Candidate]:
     """The best chain of any policy under each budget, where it is faster than under the budgets before."""
-    channel, costs = _channel(problem), problem.costs
-    island = problem.stages.flow.island
+    costs, island = problem.costs, problem.stages.flow.island
     awaited = awaited_bytes(costs.load_bytes.astype(float), costs.least_cycles(), island, budgets_bytes, channel)
     solved = [fastest_chains(_with_tolls(plans.table, problem), budgets_bytes, awaited, channel) for plans in by_policy]
     cycles = np.array([cycles for cycles, _ in solved])
@@ -126,4 +143,4 @@ def _budgets_bytes(problem: Problem, by_policy: list[Plans], count: int) -> IntA
     roomy = needs_bytes[-1][stages.is_uncut].max() + 1.2 * problem.costs.load_bytes.sum()
     lowest = floor or SMALLEST_CACHE_BYTES
     spread = np.geomspace(lowest, max(roomy, lowest), count)[1:].round().astype(np.int64)
-    return np.unique(np.append(round_up(spread, ALIGNMENT_BYTES), (floor, lowest)))
+    return np.unique(np.append(round_up(spread, ALIGNMENT_BYTES), (floor, floor or _VECTOR_CACHE_BYTES, lowest)))

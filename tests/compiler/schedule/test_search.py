@@ -1,9 +1,14 @@
 import numpy as np
 import pytest
 
+from compiler.pipeline.model import load_model
+from compiler.pipeline.staircase import compile_staircase
+from compiler.schedule.options import Options
 from compiler.schedule.search.chains import Channel, chain_of, fastest_chains
 from compiler.schedule.search.frontier import where_it_bends
 from compiler.schedule.search.plans import Plan
+from compiler.target.resolve import resolve_target
+from tests.support.shared import shared_model
 
 PASSES = 6
 CHANNEL = Channel(cycles_per_byte=1.0, latency_cycles=0.0)
@@ -71,3 +76,13 @@ def test_the_steps_kept_are_both_ends_and_the_knee():
     assert where_it_bends(sram_bytes, cycles, 3) == [0, 2, 5]
     assert where_it_bends(sram_bytes, cycles, 9) == [0, 1, 2, 4, 5]
     assert where_it_bends(sram_bytes, cycles, 1) == [0]
+
+
+def test_twice_the_macs_are_no_slower_where_the_flash_sets_the_pace():
+    model = load_model(shared_model("mobilenet_v2_035_160_int8").read_bytes(), "model.tflite")
+    small, large = (
+        compile_staircase(model, resolve_target(name, "Alif_HP_OSPI", "Shared_Sram").hardware, Options(steps=2))
+        for name in ("ethos-u55-128", "ethos-u55-256")
+    )
+    assert len(large.staircase.steps) == 2
+    assert large.staircase.steps[-1].timing.cycles <= 1.01 * small.staircase.steps[-1].timing.cycles
