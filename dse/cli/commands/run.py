@@ -89,6 +89,17 @@ def status_of(result: Run) -> ExitStatus:
     if Status.ERROR in statuses:
         return ExitStatus.FAULT
     if statuses == {Status.INVALID}:
-        raise InputError(result.designs[0].reason, result.spec.path)
+        raise _why_nothing_exists(result)
     falls_back = any(point.cpu and point.cpu.operators for design in result.designs for point in design.points)
     return ExitStatus.CHECK_FAILED if falls_back and not result.spec.cpu.allow_fallback else ExitStatus.DONE
+
+
+def _why_nothing_exists(result: Run) -> InputError:
+    """A refused model is blamed on its own file, and impossible hardware on the spec."""
+    from dse.engine.record import Status
+
+    design = result.designs[0]
+    if design.variant.why_invalid:
+        return InputError(design.reason, result.spec.path)
+    point = next(point for point in design.points if point.status is Status.INVALID)
+    return InputError(point.reason, point.workload.model)

@@ -144,6 +144,13 @@ def test_a_delegate_that_only_reshapes_gets_a_program(tmp_path):
     assert simulated(tmp_path / "view_vela.npz", "--against", source)["passed"] is True
 
 
+def test_an_operator_that_lowering_refuses_is_blamed_on_its_file(tmp_path):
+    graph, source = TosaBuilder(), tmp_path / "bad.tosa"
+    source.write_bytes(graph.to_bytes(graph.operator("INTDIV", [graph.input((2,), "INT32")] * 2)))
+    status, _, err = cli("size", source, "--deadline", "10ms", "--out", tmp_path / "run", "--jobs", 0)
+    assert status == 2 and "bad.tosa: TOSA operator 0, INTDIV" in err and "command line" not in err
+
+
 def test_the_wrong_kind_of_file_is_told_what_to_do(tmp_path):
     compiled, source = exported("ds_cnn_u55.pte"), exported("cpu_between_u55_uncompiled.pte")
     (tmp_path / "cut.pte").write_bytes(source.read_bytes()[:-100])
