@@ -12,10 +12,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from compiler.formats.tosa.model import BITS, TosaTensor
 from compiler.frontends.tosa.evaluate import POINTWISE
 from compiler.frontends.tosa.nodes import NARROW, RESHAPES, Node
 from compiler.ir.tensors import Dims
+from compiler.support.arithmetic import IntArray
 
 _REDUCTIONS = ("REDUCE_SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_ALL", "REDUCE_ANY")
 _ANY_ORDER = {*POINTWISE, *_REDUCTIONS, "CONCAT", "PAD", "REVERSE", "SLICE", "TILE"}
@@ -48,7 +51,34 @@ def cancel_transposes(nodes: Sequence[Node], outputs: Sequence[TosaTensor]) -> S
     layouts = _Layouts(nodes, outputs)
     for region in [*dict.fromkeys(layouts.regions.values())] * _SWEEPS:
         layouts.choose(region)
-    return _Rewriter(layouts).rewritten(nodes, outputs)
+    return list(_into_weights(_Rewriter(layouts).rewritten(nodes, outputs)))
+
+
+def _into_weights(nodes: Sequence[Node]) -> Iterator[Node]:
+    """A map is flattened with its channels first. The dense layer that follows can reorder its weights instead."""
+    writers = {node.output: node for node in nodes}
+    for node in nodes:
+        writer = writers.get(node.inputs[0]) if node.name == "CONV2D" else None
+        while writer and writer.name in RESHAPES:
+            writer = writers.get(writer.inputs[0])
+        places = _places_in_pixel(writer, node.inputs[0].shape[-1]) if writer and writer.name == "TRANSPOSE" else None
+        if writer is None or places is None:
+            yield node
+            continue
+        flat = replace(node.inputs[0], name=f"{node.inputs[0].name}/unturned")
+        yield Node(writer.source, "RESHAPE", writer.inputs, flat, {})
+        yield replace(node, inputs=(flat,), parameters=node.parameters | {"weight": node["weight"][..., places]})
+
+
+def _places_in_pixel(transpose: Node, depth: int) -> IntArray | None:
+    """Where each of the last `depth` elements goes, if the transpose moves nothing else."""
+    shape, permutation = transpose.inputs[0].shape, transpose["perms"]
+    first = next((at for at, axis in enumerate(permutation) if axis != at), 0)
+    block = math.prod(shape[first:])
+    if depth % block or transpose.output.values is not None:
+        return None
+    moved = [0, *(axis - first + 1 for axis in permutation[first:])]
+    return np.argsort(np.arange(depth).reshape(-1, *shape[first:]).transpose(moved), axis=None)
 
 
 def _own(tensor: TosaTensor) -> _Alias:

@@ -6,7 +6,6 @@ weights of 0 and 1 turn them into channels. So a convolution reads runs along on
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
@@ -18,8 +17,7 @@ from compiler.lowering.packing.views import View
 
 _TAPS = 16  # each costs MACs, and makes the written runs longer
 _LANES = 8  # input channels that the MAC array takes in one step
-_LEAST_ELEMENTS = 512  # fewer are copied in the time that the weights take to arrive
-_LEAST_TILE_ELEMENTS = 96  # fewer are copied in the time that an operation takes to start
+_LEAST_ELEMENTS = 64  # of an operation. Fewer are copied in the time that its weights take to arrive
 
 
 class Tile(NamedTuple):
@@ -39,16 +37,16 @@ def picking_weights(channels: Sequence[int], depth: int) -> Weights:
 def transposing_tiles(origin: View, target: View) -> Iterator[Tile] | None:
     """None unless they pay. The views are in the target's order, and their last axis is the run that both share."""
     *sizes, run = origin.shape
-    if not sizes or run > _LANES // 2 or origin.repeats or math.prod(origin.shape) < _LEAST_ELEMENTS:
+    if not sizes or run > _LANES // 2 or origin.repeats:
         return None
     written = len(sizes) - 1
     if target.strides[written] != run:
         return None
-    if run == 1 and 1 < origin.strides[written] <= _LANES and sizes[written] >= _LEAST_TILE_ELEMENTS:
+    if run == 1 and 1 < origin.strides[written] <= _LANES and sizes[written] >= _LEAST_ELEMENTS:
         return _planes(origin, target)
     others = sorted(range(written), key=lambda axis: (min(sizes[axis], 4 * _TAPS), -origin.strides[axis]))
     is_turned = any(0 < origin.strides[axis] < origin.strides[written] for axis in others)
-    if not is_turned or sizes[others[-1]] * min(sizes[written], _TAPS) < _LEAST_TILE_ELEMENTS:
+    if not is_turned or sizes[others[-1]] * min(sizes[written], _TAPS) < _LEAST_ELEMENTS:
         return None
     order = (*others[:-1], written, others[-1], written + 1)
     return _tiles(origin.permuted(order), target.permuted(order))

@@ -77,19 +77,25 @@ def charged_kinds(graph, *outputs):
 
 def test_only_the_edges_of_residual_blocks_are_transposed_and_they_pay_for_it():
     graph = TosaBuilder()
-    data = graph.input((1, 6, 4, 5))
+    data = graph.input((1, 6, 4, 4))
     for _ in range(2):
         data = exported_sum(graph, data, torch_layer(graph, data))
-    data = exported_sum(graph, data, random_constant(graph, np.random.default_rng(0), (1, 6, 1, 5)))
+    data = exported_sum(graph, data, random_constant(graph, np.random.default_rng(0), (1, 6, 1, 4)))
     assert charged_kinds(graph, data) == ["TRANSPOSE", "CONV2D", "ADD", "CONV2D", "ADD", "ADD", "TRANSPOSE"]
 
 
 def test_a_16_bit_convolution_feeds_a_sum():
     graph = TosaBuilder()
-    data = graph.input((1, 6, 4, 5), "INT16")
+    data = graph.input((1, 6, 4, 4), "INT16")
     terms = [torch_layer(graph, data, to="INT32"), scale_by(graph, data, "INT32", 2048.0, rounding=ONCE)]
     result = scale_by(graph, graph.operator("ADD", terms), "INT16", 2.0**-11, rounding=ONCE)
     assert sorted(charged_kinds(graph, result)) == ["ADD", "CONV2D", "RESCALE", "TRANSPOSE", "TRANSPOSE"]
+
+
+def test_a_flattened_map_is_not_transposed():
+    graph = TosaBuilder()
+    flat = graph.reshape(transpose(graph, layer(graph, graph.input((2, 3, 4, 5))), TO_FIRST), 1, 2, 1, 60)
+    assert charged_kinds(graph, layer(graph, flat, 7)) == ["CONV2D", "CONV2D"]
 
 
 def grown(graph, rng, data, earlier):
