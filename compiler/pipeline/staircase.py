@@ -46,6 +46,8 @@ from compiler.support.errors import InputError
 from compiler.target.hardware import Hardware, MemoryMode
 
 _FILE_LIMIT_BYTES = 1 << 31  # sizes and arena offsets are signed 32-bit numbers
+_MOST_UNDERSTUDIES = 2
+_FAR_SLOWER = 1.1  # than the search reckoned
 _MOST_SPLITS = 4  # of one candidate, until its program fits its stores
 _FASTER, _SHORTER = 0.95, 0.9  # the shares of the cycles at which a further step, or a finer cut of it, is worth having
 
@@ -128,7 +130,10 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
             model.path,
         )
 
-    built = _undominated(built, hardware.mode, TOLL_CYCLES_PER_BYTE * options.frugal)
+    toll = TOLL_CYCLES_PER_BYTE * options.frugal
+    kept = _undominated(built, hardware.mode, toll)
+    kept += builder.understudies([entry for entry in built if all(entry is not other for other in kept)])
+    built = _undominated(_within_stores(kept, problem.regions.stores), hardware.mode, toll)
     if len(built) > options.steps:
         built = thinned(built, options.steps) if spared else _at_bends(built, hardware.mode, options.steps)
     if choices:  # the runtime's loops are not cut, so neither is such a model
@@ -177,6 +182,17 @@ class _Builder:
         if not _is_deployable(schedule, program):
             return None
         return _Built(_measure(schedule, program, package), schedule, program, build)
+
+    def understudies(self, dropped: Sequence[_Built]) -> list[_Built]:
+        """A step that fell far short of its promise leaves a gap, which a candidate beside it may fill."""
+        misses = [
+            (entry.step.timing.cycles / max(candidate.cycles, 1), candidate.understudy)
+            for entry in dropped
+            if (candidate := entry.build.candidate).understudy
+        ]
+        worst = sorted(misses, key=lambda miss: -miss[0])[:_MOST_UNDERSTUDIES]
+        tried = (self.build(without_tolls(each), is_smallest=False) for miss, each in worst if miss > _FAR_SLOWER)
+        return [entry for entry in tried if entry]
 
     def with_parts(self, built: Sequence[_Built], choice: PartChoice) -> Iterator[_Built]:
         builder = _Builder(self._splitter, self._package.of(choice.packed()), self._emitter)

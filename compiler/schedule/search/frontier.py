@@ -39,6 +39,7 @@ class Candidate:
     chain: FloatArray  # [stage, Plan]
     budget_bytes: int  # prefetching may fill the SRAM up to here
     cycles: float  # with the tolls, in a frugal search
+    understudy: Candidate | None = None  # the next smaller one, if that was passed over
 
 
 def trace_frontier(problem: Problem) -> list[Candidate]:
@@ -48,7 +49,8 @@ def trace_frontier(problem: Problem) -> list[Candidate]:
     if problem.hardware.mode is MemoryMode.SRAM_ONLY:
         sram_bytes += [WORD_BYTES * candidate.chain[:, Plan.WORDS].sum() for candidate in candidates]
     kept = where_it_bends(sram_bytes, np.array([candidate.cycles for candidate in candidates]), problem.options.steps)
-    return [candidates[index] for index in kept]
+    passed_over = {index: each for index, each in enumerate(candidates) if index not in kept}
+    return [replace(candidates[index], understudy=passed_over.get(index - 1)) for index in kept]
 
 
 def fastest_candidates(problem: Problem, budget_count: int, policies: list[IntArray] | None = None) -> list[Candidate]:
