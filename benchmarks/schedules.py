@@ -218,18 +218,15 @@ def precedent(paths, vela, targets):
 
 
 def effort(paths, vela, targets):
-    """The CPU time of a whole staircase, from the file on, over that for the U55 or U65 in the same place."""
-    pairs = [
-        [resolve_target(*each).hardware for each in pair]
-        for pair in zip(targets.curves, TARGETS["u55"].curves, strict=True)
-    ]
+    """The CPU time of a whole staircase, from the file on, over a U55's in a shared SRAM and a U65's in a cache."""
+    pairs = zip(targets.curves[1:], TARGETS["u55"].curves[1:], strict=True)
+    hardware = [[resolve_target(*target).hardware for target in pair] for pair in pairs]
     seconds = {}
     for path in filter(vela.in_the_set, paths):
         data = path.read_bytes()
-        seconds[path.stem] = [[min(cpu_seconds(data, each) for _ in range(2)) for each in pair] for pair in pairs]
-        print(
-            f"{path.stem:30}" + "".join(f"{own:8.2f} s {own / u55:5.2f}" for own, u55 in seconds[path.stem]), flush=True
-        )
+        for _ in range(1 if seconds else 2):  # the very first also loads the machine code
+            row = seconds[path.stem] = [[cpu_seconds(data, each) for each in pair] for pair in hardware]
+        print(f"{path.stem:30}" + "".join(f"{own:8.2f} s {own / u55:5.2f}" for own, u55 in row), flush=True)
     own, u55 = np.array([*seconds.values()]).reshape(-1, 2).T
     print(f"in all {own.sum() / u55.sum():.2f}, at worst {(own / u55).max():.2f}")
 
