@@ -27,6 +27,10 @@ _POOLED_SIZES = (9, 18, 27, 36, 54, 81)  # products of the strides 2 and 3
 _SMALL_ELEMENTS = 256  # up to here, keeping 32-bit exponentials costs less than computing them twice
 
 
+class LargestClass(ops.ReduceMax):
+    """The first step of a softmax, on an image. Families differ in the quickest way to it."""
+
+
 def _exponentials(node: Node[ops.Softmax]) -> IntArray:
     """For the distances 0 to 255 below the largest input."""
     scale = quantize_scale(min(node.op.beta * node.input.scale * 2 ** (31 - _DIFFERENCE_BITS), 2**31 - 1))
@@ -129,7 +133,12 @@ def _sums_as_vectors(build: Builder, terms: Tensor) -> Tensor:
 
 
 def _largest(build: Builder, data: Tensor) -> Tensor:
+    return build.add(LargestClass((3,)), [data], data, (*data.shape[:3], 1))
+
+
+def halve_and_pool(node: Node[LargestClass]) -> Replacement:
     """Halving reads many short runs. So it stops at a size that strided pools can finish, reading whole rows."""
+    build, data = Builder(node), node.input
     _, height, width, depth = data.shape
     if (
         width == 1
@@ -137,7 +146,7 @@ def _largest(build: Builder, data: Tensor) -> Tensor:
         or width * _POOLED_SIZES[-1] > MAX_MAP_SIZE
         or height * width <= FEW_PIXELS
     ):
-        return channel_maximum(build, data)
+        return build.finish(channel_maximum(build, data))
     kept = 0
     while kept not in _POOLED_SIZES:
         kept = next((size for size in _POOLED_SIZES if 2 * size >= depth), ceil_div(depth, 2))
@@ -151,7 +160,7 @@ def _largest(build: Builder, data: Tensor) -> Tensor:
         depth //= taps
         window = Window(x=Axis(taps, stride=taps))
         data = build.compute_raw(Kind.MAX_POOL, [data], data, (1, height, width * depth, 1), window=window)
-    return data
+    return build.finish(data)
 
 
 def _newton_reciprocal(build: Builder, halves: Tensor) -> Tensor:
@@ -229,4 +238,5 @@ RULES = (
         ),
         rewrites=(softmax_of_one, softmax_of_two, softmax_of_bytes, softmax_of_words),
     ),
+    Rule(operators=(LargestClass,), names=(), rewrites=(halve_and_pool,)),
 )

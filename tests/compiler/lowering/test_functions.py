@@ -187,6 +187,11 @@ def test_softmax_from_bytes_to_words(seed):
     m.check(m.operator("SOFTMAX", [data], dtype="int16", scale=2**-16, zero_point=-32768, beta=1.0))
 
 
+def test_the_largest_class_of_many_rows_ends_in_pools():
+    m = RandomModel(0)
+    m.check(m.softmax(m.data((1, 6, 8, 20))), rewrite=softmax.halve_and_pool)
+
+
 def test_softmax_with_the_reference_doubling(monkeypatch):
     monkeypatch.setattr(softmax, "_doubling_is_harmless", lambda *_: False)
     m = RandomModel(0)

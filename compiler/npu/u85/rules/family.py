@@ -11,9 +11,10 @@ from compiler.lowering.packing.abilities import PassAbilities
 from compiler.lowering.rules import convolution, logic, resize
 from compiler.lowering.rules.limits import NARROW, typed
 from compiler.lowering.rules.operations import keep_pool_type
+from compiler.lowering.rules.softmax import LargestClass
 from compiler.npu.u85.rules import operations
 from compiler.npu.u85.rules.matmul import native_product, product_of_words
-from compiler.npu.u85.rules.reduction import minimum_by_pooling, native_argmax, wide_extremum
+from compiler.npu.u85.rules.reduction import halve_between_bricks, minimum_by_pooling, native_argmax, wide_extremum
 from compiler.npu.u85.rules.resize import native_bilinear, native_nearest
 
 # No program is known to have upscaled its IFM on an Ethos-U85, so ours do not.
@@ -36,7 +37,8 @@ LOWERING = LoweringFamily(
         ops.ArgMax: (native_argmax,),
         ops.ArgMin: (native_argmax,),
         ops.BatchMatMul: (product_of_words,),
-        ops.ReduceMax: (wide_extremum,),
+        ops.ReduceMax: (wide_extremum, halve_between_bricks),
+        LargestClass: (halve_between_bricks,),
         ops.ReduceMin: (wide_extremum, minimum_by_pooling),
         ops.ResizeBilinear: (native_bilinear,),
         ops.ResizeNearest: (native_nearest,),

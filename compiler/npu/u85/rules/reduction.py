@@ -9,6 +9,7 @@ from compiler.ir.builder import Builder
 from compiler.ir.graph import Node, Replacement
 from compiler.ir.passes import MAX_MAP_SIZE, Axis, Kind, Window
 from compiler.ir.tensors import DType
+from compiler.lowering.rules.channels import FEW_PIXELS, extremum_by_halving
 from compiler.lowering.rules.reduction import (
     along_width,
     extremum_of_halves,
@@ -17,6 +18,7 @@ from compiler.lowering.rules.reduction import (
     under_window,
 )
 from compiler.npu.u85.rules.operations import WINDOWS
+from compiler.schedule.graph.views import BRICK_DEPTH
 
 _FEWEST_LANES = 4  # with fewer columns, a transposed copy costs more than it saves
 
@@ -24,6 +26,17 @@ _FEWEST_LANES = 4  # with fewer columns, a transposed copy costs more than it sa
 def wide_extremum(node: Node[ops.ReduceMax | ops.ReduceMin]) -> Replacement | None:
     """Each axis of int32 is halved until one element is left."""
     return extremum_of_halves(node) if node.input.dtype is DType.INT32 else None
+
+
+def halve_between_bricks(node: Node[ops.ReduceMax]) -> Replacement | None:
+    """The largest channel of many pixels is found by halving. Halves start on bricks, so the data may lie in those."""
+    data, build = node.input, Builder(node)
+    if node.op.axes != (len(data.shape) - 1,) or node.output.elements <= FEW_PIXELS:
+        return None
+    while start := data.shape[-1] // (2 * BRICK_DEPTH) * BRICK_DEPTH:
+        halves = [build.slice(data, -1, at, data.shape[-1] - start) for at in (0, start)]
+        data = build.compute_raw(Kind.MAX, halves, data)
+    return build.finish(extremum_by_halving(build, data, -1, Kind.MAX))
 
 
 def minimum_by_pooling(node: Node[ops.ReduceMin]) -> Replacement | None:

@@ -51,6 +51,14 @@ def test_a_minimum_is_one_pool():
     assert kinds(model.check(output, rewrite=reduction.minimum_by_pooling, family=U85)) == [[Kind.MIN_POOL]]
 
 
+@pytest.mark.parametrize("depth", [31, 32, 137])
+def test_the_largest_of_many_channels(depth):
+    model = RandomModel(depth)
+    output = model.operator("REDUCE_MAX", [model.data((1, 7, 6, depth)), [3]], (1, 7, 6))
+    graph = model.check(output, rewrite=reduction.halve_between_bricks, family=U85)
+    assert all(each.ifm2.offset % 16 == 0 for each in npu_passes(graph) if each.ifm.storage.shape.depth >= 32)
+
+
 def test_extrema_of_int32():
     model = RandomModel(0)
     larger = model.operator("MAXIMUM", [model.input((3, 7, 5), "int32") for _ in range(2)])
