@@ -15,6 +15,7 @@ from compiler.target.platform import Platform
 from compiler.target.resolve import hardware_of
 from dse.designs.design import CpuWork, PickedProgram, Point, sharing_groups
 from dse.designs.tasks import tasks_of
+from dse.engine.backend import Job
 from dse.engine.engine import Result
 from dse.engine.fingerprint import digest
 from dse.spec.sweep import Cpu, Runtime, Spec
@@ -85,6 +86,12 @@ def placed_footprints(points: Sequence[Point], spec: Spec) -> list[Footprint]:
     return [program.footprint.raised(*own) for program, own in zip(programs, offsets, strict=True)]
 
 
+def program_id(job: Job, step: Step, cpu: CpuWork, platform: Platform | None) -> str:
+    """Equal wherever the rows of layers.csv are. A run of format 1 names its whole `platform`, with the clock."""
+    hardware = [platform] if platform else [job.platform, *cpu.ms_by_operator.values()]
+    return "p" + digest(job.model_sha256, job.drop_float_edges, job.accelerator, *hardware, step.program_hash)[:13]
+
+
 def program_of(
     result: Result, step_index: int, spec: Spec, workload: int, platform: Platform, cpu: CpuWork
 ) -> PickedProgram:
@@ -93,7 +100,7 @@ def program_of(
     footprint, pieces_ms = counted_footprint(step.footprint, spec, workload), pieces_ms_of(step, platform, cpu)
     held = memory_bytes([footprint], platform)
     return PickedProgram(
-        id="p" + digest(job.model_sha256, job.drop_float_edges, job.accelerator, platform, step.program_hash)[:13],
+        id=program_id(job, step, cpu, platform if result.is_of_format_1 else None),
         compiler_job=result.compiler_job,
         record_key=result.key,
         step_index=step_index,

@@ -17,12 +17,14 @@ from typing import Any
 from compiler.support.errors import InputError
 from compiler.support.extras import install_command
 from dse.engine.backend import ModelFile
+from dse.engine.backlog import Group, group_of
 from dse.engine.executor import Lost, Task
 from dse.engine.fingerprint import compiler_hash
 from dse.engine.pool import ProcessPool
 from dse.engine.vela.remote import SameVela
 
 _CONNECT_TIMEOUT_S = 10
+_MOST_IN_A_BATCH, _LEAST_BATCHES_A_THREAD = 8, 2
 _SAME_VERSION = "install the same ethosu-dse, NumPy, Numba, llvmlite and flatbuffers on every machine"
 _of_this_thread = threading.local()
 
@@ -40,16 +42,27 @@ def _held(model: ModelFile) -> ModelFile:
     return model
 
 
-def _perform(source_hash: str, pickled: bytes, model: ModelFile, timeout_s: float) -> Any:
-    """The task stays pickled until the version is known to be right, since workers may join at any time."""
+def _perform(source_hash: str, pickled: bytes, model: ModelFile, timeout_s: float) -> list[Any]:
+    """A batch stays pickled until the version is known to be right, since workers may join at any time."""
     if compiler_hash() != source_hash:
         raise _OtherVersionError(f"its compiler is {compiler_hash()} and ours is {source_hash}")
     if not hasattr(_of_this_thread, "pool"):
         _of_this_thread.pool = ProcessPool(1, timeout_s)
     _of_this_thread.pool.timeout_s = timeout_s
-    function, argument, accelerator = pickle.loads(pickled)
-    [(_, result)] = _of_this_thread.pool.run([Task(function, argument, model, accelerator)])
-    return result
+    tasks = [Task(function, argument, model, accelerator) for function, argument, accelerator in pickle.loads(pickled)]
+    results = dict(_of_this_thread.pool.run(tasks))
+    return [results[index] for index in range(len(tasks))]
+
+
+def _batches(tasks: Sequence[Task], threads: int) -> Iterator[list[int]]:
+    """Dask spends several milliseconds on each of its tasks. Ours that share their work also gain from one process."""
+    size = min(max(len(tasks) // (_LEAST_BATCHES_A_THREAD * max(threads, 1)), 1), _MOST_IN_A_BATCH)
+    filling: dict[Group, list[int]] = {}
+    for index, task in enumerate(tasks):
+        filling.setdefault(group := group_of(task), []).append(index)
+        if len(filling[group]) == size:
+            yield filling.pop(group)
+    yield from filling.values()
 
 
 class DaskExecutor:
@@ -81,29 +94,32 @@ class DaskExecutor:
         import distributed
 
         with self._loss_explained():
-            indices = {self._submit(task): index for index, task in enumerate(tasks)}
+            batches = _batches(tasks, sum(self._client.nthreads().values()))
+            indices = {self._submit([tasks[index] for index in batch]): batch for batch in batches}
             # A future that is dropped is cancelled, so closing this iterator abandons the rest.
             for future in distributed.as_completed(indices, loop=self._client.loop):
-                yield indices.pop(future), self._result(future)
+                batch = indices.pop(future)
+                yield from zip(batch, self._results(future, len(batch)), strict=True)
 
     def close(self) -> None:
         self._client.close()
 
-    def _submit(self, task: Task) -> Any:
+    def _submit(self, batch: Sequence[Task]) -> Any:
+        task = batch[0]
         if task.model.sha256 not in self._models:
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # that the graph is large
                 self._models[task.model.sha256] = self._client.submit(_held, task.model, pure=False)
-        pickled = pickle.dumps((self._same_vela.function_of(task), task.argument, task.accelerator))
+        pickled = pickle.dumps([(self._same_vela.function_of(each), each.argument, each.accelerator) for each in batch])
         model = self._models[task.model.sha256]
         return self._client.submit(_perform, compiler_hash(), pickled, model, self._timeout_s, pure=False)
 
-    def _result(self, future: Any) -> Any:
+    def _results(self, future: Any, count: int) -> list[Any]:
         import distributed
 
         try:
-            return future.result()
+            return list(future.result())
         except distributed.KilledWorker:
-            return Lost("several Dask workers died while they held it")
+            return [Lost("several Dask workers died while they held it")] * count
         except (_OtherVersionError, ImportError, AttributeError) as error:
             raise InputError(f"a worker runs another version ({error}); {_SAME_VERSION}", self._address) from None
 

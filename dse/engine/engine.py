@@ -33,10 +33,14 @@ class Result:
     compiler_job: CompilerJob
     key: str  # of its record in the store
     outline: Outline
+    is_of_format_1: bool = False
 
 
 class RecordStore(Protocol):
     """Where one run keeps its records."""
+
+    @property
+    def format_version(self) -> int: ...
 
     @property
     def folder(self) -> Path | None: ...
@@ -144,4 +148,4 @@ class Engine:
             # Thousands of staircases name the same operators; keep one copy.
             operators = self._operators.setdefault(staircase.operators, staircase.operators)
             outline = replace(outline, staircase=replace(staircase, operators=operators))
-        return Result(compiler_job, key, outline)
+        return Result(compiler_job, key, outline, self.store.format_version == 1)

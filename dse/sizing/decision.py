@@ -105,8 +105,12 @@ def _runner_up(passing: Sequence[Design]) -> Design | None:
     saves = (costs < costs[0]).any(axis=1)
     if saves.any():
         return passing[int(saves.argmax())]
-    own = [program.id for program in passing[0].programs]
-    return next((design for design in passing if [program.id for program in design.programs] != own), None)
+    own = _programs_of(passing[0])
+    return next((design for design in passing if _programs_of(design) != own), None)
+
+
+def _programs_of(design: Design) -> list[object]:
+    return [design.variant.platform, *(program.id for program in design.programs)]
 
 
 def _leanest(passing: Sequence[Design], spec: Spec) -> dict[str, Design]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from dse.designs.holdings import weights_in
 from dse.designs.requirements import responses_ms
 from dse.engine.fingerprint import digest
 from dse.engine.record import Status
-from dse.report.cells import flag_cell, number_cell, text_cell, write_csv
+from dse.report.cells import csv_line, flag_cell, number_cell, text_cell, write_csv, write_lines
 from dse.runs.run import Run
 from dse.spec.axes import AXES, cell_of
 from dse.spec.metrics import METRICS
@@ -74,20 +74,28 @@ def system_hash(variant: Variant) -> str:
 
 def write_points(run: Run, path: Path) -> None:
     header = ["design", "workload", *axis_columns(run.spec), "status", "reason", *_POINT_FIGURES, "response_ms"]
-    write_csv(path, header, _point_rows(run.designs, run.spec))
+    write_lines(path, chain([csv_line(header)], _point_lines(run.designs, run.spec)))
 
 
-def _point_rows(designs: Sequence[Design], spec: Spec) -> Iterator[list[Any]]:
-    for _, of_variant in groupby(designs, key=lambda design: design.variant):
-        known: dict[Point, list[Any]] = {}
+def _point_lines(designs: Sequence[Design], spec: Spec) -> Iterator[str]:
+    """Most cells repeat over a variant's SRAM sizes, so they are quoted once."""
+    names = {load.name: csv_line([text_cell(load.name)]) for load in spec.workloads}
+    for variant, of_variant in groupby(designs, key=lambda design: design.variant):
+        cells = _variant_cells(variant)
+        before, after = csv_line(cells[:_SRAM_COLUMN]), csv_line(["", *cells[_SRAM_COLUMN:]])
+        known: dict[Point, str] = {}
+        responses: dict[tuple[Point, ...], list[str]] = {}
         for design in of_variant:
-            axes = axis_cells(design)
-            for point, response in zip(design.points, _response_cells(design, spec), strict=True):
+            axes = f"{before},{number_cell(design.sram_budget_bytes)},{design.strategy}{after}"
+            if design.points not in responses:
+                responses[design.points] = _response_cells(design, spec)
+            for point, response in zip(design.points, responses[design.points], strict=True):
                 if point not in known:
                     figures = point_figures(design, point)
-                    known[point] = [figures.get(column) for column in _POINT_FIGURES]
-                reason = text_cell(design.reason if point.status is Status.DOES_NOT_FIT else point.reason)
-                yield [design.id, text_cell(point.workload.name), *axes, point.status, reason, *known[point], response]
+                    known[point] = csv_line([figures.get(column) for column in _POINT_FIGURES])
+                reason = design.reason if point.status is Status.DOES_NOT_FIT else point.reason
+                reason = reason and csv_line([text_cell(reason)])
+                yield f"{design.id},{names[point.workload.name]},{axes},{point.status},{reason},{known[point]},{response}"
 
 
 def _response_cells(design: Design, spec: Spec) -> list[str]:

@@ -1,0 +1,88 @@
+"""How many staircases a second one run takes in and ranks, from a real Dask cluster on loopback."""
+
+import contextlib
+import functools
+import json
+import sys
+import time
+from dataclasses import dataclass, replace
+
+import psutil
+
+from dse.engine.backend import Compiled
+from dse.engine.native import NativeBackend
+from dse.spec.reader import read_spec
+from dse.sweep.runner import RunOptions, run_sweep
+
+SRAM_SIZES = 8
+
+
+@functools.cache
+def first_staircase(model, job):
+    return NativeBackend().compile(job, model).staircase
+
+
+@dataclass(frozen=True)
+class Remembering:
+    """Answers each job of a model with one real staircase, so that a few workers stand in for many."""
+
+    job: object
+
+    def version(self):
+        return "remembered"
+
+    def compile(self, job, model):
+        return Compiled(first_staircase(model, replace(self.job, model_sha256=job.model_sha256)), lambda _: b"")
+
+
+@contextlib.contextmanager
+def cluster_on_loopback(scratch):
+    """Gives the address and the scheduler's process."""
+    scheduler_file = scratch / "scheduler.json"
+    dask = [sys.executable, "-m", "distributed.cli"]
+    common = ["--host", "127.0.0.1", "--no-dashboard", "--scheduler-file", str(scheduler_file)]
+    with (scratch / "dask.log").open("w") as log:
+        processes = [
+            psutil.Popen([*dask[:2], f"{dask[2]}.dask_{role}", *common, *more], stdout=log, stderr=log)
+            for role, more in (("scheduler", ["--port", "0"]), ("worker", ["--nthreads", "2", "--no-nanny"]))
+        ]
+    try:
+        while not (scheduler_file.exists() and scheduler_file.read_text().endswith("}")):
+            time.sleep(0.1)
+        yield json.loads(scheduler_file.read_text())["address"], processes[0]
+    finally:
+        for process in processes:
+            process.kill()
+
+
+def spec_of(folder, models, sizes, variants):
+    space = {
+        "accelerator": "ethos-u55-128",
+        "system": "Ethos_U55_High_End_Embedded",
+        "flash_bandwidth": [f"{500 + step} MB/s" for step in range(variants)],
+        "sram": sizes,
+        "strategy": "Performance",
+    }
+    document = {"workloads": list(map(str, models)), "space": space, "search": {"sampler": "grid"}}
+    (folder / "spec.yaml").write_text(json.dumps(document))
+    return read_spec(folder / "spec.yaml")
+
+
+def seconds_per_staircase(scratch, models, sizes, staircases=3000):
+    """CPU time of a worker that compiles one; and of the run's process and Dask's scheduler, which take it in."""
+    with run_sweep(spec_of(scratch, models, sizes, 1), None, RunOptions(jobs=0, use_cache=False)) as (run, _):
+        job = run.designs[-1].programs[0].compiler_job.job
+    start = time.process_time()
+    with run_sweep(spec_of(scratch, models, sizes, 4), None, RunOptions(jobs=0, use_cache=False)):
+        compiling_s = (time.process_time() - start) / (4 * len(models))
+    spec = spec_of(scratch, models, sizes, staircases // len(models))
+    backends = dict.fromkeys(spec.space["compiler"], Remembering(job))
+    with cluster_on_loopback(scratch) as (address, scheduler):
+        options, folder = RunOptions(scheduler=address), scratch / f"run-{len(models)}"
+        with run_sweep(spec_of(scratch, models, sizes, 5), None, options, backends=backends):
+            start, scheduler_start = time.process_time(), sum(scheduler.cpu_times()[:2])
+        with run_sweep(spec, folder, options, backends=backends) as (run, evaluator):
+            assert all(each.design.programs for each in run.ranking if each.rank)
+            count = evaluator.engine.tally["compiled"]
+            taking_s, scheduling_s = time.process_time() - start, sum(scheduler.cpu_times()[:2]) - scheduler_start
+    return compiling_s, taking_s / count, scheduling_s / count
