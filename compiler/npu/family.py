@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from compiler.target.accelerator import Accelerator, FamilyName
@@ -154,3 +155,8 @@ _FAMILIES[FamilyName.U85] = _U85()
 
 def family_of(accelerator: Accelerator) -> Family:
     return _FAMILIES[accelerator.family]
+
+
+def kernel_listing(accelerator: Accelerator) -> Path:
+    """The kernels that a staircase for this family calls."""
+    return Path(__file__).with_name("u85" if accelerator.family is FamilyName.U85 else "u55_u65") / "kernels.json"

@@ -14,7 +14,7 @@ import numpy as np
 from compiler.formats.driver_payload import MAX_STREAM_WORDS
 from compiler.ir.passes import NpuPass
 from compiler.lowering.lower import Lowered
-from compiler.npu.family import family_of
+from compiler.npu.family import family_of, kernel_listing
 from compiler.pipeline import describe
 from compiler.pipeline.joining import thinned
 from compiler.pipeline.model import Model
@@ -43,6 +43,7 @@ from compiler.schedule.search.residency import plain_candidates, resident_candid
 from compiler.schedule.search.splitting import Splitter
 from compiler.schedule.stages.candidates import Stages
 from compiler.support.errors import InputError
+from compiler.support.jit.ahead import compile_ahead
 from compiler.target.hardware import Hardware, MemoryMode
 
 _FILE_LIMIT_BYTES = 1 << 31  # sizes and arena offsets are signed 32-bit numbers
@@ -95,6 +96,7 @@ _SHARED_WORK: WeakKeyDictionary[Lowered, _SharedWork] = WeakKeyDictionary()
 
 def compile_staircase(model: Model, hardware: Hardware, options: Options | None = None) -> Compilation:
     options, accelerator = options or Options(), hardware.accelerator
+    compile_ahead(kernel_listing(accelerator))
     lowered, family = model.lowered(accelerator, hardware.lacks), family_of(accelerator)
     shared = _SHARED_WORK.setdefault(lowered, _SharedWork())
     cascading, overlap, preserve_inputs = options.cascading, options.overlap, options.preserve_inputs

@@ -32,10 +32,6 @@ _DIED = object()
 _Replies: TypeAlias = "queue.SimpleQueue[tuple[_Worker, Any]]"
 
 
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class _Worker:
     def __init__(self, replies: _Replies) -> None:
         self.models: set[str] = set()

@@ -7,12 +7,14 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from compiler.support.cores import available_cores
+from dse.designs.kernels import compile_search_ahead
 from dse.engine.backend import Backend
 from dse.engine.cache import user_cache
 from dse.engine.engine import Engine, backend_of, maker_of
 from dse.engine.executor import Executor, InlineExecutor
 from dse.engine.models import read_models
-from dse.engine.pool import ProcessPool, available_cores
+from dse.engine.pool import ProcessPool
 from dse.runs.evaluation import Evaluator
 from dse.runs.run import Run, provenance_of
 from dse.runs.schema.store import Store
@@ -47,6 +49,7 @@ def run_sweep(
     watcher = watcher or Watcher()
     plan = plan_search(spec)
     models = read_models(spec.workloads)
+    compile_search_ahead(spec)
     backends = backends or {compiler: backend_of(compiler) for compiler in spec.space["compiler"]}
     versions = {compiler.name: backend.version() for compiler, backend in backends.items()}
     cache = user_cache() if run_options.use_cache else None

@@ -4,35 +4,78 @@ from __future__ import annotations
 
 import ctypes
 import hashlib
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import llvmlite
 import llvmlite.binding as llvm
 
 from compiler.support.jit.arguments import VIEWS, Signature
 from compiler.support.jit.marks import source_digest
-from compiler.support.jit.storage import read_object_file, write_object_file
+from compiler.support.jit.storage import lock_for, read_object_file, write_object_file
 
+if TYPE_CHECKING:
+    from compiler.support.jit.building import Built
+
+_digest_of = cache(source_digest)
 _C_FUNCTION = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_char_p] * len(VIEWS))
 
 
-def load_kernel(function: Any, signature: Signature) -> Callable[[bytes, bytes, bytes], int]:
-    source = Path(function.__code__.co_filename)
-    variant = hashlib.sha256(repr((signature.text, _host())).encode()).hexdigest()[:16]
-    name, version = f"{source.stem}.{function.__name__}.{variant}", source_digest(function) + _own_digest()
-    symbol = f"kernel_{hashlib.sha256(name.encode() + version).hexdigest()[:32]}"
-    if (object_file := read_object_file(source, name, version)) is None:
-        from compiler.support.jit.building import build_kernel
+_expected: list[Kernel] = []  # that were missing when this command began
 
-        built = build_kernel(function, signature, symbol, _new_machine())
-        if (object_file := built.object_file) is None:
+
+class Kernel:
+    """A function for one kind of arguments, on this machine."""
+
+    def __init__(self, function: Any, signature: Signature) -> None:
+        self.function, self.signature = function, signature
+        self.source = Path(function.__code__.co_filename)
+        variant = hashlib.sha256(repr((signature.text, _host())).encode()).hexdigest()[:16]
+        self.name = f"{self.source.stem}.{function.__name__}.{variant}"
+        self.version = _digest_of(function) + _own_digest()
+        self.symbol = f"kernel_{hashlib.sha256(self.name.encode() + self.version).hexdigest()[:32]}"
+
+    def object_file(self) -> bytes | None:
+        return read_object_file(self.source, self.name, self.version)
+
+
+def expect(kernels: Sequence[Kernel]) -> None:
+    """Progress is shown as these are compiled."""
+    _expected.extend(kernels)
+
+
+def make_unless_taken(kernel: Kernel) -> None:
+    with lock_for(kernel.source, kernel.name, wait=False) as is_ours:
+        if is_ours and kernel.object_file() is None:
+            _build(kernel)
+
+
+def _build(kernel: Kernel) -> Built:
+    if any(each.name == kernel.name for each in _expected):
+        left = sum(each.object_file() is None for each in _expected)
+        # Not through sys.stderr, which a caller may have redirected to collect this command's own messages.
+        os.write(2, f"set-up: compiling {kernel.source.stem} for this machine, once; {left} to go\n".encode())
+    from compiler.support.jit.building import build_kernel
+
+    built = build_kernel(kernel.function, kernel.signature, kernel.symbol, _new_machine())
+    if built.object_file is not None:
+        write_object_file(kernel.source, kernel.name, kernel.version, built.object_file)
+    return built
+
+
+def load_kernel(function: Any, signature: Signature) -> Callable[[bytes, bytes, bytes], int]:
+    kernel = Kernel(function, signature)
+    if (object_file := kernel.object_file()) is None:
+        with lock_for(kernel.source, kernel.name, wait=True):  # another process may be at it
+            object_file = kernel.object_file() or (built := _build(kernel)).object_file
+        if object_file is None:
             call = _C_FUNCTION(built.address)
             call.keep_alive = built.keep_alive  # type: ignore[attr-defined]
             return call
-        write_object_file(source, name, version, object_file)
+    symbol = kernel.symbol
     if not _engine().get_function_address(symbol):
         _engine().add_object_file(llvm.ObjectFileRef.from_data(object_file))
         _engine().finalize_object()

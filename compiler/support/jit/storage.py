@@ -5,13 +5,14 @@ from __future__ import annotations
 import hashlib
 import os
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import cache_from_source
 from pathlib import Path
 
 FOLDER_VARIABLE = "NUMBA_CACHE_DIR"
 _SUFFIX = ".kernel"
 _SEAL_BYTES = 32
+_MOST_WAIT_S = 120  # after that, a process compiles for itself
 
 
 def read_object_file(source: Path, name: str, version: bytes) -> bytes | None:
@@ -31,6 +32,26 @@ def write_object_file(source: Path, name: str, version: bytes, data: bytes) -> N
             folder.mkdir(parents=True, exist_ok=True)
             (folder / (name + _SUFFIX)).write_bytes(_seal(version, data) + data)
             return
+
+
+@contextmanager
+def lock_for(source: Path, name: str, *, wait: bool) -> Iterator[bool]:
+    """Gives whether this process holds it. Where no lock can be made, nothing could be stored, and it holds none."""
+    from filelock import FileLock, Timeout
+
+    with ExitStack() as held:
+        is_ours = False
+        for folder in _folders(source):
+            try:
+                folder.mkdir(parents=True, exist_ok=True)
+                held.enter_context(FileLock(folder / f"{name}.lock", timeout=_MOST_WAIT_S if wait else 0))
+                is_ours = True
+            except Timeout:
+                pass
+            except (OSError, NotImplementedError):
+                continue
+            break
+        yield is_ours
 
 
 def _seal(version: bytes, data: bytes) -> bytes:

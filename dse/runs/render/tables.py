@@ -95,7 +95,8 @@ def _point_lines(designs: Sequence[Design], spec: Spec) -> Iterator[str]:
                     known[point] = csv_line([figures.get(column) for column in _POINT_FIGURES])
                 reason = design.reason if point.status is Status.DOES_NOT_FIT else point.reason
                 reason = reason and csv_line([text_cell(reason)])
-                yield f"{design.id},{names[point.workload.name]},{axes},{point.status},{reason},{known[point]},{response}"
+                name = names[point.workload.name]
+                yield f"{design.id},{name},{axes},{point.status},{reason},{known[point]},{response}"
 
 
 def _response_cells(design: Design, spec: Spec) -> list[str]:

@@ -86,7 +86,7 @@ def test_a_later_process_needs_no_numba_unless_the_kept_code_is_stale_or_damaged
     assert run_python(tmp_path, "kernels.py") == ["14", "False"]
     (tmp_path / "numbers_baked_in.py").write_text("OFFSET = 20")
     assert run_python(tmp_path, "kernels.py") == ["24", "True"]
-    [kept] = tmp_path.glob("kept/*/*")
+    [kept] = tmp_path.glob("kept/*/*.kernel")
     kept.write_bytes(kept.read_bytes()[:-100])
     assert run_python(tmp_path, "kernels.py") == ["24", "True"]
 
@@ -109,3 +109,21 @@ print("numba" in sys.modules)
 """
     outputs = [subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True) for _ in range(2)]
     assert outputs[1].split() == ["False"]
+
+
+def test_missing_kernels_are_compiled_ahead_by_another_process(tmp_path):
+    (tmp_path / "own_kernels.py").write_text(KERNELS.rpartition("print")[0])
+    (tmp_path / "numbers_baked_in.py").write_text("OFFSET = 1")
+    (tmp_path / "list.json").write_text('[{"kernel": "own_kernels:total", "arguments": [{"array": "<i8", "axes": 1}]}]')
+    script = """
+import sys, pathlib, numpy, own_kernels
+from compiler.support.jit import ahead
+ahead.available_cores = lambda: 2
+ahead.compile_ahead(pathlib.Path("list.json").resolve())
+[helper] = ahead._helpers
+helper.wait()
+print(own_kernels.total(numpy.arange(5, dtype="<i8")), "numba" in sys.modules)
+"""
+    environment = os.environ | {"PYTHONPATH": f"{ROOT}{os.pathsep}{tmp_path}"}
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert (done.stdout, "1 to go" in done.stderr) == ("5 False\n", True), done.stderr
