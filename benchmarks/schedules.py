@@ -1,6 +1,6 @@
 """Our staircases beside Vela's schedules. Both arenas are read from the compiled files, and one replay times both.
 
-python -m benchmarks.schedules [smallest | cycles | quality | exact | precedent | effort] [--family u85]
+python -m benchmarks.schedules [smallest | cycles | doubling | quality | exact | precedent | effort] [--family u85]
 """
 
 import argparse
@@ -8,6 +8,7 @@ import hashlib
 import math
 import statistics
 import time
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,6 +56,12 @@ TARGETS = {
     ),
 }
 SIZING_TARGET = TARGETS["u55"].sizing  # it also decides which networks are in the set
+DOUBLINGS = (
+    ("ethos-u55", (32, 64, 128, 256), "Ethos_U55_High_End_Embedded", "Shared_Sram"),
+    ("ethos-u55", (128, 256), "Alif_HP_OSPI", "Shared_Sram"),
+    ("ethos-u65", (256, 512), "Ethos_U65_High_End", "Dedicated_Sram"),
+)
+ROUND_SIZES_BYTES = [factor << power for power in range(11, 26) for factor in (2, 3)]  # from 4 KiB
 LEAST_VELA_ARENA_BYTES = 16_000
 BUDGETS = 8
 
@@ -157,6 +164,34 @@ def cycles(paths, vela, targets):
         print(f"{label}: {ratio:.3f} for {where[0]} on {where[1]} in {where[2]:,} bytes")
 
 
+def doubling(paths, vela, targets):
+    """Where twice the MACs cost over 1% more cycles: at round sizes of SRAM, and at each step of the smaller NPU."""
+    ratios = {"round sizes": [], "steps": []}
+    for path, model in models_of(path for path in paths if path.parent.name != "single_ops"):
+        for family, sizes, system, mode in DOUBLINGS:
+            curves = {macs: curve_of(model, (f"{family}-{macs}", system, mode)) for macs in sizes}
+            for (_, small), (macs, large) in pairwise(curves.items()):
+                for kind, budgets in zip(ratios, (ROUND_SIZES_BYTES, small), strict=True):
+                    found = [(cycles_in(large, at) / cycles_in(small, at), at) for at in budgets if at >= min(small)]
+                    ratios[kind] += [ratio for ratio, _ in found]
+                    ratio, at = max(found, default=(1, 0))
+                    if ratio > 1.01:
+                        print(f"{path.stem}, {family}-{macs}, {system}, {kind}: {ratio:.3f} in {at:,}", flush=True)
+    for kind, found in ratios.items():
+        print(f"{kind}: {sum(ratio > 1.01 for ratio in found)} of {len(found)} over 1.01, at worst {max(found):.3f}")
+
+
+def curve_of(model, target):
+    """Cycles by bytes of SRAM."""
+    hardware = resolve_target(*target).hardware
+    steps = compile_staircase(model, hardware).staircase.steps
+    return {step.footprint.arena_cache_bytes(hardware.mode): max(step.timing.cycles, 1) for step in steps}
+
+
+def cycles_in(curve, budget_bytes):
+    return min((count for size_bytes, count in curve.items() if size_bytes <= budget_bytes), default=math.inf)
+
+
 def quality(paths, vela, targets):
     """The allocator's waste over the set, and the scheduler's own estimate against the replay on MLPerf Tiny."""
     waste, errors = [], []
@@ -238,7 +273,7 @@ def cpu_seconds(data, hardware):
 
 
 def main():
-    parts = {part.__name__: part for part in (smallest, cycles, quality, precedent, exact, effort)}
+    parts = {part.__name__: part for part in (smallest, cycles, doubling, quality, precedent, exact, effort)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", nargs="?", choices=parts, help="default: all of them")
     parser.add_argument("--family", choices=TARGETS, default="u55", help="u55 includes the U65")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import pairwise, product
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -79,7 +79,8 @@ def _as_stream(table: _Table) -> _Table:
     """With a STOP. The NPU is reset between streams, so each sets all that it relies on."""
     registers = np.concatenate([table.registers, np.full((1, table.registers.shape[1]), UNSET)])
     stream = type(table)(np.append(table.actions, Action.STOP), np.append(table.parameters, _STOP_MASK), registers)
-    for name, tile in product(MAP_NAMES, (1, 2)):
-        spare_bases = stream.named(f"{name}_BASE{tile}")
-        spare_bases[0] = max(spare_bases[0], 0)
+    for name in MAP_NAMES:
+        right, below = stream.named(f"{name}_BASE1"), stream.named(f"{name}_BASE2")
+        first_use = np.flatnonzero(stream.named(f"{name}_BASE0") != UNSET)[:1]
+        right[first_use], below[0] = np.maximum(right[first_use], 0), max(below[0], 0)
     return stream

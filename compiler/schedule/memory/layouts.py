@@ -69,13 +69,14 @@ def storage_forms(flow: Dataflow, mode: MemoryMode) -> Forms:
     bricks_pay = bricks_allowed(flow) & (depth > BRICK_DEPTH) & (width > 1)
     # A line can be overwritten as it is read only if it lies pixel by pixel, so that is its compact form.
     lines = np.array([is_line(storage) for storage in flow.storages], dtype=bool)
-    in_sram = bricks_pay & ~(lines & (depth % BRICK_DEPTH == 0))
+    fills_bricks = depth % BRICK_DEPTH == 0
     region = np.full((len(depth), 2), int(Region.ARENA))
     if mode is MemoryMode.DEDICATED_SRAM:
-        sram_region, bricks = Region.CACHE, np.stack([bricks_pay, bricks_pay & ~lines], axis=1)
+        # In the cache it has one form, and pixels that straddle bricks cost more than an overlap saves.
+        sram_region, bricks = Region.CACHE, np.stack([bricks_pay, bricks_pay & ~(lines & fills_bricks)], axis=1)
         region[~flow.exposed, FAST] = Region.CACHE
     else:
-        sram_region, bricks = Region.ARENA, np.stack([in_sram & (depth % BRICK_DEPTH == 0), bricks_pay], axis=1)
+        sram_region, bricks = Region.ARENA, np.stack([bricks_pay & fills_bricks & ~lines, bricks_pay], axis=1)
     pitches = np.array([[row_bytes(s, False), row_bytes(s, True)] for s in flow.storages], dtype=np.int64).reshape(
         -1, 2
     )
