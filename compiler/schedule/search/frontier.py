@@ -64,6 +64,12 @@ def fastest_candidates(problem: Problem, budget_count: int, policies: list[IntAr
         for slower, faster in pairwise(_solve(problem, by_policy, budgets, channel))
         if faster.cycles < slower.cycles * (1 - DROP)
     ]
+    found = _solve(problem, by_policy, np.unique([*budgets, *edges]), channel)
+    under = np.unique([edge - ALIGNMENT_BYTES for edge in edges if edge - ALIGNMENT_BYTES > budgets[0]])
+    if budget_count < LEAST_BUDGETS or len(found) >= problem.options.steps or not len(under):
+        return found
+    # With steps to spare, look for a smaller edge that a larger one hid between two budgets.
+    edges += [int(each.chain[:, Plan.SRAM_BYTES].max()) for each in _solve(problem, by_policy, under, channel)]
     return _solve(problem, by_policy, np.unique([*budgets, *edges]), channel)
 
 
