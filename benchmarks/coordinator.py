@@ -14,8 +14,6 @@ from dse.engine.native import NativeBackend
 from dse.spec.reader import read_spec
 from dse.sweep.runner import RunOptions, run_sweep
 
-SRAM_SIZES = 8
-
 
 @functools.cache
 def first_staircase(model, job):
@@ -39,11 +37,11 @@ class Remembering:
 def cluster_on_loopback(scratch):
     """Gives the address and the scheduler's process."""
     scheduler_file = scratch / "scheduler.json"
-    dask = [sys.executable, "-m", "distributed.cli"]
+    scheduler_file.unlink(missing_ok=True)
     common = ["--host", "127.0.0.1", "--no-dashboard", "--scheduler-file", str(scheduler_file)]
     with (scratch / "dask.log").open("w") as log:
         processes = [
-            psutil.Popen([*dask[:2], f"{dask[2]}.dask_{role}", *common, *more], stdout=log, stderr=log)
+            psutil.Popen([sys.executable, "-m", f"distributed.cli.dask_{role}", *common, *more], stdout=log, stderr=log)
             for role, more in (("scheduler", ["--port", "0"]), ("worker", ["--nthreads", "2", "--no-nanny"]))
         ]
     try:
@@ -72,7 +70,7 @@ def seconds_per_staircase(scratch, models, sizes, staircases=3000):
     """CPU time of a worker that compiles one; and of the run's process and Dask's scheduler, which take it in."""
     with run_sweep(spec_of(scratch, models, sizes, 1), None, RunOptions(jobs=0, use_cache=False)) as (run, _):
         job = run.designs[-1].programs[0].compiler_job.job
-    start = time.process_time()
+    start = time.process_time()  # the models are lowered by now, as on a worker that has been running
     with run_sweep(spec_of(scratch, models, sizes, 4), None, RunOptions(jobs=0, use_cache=False)):
         compiling_s = (time.process_time() - start) / (4 * len(models))
     spec = spec_of(scratch, models, sizes, staircases // len(models))

@@ -1,9 +1,9 @@
 """Whole `ethosu-dse` commands, start-up included and the result cache empty, beside Vela.
 
-python -m benchmarks.sweep_speed [rate | compile | workers | scale | stop | first] ...
+python -m benchmarks.sweep_speed [rate | compile | workers | scale | stop | first | coordinator] ...
 
 The grid is 4 MAC counts, 2 systems, 2 memory modes and some SRAM sizes. Vela is timed on a seeded sample of the same
-points, and is charged only for the calls of its C++ core. `workers` and `stop` take wall times: they need idle cores.
+points, and is charged only for the calls of its C++ core. `workers`, `scale`, `stop` and `first` need idle cores.
 """
 
 import argparse
@@ -23,14 +23,23 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.coordinator import seconds_per_staircase
 from dse.engine.cache import FOLDER_VARIABLE
 from tests.support.shared import MLPERF_TINY, SHARED
 from tests.support.vela import system_flags
 
+MODES = ["Shared_Sram", "Sram_Only"]
 HARDWARE = {
-    "accelerator": [f"ethos-u55-{macs}" for macs in (32, 64, 128, 256)],
-    "system": ["Ethos_U55_Deep_Embedded", "Ethos_U55_High_End_Embedded"],
-    "memory_mode": ["Shared_Sram", "Sram_Only"],
+    "U55": {
+        "accelerator": [f"ethos-u55-{macs}" for macs in (32, 64, 128, 256)],
+        "system": ["Ethos_U55_Deep_Embedded", "Ethos_U55_High_End_Embedded"],
+        "memory_mode": MODES,
+    },
+    "U85": {
+        "accelerator": [f"ethos-u85-{macs}" for macs in (128, 256, 512, 1024)],
+        "system": ["Ethos_U85_SYS_Flash_Low", "Ethos_U85_SYS_Flash_High"],
+        "memory_mode": MODES,
+    },
 }
 OURS, VELA = [sys.executable, "-m", "dse"], [sys.executable, "-m", "ethosu.vela"]
 MIB = 1 << 20
@@ -42,11 +51,14 @@ class Workloads(NamedTuple):
     models: list[Path]
     largest_sram_bytes: int  # enough for the fastest schedule with the constants in SRAM
     vela_samples: int  # for each model
-    target_ratio: int
+    target_ratios: dict[int, float]  # by the number of SRAM sizes
 
 
-TINY = Workloads("MLPerf Tiny", [SHARED / f"models/{name}.tflite" for name in MLPERF_TINY], 2 * MIB, 16, 5)
-MOBILENET = Workloads("MobileNetV2", [SHARED / "models/mobilenet_v2_224_int8.tflite"], 6 * MIB, 16, 10)
+TINY = Workloads(
+    "MLPerf Tiny", [SHARED / f"models/{name}.tflite" for name in MLPERF_TINY], 2 * MIB, 16, {1: 0.8, 8: 6, 64: 40}
+)
+MOBILENET = Workloads("MobileNetV2", [SHARED / "models/mobilenet_v2_224_int8.tflite"], 6 * MIB, 16, {8: 15})
+MILLION_MODELS = ("ad01_int8", "kws_dscnn_int8", "resnet8_int8", "vww_96_int8")
 
 
 class Cost(NamedTuple):
@@ -88,10 +100,10 @@ def sram_sizes(workloads, count):
 class Sweep:
     """A spec in a new folder, with a result cache of its own."""
 
-    def __init__(self, scratch, workloads, sizes):
+    def __init__(self, scratch, workloads, sizes, hardware=HARDWARE["U55"]):
         self.folder = Path(tempfile.mkdtemp(dir=scratch))
-        self.points = len(workloads.models) * len(list(itertools.product(*HARDWARE.values()))) * sizes
-        space = {**HARDWARE, "sram": sram_sizes(workloads, sizes), "strategy": "Performance"}
+        self.points = len(workloads.models) * len(list(itertools.product(*hardware.values()))) * sizes
+        space = {**hardware, "sram": sram_sizes(workloads, sizes), "strategy": "Performance"}
         spec = {"workloads": list(map(str, workloads.models)), "space": space, "search": {"sampler": "grid"}}
         (self.folder / "spec.yaml").write_text(json.dumps(spec))
 
@@ -107,7 +119,7 @@ class Sweep:
         return cost
 
 
-def vela_core_seconds(workloads, scratch):
+def vela_core_seconds(workloads, hardware, scratch):
     """The mean CPU time of a point. It runs in a process of its own, because Vela prints and this patches it."""
     from ethosu import regor
     from ethosu.vela.vela import main
@@ -122,7 +134,7 @@ def vela_core_seconds(workloads, scratch):
         return compiled
 
     regor.compile = timed_core
-    grid, rng = list(itertools.product(*HARDWARE.values(), sram_sizes(workloads, 64))), random.Random(0)
+    grid, rng = list(itertools.product(*hardware.values(), sram_sizes(workloads, 64))), random.Random(0)
     for model in workloads.models:
         for accelerator, system, mode, size in rng.sample(grid, workloads.vela_samples):
             flags = ["--accelerator-config", accelerator, *system_flags(system, mode), "--arena-cache-size", str(size)]
@@ -135,32 +147,33 @@ def report(what, figure, met=None):
 
 
 def rate(scratch):
-    for workloads in (TINY, MOBILENET):
+    for family, workloads in itertools.product(HARDWARE, (TINY, MOBILENET)):
+        name, hardware = f"{family}, {workloads.name}", HARDWARE[family]
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            vela_s = pool.submit(vela_core_seconds, workloads, scratch).result()
-        report(f"{workloads.name}: Vela's core", f"{1 / vela_s:8.1f} points/s")
-        for sizes in (64, 8):
-            sweep = Sweep(scratch, workloads, sizes)
+            vela_s = pool.submit(vela_core_seconds, workloads, hardware, scratch).result()
+        report(f"{name}: Vela's core", f"{1 / vela_s:8.1f} points/s")
+        for sizes, target_ratio in workloads.target_ratios.items():
+            sweep = Sweep(scratch, workloads, sizes, hardware)
             cpu_s = sweep.run().cpu_s
             ratio = sweep.points * vela_s / cpu_s
             report(
-                f"{workloads.name}: {sweep.points} points, {sizes} SRAM sizes, {cpu_s:.1f} s",
+                f"{name}: {sweep.points} points, {sizes} SRAM sizes, {cpu_s:.1f} s",
                 f"{sweep.points / cpu_s:8.1f} points/s, {ratio:.1f} times Vela's",
-                ratio >= workloads.target_ratio if sizes == 64 else None,
+                ratio >= target_ratio,
             )
 
 
 def compile_once(scratch):
-    for model in TINY.models + MOBILENET.models:
-        flags = [model, "--accelerator-config", "ethos-u55-128", "--output-dir", scratch / "compiled"]
+    for accelerator, model in itertools.product(("ethos-u55-128", "ethos-u85-256"), TINY.models + MOBILENET.models):
+        flags = [model, "--accelerator-config", accelerator, "--output-dir", scratch / "compiled"]
         ours, velas = [], []
         for _ in range(REPEATS):
             cache = {FOLDER_VARIABLE: tempfile.mkdtemp(dir=scratch)}
             ours.append(run_command([*OURS, "compile", *flags], **cache).cpu_s)
             velas.append(run_command([*VELA, *flags], OPENBLAS_NUM_THREADS="1").cpu_s)
         ours, velas = statistics.median(ours), statistics.median(velas)
-        figure = f"{ours:8.2f} s, Vela {velas:.2f} s: {ours / velas:.1f} times as long"
-        report(f"compile {model.stem}", figure, ours <= 3 * velas if model in TINY.models else None)
+        figure = f"{ours:8.2f} s, Vela {velas:.2f} s: {ours / velas:.2f} times as long"
+        report(f"compile {model.stem}, {accelerator}", figure, ours <= 1.3 * velas)
 
 
 def workers(scratch):
@@ -179,14 +192,34 @@ def workers(scratch):
 
 
 def scale(scratch):
-    """With one workload every point is a design, which is the harder case."""
-    for workloads, sizes in ((TINY, 105), (TINY._replace(name="VWW alone", models=TINY.models[-1:]), 630)):
-        small, large = (Sweep(scratch, workloads, count) for count in (sizes, 10 * sizes))
-        few, many = small.run(jobs=2), large.run(jobs=2)
-        what = f"{workloads.name}: {large.points} points"
-        report(f"{what}, memory", f"{many.peak_bytes / MIB:8.0f} MiB", many.peak_bytes < 1024 * MIB)
-        figure = f"{many.cpu_s:8.1f} s, {many.cpu_s / few.cpu_s:.1f} times that of {small.points}"
-        report(f"{what}, CPU time", figure, many.cpu_s <= 12 * few.cpu_s)
+    """Each variant has a flash of its own speed, so no two share a staircase."""
+    workloads, costs = TINY._replace(models=[SHARED / f"models/{name}.tflite" for name in MILLION_MODELS]), []
+    for variants in (25, 250):
+        hardware = {
+            "accelerator": ["ethos-u55-128"],
+            "flash_bandwidth": [f"{100 + 1000 * step // variants} MB/s" for step in range(variants)],
+        }
+        sweep = Sweep(scratch, workloads, 1000, hardware)
+        cost = sweep.run(jobs=2)
+        costs.append((cost, sum(path.stat().st_size for path in (sweep.folder / "out").glob("*.*"))))
+    (few, few_bytes), (many, many_bytes) = costs
+    report(f"{sweep.points} points, wall time", f"{many.wall_s:8.1f} s", many.wall_s < 120)
+    report(f"{sweep.points} points, memory", f"{many.peak_bytes / MIB:8.0f} MiB", many.peak_bytes < 1024 * MIB)
+    for what, ratio in (
+        ("time", many.wall_s / few.wall_s),
+        (f"disk, {many_bytes / MIB:.0f} MiB", many_bytes / few_bytes),
+    ):
+        report(f"ten times the variants: {what}", f"{ratio:8.1f} times", ratio <= 11)
+
+
+def coordinator(scratch):
+    """The slower of the run's process and Dask's scheduler sets the pace."""
+    os.environ[FOLDER_VARIABLE] = str(scratch / "coordinated")
+    for workloads, staircases in ((TINY, 3000), (MOBILENET, 1000)):
+        compiling_s, *taking_s = seconds_per_staircase(scratch, workloads.models, sram_sizes(workloads, 8), staircases)
+        cores = compiling_s / max(taking_s)
+        figure = f"{1 / max(taking_s):8.0f} staircases/s, which {cores:.0f} cores make at {compiling_s:.2f} s each"
+        report(f"{workloads.name}: one run takes in", figure, cores >= 200)
 
 
 def stop(scratch):
@@ -215,11 +248,19 @@ def seconds_to_stop(sweep, after_s):
 
 def first(scratch):
     """Numba compiles the kernels once for each installation."""
-    cold, warm = (Sweep(scratch, TINY, 64).run(NUMBA_CACHE_DIR=str(scratch / "numba")).cpu_s for _ in range(2))
+    cold, warm = (Sweep(scratch, TINY, 64).run(2, NUMBA_CACHE_DIR=str(scratch / "numba")).wall_s for _ in range(2))
     report("MLPerf Tiny: the first sweep after installing", f"{cold:8.1f} s, {cold - warm:.1f} s more than the next")
 
 
-PARTS = {"rate": rate, "compile": compile_once, "workers": workers, "scale": scale, "stop": stop, "first": first}
+PARTS = {
+    "rate": rate,
+    "compile": compile_once,
+    "workers": workers,
+    "scale": scale,
+    "stop": stop,
+    "first": first,
+    "coordinator": coordinator,
+}
 
 
 def main():
@@ -235,7 +276,8 @@ def main():
         # Untimed: these write the bytecode and let Numba compile, which `first` measures.
         for command in ([*OURS, "compile"], VELA):
             run_command([*command, TINY.models[1], "--output-dir", name], **{FOLDER_VARIABLE: name})
-        Sweep(name, TINY._replace(models=TINY.models[1:2]), 1).run()
+        for hardware in HARDWARE.values():
+            Sweep(name, TINY._replace(models=TINY.models[:2]), 1, hardware).run()
         for part in parts:
             PARTS[part](Path(name))
 

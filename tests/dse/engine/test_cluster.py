@@ -85,3 +85,12 @@ def test_without_dask_the_message_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(InputError, match='pip install "distributed'):
         cluster.DaskExecutor("unused", 60)
+
+
+@pytest.mark.parametrize(("threads", "size"), [(2, 8), (10, 5), (200, 1)])
+def test_batches_hold_each_task_once_and_leave_no_thread_idle(threads, size):
+    tasks = [Task(print, None, ModelFile(str(index % 2), "model", b""), "ethos-u55-32") for index in range(100)]
+    batches = list(cluster._batches(tasks, threads))
+    assert sorted(index for batch in batches for index in batch) == list(range(100))
+    assert max(map(len, batches)) == size
+    assert all(len({tasks[index].model for index in batch}) == 1 for batch in batches)
