@@ -60,7 +60,12 @@ def _table(node: Node, values: IntArray) -> Any:
     if node.inputs[0].type is TosaType.INT8:
         return table[values + 128]
     index = values + 32768 >> 7
-    return (table[index] << 7) + (table[index + 1] - table[index]) * (values & 127)
+    return (table[index] << 7) + table_slopes(node)[index] * (values & 127)
+
+
+def table_slopes(node: Node) -> IntArray:
+    """Between entries that are further apart than an int16, TOSA leaves the result undefined."""
+    return np.asarray(np.clip(np.diff(node["table"]), *limits(TosaType.INT16)))
 
 
 def _shift_right(node: Node, values: IntArray, amount: IntArray) -> IntArray:

@@ -10,7 +10,7 @@ import numpy as np
 from compiler.formats.tosa.model import BITS, TosaType
 from compiler.frontends.tosa import wide
 from compiler.frontends.tosa.curves import domain_of
-from compiler.frontends.tosa.evaluate import apply_scale, clamp_limits
+from compiler.frontends.tosa.evaluate import apply_scale, clamp_limits, table_slopes
 from compiler.frontends.tosa.nodes import Node, limits
 from compiler.frontends.tosa.ranges import normalises
 from compiler.frontends.tosa.translation import Translation
@@ -71,11 +71,15 @@ def tabulate_words(into: Translation, node: Node) -> Tensor | None:
     curve = into.curves.of(node.output, TosaType.INT16)
     if curve is None or node.output.type is not TosaType.INT16:
         return None
+    writer = into.analysis.private_writer(node.inputs[0])
+    if writer and writer.name in ("ADD", "SUB", "MUL") and all(map(into.curves.line_of, writer.inputs)):
+        return None  # one operation does that without 2 KiB to load
     segments = curve.values.reshape(-1, _SEGMENT)
     bases, steps = segments[:, :1], np.arange(1, _SEGMENT)
     # The least slope that reaches every value of its segment. If it overshoots one, so does any other.
     slopes = (-((64 - _SEGMENT * (segments[:, 1:] - bases)) // steps)).max(axis=1, keepdims=True)
-    if np.abs(slopes).max() > 32767 or not np.array_equal(bases + (slopes * steps + 64 >> 7), segments[:, 1:]):
+    slopes = np.clip(slopes, *limits(TosaType.INT16))
+    if not np.array_equal(bases + (slopes * steps + 64 >> 7), segments[:, 1:]):
         return None
     return into.build.look_up(into.read(curve.root), segment_table(bases.ravel(), slopes.ravel()), DType.INT16)
 
@@ -85,8 +89,7 @@ def table_of_words(into: Translation, node: Node) -> Tensor | None:
     if node.inputs[0].type is not TosaType.INT16:
         return None
     build, data = into.build, into.read(node.inputs[0])
-    # Between entries that are further apart than an int16, TOSA leaves the result undefined.
-    bases, slopes = node["table"][:-1], np.clip(np.diff(node["table"]), *limits(TosaType.INT16))
+    bases, slopes = node["table"][:-1], table_slopes(node)
     flat = np.zeros_like(bases)
     base, slope, fraction = (
         build.look_up(data, segment_table(*entries), DType.INT16)

@@ -98,6 +98,18 @@ def test_a_flattened_map_is_not_transposed():
     assert charged_kinds(graph, layer(graph, flat, 7)) == ["CONV2D", "CONV2D"]
 
 
+def test_a_16_bit_reciprocal_is_one_table_and_a_scaling_is_none():
+    graph, entries = TosaBuilder(), np.clip(2**18 / (np.arange(-256, 257) + 0.01), -32768, 32767)
+    data = graph.input((2, 16), "INT16")
+    factors = [scale_by(graph, each, "INT32", 1.0) for each in (data, graph.constant([[1024]], "INT16"))]
+    scaled = scale_by(graph, graph.operator("MUL", [*factors, graph.constant(0, "INT8")]), "INT16", 2.0**-12)
+    looked_up = graph.operator("TABLE", [data, graph.constant(entries, "INT16")], to="INT32")
+    outputs = scaled, scale_by(graph, looked_up, "INT16", 2.0**-7, rounding=ONCE)
+    assert check(graph, *outputs, inputs=[np.arange(5, 32000, 1000, dtype=np.int16).reshape(2, 16)]) == 2
+    passes = load_model(graph.to_bytes(*outputs), "m.tosa").lowered(U55).graph.passes
+    assert sum(step.activation.table is not None for step in passes if isinstance(step, NpuPass)) == 1
+
+
 def grown(graph, rng, data, earlier):
     """One more operator on a tensor with its channels first."""
     axis, shape = int(rng.integers(1, 4)), list(data.shape)
