@@ -4,14 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 from compiler.ir.operators import Operator
 from compiler.ir.passes import Kind
+from compiler.ir.primitives import Compute
 from compiler.lowering.packing.abilities import PassAbilities
 from compiler.lowering.rule import Limit, Rewrite, Rule, unbound
 from compiler.lowering.rules.catalogue import shared_rules
 from compiler.lowering.rules.limits import WindowLimits
+from compiler.lowering.rules.rounding import round_apart
+from compiler.target.uses import HardwareUse, HardwareUses
+
+_SHARED_USES = (HardwareUse.SINGLE_ROUNDING, HardwareUse.CLAMPED_DIFFERENCE)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -26,6 +31,8 @@ class LoweringFamily:
     first_rewrites: Mapping[type[Operator], tuple[Rewrite, ...]] = field(default_factory=dict)  # tried before a rule's
     type_limits: Mapping[type[Operator], Limit] = field(default_factory=dict)  # each replaces a rule's first limit
     unused_rewrites: frozenset[Callable[..., object]] = frozenset()  # shared ones, as they are written
+    rules_without: Mapping[HardwareUse, Rule] = field(default_factory=dict)  # for a system that lacks the use
+    lacks: frozenset[HardwareUse] = frozenset()
 
     @cached_property
     def rules(self) -> Mapping[type[Operator], Rule]:
@@ -37,12 +44,26 @@ class LoweringFamily:
             rules[operator] = replace(rules[operator], limits=(limit, *rules[operator].limits[1:]))
         return rules
 
-    @cached_property
-    def without_chains(self) -> LoweringFamily:
-        chains = self.abilities.chain_passes > 1
-        return replace(self, abilities=replace(self.abilities, chain_passes=1)) if chains else self
+    def without(self, lacks: HardwareUses) -> LoweringFamily:
+        """The same object for all systems that lack the same of what lowering decides."""
+        own = {*_SHARED_USES, *self.rules_without, *[HardwareUse.CHAINING] * (self.abilities.chain_passes > 1)}
+        return _without(self, frozenset(own.intersection(lacks)))
 
     def _without_unused(self, rule: Rule) -> Rule:
         return replace(
             rule, rewrites=tuple(each for each in rule.rewrites if unbound(each) not in self.unused_rewrites)
         )
+
+
+@cache
+def _without(family: LoweringFamily, lacks: frozenset[HardwareUse]) -> LoweringFamily:
+    if not lacks:
+        return family
+    others = (rule for use, rule in family.rules_without.items() if use in lacks)
+    family = replace(family, lacks=lacks, own_rules=(*family.own_rules, *others))
+    if HardwareUse.CHAINING in lacks:
+        family = replace(family, abilities=replace(family.abilities, chain_passes=1))
+    if HardwareUse.SINGLE_ROUNDING in lacks:
+        rewrites = (round_apart, *family.first_rewrites.get(Compute, ()))
+        family = replace(family, first_rewrites={**family.first_rewrites, Compute: rewrites})
+    return family

@@ -48,8 +48,8 @@ class Model:
     def parts(self) -> tuple[tuple[Part, Model], ...]:
         return tuple((part, replace(self, container=part.container)) for part in self.container.parts())
 
-    def graph(self, accelerator: Accelerator) -> Graph:
-        family = family_of(accelerator).lowering
+    def graph(self, accelerator: Accelerator, lacks: HardwareUses = ()) -> Graph:
+        family = family_of(accelerator).lowering.without(lacks)
         if family not in self._graphs:
             with blamed_on(self.path):
                 self._graphs[family] = self.container.graph(family)
@@ -57,12 +57,11 @@ class Model:
 
     def lowered(self, accelerator: Accelerator, lacks: HardwareUses = ()) -> Lowered:
         """If computed weights take too many passes, it does without them."""
-        graph, npus = self.graph(accelerator), family_of(accelerator)
+        graph, npus = self.graph(accelerator, lacks), family_of(accelerator)
         family = plain = npus.lowering
         if has_products(graph):
             family, plain = (npus.product_lowering(accelerator, uses) for uses in (lacks, tuple(HardwareUse)))
-        if HardwareUse.CHAINING in lacks:
-            family, plain = family.without_chains, plain.without_chains
+        family, plain = family.without(lacks), plain.without(lacks)
         if family not in self._lowered:
             with blamed_on(self.path):
                 try:

@@ -45,6 +45,7 @@ from compiler.schedule.stages.candidates import Stages
 from compiler.support.errors import InputError
 from compiler.support.jit.ahead import compile_ahead
 from compiler.target.hardware import Hardware, MemoryMode
+from compiler.target.uses import HardwareUses
 
 _FILE_LIMIT_BYTES = 1 << 31  # sizes and arena offsets are signed 32-bit numbers
 _MOST_UNDERSTUDIES = 2
@@ -88,7 +89,7 @@ class _SharedWork:
     """What a model's staircases have in common, whatever the hardware. It lives as long as the model does."""
 
     sizes: WeightSizes = field(default_factory=WeightSizes)
-    stages: dict[tuple[bool, bool, bool], tuple[Stages, Emitter]] = field(default_factory=dict)
+    stages: dict[tuple[bool, bool, bool, HardwareUses], tuple[Stages, Emitter]] = field(default_factory=dict)
 
 
 _SHARED_WORK: WeakKeyDictionary[Lowered, _SharedWork] = WeakKeyDictionary()
@@ -100,9 +101,11 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
     lowered, family = model.lowered(accelerator, hardware.lacks), family_of(accelerator)
     shared = _SHARED_WORK.setdefault(lowered, _SharedWork())
     cascading, overlap, preserve_inputs = options.cascading, options.overlap, options.preserve_inputs
-    key = (cascading, overlap, preserve_inputs)
+    key = (cascading, overlap, preserve_inputs, hardware.lacks)
     if key not in shared.stages:
-        stages = best_stages(lowered.graph, cascading=cascading, overlap=overlap, preserve_inputs=preserve_inputs)
+        stages = best_stages(
+            lowered.graph, cascading=cascading, overlap=overlap, preserve_inputs=preserve_inputs, lacks=hardware.lacks
+        )
         shared.stages[key] = stages, family.emitter(stages.flow)
     stages, emitter = shared.stages[key]
     choices = list(part_choices(model.container, list(_compiled_parts(model, hardware, options))))

@@ -20,6 +20,7 @@ from compiler.schedule.stages.candidates import Stages, candidate_stages
 from compiler.support.arithmetic import IntArray
 from compiler.support.errors import InputError
 from compiler.target.hardware import Hardware, MemoryMode
+from compiler.target.uses import HardwareUses
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -37,11 +38,13 @@ class Problem:
     largest_dependency: int  # that both the NPU and the options allow
 
 
-def best_stages(graph: PassGraph, *, cascading: bool, overlap: bool, preserve_inputs: bool) -> Stages:
+def best_stages(
+    graph: PassGraph, *, cascading: bool, overlap: bool, preserve_inputs: bool, lacks: HardwareUses = ()
+) -> Stages:
     """The candidate stages of the order that needs less SRAM: at the least, and then without stripes."""
     given, found = given_order(graph), low_peak_order(graph)
     flows = [trace_dataflow(graph, order, preserve_inputs) for order in ([given] if found == given else [given, found])]
-    candidates = [candidate_stages(flow, cascading=cascading, overlap=overlap) for flow in flows]
+    candidates = [candidate_stages(flow, cascading=cascading, overlap=overlap, lacks=lacks) for flow in flows]
     return min(candidates, key=_peaks_bytes) if len(candidates) > 1 else candidates[0]
 
 
@@ -76,7 +79,7 @@ def with_regions(problem: Problem, sources: Sources) -> Problem:
 def _buffering(hardware: Hardware, options: Options) -> tuple[bool, bool]:
     """Whether constants may be loaded into SRAM, and whether they may be resident there."""
     is_outside = hardware.mode is not MemoryMode.SRAM_ONLY
-    return options.weight_buffering and is_outside, options.resident_weights and is_outside
+    return options.weight_buffering and is_outside, bool(bank_regions(hardware, options).resident)
 
 
 def _peaks_bytes(stages: Stages) -> tuple[int, int]:

@@ -12,7 +12,15 @@ from compiler.support.text import choose
 class HardwareUse(StrEnum):
     """The compiler has another way for each, for a system that lacks it."""
 
+    SECOND_INPUT_WRAP = "second_input_wrap"  # the IFM2 lies in a rolling buffer, and goes on in another tile
+    COLUMN_WRAP = "column_wrap"  # a rolling buffer wraps between two columns, through tile 1
+    STRIPE_OVERLAP = "stripe_overlap"  # a stripe writes over finished rows of a map that is still being read
+    UNEQUAL_FACTORS = "unequal_factors"  # on the operands of an ADD or SUB of an Ethos-U55 or U65
+    FURTHER_REGIONS = "further_regions"  # constants are read from regions 3 to 7
+    SEPARATE_SCALES = "separate_scales"  # scale records lie in another region than their weights
     COMPUTED_WEIGHTS = "computed_weights"  # a convolution reads weights that an earlier operation wrote
+    SINGLE_ROUNDING = "single_rounding"  # on a convolution of 8-bit data
+    CLAMPED_DIFFERENCE = "clamped_difference"  # a comparison, as a 32-bit SUB that saturates to 0 or 1
     CHAINING = "chaining"  # of an Ethos-U85, which we also stripe, and let write over an operand
     FAST_DECODER = "fast_decoder"  # of an Ethos-U85
 

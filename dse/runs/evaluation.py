@@ -63,7 +63,7 @@ class Evaluator:
             for load in self.spec.workloads:
                 outlines = {at: found[trials[variant][load.name, at]].outline for at in allowed_memories(variant, load)}
                 if staircases := {at: outline.staircase for at, outline in outlines.items() if outline.staircase}:
-                    can_be_split = can_have_banks(self.models[load.name])
+                    can_be_split = variant.has_further_regions and can_have_banks(self.models[load.name])
                     tenants.append(Tenant(workload=load, staircases=staircases, can_be_split=can_be_split))
             yield variant, placed(self.spec, variant, tenants)
 

@@ -17,6 +17,7 @@ from compiler.target.named_memory import NamedMemory, in_port_order, with_memori
 from compiler.target.platform import Platform
 from compiler.target.resolve import platform_with_notes
 from compiler.target.vela_ini.settings import KEYS, MEMORY_KINDS, SRAM_LIMIT_KEY, Part, Section
+from compiler.target.uses import HardwareUse
 from dse.spec.axes import PICK_AXES, SWITCHES
 from dse.spec.chips.chip import Chip
 from dse.spec.memories import FIGURES, axis_name, memories_at
@@ -45,7 +46,12 @@ class Variant:
     def has_resident_weights(self) -> bool:
         """With everything in SRAM, there is nothing left to copy there."""
         is_asked = bool(self.values.get("resident_weights"))
-        return is_asked and self.platform is not None and self.platform.external is not None
+        return is_asked and self.has_further_regions and self.platform is not None and bool(self.platform.external)
+
+    @property
+    def has_further_regions(self) -> bool:
+        """Without them, a model's constants are neither split among memories nor resident."""
+        return self.platform is not None and HardwareUse.FURTHER_REGIONS not in self.platform.lacks
 
     @property
     def compiler(self) -> Compiler:

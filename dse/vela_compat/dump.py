@@ -15,7 +15,7 @@ def dump_phase(
 ) -> str:
     """The schedule and the commands are of the step that `compile_single` picks. Raises DoesNotFitError."""
     if phase == "graph":
-        return dump_graph(model.graph(target.accelerator))
+        return dump_graph(model.graph(target.accelerator, target.hardware.lacks))
     if phase == "passes":
         return dump_passes(model.lowered(target.accelerator, target.hardware.lacks).graph)
 

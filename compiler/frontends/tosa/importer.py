@@ -31,7 +31,7 @@ _RULES: dict[str, tuple[_Rule, ...]] = {
     **dict.fromkeys(("CONV2D", "DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D", "MATMUL"), (rescale.produce,)),
     **dict.fromkeys(("REDUCE_ALL", "REDUCE_ANY", "REDUCE_MAX", "REDUCE_MIN"), (reductions.extremum,)),
     **dict.fromkeys(("BITWISE_AND", "BITWISE_OR", "BITWISE_XOR", "INTDIV"), (_TABLE, logic.natively)),
-    **dict.fromkeys(("EQUAL", "GREATER", "GREATER_EQUAL"), (_TABLE, logic.natively, pointwise.in_own_width)),
+    **dict.fromkeys(("EQUAL", "GREATER", "GREATER_EQUAL"), (_TABLE, logic.natively, pointwise.compare)),
     "ARGMAX": (reductions.arg_max,),
     "ARITHMETIC_RIGHT_SHIFT": (_TABLE, logic.shift_down, pointwise.in_32_bits),
     "AVG_POOL2D": (layers.average_pool,),

@@ -19,6 +19,7 @@ from compiler.ir.passes import Activation, Element, Function, Kind, Rounding, Sc
 from compiler.ir.tensors import DType, Tensor
 from compiler.lowering.numerics.tables import segment_table
 from compiler.lowering.rules.elementwise import rectify_by_halves
+from compiler.target.uses import HardwareUse
 
 _SEGMENT = 128  # inputs for each entry of a 16-bit table
 
@@ -138,6 +139,13 @@ def in_own_width(into: Translation, node: Node) -> Tensor:
     return _IN_OWN_WIDTH[node.name](into.build, *map(into.read, node.inputs))
 
 
+def compare(into: Translation, node: Node) -> Tensor:
+    exceeds = wide.exceeds_by_parts if HardwareUse.CLAMPED_DIFFERENCE in into.family.lacks else wide.exceeds
+    build, (first, second) = into.build, map(into.read, node.inputs)
+    forwards = exceeds(build, first, second, node.name != "GREATER")
+    return _native(Kind.MIN, build, forwards, exceeds(build, second, first, True)) if node.name == "EQUAL" else forwards
+
+
 def in_32_bits(into: Translation, node: Node) -> Tensor:
     """Narrower operands are widened first, and the result fits its type again."""
     operands = [wide.widen(into.build, into.read(tensor)) for tensor in node.inputs]
@@ -153,11 +161,6 @@ def _native(kind: Kind, build: Builder, *operands: Tensor | int) -> Tensor:
 def _differ(build: Builder, first: Tensor, second: Tensor) -> Tensor:
     difference = _native(Kind.SUB, build, first, second)
     return _native(Kind.MUL, build, difference, difference)
-
-
-def _equal(build: Builder, first: Tensor, second: Tensor) -> Tensor:
-    both = (wide.exceeds(build, *pair, or_equal=True) for pair in ((first, second), (second, first)))
-    return _native(Kind.MIN, build, *both)
 
 
 def _shift_left(build: Builder, node: Node, data: Tensor, amount: Tensor) -> Tensor:
@@ -176,9 +179,6 @@ _IN_OWN_WIDTH: dict[str, Callable[..., Tensor]] = {
     "ADD": partial(_native, Kind.ADD),
     "BITWISE_NOT": lambda build, a: _native(Kind.SUB, build, -1, a),
     "CLZ": partial(_native, Kind.CLZ),
-    "EQUAL": _equal,
-    "GREATER": wide.exceeds,
-    "GREATER_EQUAL": partial(wide.exceeds, or_equal=True),
     "LOGICAL_AND": partial(_native, Kind.MIN),
     "LOGICAL_NOT": lambda build, a: _native(Kind.SUB, build, 1, a),
     "LOGICAL_OR": partial(_native, Kind.MAX),

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from functools import partial, reduce
-
 import numpy as np
 
 from compiler.frontends.tosa.translation import OutputStage
 from compiler.ir.builder import Builder
 from compiler.ir.passes import Activation, Kind, Rounding, Scale
 from compiler.ir.tensors import DType, Tensor
+from compiler.lowering.rules.rounding import scale_channels
 
 _LOWEST = -(2**31)
 
@@ -30,23 +29,10 @@ def narrow(build: Builder, data: Tensor, dtype: DType, zero_point: int = 0) -> T
 
 
 def apply_stage(build: Builder, data: Tensor, stage: OutputStage) -> Tensor:
-    """On 32-bit data the NPU ignores its own multiplier, so that becomes an operand.
-
-    An operation has one shift. Channels that differ in it are scaled apart, with the others zeroed, and added.
-    """
     if stage == OutputStage():
         return data
-    shifts = sorted(set(stage.shifts))
-    if len(shifts) == 1:
-        multiplier = build.constant(stage.scale.multiplier if stage.scale else stage.multipliers, DType.INT32)
-        return build.compute(Kind.MUL, [data, multiplier], stage.dtype, scale=Scale(1, shifts[0]), **stage.settings)
-    masked = (np.where(np.equal(stage.shifts, shift), stage.multipliers, 0).tolist() for shift in shifts)
-    parts = [
-        apply_stage(build, data, OutputStage(DType.INT32, multipliers, [shift] * len(multipliers), stage.rounding))
-        for multipliers, shift in zip(masked, shifts, strict=True)
-    ]
-    others = reduce(partial(build.wide, Kind.ADD), parts[1:])
-    return build.compute(Kind.ADD, [parts[0], others], stage.dtype, output_zero_point=stage.zero_point)
+    scales = list(map(Scale, stage.multipliers, stage.shifts))
+    return scale_channels(build, data, scales, stage.dtype, stage.rounding, output_zero_point=stage.zero_point)
 
 
 def shift_rounding(build: Builder, data: Tensor | int, amount: Tensor | int) -> Tensor:
@@ -117,6 +103,16 @@ def exceeds(build: Builder, first: Tensor, second: Tensor, or_equal: bool = Fals
     """An 8-bit 1 or 0: the difference, clamped."""
     flag = Activation(0, 1)
     return build.compute(Kind.SUB, [first, second], DType.INT8, output_zero_point=int(or_equal), activation=flag)
+
+
+def exceeds_by_parts(build: Builder, first: Tensor, second: Tensor, or_equal: bool = False) -> Tensor:
+    """Like `exceeds`, but no step saturates: the high parts decide, and where they are equal the two low bits do."""
+    high = build.wide(Kind.SUB, shift_rounding(build, first, 2), shift_rounding(build, second, 2))
+    low = build.wide(Kind.SUB, wrap(build, first, 2), wrap(build, second, 2))
+    sign = build.wide(Kind.MIN, build.wide(Kind.MAX, high, -1), 1)
+    ordered = build.wide(Kind.ADD, build.wide(Kind.MUL, sign, 4), low)
+    flag = build.wide(Kind.MIN, build.wide(Kind.MAX, ordered, -int(or_equal)), 1 - or_equal)
+    return narrow(build, flag, DType.INT8, int(or_equal))
 
 
 def _sign_mask(build: Builder, data: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ from compiler.frontends.image import FIRST_BANK
 from compiler.schedule.options import Options, Store
 from compiler.support.arithmetic import BoolArray, IntArray
 from compiler.target.hardware import COMMAND_STREAM, Hardware, Region
+from compiler.target.uses import HardwareUse
 
 MOST_STORES = 3  # each takes a region, and another for what is resident
 _SRAM = 0
@@ -33,6 +34,8 @@ def bank_regions(hardware: Hardware, options: Options) -> BankRegions:
     stores = options.stores or (Store(hardware.memory_index(Region.CONSTANTS)),)
     if len(stores) > MOST_STORES:
         raise ValueError(f"constants may be split among {MOST_STORES} memories, not {len(stores)}")
+    if HardwareUse.FURTHER_REGIONS in hardware.lacks:
+        return BankRegions(stores[:1], (Region.CONSTANTS,), ())
     first_resident = FIRST_BANK + len(stores) - 1
     resident = range(first_resident, first_resident + len(stores) * options.resident_weights)
     return BankRegions(stores, (Region.CONSTANTS, *range(FIRST_BANK, first_resident)), tuple(resident))

@@ -73,8 +73,10 @@ class ConstantPool:
         self._parts: dict[int, WeightSlice | bytes] = {}  # by address
         self._size_bytes = 0
 
-    def add(self, part: WeightSlice | bytes, size_bytes: int) -> int:
+    def add(self, part: WeightSlice | bytes, size_bytes: int, *, with_own_scales: bool = False) -> int:
         address = self._addresses.setdefault(part if isinstance(part, bytes) else part.key, self._size_bytes)
+        if with_own_scales and isinstance(part, WeightSlice) and not self._has_scales_of(part, address):
+            address = self._addresses.setdefault((part.key, part.weights.digest), self._size_bytes)
         if address == self._size_bytes:
             self._parts[address] = part
             self._size_bytes += round_up(size_bytes, ALIGNMENT_BYTES)
@@ -85,10 +87,13 @@ class ConstantPool:
 
         An unrolled RNN uses one set of filters with other scales at each time step.
         """
-        stored = self._parts[address]
-        if isinstance(stored, WeightSlice) and stored.weights.digest == part.weights.digest:
+        if self._has_scales_of(part, address):
             return None
         return [self.add(records, len(records)) if records else 0 for records in part.encoding.pack_scales(part.scales)]
+
+    def _has_scales_of(self, part: WeightSlice, address: int) -> bool:
+        stored = self._parts.get(address, part)
+        return isinstance(stored, WeightSlice) and stored.weights.digest == part.weights.digest
 
     def finish(self) -> Constants:
         return Constants(tuple(self._parts.values()), self._size_bytes)

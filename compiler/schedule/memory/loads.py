@@ -20,6 +20,7 @@ from compiler.schedule.records import NONE, Loads, Tiles
 from compiler.schedule.schedule import Buffering, Stage
 from compiler.support.arithmetic import IntArray, round_up
 from compiler.target.hardware import Region
+from compiler.target.uses import HardwareUse
 
 _READ_IN_PLACE = (Buffering.NONE, Buffering.PERMANENT)
 
@@ -59,6 +60,7 @@ def lay_out_constants(
     pools: dict[int, ConstantPool] = defaultdict(ConstantPool)
     holders: dict[tuple[int, int, int], int] = {}  # the loads that are kept, by island, region and address
     loads: list[_Load] = []
+    keeps_scales_near = HardwareUse.SEPARATE_SCALES in problem.hardware.lacks  # so a buffer must bring its own
     first_load, operand_addresses = np.full(len(flow.passes), NONE), np.full((len(flow.passes), 2), NONE)
     for stage in stages:
         for index in range(stage.first_pass, stage.last_pass + 1):
@@ -74,7 +76,8 @@ def lay_out_constants(
                 size_bytes = round_up(each.operands[operand].storage.size_bytes, ALIGNMENT_BYTES)
                 parts = [_Stored(int(operand_addresses[index, operand]), WeightLayout(size_bytes, (), ()))]
             else:
-                parts = list(_store_weights(problem, each, stage.slice_depth, block_of[index], pool))
+                whole = keeps_scales_near and buffering[index] not in _READ_IN_PLACE
+                parts = list(_store_weights(problem, each, stage.slice_depth, block_of[index], pool, whole))
             if parts:
                 first_load[index] = len(loads)
             region = source if buffering[index] in _READ_IN_PLACE else problem.forms.sram_region
@@ -107,7 +110,7 @@ def weight_buffers(loads: Loads) -> IntArray:
 
 
 def _store_weights(
-    problem: Problem, each: NpuPass, slice_depth: int, block: Sequence[int], pool: ConstantPool
+    problem: Problem, each: NpuPass, slice_depth: int, block: Sequence[int], pool: ConstantPool, with_own_scales: bool
 ) -> Iterator[_Stored]:
     if each.weights is None:
         return
@@ -115,7 +118,7 @@ def _store_weights(
     for first in range(0, depth, slice_depth or depth):
         part = WeightSlice(each.weights, first, min(first + (slice_depth or depth), depth), encoding)
         layout = problem.sizes.layout(part)
-        address = pool.add(part, layout.size_bytes)
+        address = pool.add(part, layout.size_bytes, with_own_scales=with_own_scales)
         if (apart := pool.scales_apart(part, address)) is not None:
             scales = tuple(ByteRange(at, own.length) for at, own in zip(apart, layout.scales, strict=True))
             layout = layout._replace(scales=scales)

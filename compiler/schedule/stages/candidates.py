@@ -33,6 +33,8 @@ from compiler.schedule.graph.views import is_whole, row_bytes, steps_of
 from compiler.schedule.stages.channels import slice_depths
 from compiler.schedule.stages.stripes import Overwrite, cascade_needs
 from compiler.support.arithmetic import BoolArray, IntArray, ceil_div, round_up
+from compiler.schedule.stages.wrapping import may_wrap
+from compiler.target.uses import HardwareUse, HardwareUses
 
 WHOLE = 0  # as a stripe height
 STRIPE_ROWS = (WHOLE, 1, 2, 4, 8, 16, 32, 64, 128, 256, 512)
@@ -92,8 +94,8 @@ class Stages:
         return np.repeat(self.first_member[chain] - self.first[chain], lengths) + np.arange(lengths.sum())
 
 
-def candidate_stages(flow: Dataflow, *, cascading: bool, overlap: bool) -> Stages:
-    finder = _Finder(flow, overlap)
+def candidate_stages(flow: Dataflow, *, cascading: bool, overlap: bool, lacks: HardwareUses = ()) -> Stages:
+    finder = _Finder(flow, overlap, lacks)
     found: list[_Stage] = []
     for first in range(len(flow.passes)):
         found.append(finder.whole(first))
@@ -137,8 +139,9 @@ def _most_stripes(ofm_rows: IntArray) -> int:
 
 
 class _Finder:
-    def __init__(self, flow: Dataflow, overlap: bool) -> None:
+    def __init__(self, flow: Dataflow, overlap: bool, lacks: HardwareUses) -> None:
         self.flow, self.overlap = flow, overlap
+        self.stripes_overlap = overlap and HardwareUse.STRIPE_OVERLAP not in lacks
         self.members_tried = 0
         self.graph = row_graph(flow)
         self.most_stripes = _most_stripes(self.graph.ofm_rows)
@@ -150,7 +153,7 @@ class _Finder:
         self.stripeable = [isinstance(each, NpuPass) and can_stripe(each) for each in flow.passes]
         self.continues_run = [False, *(_are_steps_on_vectors(*pair) for pair in pairwise(flow.passes)), False]
         is_read = np.array([any(not link[WRITES] for link in links) for links in self.links], dtype=bool)
-        self.can_roll: BoolArray = ~flow.exposed & is_read & (flow.dies > flow.born)
+        self.can_roll: BoolArray = ~flow.exposed & is_read & (flow.dies > flow.born) & may_wrap(flow, lacks)
         self.pitch_bytes = [(row_bytes(storage, False), row_bytes(storage, True)) for storage in flow.storages]
         self.size_bytes = [storage.size_bytes for storage in flow.storages]
         self.outputs = _outputs(flow, self.can_roll, [plain for plain, _ in self.pitch_bytes], self.size_bytes)
@@ -228,7 +231,7 @@ class _Finder:
         inputs, outputs = (
             [s for s in side if _all_aligned(self._links_between(s, first, last))] for side in (inputs, outputs)
         )
-        if not (self.overlap and inputs and outputs):
+        if not (self.stripes_overlap and inputs and outputs):
             return Overwrite()
         overwritten_input, overwriting_output = (
             max(side, key=self.size_bytes.__getitem__) for side in (inputs, outputs)

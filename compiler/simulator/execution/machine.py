@@ -19,6 +19,7 @@ from compiler.simulator.faults import CommandError, Fault, FaultKind
 from compiler.simulator.memory import Access, Array, ByteState, Memory, RegionView, Window
 from compiler.target.accelerator import Accelerator
 from compiler.target.hardware import Region
+from compiler.target.uses import HardwareUse
 
 MOST_FAULTS = 20  # one mistake in a layer repeats in each of its stripes
 
@@ -161,6 +162,7 @@ class Execution:
     internal_bytes: int  # of the memory inside its largest NPU
     decode_commands: Callable[[NDArray[np.uint32]], DecodedStream[RegisterTable]]
     new_factory: Callable[[], MachineFactory]  # called once for a model, whose jobs may then share decoded weights
+    own_uses: Callable[[Launch], Iterable[HardwareUse]]  # those that only the family can see in an operation
 
 
 ExecutionLookup: TypeAlias = Callable[[Accelerator], Execution]

@@ -10,6 +10,7 @@ from compiler.npu.u55_u65.decode.datapath import execute
 from compiler.npu.u55_u65.decode.decode import TABLE_AREA_BYTES, Decoder
 from compiler.npu.u55_u65.decode.filters import read_filters
 from compiler.npu.u55_u65.decode.legality import operation_faults, transfer_faults
+from compiler.npu.u55_u65.decode.uses import own_uses
 from compiler.npu.u55_u65.geometry import GEOMETRIES, geometry_of
 from compiler.simulator.execution.filters import FilterCache
 from compiler.simulator.execution.hazards import TouchedBytes
@@ -65,5 +66,8 @@ class Npu(Machine):
 
 
 EXECUTION = Execution(
-    internal_bytes=SHRAM_BYTES, decode_commands=decode_commands, new_factory=lambda: partial(Npu, filters=FilterCache())
+    internal_bytes=SHRAM_BYTES,
+    decode_commands=decode_commands,
+    new_factory=lambda: partial(Npu, filters=FilterCache()),
+    own_uses=own_uses,
 )

@@ -78,4 +78,9 @@ def _nearest_factors(op: ScaledAdd, input_type: DType, output_type: DType) -> di
     return None
 
 
+def _add_equal_factors(node: Node[ScaledAdd]) -> Replacement | None:
+    return add_whole_factors(node) if len(set(node.op.operand_scales)) == 1 else None
+
+
 RULE = addition_rule(add_whole_factors, add_by_factors, add_rescaled)
+RULE_OF_EQUAL_FACTORS = addition_rule(_add_equal_factors, add_rescaled)

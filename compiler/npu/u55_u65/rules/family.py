@@ -18,6 +18,7 @@ from compiler.target.uses import HardwareUse, HardwareUses
 _WITH_PRECEDENT = LoweringFamily(
     limits=limits.WINDOWS,
     own_rules=(addition.RULE, *limits.RULES),
+    rules_without={HardwareUse.UNEQUAL_FACTORS: addition.RULE_OF_EQUAL_FACTORS},
     first_rewrites=dict.fromkeys((ops.ArgMax, ops.ArgMin), (argmax_by_keys,)),
 )
 
@@ -32,8 +33,8 @@ LOWERING = _with_computed_weights(8, 1)
 
 
 def product_lowering(accelerator: Accelerator, lacks: HardwareUses) -> LoweringFamily:
-    """The order of a weight stream depends on the MAC array."""
-    if HardwareUse.COMPUTED_WEIGHTS in lacks:
+    """The order of a weight stream depends on the MAC array. Its scale records stay among the constants."""
+    if HardwareUse.COMPUTED_WEIGHTS in lacks or HardwareUse.SEPARATE_SCALES in lacks:
         return _WITH_PRECEDENT
     geometry = geometry_of(accelerator)
     return _with_computed_weights(geometry.microblock[2], geometry.cores)

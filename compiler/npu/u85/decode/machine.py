@@ -17,6 +17,7 @@ from compiler.npu.u85.decode.filters import read_filters
 from compiler.npu.u85.decode.legality import operation_faults
 from compiler.npu.u85.decode.operations import Operand
 from compiler.npu.u85.decode.transfers import TABLE_MEMORY, TransferDecoder, transfer_faults
+from compiler.npu.u85.decode.uses import own_uses
 from compiler.npu.u85.geometry import TABLE_MEMORY_BYTES
 from compiler.npu.u85.registers import LOST_AROUND_CHAINS, Reg, Storage
 from compiler.simulator.execution.fields import bits, illegal, map_registers
@@ -123,4 +124,5 @@ EXECUTION = Execution(
     internal_bytes=TABLE_MEMORY_BYTES,
     decode_commands=decode_commands,
     new_factory=lambda: partial(Npu, filters=FilterCache()),
+    own_uses=own_uses,
 )

@@ -1,0 +1,51 @@
+"""Rescaling as operations of its own, on 32-bit data."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from compiler.ir.builder import Builder
+from compiler.ir.graph import Node, Replacement
+from compiler.ir.passes import Kind, Rounding, Scale, Weights
+from compiler.ir.primitives import Compute
+from compiler.ir.tensors import DType, Tensor
+
+_FIRST_ROUNDING_BITS = 31  # double rounding differs from single only beyond this shift
+
+
+def scale_channels(
+    build: Builder, data: Tensor, scales: Sequence[Scale], like: Tensor | DType, rounding: Rounding, **settings: Any
+) -> Tensor:
+    """On 32-bit data the NPU ignores its own multiplier, so that becomes an operand.
+
+    An operation has one shift. Channels that differ in it are scaled apart, with the others zeroed, and added.
+    """
+    shifts = sorted({scale.shift for scale in scales})
+    if len(shifts) == 1:
+        multipliers = scales[0].multiplier if len(set(scales)) == 1 else [scale.multiplier for scale in scales]
+        operands = [data, build.constant(multipliers, DType.INT32)]
+        return build.compute(Kind.MUL, operands, like, scale=Scale(1, shifts[0]), rounding=rounding, **settings)
+    masked = ([Scale(scale.multiplier * (scale.shift == shift), shift) for scale in scales] for shift in shifts)
+    parts = [scale_channels(build, data, own, DType.INT32, rounding) for own in masked]
+    return build.compute(Kind.ADD, [parts[0], reduce(partial(build.wide, Kind.ADD), parts[1:])], like, **settings)
+
+
+def round_apart(node: Node[Compute]) -> Replacement | None:
+    """For an NPU whose 8-bit convolutions only round twice: they give their 32-bit sums, which are then rescaled."""
+    op, weights = node.op, node.op.weights
+    if weights is None or op.rounding is not Rounding.NATURAL or node.input.dtype.size_bytes > 1:
+        return None
+    build, shape = Builder(node), node.output.shape
+    if weights.shifts.max() <= _FIRST_ROUNDING_BITS:
+        return build.finish(build.add(replace(op, rounding=Rounding.DOUBLE), node.inputs, node.output, shape))
+    unscaled = replace(Weights.scaled_alike(weights.values, bias=weights.bias), computed=weights.computed)
+    summing = {"weights": unscaled, "window": op.window, "input_zero_points": op.input_zero_points}
+    sums = build.compute(op.kind, node.inputs, DType.INT32, shape, **summing)
+    scales = [Scale(*pair) for pair in np.column_stack([weights.multipliers, weights.shifts]).tolist()]
+    stage = {"output_zero_point": op.output_zero_point, "element": op.element, "activation": op.activation}
+    return build.finish(scale_channels(build, sums, scales, node.output, Rounding.NATURAL, **stage))

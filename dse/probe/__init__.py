@@ -1,0 +1,1 @@
+"""Tiny programs that check and time a board."""
