@@ -58,10 +58,10 @@ def replay_compiled(compiled: bytes, hardware: Hardware, sources: Sequence[IntAr
     """One inference of a `.tflite` file, as if the firmware had copied what is resident."""
     model = read_tflite(compiled)
     streams = once_per_run(model, command_streams(compiled, hardware.accelerator))
-    return replay(streams, _with_banks_of(compiled, hardware), sources and once_per_run(model, sources))
+    return replay(streams, with_banks_of(compiled, hardware), sources and once_per_run(model, sources))
 
 
-def _with_banks_of(compiled: bytes, hardware: Hardware) -> Hardware:
+def with_banks_of(compiled: bytes, hardware: Hardware) -> Hardware:
     """A bank that is not resident lies with the file, unless the hardware has a place for it."""
     places = {}
     for operator in npu_operators(read_tflite(compiled)):

@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import TypeAlias
 
 from compiler.support.text import choose
+from compiler.target.accelerator import FamilyName
 
 
 class HardwareUse(StrEnum):
@@ -27,6 +28,13 @@ class HardwareUse(StrEnum):
 
 HardwareUses: TypeAlias = tuple[HardwareUse, ...]  # a set, sorted so that equal ones hash and print alike
 _NO_USE = "none"  # for a system that has all, although the one that it inherits from does not
+_ONLY_U85 = {HardwareUse.CHAINING, HardwareUse.FAST_DECODER}
+_NOT_U85 = {HardwareUse.UNEQUAL_FACTORS, HardwareUse.COMPUTED_WEIGHTS, HardwareUse.CLAMPED_DIFFERENCE}
+
+
+def uses_of(family: FamilyName) -> list[HardwareUse]:
+    """Those that programs for the family may make."""
+    return [use for use in HardwareUse if use not in (_NOT_U85 if family is FamilyName.U85 else _ONLY_U85)]
 
 
 def parse_uses(text: str) -> HardwareUses:

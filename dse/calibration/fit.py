@@ -10,11 +10,9 @@ from enum import StrEnum
 
 import numpy as np
 
-from compiler.pipeline.replay import work_cycles
 from compiler.support.arithmetic import FloatArray
 from compiler.target.hardware import Memory
 from compiler.target.platform import Platform
-from compiler.target.resolve import hardware_of
 from dse.calibration.least_squares import loss, minimise, misfit
 from dse.calibration.samples import Sample
 from dse.calibration.unknowns import Quantity, Unknown, unknowns_of, ways_to_change, with_values
@@ -117,9 +115,18 @@ def calibrate(samples: Sequence[Sample]) -> Calibration:
     )
 
 
+def with_driver(calibration: Calibration, start_cycles: float, measured_cycles: int | None) -> Calibration:
+    """For a fit to the cycles in which the NPU was active, since the driver's were counted apart."""
+    *memories, own = calibration.values
+    cycles = start_cycles if measured_cycles is None else own.value + measured_cycles
+    evidence = Evidence.UNDETERMINED if measured_cycles is None else Evidence.DETERMINED
+    overhead = FittedValue(unknown=replace(own.unknown, start=start_cycles), value=cycles, evidence=evidence)
+    platform = replace(calibration.platform, overhead_cycles=cycles)
+    return replace(calibration, platform=platform, values=(*memories, overhead))
+
+
 def _cycles(sample: Sample, platform: Platform) -> float:
-    hardware = hardware_of(sample.target.accelerator, platform)
-    return work_cycles(sample.work, hardware) + platform.overhead_cycles
+    return sample.cycles_on(platform) + platform.overhead_cycles
 
 
 def _fit(samples: Sequence[Sample], platform: Platform) -> tuple[_Problem, FloatArray]:

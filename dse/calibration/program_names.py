@@ -14,3 +14,7 @@ def check_name(use: HardwareUse) -> str:
 
 def timing_name(what: str) -> str:
     return f"probe_time_{what}"
+
+
+def checked_use(name: str) -> HardwareUse | None:
+    return next((use for use in HardwareUse if name == check_name(use)), None)

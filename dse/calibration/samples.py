@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
+from compiler.formats.tflite.calls import once_per_run
 from compiler.formats.tflite.compiled import npu_operators
 from compiler.formats.tflite.reader import read_tflite
-from compiler.pipeline.replay import stream_work
+from compiler.pipeline.replay import stream_work, with_banks_of, work_cycles
 from compiler.simulator.timing.streams import StreamWork
 from compiler.support.errors import InputError, InvalidTargetError
 from compiler.support.text import quoted, read_bytes
 from compiler.target.accelerator import BUSES, Accelerator
 from compiler.target.catalogue import Catalogue, read_catalogue
 from compiler.target.hardware import Memory
-from compiler.target.platform import build_platform
-from compiler.target.resolve import Target, target_in
+from compiler.target.platform import Platform, build_platform
+from compiler.target.resolve import Target, hardware_of, target_in
 from compiler.target.vela_ini.settings import Part
 from dse.calibration.table import Row, read_rows
 from dse.engine.models import MAX_MODEL_BYTES
@@ -31,6 +33,20 @@ class Sample:
     cpu_operators: int
     target: Target
     second_memory: Memory | None  # of the system, even if the memory mode leaves it idle
+    placements: tuple[tuple[int, int], ...] = ()  # of its banks, as in `Hardware`
+
+    def cycles_on(self, platform: Platform) -> float:
+        """Without the platform's overhead."""
+        hardware = replace(hardware_of(self.target.accelerator, platform), placements=self.placements)
+        return work_cycles(self.work, hardware)
+
+
+class Program(NamedTuple):
+    path: Path
+    compiled: bytes
+    accelerator: Accelerator
+    work: tuple[StreamWork, ...]
+    cpu_operators: int
 
 
 def read_samples(
@@ -41,29 +57,32 @@ def read_samples(
     rows, catalogue = read_rows(path), read_catalogue(config_files)
     for row in rows:
         try:
-            model_path = _model_path(row, path.parent)
-            accelerator, work, cpu_operators = _read_model(model_path)
+            program = read_program(_model_path(row, path.parent))
         except InputError as error:
             raise InputError(f"{quoted(row.compiled)}: {error.cause}", path, row.line) from None
         try:
-            target = target_in(catalogue, accelerator, system or row.system or None, row.memory_mode or memory_mode)
+            names = system or row.system or None, row.memory_mode or memory_mode
+            target = target_in(catalogue, program.accelerator, *names)
             _check_one_system(target, samples[0].target if samples else target)
         except InputError as error:
             if not (samples or row.system or row.memory_mode):
                 raise
             raise InputError(error.cause, path, row.line) from None
-        samples.append(
-            Sample(
-                name=model_path.name,
-                path=model_path.resolve(),
-                cycles=row.cycles,
-                work=work,
-                cpu_operators=cpu_operators,
-                target=target,
-                second_memory=_second_memory(catalogue, target),
-            )
-        )
+        samples.append(sample_of(program, row.cycles, target, catalogue))
     return tuple(samples)
+
+
+def sample_of(program: Program, cycles: float, target: Target, catalogue: Catalogue) -> Sample:
+    return Sample(
+        name=program.path.name,
+        path=program.path.resolve(),
+        cycles=cycles,
+        work=program.work,
+        cpu_operators=program.cpu_operators,
+        target=target,
+        second_memory=_second_memory(catalogue, target),
+        placements=with_banks_of(program.compiled, target.hardware).placements,
+    )
 
 
 def _second_memory(catalogue: Catalogue, target: Target) -> Memory | None:
@@ -84,14 +103,16 @@ def _model_path(row: Row, folder: Path) -> Path:
         raise InputError(f"cannot be read: {error.strerror}") from None
 
 
-def _read_model(path: Path) -> tuple[Accelerator, tuple[StreamWork, ...], int]:
-    model = read_tflite(read_bytes(path, MAX_MODEL_BYTES))
+def read_program(path: Path) -> Program:
+    compiled = read_bytes(path, MAX_MODEL_BYTES)
+    model = read_tflite(compiled)
     operators = npu_operators(model)
     if not operators:
         raise InputError("has no ethos-u operator; name the compiled file that ran on the board, NAME_vela.tflite")
     accelerator = operators[0].accelerator
-    work = tuple(stream_work(operator.words, accelerator) for operator in operators)
-    return accelerator, work, sum(len(subgraph.operators) for subgraph in model.subgraphs) - len(operators)
+    work = tuple(stream_work(operator.words, accelerator) for operator in once_per_run(model, operators))
+    cpu_operators = sum(len(subgraph.operators) for subgraph in model.subgraphs) - len(operators)
+    return Program(path, compiled, accelerator, work, cpu_operators)
 
 
 def _check_one_system(target: Target, first: Target) -> None:

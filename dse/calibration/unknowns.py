@@ -59,10 +59,10 @@ def unknowns_of(platform: Platform, accelerators: Collection[Accelerator], fewes
             ),
         ]
     overhead = platform.overhead_cycles
-    most = max(overhead, fewest_cycles)
+    most, offset = max(overhead, fewest_cycles), min(_DRIVER_CYCLES, fewest_cycles)
     return (
         *unknowns,
-        Unknown(memory=None, quantity=Quantity.OVERHEAD, start=overhead, offset=_DRIVER_CYCLES, least=0, most=most),
+        Unknown(memory=None, quantity=Quantity.OVERHEAD, start=overhead, offset=offset, least=0, most=most),
     )
 
 

@@ -7,14 +7,12 @@ from typing import NamedTuple
 
 from compiler.formats.tosa.model import RoundingMode, TosaType
 from compiler.pipeline.model import Model
-from compiler.target.accelerator import FamilyName
 from compiler.target.uses import HardwareUse
 from dse.probe.layers import SCALE, Layers, TosaLayers, noise, steady_scale
 
 
 class Check(NamedTuple):
     model: Callable[[], Model]
-    families: tuple[FamilyName, ...] = tuple(FamilyName)
     also: tuple[HardwareUse, ...] = ()  # that it cannot be made without
     needs_quick_flash: bool = False  # for the compiler to see a gain in it
 
@@ -113,21 +111,19 @@ def _chain() -> Model:
 def _few_values() -> Model:
     """The standard decoder would hold up a layer with so little work for each weight."""
     layers = Layers()
-    return layers.model(layers.mix(layers.image(2, 2, 64), 64, most=7))
+    return layers.model(layers.mix(layers.image(2, 2, 128), 64, most=7))
 
-
-_U55_U65, _U85 = (FamilyName.U55, FamilyName.U65), (FamilyName.U85,)
 
 CHECKS = {
     HardwareUse.SECOND_INPUT_WRAP: Check(_two_branches),
     HardwareUse.COLUMN_WRAP: Check(_line),
     HardwareUse.STRIPE_OVERLAP: Check(_windows),
-    HardwareUse.UNEQUAL_FACTORS: Check(_unequal_sums, _U55_U65),
+    HardwareUse.UNEQUAL_FACTORS: Check(_unequal_sums),
     HardwareUse.FURTHER_REGIONS: Check(_dense),
     HardwareUse.SEPARATE_SCALES: Check(_shared_filters),
-    HardwareUse.COMPUTED_WEIGHTS: Check(_product, _U55_U65, also=(HardwareUse.SEPARATE_SCALES,)),
+    HardwareUse.COMPUTED_WEIGHTS: Check(_product, also=(HardwareUse.SEPARATE_SCALES,)),
     HardwareUse.SINGLE_ROUNDING: Check(_rounded_once),
-    HardwareUse.CLAMPED_DIFFERENCE: Check(_comparison, _U55_U65),
-    HardwareUse.CHAINING: Check(_chain, _U85),
-    HardwareUse.FAST_DECODER: Check(_few_values, _U85, needs_quick_flash=True),
+    HardwareUse.CLAMPED_DIFFERENCE: Check(_comparison),
+    HardwareUse.CHAINING: Check(_chain),
+    HardwareUse.FAST_DECODER: Check(_few_values, needs_quick_flash=True),
 }

@@ -65,8 +65,8 @@ class TosaLayers:
         self._inputs: list[TosaTensor] = []
         self._operators: list[TosaOperator] = []
 
-    def input(self, *shape: int) -> TosaTensor:
-        self._inputs.append(TosaTensor(f"input_{len(self._inputs)}", shape, TosaType.INT8))
+    def input(self, *shape: int, element: TosaType = TosaType.INT8) -> TosaTensor:
+        self._inputs.append(TosaTensor(f"input_{len(self._inputs)}", shape, element))
         return self._inputs[-1]
 
     def constant(self, values: ArrayLike, element: TosaType) -> TosaTensor:

@@ -12,7 +12,7 @@ from compiler.pipeline.uses import uses_in
 from compiler.schedule.options import Options
 from compiler.target.accelerator import Accelerator
 from compiler.target.hardware import Hardware, Memory, MemoryKind, MemoryMode
-from compiler.target.uses import HardwareUse, HardwareUses
+from compiler.target.uses import HardwareUse, HardwareUses, uses_of
 from dse.calibration.program_names import CONTROL, check_name, timing_name
 from dse.probe.checks import CHECKS, control
 from dse.probe.timings import TIMINGS
@@ -37,16 +37,13 @@ class ProbeProgram(NamedTuple):
     compiled: bytes
 
 
-def probe_programs(hardware: Hardware) -> list[ProbeProgram]:
+def probe_programs(hardware: Hardware, without: HardwareUses = ()) -> list[ProbeProgram]:
     """The checks come last, since one that fails may hang the NPU."""
     accelerator = hardware.accelerator
     plain = compile_staircase(control(), _nominal(accelerator, ()), Options(steps=2)).export(-1)
-    checks = (ProbeProgram(check_name(use), check_program(use, accelerator)) for use in uses_of(accelerator))
+    uses = [use for use in uses_of(accelerator.family) if {use, *CHECKS[use].also}.isdisjoint(without)]
+    checks = (ProbeProgram(check_name(use), check_program(use, accelerator)) for use in uses)
     return [ProbeProgram(CONTROL, plain), *timing_programs(hardware), *checks]
-
-
-def uses_of(accelerator: Accelerator) -> list[HardwareUse]:
-    return [use for use in HardwareUse if accelerator.family in CHECKS[use].families]
 
 
 def timing_programs(hardware: Hardware) -> Iterator[ProbeProgram]:

@@ -16,8 +16,8 @@ from compiler.target.hardware import Memory, MemoryKind, MemoryMode
 from compiler.target.named_memory import NamedMemory, in_port_order, with_memories
 from compiler.target.platform import Platform
 from compiler.target.resolve import platform_with_notes
-from compiler.target.vela_ini.settings import KEYS, MEMORY_KINDS, SRAM_LIMIT_KEY, Part, Section
 from compiler.target.uses import HardwareUse
+from compiler.target.vela_ini.settings import KEYS, MEMORY_KINDS, SRAM_LIMIT_KEY, Part, Section
 from dse.spec.axes import PICK_AXES, SWITCHES
 from dse.spec.chips.chip import Chip
 from dse.spec.memories import FIGURES, axis_name, memories_at
