@@ -95,9 +95,7 @@ def read_board(log: Log, start: Start) -> Board:
     found = [result for result in timed if result.digest in files]
     if not found:
         where = f"are not in {start.programs}" if start.programs else "are not beside it or in the working directory"
-        cause = (
-            f"is from firmware whose programs {where}; give the folder that `probe` or `export` wrote with --programs"
-        )
+        cause = f"is from firmware whose programs {where}; give the folder of `probe` or `export` with --programs"
         raise InputError(cause, log.path, timed[0].line if timed else None)
     own = _own_target(log, files[found[0].digest].parent)
     catalogue, target = _start_target(log, start, own)

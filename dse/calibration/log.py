@@ -78,11 +78,7 @@ def read_log(data: bytes, path: Path) -> Log:
         raise errors[-1]
     same = [log for log in logs if _identity(log) == _identity(logs[-1])]
     notes = [f"left out the boot that breaks off at line {error.line}: {error.cause}" for error in errors]
-    notes += [
-        f"left out the boot of other firmware that ends at line {log.results[-1].line}"
-        for log in logs
-        if log not in same
-    ]
+    notes += [f"left out other firmware, up to line {log.results[-1].line}" for log in logs if log not in same]
     results = tuple(map(_merged, zip(*(log.results for log in same), strict=True)))
     return replace(logs[-1], results=results, notes=tuple(notes))
 
@@ -173,9 +169,10 @@ def _why_incomplete(boot: Sequence[_Record], path: Path) -> InputError:
     for number, record in enumerate(results, 1):
         if not record.fields.get("n", "").startswith(f"{number}/"):
             return InputError(f"the result of program {number} is missing before this line", path, record.line)
-    cause = "the result of program {} is missing before this line" if last.kind == "end" else None
-    cause = cause or "the log is cut off after this line, before the result of program {}; capture it to its end"
-    return InputError(cause.format(len(results) + 1), path, last.line)
+    missing = f"the result of program {len(results) + 1}"
+    if last.kind == "end":
+        return InputError(f"{missing} is missing before this line", path, last.line)
+    return InputError(f"the log is cut off after this line, before {missing}; capture it to its end", path, last.line)
 
 
 def _identity(log: Log) -> object:

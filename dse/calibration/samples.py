@@ -50,11 +50,15 @@ class Program(NamedTuple):
 
 
 def read_samples(
-    path: Path, system: str | None = None, memory_mode: str | None = None, config_files: Sequence[Path] = ()
+    path: Path,
+    system: str | None = None,
+    memory_mode: str | None = None,
+    config_files: Sequence[Path] = (),
+    data: bytes | None = None,
 ) -> tuple[Sample, ...]:
-    """`system` replaces the table's column; `memory_mode` is for the rows that name none."""
+    """`system` replaces the table's column; `memory_mode` is for the rows that name none. A pipe is read only once."""
     samples: list[Sample] = []
-    rows, catalogue = read_rows(path), read_catalogue(config_files)
+    rows, catalogue = read_rows(path, data), read_catalogue(config_files)
     for row in rows:
         try:
             program = read_program(_model_path(row, path.parent))

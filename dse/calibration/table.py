@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from compiler.support.errors import InputError
-from compiler.support.text import ErrorList, quoted, read_text
+from compiler.support.text import ErrorList, decode_text, quoted, read_text
 from compiler.support.units import parse_number
 
 # Each column's headings, the best first.
@@ -24,6 +24,10 @@ _HEADINGS = {
 _DELIMITERS = ",;\t|"
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?P<mark>[,.' \u2019])\d{3}(?:(?P=mark)\d{3})*(?P<fraction>(?!(?P=mark))[.,]\d+)?")
 _FEWEST_CYCLES = 100
+_NEITHER = (
+    "has no header with the columns `compiled` (a compiled .tflite file) and `cycles`; "
+    "nor is it the log of a probe or a self-test, whose lines have `ethosu-dse/1` in them"
+)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -41,8 +45,8 @@ class _Header(NamedTuple):
     delimiter: str
 
 
-def read_rows(path: Path) -> tuple[Row, ...]:
-    text = read_text(path)
+def read_rows(path: Path, data: bytes | None = None) -> tuple[Row, ...]:
+    text = read_text(path) if data is None else _text(data, path)
     for delimiter in _DELIMITERS:
         records = _records(text, delimiter, path)
         for line, cells in records:
@@ -52,7 +56,15 @@ def read_rows(path: Path) -> tuple[Row, ...]:
                 if not rows:
                     raise InputError("has no measurements below its header", path, line)
                 return rows
-    raise InputError("has no header with the columns `compiled` (a compiled .tflite file) and `cycles`", path)
+    first_line = next((number for number, line in enumerate(text.split("\n"), 1) if line.strip()), 1)
+    raise InputError(_NEITHER, path, first_line)
+
+
+def _text(data: bytes, path: Path) -> str:
+    try:
+        return decode_text(data, str(path))
+    except InputError as error:
+        raise InputError(f"{error.cause}. If it is a serial log, check the baud rate", path, 1) from None
 
 
 def _rows(records: Iterator[tuple[int, list[str]]], header: _Header, path: Path) -> tuple[Row, ...]:

@@ -37,7 +37,8 @@ _COMMANDS = {
     "history": ("history", "Show the trend over many runs, with its steps and slow drifts."),
     "compile": ("compile", "Compile one model, with Vela's flags and file names."),
     "list": ("listing", "List the chips, accelerators, systems, memory modes and zoo models."),
-    "calibrate": ("calibrate", "Fit a memory system to cycles measured on your own board."),
+    "probe": ("probe", "Write firmware that checks and times your own board."),
+    "calibrate": ("calibrate", "Fit a system to your board's serial log, or to measured cycles."),
     "simulate": ("simulate", "Run, check and time a compiled Ethos-U model."),
 }
 _HELP = "\n".join(

@@ -117,7 +117,7 @@ def variant_of(spec: Spec, values: Mapping[str, Any], position: Position = ()) -
         memories = _memories(spec, values, chip, named.mode)
         _check_compiler(values, memories, named)
         clock = {"clock": chip.clock_hz} if chip and chip.clock_hz else {}
-        platform = _overridden(named, {**clock, **values}, memories, accelerator.bus)
+        platform = overridden(named, {**clock, **values}, memories, accelerator.bus)
     except InvalidTargetError as error:
         why_invalid = str(error)
     return Variant(
@@ -147,7 +147,7 @@ def with_figure(spec: Spec, variant: Variant, index: int, figure: str, value: An
     memories = list(variant.memories)
     memories[index - 1] = replace(memories[index - 1], **{FIGURES[figure].field: value})
     values = {**variant.values, axis_name(memories[index - 1].name, figure): value}
-    changed = _overridden(platform, values, memories, ACCELERATORS[variant.accelerator].bus)
+    changed = overridden(platform, values, memories, ACCELERATORS[variant.accelerator].bus)
     return replace(variant, values=values, memories=tuple(memories), platform=replace(changed, sram=platform.sram))
 
 
@@ -184,7 +184,7 @@ def _section(spec: Spec, part: Part, name: str | None, values: Mapping[str, Any]
     return replace(section, settings={**section.settings, **{key: values[key] for key in values if key in KEYS[part]}})
 
 
-def _overridden(platform: Platform, values: Mapping[str, Any], memories: Sequence[NamedMemory], bus: Bus) -> Platform:
+def overridden(platform: Platform, values: Mapping[str, Any], memories: Sequence[NamedMemory], bus: Bus) -> Platform:
     clock_hz = values.get("clock", platform.clock_hz)
     external = platform.external and _retimed(platform.external, clock_hz / platform.clock_hz)
     platform = with_memories(replace(platform, clock_hz=clock_hz, external=external), memories, bus)

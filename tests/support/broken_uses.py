@@ -1,4 +1,4 @@
-"""Simulators in which one use of the hardware goes wrong. They go by the registers, and not by the product's detector."""
+"""Simulators in which one use of the hardware goes wrong. They share no logic with the product's detector."""
 
 from compiler.simulator.execution.launches import Kind
 from compiler.simulator.execution.machine import Machine

@@ -32,8 +32,8 @@ from compiler.schedule.graph.row_graph import (
 from compiler.schedule.graph.views import is_whole, row_bytes, steps_of
 from compiler.schedule.stages.channels import slice_depths
 from compiler.schedule.stages.stripes import Overwrite, cascade_needs
-from compiler.support.arithmetic import BoolArray, IntArray, ceil_div, round_up
 from compiler.schedule.stages.wrapping import may_wrap
+from compiler.support.arithmetic import BoolArray, IntArray, ceil_div, round_up
 from compiler.target.uses import HardwareUse, HardwareUses
 
 WHOLE = 0  # as a stripe height
@@ -110,6 +110,8 @@ def candidate_stages(flow: Dataflow, *, cascading: bool, overlap: bool, lacks: H
     member_pass = first[member_stage] + np.arange(len(member_stage)) - first_member[member_stage]
     operands, stage_of = flow.operands[member_pass], member_stage[:, None]
     inside = (flow.born[operands] >= first[stage_of]) & (flow.dies[operands] <= last[stage_of])
+    slice_depth = np.array([stage.slice_depth for stage in found])  # the buffer of a slice never wraps
+    can_roll = np.where(slice_depth[stage_of] > 0, finder.is_handed_on[operands], finder.can_roll[operands])
     return Stages(
         flow=flow,
         geometry=pass_geometry(flow),
@@ -117,7 +119,7 @@ def candidate_stages(flow: Dataflow, *, cascading: bool, overlap: bool, lacks: H
         first=first,
         last=last,
         height=height,
-        slice_depth=np.array([stage.slice_depth for stage in found]),
+        slice_depth=slice_depth,
         overwritten_input=overwritten_input,
         overwriting_output=overwriting_output,
         lead_bytes=np.array([stage.lead_bytes for stage in found]),
@@ -125,7 +127,7 @@ def candidate_stages(flow: Dataflow, *, cascading: bool, overlap: bool, lacks: H
         member_stage=member_stage,
         member_pass=member_pass,
         member_stripes=np.concatenate([stage.stripes for stage in found]),
-        member_rolling=inside & finder.can_roll[operands] & (operands != NO_STORAGE),
+        member_rolling=inside & can_roll & (operands != NO_STORAGE),
         member_rolling_rows=np.concatenate([stage.rolling_rows for stage in found]),
     )
 
@@ -153,7 +155,8 @@ class _Finder:
         self.stripeable = [isinstance(each, NpuPass) and can_stripe(each) for each in flow.passes]
         self.continues_run = [False, *(_are_steps_on_vectors(*pair) for pair in pairwise(flow.passes)), False]
         is_read = np.array([any(not link[WRITES] for link in links) for links in self.links], dtype=bool)
-        self.can_roll: BoolArray = ~flow.exposed & is_read & (flow.dies > flow.born) & may_wrap(flow, lacks)
+        self.is_handed_on: BoolArray = ~flow.exposed & is_read & (flow.dies > flow.born)
+        self.can_roll: BoolArray = self.is_handed_on & may_wrap(flow, lacks)
         self.pitch_bytes = [(row_bytes(storage, False), row_bytes(storage, True)) for storage in flow.storages]
         self.size_bytes = [storage.size_bytes for storage in flow.storages]
         self.outputs = _outputs(flow, self.can_roll, [plain for plain, _ in self.pitch_bytes], self.size_bytes)
