@@ -15,10 +15,10 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
       - run: make nightly
@@ -26,7 +26,7 @@ jobs:
         if: ${{ !cancelled() && hashFiles('results/nightly.md') != '' }}
         run: cat results/nightly.md >> "$GITHUB_STEP_SUMMARY"
       # Download several of these for `ethosu-dse history`.
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: nightly-${{ github.run_number }}-${{ github.run_attempt }}
