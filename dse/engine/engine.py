@@ -57,7 +57,7 @@ def backend_of(compiler: Compiler) -> Backend:
         return NativeBackend()
     from dse.engine.vela.backend import VelaBackend
 
-    return VelaBackend(compiler.executable)
+    return VelaBackend(compiler.executable, compiler.flags)
 
 
 def maker_of(version: str) -> str:

@@ -58,6 +58,11 @@ def cell_of(value: Any) -> str:
     return exact_text(units.tidy(value.seconds * 1e9) or value.cycles if isinstance(value, Delay) else value)
 
 
+def npu_order(name: str) -> tuple[str, int]:
+    """By family, and then by size."""
+    return ACCELERATORS[name].family.value, ACCELERATORS[name].macs
+
+
 def parse_switch(text: str) -> bool:
     if folded(text) not in _TRUTH:
         raise InputError(f"{quoted(text)} should be true or false")
@@ -123,7 +128,9 @@ class _Axes(dict[str, Axis]):
 AXES = _Axes(
     (axis.name, axis)
     for axis in (
-        Axis("compiler", _parse_compiler, "native, vela, or {NAME: PATH} of a Vela executable"),
+        Axis(
+            "compiler", _parse_compiler, "native, vela, {NAME: PATH} of a Vela, or {NAME: {path: PATH, flags: FLAGS}}"
+        ),
         Axis("accelerator", _parse_accelerator, "the NPU", lambda name: name[len("ethos-") :].upper(), resource="macs"),
         Axis("system", str, "a built-in memory system, or one from `config`"),
         Axis("memory_mode", str, "a built-in memory mode, or one from `config`"),

@@ -126,8 +126,9 @@ def _memories() -> _Schema:
 
 def _axis(axis: Axis) -> _Schema:
     catalogue = read_catalogue()
+    vela = {"anyOf": [_one_or_more(_TEXT), _mapping(path=_TEXT, flags=_said(_one_or_more(_TEXT), "Vela's own."))]}
     named: dict[str, _Schema] = {
-        "compiler": {"anyOf": [{"enum": ["native", "vela"]}, {"type": "object", "additionalProperties": _TEXT}]},
+        "compiler": {"anyOf": [{"enum": ["native", "vela"]}, {"type": "object", "additionalProperties": vela}]},
         "accelerator": _suggesting(ACCELERATOR_NAMES),
         "chip": _suggesting([ALL_CHIPS, *shipping_chips()]),
         "system": _suggesting(catalogue.names(Part.SYSTEM)),

@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import math
-import re
-import shutil
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from yaml import MappingNode, Node
@@ -19,8 +16,9 @@ from compiler.target.vela_ini.settings import Part
 from dse.spec.axes import AXES, AXIS_ALIASES, DEFAULT_SPACE, Axis
 from dse.spec.chips.chip import Chip
 from dse.spec.chips.space import FREE_AXES, chip_axes
+from dse.spec.compilers import named_compilers
 from dse.spec.document import Walker, text_of
-from dse.spec.paths import Files, checked_name
+from dse.spec.paths import Files
 from dse.spec.sweep import Compiler
 
 MAX_AXIS_VALUES = 100_000
@@ -62,7 +60,7 @@ def axis_values(walker: Walker, axis: Axis, node: Node, catalogue: Catalogue | N
 
 def _item_values(walker: Walker, axis: Axis, item: Node, catalogue: Catalogue | None, files: Files) -> list[Any]:
     if isinstance(item, MappingNode) and axis.name == "compiler":
-        return _named_executables(walker, item, files)
+        return named_compilers(walker, item, files)
     if isinstance(item, MappingNode) and axis.takes_ranges:
         return _range_values(walker, axis, item)
     text = text_of(item)
@@ -92,20 +90,6 @@ def _checked(values: tuple[Any, ...]) -> tuple[Any, ...]:
     if len(set(names)) < len(names):
         raise InputError("two executables have the same name")
     return values
-
-
-def _named_executables(walker: Walker, node: Node, files: Files) -> list[Compiler]:
-    named = {name: text_of(value) for name, value in walker.pairs(node, "compiler", checked_name).items()}
-    if named.keys() == {"name", "path"}:
-        named = {checked_name(named["name"]): named["path"]}
-    compilers = []
-    for name, written in named.items():
-        if folded(name) == "native":
-            raise InputError("native is our own compiler; choose another name")
-        is_bare = not re.search(r"[/\\]", written)
-        on_path = shutil.which(written) if is_bare else None
-        compilers.append(Compiler(name, str(Path(on_path or files.existing(written)).absolute())))
-    return compilers
 
 
 def _range_values(walker: Walker, axis: Axis, node: Node) -> list[Any]:

@@ -65,7 +65,8 @@ class Sampler(StrEnum):
 @dataclass(frozen=True, slots=True)
 class Compiler:
     name: str  # native, vela, or the user's name for an executable
-    executable: str | None = None
+    executable: str | None = None  # None for the Vela installed beside us
+    flags: tuple[str, ...] = ()  # for Vela, after those that the sweep gives it
 
     @property
     def is_native(self) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from dataclasses import asdict
 from typing import Any
 
@@ -84,8 +85,9 @@ def _workload(workload: Workload) -> dict[str, Any]:
 
 
 def _value(value: Any) -> Any:
-    if isinstance(value, Compiler) and value.executable:
-        return {"name": value.name, "path": value.executable}
+    if isinstance(value, Compiler) and (value.executable or value.flags):
+        given = {"name": value.name, "path": value.executable, "flags": shlex.join(value.flags)}
+        return {key: setting for key, setting in given.items() if setting}
     if value is None:
         return "auto"
     return value if isinstance(value, int | float) else exact_text(value)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import shlex
 from dataclasses import dataclass, replace
 
 from compiler.formats.tflite.float_edges import without_float_edges
@@ -29,9 +30,10 @@ _MOST_REASON_CHARACTERS = 300
 @dataclass(frozen=True, slots=True)
 class VelaBackend:
     executable: str | None  # None for the Vela installed beside us
+    flags: tuple[str, ...] = ()
 
     def version(self) -> str:
-        return vela_version(self.executable)
+        return " ".join([vela_version(self.executable), *map(shlex.quote, self.flags)])
 
     def compile(self, job: Job, model: ModelFile) -> Compiled:
         from compiler.schedule.memory.lower_bound import arena_lower_bound_bytes
@@ -67,10 +69,10 @@ class VelaBackend:
         return Compiled(staircase, lambda _: data)
 
     def _run(self, job: Job, model: bytes) -> VelaRun:
-        run = run_vela(self.executable, *invocation(job, model))
+        run = run_vela(self.executable, *invocation(job, model, self.flags))
         if run.status > 0 and job.platform.mode is MemoryMode.DEDICATED_SRAM and job.request == Request("Size", 0):
             # Vela's Python core cannot do without a cache.
-            run = run_vela(self.executable, *invocation(replace(job, request=Request("Size", None)), model))
+            run = run_vela(self.executable, *invocation(replace(job, request=Request("Size", None)), model, self.flags))
         if run.status < 0:
             raise RuntimeError(f"Vela crashed with signal {-run.status}")
         if run.status or _COMPILED_FILE not in run.files:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from compiler.formats.tosa.reader import is_tosa
 from compiler.schedule.options import Options
 from compiler.support.errors import InputError
@@ -14,7 +16,7 @@ _SYSTEM = "Dse"
 _LARGEST_CACHE_BYTES = (1 << 31) - 1
 
 
-def invocation(job: Job, model: bytes) -> tuple[list[str], dict[str, bytes]]:
+def invocation(job: Job, model: bytes, flags: Sequence[str] = ()) -> tuple[list[str], dict[str, bytes]]:
     """The arguments, and the files that they name."""
     request = job.request or Request("Performance", None)
     cache_bytes = _LARGEST_CACHE_BYTES if request.arena_cache_bytes is None else request.arena_cache_bytes
@@ -28,6 +30,7 @@ def invocation(job: Job, model: bytes) -> tuple[list[str], dict[str, bytes]]:
         *("--arena-cache-size", str(min(cache_bytes, _LARGEST_CACHE_BYTES))),
         "--enable-debug-db",
         *_option_flags(job.options),
+        *flags,
     ]
     return arguments, {model_file: model, _CONFIG_FILE: ini_text(job.platform, job.family, _SYSTEM).encode()}
 

@@ -33,7 +33,8 @@ class SameVela:
         if not isinstance(backend, VelaBackend):
             return task.function
         if backend.executable not in self._expected:
-            self._expected[backend.executable] = _Expected(backend.executable, backend.version(), secrets.token_hex(8))
+            version = vela_version(backend.executable)
+            self._expected[backend.executable] = _Expected(backend.executable, version, secrets.token_hex(8))
         return partial(_checked, self._expected[backend.executable], task.function)
 
 

@@ -106,6 +106,10 @@ def _run_forked(arguments: list[str], log: int) -> int:
             os.dup2(log, 2)
             sys.stdout = sys.stderr = os.fdopen(log, "w", buffering=1, errors="replace")
             status = main(arguments) or 0
+        except SystemExit as refusal:  # of a flag, whose cause is the last line of the log
+            status = refusal.code if isinstance(refusal.code, int) else 1
+            if isinstance(refusal.code, str):
+                sys.stderr.write(f"{refusal.code}\n")
         except BaseException:
             traceback.print_exc()
         finally:

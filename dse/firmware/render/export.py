@@ -131,6 +131,7 @@ def _model_document(artifact: Artifact, file: str, source: str, own_ini: str) ->
     compiler_job, program = artifact.program.compiler_job, artifact.program
     job = compiler_job.job
     vela = [compiler_job.compiler.executable or "vela", source, *_vela_flags(artifact, _VELA_INI)]
+    vela += compiler_job.compiler.flags
     own = ["ethosu-dse", "compile", source, *_own_flags(artifact, own_ini)]
     is_exact = artifact.request_is_exact and (compiler_job.compiler.is_native or not job.drop_float_edges)
     return {
