@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from typing import NamedTuple, TypeAlias
 
@@ -20,9 +20,11 @@ ProgramKey: TypeAlias = tuple[str, str]  # the workload and the program
 
 MOST_LAYERS = 3
 MOST_EDITS = 10
-_LEAST_SHARE = 0.02  # of the worst layer's move
+_LEAST_SHARE = 0.02  # of the worst layer's move, or of a file's growth
 _DECISIONS = ("runs_on", *LAYER_DECISIONS)
+_OF_THE_READS = ("stripe_rows", "cascade", "buffering")
 _OFF_CHIP = tuple(f"{memory}_{flow}_bytes" for memory in ("flash", "dram") for flow in LAYER_FLOWS)
+_WEIGHTS = ("flash_weight_read_bytes", "dram_weight_read_bytes")
 _COMMANDS = tuple(f"{memory}_command_read_bytes" for memory in ("sram", "flash", "dram"))
 
 
@@ -33,6 +35,15 @@ class Layer(NamedTuple):
     off_chip_bytes: int = 0
     command_bytes: int = 0
     decisions: tuple[str, ...] = ("",) * len(_DECISIONS)
+    weight_bytes: int = 0  # read from outside the SRAM, which is all that a run tells of their size
+
+
+class FlashGrowth(NamedTuple):
+    """In bytes."""
+
+    constants: float
+    commands: float
+    tables: float  # the rest of the file
 
 
 class ChangedDecision(NamedTuple):
@@ -47,6 +58,7 @@ class LayerChange:
     before: Layer
     after: Layer
     decisions: tuple[ChangedDecision, ...]
+    flash_bytes: int | None = None  # its share of a file's growth, where that is what it is blamed for
 
     @property
     def layer(self) -> Layer:
@@ -74,16 +86,22 @@ def read_layers(run: SavedRun, wanted: Collection[ProgramKey]) -> dict[ProgramKe
                     sum(int(row[column]) for column in _OFF_CHIP),
                     sum(int(row[column]) for column in _COMMANDS),
                     tuple(row[column] for column in _DECISIONS),
+                    sum(int(row[column]) for column in _WEIGHTS),
                 )
             except ValueError as error:
                 raise InputError(f"has a figure that is no number: {error}", path, line) from None
     return layers
 
 
-def blame(before: Mapping[int, Layer], after: Mapping[int, Layer], measure: int) -> tuple[LayerChange, ...]:
+def blame(
+    before: Mapping[int, Layer], after: Mapping[int, Layer], measure: int, growth: FlashGrowth
+) -> tuple[LayerChange, ...]:
     """The layers that did most to worsen a measure, the worst first. Then others that were added or removed."""
     changes = list(_matched(before, after)) if before and after else []
     least = _LEAST_SHARE * max([0, *(_guilt(change, measure)[0] for change in changes)])
+    if measure == FLASH:
+        changes = [replace(change, flash_bytes=_flash_bytes(change, growth)) for change in changes]
+        least = _LEAST_SHARE * sum(growth)
     guilty = [change for change in changes if _guilt(change, measure)[0] > least]
     worst = sorted(guilty, key=lambda change: _guilt(change, measure), reverse=True)[:MOST_LAYERS]
     return (*worst, *[change for change in changes if change.edit and change not in worst][:MOST_EDITS])
@@ -117,12 +135,20 @@ def _layer_change(source: int, before: Layer, after: Layer) -> LayerChange:
     return LayerChange(source=source, before=before, after=after, decisions=changed)
 
 
+def _flash_bytes(change: LayerChange, growth: FlashGrowth) -> int:
+    """Other stripes or buffers read the same weights more or less often, which tells nothing of their size."""
+    before, after = change.before, change.after
+    is_read_alike = change.edit or all(each.decision not in _OF_THE_READS for each in change.decisions)
+    weight_bytes = min(after.weight_bytes - before.weight_bytes, max(growth.constants, 0)) if is_read_alike else 0
+    return round(after.command_bytes - before.command_bytes + weight_bytes)
+
+
 def _guilt(change: LayerChange, measure: int) -> tuple[int, int]:
     before, after = change.before, change.after
     amounts = {
         CYCLES: after.cycles - before.cycles,
         TRAFFIC: after.off_chip_bytes - before.off_chip_bytes,
-        FLASH: after.command_bytes - before.command_bytes,
+        FLASH: change.flash_bytes or 0,
         CPU_OPS: int(after.decisions[0] == "cpu" != before.decisions[0]),
     }
     if measure in amounts:

@@ -12,10 +12,10 @@ import numpy as np
 
 from compiler.support.errors import InputError
 from dse.engine.record import Status
-from dse.regressions.blame import LayerChange, blame, read_layers
+from dse.regressions.blame import FlashGrowth, LayerChange, blame, read_layers
 from dse.regressions.causes import Cause, Differences, differences_between
 from dse.regressions.matching import MISSING, PointIndex, matching_axes
-from dse.regressions.measures import CYCLES, DEFAULT_THRESHOLDS, MEASURES, change
+from dse.regressions.measures import CYCLES, DEFAULT_THRESHOLDS, FLASH, MEASURES, change
 from dse.regressions.recount import counted_alike
 from dse.regressions.saved_run import WRONG, SavedPoint, SavedRun
 
@@ -48,6 +48,14 @@ class Regression:
     def change(self, measure: int) -> float:
         return change(self.base.figures[measure], self.new.figures[measure])
 
+    @property
+    def flash_growth(self) -> FlashGrowth:
+        before, after = self.base.parts, self.new.parts
+        constants, commands = after.constant_bytes - before.constant_bytes, after.command_bytes - before.command_bytes
+        return FlashGrowth(
+            constants, commands, self.new.figures[FLASH] - self.base.figures[FLASH] - constants - commands
+        )
+
 
 class Summary(NamedTuple):
     """The change in one measure, over the points that are ok in both runs."""
@@ -78,16 +86,10 @@ class Comparison:
 
 def compare_runs(base: SavedRun, new: SavedRun, thresholds: Sequence[float] = DEFAULT_THRESHOLDS) -> Comparison:
     base, new = counted_alike([base, new])
-    axes = matching_axes([base, new])
-    index = PointIndex(new, axes)
-    pairs = [
-        Pair(point, index.find(key, point.budget_bytes) or point._replace(status=MISSING, reason=""))
-        for key, points in PointIndex(base, axes).groups.items()
-        for point in points
-    ]
+    pairs = paired(base, new)
     matched = [pair for pair in pairs if pair.new.status != MISSING]
     if not matched:
-        raise InputError(f"{base.folder} and {new.folder} have no point in common: {_why_apart(base, new, axes)}")
+        raise InputError(f"{base.folder} and {new.folder} have no point in common: {_why_apart(base, new)}")
     differences = differences_between(base, new, matched)
     seen = {(pair.new.design, pair.new.workload) for pair in matched}
     faulty = [point for point in new.points if point.status in (WRONG, Status.ERROR)]
@@ -97,17 +99,28 @@ def compare_runs(base: SavedRun, new: SavedRun, thresholds: Sequence[float] = DE
         thresholds=thresholds,
         differences=differences,
         pairs=pairs,
-        summaries=_summaries([pair for pair in matched if pair.base.is_ok and pair.new.is_ok], thresholds),
+        summaries=summaries_of([pair for pair in matched if pair.base.is_ok and pair.new.is_ok], thresholds),
         regressions=_blamed(_regressions(pairs, thresholds, differences), base, new),
         gained=sum(pair.new.is_ok and not pair.base.is_ok for pair in matched),
         unmatched_faults=sum((point.design, point.workload) not in seen for point in faulty),
     )
 
 
-def _why_apart(base: SavedRun, new: SavedRun, axes: Sequence[str]) -> str:
+def paired(base: SavedRun, new: SavedRun) -> list[Pair]:
+    """One for each point of the baseline."""
+    axes = matching_axes([base, new])
+    index = PointIndex(new, axes)
+    return [
+        Pair(point, index.find(key, point.budget_bytes) or point._replace(status=MISSING, reason=""))
+        for key, points in PointIndex(base, axes).groups.items()
+        for point in points
+    ]
+
+
+def _why_apart(base: SavedRun, new: SavedRun) -> str:
     if not base.model_hashes.keys() & new.model_hashes.keys():
         return "no workload has the same name in both"
-    for axis in axes:
+    for axis in matching_axes([base, new]):
         if axis not in base.axes or axis not in new.axes or not base.values_of(axis) & new.values_of(axis):
             hint = "; pair two with --base-compiler and --new-compiler" if axis == "compiler" else ""
             return f"they share no value of {axis}{hint}"
@@ -150,11 +163,11 @@ def _blamed(regressions: list[Regression], base: SavedRun, new: SavedRun) -> lis
         case = regressions[index]
         measure = CYCLES if CYCLES in case.worsened else max(case.worsened, key=case.change)
         layers = before[case.base.workload, case.base.program], after[case.new.workload, case.new.program]
-        regressions[index] = replace(case, layers=blame(*layers, measure))
+        regressions[index] = replace(case, layers=blame(*layers, measure, case.flash_growth))
     return regressions
 
 
-def _summaries(pairs: Sequence[Pair], thresholds: Sequence[float]) -> tuple[Summary, ...]:
+def summaries_of(pairs: Sequence[Pair], thresholds: Sequence[float]) -> tuple[Summary, ...]:
     figures = np.array([base.figures + new.figures for base, new in pairs]).reshape(-1, 2, len(MEASURES))
     summaries = []
     for index, threshold in enumerate(thresholds):

@@ -41,6 +41,8 @@ class Parts(NamedTuple):
     shared_sram_bytes: float = math.nan  # which other workloads may use between its inferences
     bare_sram_bytes: float = math.nan
     bare_flash_bytes: float = math.nan
+    constant_bytes: float = math.nan
+    command_bytes: float = math.nan
 
 
 class SavedPoint(NamedTuple):
@@ -216,7 +218,7 @@ def _parts(cells: Mapping[str, float], system: Mapping[str, Any]) -> Parts:
     has_flash = bool(system["external"]) and system["external"]["kind"] == MemoryKind.FLASH
     in_sram = (constants + commands) * (system["mode"] == MemoryMode.SRAM_ONLY)
     shared, own = (cache, 0.0) if system["mode"] == MemoryMode.DEDICATED_SRAM else (arena, persistent + in_sram)
-    return Parts(shared, shared + own, (constants + commands) * has_flash)
+    return Parts(shared, shared + own, (constants + commands) * has_flash, constants, commands)
 
 
 def _check_points(path: Path, points: Sequence[SavedPoint], manifest: Mapping[str, Any]) -> None:

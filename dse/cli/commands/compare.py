@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,7 +18,13 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: Parser) -> None:
     parser.add_argument("base", type=Path, metavar="BASE", help="The baseline's folder.")
-    parser.add_argument("new", type=Path, metavar="NEW", help="The new run's folder; BASE again to pair compilers.")
+    parser.add_argument(
+        "new",
+        nargs="?",
+        type=Path,
+        metavar="NEW",
+        help="The new run's folder; BASE again to pair two compilers. Without it, all of BASE's are put in one table.",
+    )
     add_thresholds(parser)
     add_compiler(parser, "--base-compiler")
     add_compiler(parser, "--new-compiler")
@@ -48,22 +55,26 @@ def execute(given: Namespace) -> ExitStatus:
     from dse.regressions.comparison import compare_runs
     from dse.regressions.measures import parse_thresholds
     from dse.regressions.render import for_machines
-    from dse.regressions.render.comparison import comparison_sections
-    from dse.regressions.render.markdown import markdown_text
-    from dse.regressions.render.output import JUNIT, MARKDOWN, report_file
+    from dse.regressions.render.comparison import comparison_sections, verdict_first
+    from dse.regressions.render.markdown import write_markdown
+    from dse.regressions.render.output import JUNIT, MARKDOWN, check_reports, report_file
     from dse.report.sections import print_sections
 
+    if given.new is None and (given.accept or given.junit or given.new_compiler):
+        raise InputError("--accept, --junit and --new-compiler need both BASE and NEW")
     if given.accept:
         _accept(given.new, given.base)
         return ExitStatus.DONE
     limits = parse_thresholds(given.threshold)
-    _check_reports(given.markdown, given.junit)
+    check_reports({MARKDOWN: given.markdown, JUNIT: given.junit})
+    if given.new is None:
+        _compilers(given, limits)
+        return ExitStatus.DONE
     before = _side(given.base, given.base_compiler, given.rescore)
     comparison = compare_runs(before, _side(given.new, given.new_compiler, given.rescore), limits)
     sections = comparison_sections(comparison, given.top, rescored=given.rescore)
     if given.markdown:
-        with report_file(given.markdown, MARKDOWN) as path:
-            path.write_text(markdown_text(sections), "utf-8", "backslashreplace")
+        write_markdown(verdict_first(sections), given.markdown, MARKDOWN)
     if given.junit:
         with report_file(given.junit, JUNIT) as path:
             path.write_bytes(for_machines.junit_xml(comparison))
@@ -74,15 +85,20 @@ def execute(given: Namespace) -> ExitStatus:
     return ExitStatus.DONE if comparison.passed else ExitStatus.CHECK_FAILED
 
 
-def _check_reports(markdown: Path | None, junit: Path | None) -> None:
-    """Both are checked before either is written."""
-    from dse.regressions.render.output import JUNIT, MARKDOWN, check_replaceable
+def _compilers(given: Namespace, limits: Sequence[float]) -> None:
+    from dse.regressions.compilers import compare_compilers
+    from dse.regressions.render.compilers import compiler_sections, compilers_json
+    from dse.regressions.render.markdown import write_markdown
+    from dse.regressions.render.output import MARKDOWN
+    from dse.report.sections import print_sections
 
-    if markdown and junit and markdown.resolve() == junit.resolve():
-        raise InputError("is named for both --markdown and --junit", junit)
-    for path, kind in ((markdown, MARKDOWN), (junit, JUNIT)):
-        if path:
-            check_replaceable(path, kind)
+    table = compare_compilers(_side(given.base, None, given.rescore), given.base_compiler, limits)
+    if given.markdown:
+        write_markdown(compiler_sections(table), given.markdown, MARKDOWN)
+    if given.json:
+        print(json_text(compilers_json(table)))
+    else:
+        print_sections(compiler_sections(table))
 
 
 def _side(folder: Path, compiler: str | None, rescore: bool) -> SavedRun:

@@ -17,6 +17,7 @@ def add_arguments(parser: Parser) -> None:
     add_compiler(parser, "--compiler")
     parser.add_switch("--by-date", help="Order the runs by when they were made.")
     parser.add_argument("--html", type=Path, metavar="FILE", help="Also write an offline page.")
+    parser.add_argument("--markdown", type=Path, metavar="FILE", help="Also write the report as Markdown.")
     parser.add_json()
 
 
@@ -24,13 +25,15 @@ def execute(given: Namespace) -> ExitStatus:
     from dse.regressions.history import follow
     from dse.regressions.matching import with_compiler
     from dse.regressions.measures import parse_thresholds
-    from dse.regressions.render.history import history_json, history_sections, write_history_page
-    from dse.regressions.render.output import HISTORY_PAGE, report_file
+    from dse.regressions.render.history import findings_first, history_json, history_sections, write_history_page
+    from dse.regressions.render.markdown import write_markdown
+    from dse.regressions.render.output import HISTORY_MARKDOWN, HISTORY_PAGE, check_reports, report_file
     from dse.regressions.saved_run import read_saved_run
     from dse.report.console import note
     from dse.report.sections import print_sections
 
     limits = parse_thresholds(given.threshold)
+    check_reports({HISTORY_PAGE: given.html, HISTORY_MARKDOWN: given.markdown})
     runs = [with_compiler(read_saved_run(folder), given.compiler) for folder in given.folders]
     dated = sorted(runs, key=lambda run: run.created)
     if dated != runs and not given.by_date:
@@ -39,6 +42,8 @@ def execute(given: Namespace) -> ExitStatus:
     if given.html:
         with report_file(given.html, HISTORY_PAGE) as path:
             write_history_page(result, path)
+    if given.markdown:
+        write_markdown(findings_first(result), given.markdown, HISTORY_MARKDOWN)
     if given.json:
         print(json_text(history_json(result)))
     else:

@@ -12,7 +12,7 @@ from dse.regressions.blame import LayerChange
 from dse.regressions.causes import Cause
 from dse.regressions.comparison import Comparison, Regression
 from dse.regressions.matching import MISSING
-from dse.regressions.measures import MEASURES
+from dse.regressions.measures import FLASH, MEASURES
 from dse.regressions.saved_run import NO_BUDGET, WRONG, SavedPoint, SavedRun
 from dse.report.sections import Bullets, Section, Table
 from dse.report.wording import counted
@@ -48,6 +48,12 @@ def comparison_sections(comparison: Comparison, most_cases: int, *, rescored: bo
     hidden = len(comparison.regressions) - most_cases
     unshown = [f"{counted(hidden, 'milder case')} not shown."] * (hidden > 0)
     return [*sections, Section("Verdict", [verdict(comparison), *unshown])]
+
+
+def verdict_first(sections: Sequence[Section]) -> list[Section]:
+    """A terminal is read from its end, and a pull request from its top."""
+    runs, *middle, last = sections
+    return [last, *middle, runs]
 
 
 def comparison_notes(comparison: Comparison, *, rescored: bool) -> Iterator[str]:
@@ -99,6 +105,9 @@ def case_lines(case: Regression) -> list[str]:
         for index in case.worsened
     ]
     lines = ["; ".join(lines) or ": ".join(filter(None, (_LOSSES.get(new.status, new.status), new.reason[:300])))]
+    if FLASH in case.worsened:
+        moved = (f"{part} {size:+,.0f}" for part, size in case.flash_growth._asdict().items() if size)
+        lines.append(f"bytes of flash: {', '.join(moved)}")
     if case.cause:
         lines.append(f"cause: {cause_text(case.cause, case.neighbours)}")
     return [*lines, *map(_layer_line, case.layers)]
@@ -120,9 +129,13 @@ def _layer_line(change: LayerChange) -> str:
     before, after, layer = change.before, change.after, change.layer
     name = layer.name if len(layer.name) <= _LONGEST_TEXT else "..." + layer.name[-_LONGEST_TEXT:]
     who = f"layer {change.source} {layer.operator} ({name})" if change.source >= 0 else "commands of no layer"
-    parts = [*filter(None, [change.edit]), f"{after.cycles - before.cycles:+,} cycles"]
-    if after.off_chip_bytes != before.off_chip_bytes:
-        parts.append(f"{after.off_chip_bytes - before.off_chip_bytes:+,} bytes off chip")
+    parts = [*filter(None, [change.edit])]
+    if change.flash_bytes is not None:
+        parts.append(f"about {change.flash_bytes:+,} bytes of flash")
+    else:
+        parts.append(f"{after.cycles - before.cycles:+,} cycles")
+        if after.off_chip_bytes != before.off_chip_bytes:
+            parts.append(f"{after.off_chip_bytes - before.off_chip_bytes:+,} bytes off chip")
     parts += [f"{decision} from {old or 'none'} to {young or 'none'}" for decision, old, young in change.decisions]
     return f"{who}: {', '.join(parts)}"
 

@@ -76,6 +76,7 @@ def _layer_json(change: LayerChange) -> dict[str, Any]:
         "edit": change.edit,
         "base_cycles": change.before.cycles,
         "new_cycles": change.after.cycles,
+        "flash_bytes": change.flash_bytes,
         "decisions": {decision: {"base": before, "new": after} for decision, before, after in change.decisions},
     }
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+from functools import lru_cache
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +35,14 @@ def history_sections(history: History) -> list[Section]:
         Section("Inputs that changed", [Bullets(inputs)] if inputs else []),
         Section("Findings", [Bullets(findings) if findings else "No step and no drift."]),
     ]
+
+
+def findings_first(history: History) -> list[Section]:
+    """For Markdown. Its last line tells a later call that it may replace the file."""
+    *others, findings = history_sections(history)
+    source = f"From ethosu-dse history, over {counted(len(history.runs), 'run')}."
+    folders = [f"{_name(run, history)}: {run.folder}" for run in history.runs]
+    return [findings, *others, Section("Runs", [Bullets(folders), source])]
 
 
 def _trend_section(history: History, compiler: str) -> Section:
@@ -99,8 +110,24 @@ def write_history_page(history: History, path: Path) -> None:
 
 
 def _name(run: SavedRun, history: History) -> str:
-    is_unique = sum(other.folder.name == run.folder.name for other in history.runs) == 1
-    return run.folder.name if is_unique and run.folder.name else str(run.folder)
+    return _names(tuple(history.runs))[run]
+
+
+@lru_cache(maxsize=1)
+def _names(runs: tuple[SavedRun, ...]) -> dict[SavedRun, str]:
+    """Each folder's own name, or else the parts of its path that tell the runs apart."""
+    paths = [Path(os.path.abspath(run.folder)).parts for run in runs]  # noqa: PTH100 (a link keeps its own name)
+    names = [path[-1] for path in paths]
+    if len(set(names)) < len(set(paths)):
+        start, end = (_shared_count([path[::step] for path in paths]) for step in (1, -1))
+        names = ["/".join(path[start : len(path) - end]) or path[-1] for path in paths]
+    places = enumerate(zip(runs, names, strict=True), 1)
+    return {run: name if names.count(name) == 1 else f"{name} #{place}" for place, (run, name) in places}
+
+
+def _shared_count(paths: list[tuple[str, ...]]) -> int:
+    """Of the parts that all begin with."""
+    return len(list(takewhile(lambda parts: len(set(parts)) == 1, zip(*paths, strict=False))))
 
 
 def _label(run: SavedRun, history: History) -> str:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import html
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
+from dse.regressions.render.output import ReportKind, report_file
 from dse.report.console import printable
 from dse.report.sections import Block, Bullets, Section, Table
 
@@ -16,6 +18,11 @@ def markdown_text(sections: Iterable[Section]) -> str:
         if blocks:
             parts += [f"### {_text(title)}", *map(_block, blocks)]
     return "\n\n".join(parts) + "\n"
+
+
+def write_markdown(sections: Iterable[Section], path: Path, kind: ReportKind) -> None:
+    with report_file(path, kind) as written:
+        written.write_text(markdown_text(sections), "utf-8", "backslashreplace")
 
 
 def _block(block: Block) -> str:

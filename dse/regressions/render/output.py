@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,10 +24,16 @@ class ReportKind(NamedTuple):
     end: bytes
 
 
+_VERDICT = rb"### Verdict\n\n(No regression\.|[\d,]+ points? regressed: .*)\n(\n[\d,]+ milder cases? not shown\.\n)?"
+_RUNS = rb"### Runs\n\n- base: .*\n- new: .*\n"
+# A report of an earlier release has the verdict last.
 MARKDOWN = ReportKind(
     "compare --markdown",
-    rb"### Runs\n\n- base: .*\n- new: ",
-    rb"### Verdict\n\n(No regression\.|[\d,]+ points? regressed: .*)\n(\n[\d,]+ milder cases? not shown\.\n)?",
+    rb"%s|%s|### \d+ compilers against " % (_VERDICT, _RUNS),
+    rb"(%s|%s|### Versions\n\n(- .*\n)+- run: .*\n)" % (_RUNS, _VERDICT),
+)
+HISTORY_MARKDOWN = ReportKind(
+    "history --markdown", rb"### Findings\n\n", rb"\n\nFrom ethosu-dse history, over [\d,]+ runs?\.\n"
 )
 JUNIT = ReportKind(
     "compare --junit",
@@ -45,6 +52,16 @@ def check_replaceable(path: Path, kind: ReportKind) -> None:
         raise InputError("is named like a run's own file; choose another name for the report", path)
     if path.is_dir() or (path.is_file() and path.stat().st_size and not _is_report(path, kind)):
         raise InputError(f"exists, and `{kind.writer}` did not write it; name another file", path)
+
+
+def check_reports(reports: Mapping[ReportKind, Path | None]) -> None:
+    """All are checked before any is written."""
+    named = {kind: path for kind, path in reports.items() if path}
+    for (kind, path), (other_kind, other) in combinations(named.items(), 2):
+        if path.resolve() == other.resolve():
+            raise InputError(f"is named for both {kind.writer.split()[-1]} and {other_kind.writer.split()[-1]}", other)
+    for kind, path in named.items():
+        check_replaceable(path, kind)
 
 
 def _is_report(path: Path, kind: ReportKind) -> bool:

@@ -161,6 +161,41 @@ def test_two_compilers_of_one_run_can_be_paired(tmp_path):
     assert "did you mean vela?" in cli("compare", folder, folder, "--new-compiler", "velo").err
 
 
+def test_all_the_compilers_of_a_run_are_in_one_table_over_the_same_points(tmp_path):
+    run, failing = EditableRun(), EditableRun().scale("cycles", 0.25)
+    failing.set(failing.where("autoencoder"), status="does_not_fit")
+    run.add(EditableRun().scale("cycles", 4).points, compiler="vela").add(failing.points, compiler="old")
+    run.manifest["compilers"] |= {"vela": "5.2.0", "old": "4.5.0"}
+    folder, path = run.write(tmp_path / "run"), tmp_path / "out.md"
+    for _ in range(2):
+        assert cli("compare", folder, "--markdown", path).status == 0
+    assert "| cycles | 0% | +300.0% | -75.0% |" in path.read_text()
+    assert "| points that work | 8 | 8 | 4 |" in path.read_text()
+    found = json.loads(cli("compare", folder, "--base-compiler", "vela", "--json").out)
+    assert (list(found["compilers"]), found["common_points"]) == (["vela", "native", "old"], 4)
+    assert found["compilers"]["native"]["measures"]["cycles"]["mean_change"] == pytest.approx(-0.75)
+    assert cli("compare", folder, "--accept").status == 2
+    assert "only one compiler" in cli("compare", EditableRun().write(tmp_path / "one")).err
+
+
+def test_more_flash_is_blamed_only_on_layers_that_account_for_it(compare):
+    def grown(weight_bytes):
+        new = EditableRun()
+        for rows, column, more in (
+            (new.where(), "flash_bytes", 5004),
+            (new.where(), "constant_bytes", 5000),
+            (new.where(), "command_bytes", 4),
+            ([row for row in new.layers if row["source"] == "1"], "flash_command_read_bytes", 4),
+            ([row for row in new.layers if row["source"] == "4"], "flash_weight_read_bytes", weight_bytes),
+        ):
+            for row in rows:
+                row[column] = str(int(row[column]) + more)
+        return " ".join(compare(new).out.split())
+
+    assert "bytes of flash: constants +5,000, commands +4" in grown(0) and "- layer" not in grown(0)
+    assert "about +4,096 bytes of flash" in grown(4096) and "layer 4 " in grown(4096) and "layer 1 " not in grown(4096)
+
+
 def test_runs_with_nothing_in_common(compare):
     other = EditableRun()
     done = compare(other.set(other.points, accelerator="ethos-u55-32"))
@@ -174,7 +209,7 @@ def test_markdown_and_junit_keep_names_as_text(compare, tmp_path):
     new.set([row for row in new.layers if row["source"] == "2"], cycles="900000", name=name)
     assert compare(new, "--markdown", tmp_path / "out.md", "--junit", tmp_path / "out.xml").status == 1
     text = (tmp_path / "out.md").read_text()
-    assert "| cycles | +22.5% |" in text
+    assert text.startswith("### Verdict\n\n4 points regressed") and "| cycles | +22.5% |" in text
     assert not any(raw in text for raw in ("<img", "a|b", "@someone", "[c]", "http://", "\x1b"))
     suite = ElementTree.parse(tmp_path / "out.xml").getroot()[0]
     assert (suite.get("tests"), suite.get("failures"), len(suite.findall("*/failure"))) == ("8", "4", 4)

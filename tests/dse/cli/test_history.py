@@ -123,12 +123,31 @@ def test_the_page_draws_offline_and_keeps_names_as_text(tmp_path):
         run.scale("cycles", 1.5 if night >= 2 else 1).rename(name)
         run.manifest["models"][name]["sha256"] = str(night >= 4)
 
-    assert cli("history", *nights(tmp_path, edit, 6), "--html", tmp_path / "page.html").status == 0
+    folders = []
+    for night in nights(tmp_path, edit, 6):  # as downloaded from a CI server, all under one name
+        folders.append(tmp_path / "a folder with a very long name" / night.name / "results")
+        folders[-1].mkdir(parents=True)
+        night.rename(folders[-1] / "nightly")
+    assert cli("history", *(each / "nightly" for each in folders), "--html", tmp_path / "page.html").status == 0
     with open_browser() as browser, open_page(browser, tmp_path / "page.html") as page:
         assert page.problems == []
         assert f"night02 (c02): {name}: step in cycles" in page.inner_text("main")
         cycles = page.evaluate("document.getElementById('chart-0').data[0].y")
         assert cycles == pytest.approx([0, 0, 50, 50, None, 50, 50], abs=0.01)
+        assert page.locator("#chart-0 .xtick text:visible").all_text_contents() == [f"night0{n}" for n in range(6)]
+
+
+def test_markdown_begins_with_the_findings_and_replaces_only_its_own_kind(tmp_path):
+    folders, path = nights(tmp_path, lambda run, night: run.scale("cycles", 2**night), 2), tmp_path / "out.md"
+    for _ in range(2):
+        assert cli("history", *folders, folders[1], "--markdown", path).status == 0
+    text = path.read_text()
+    assert text.startswith("### Findings\n\n- night01 \\#2 (c01): ds\\_cnn: step in cycles, +100.0%")
+    assert "| night01 \\#3 | c01 | 2026-01-02 | +41.4% |" in text
+    assert cli("compare", *folders, "--markdown", path).status == 2
+    assert cli("history", *folders, "--markdown", tmp_path / "both", "--html", tmp_path / "both").status == 2
+    path.write_text(text + "My notes.\n")
+    assert cli("history", *folders, "--markdown", path).status == 2
 
 
 def test_one_run_is_a_history_too(tmp_path):
