@@ -23,8 +23,9 @@ def add_run_and_design(parser: Parser) -> None:
         "design",
         nargs="?",
         metavar="DESIGN",
-        help="Its id, or the start of it. Default: what a plain `size RUN` names.",
+        help="Its id, or the start of it. Default: what `size RUN` names with the same flags.",
     )
+    add_amendments(parser)
 
 
 def add_amendments(parser: Parser) -> None:

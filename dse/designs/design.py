@@ -95,6 +95,11 @@ class Design:
     def programs(self) -> list[PickedProgram]:
         return [point.program for point in self.points if point.program]
 
+    @property
+    def resident_bytes(self) -> int:
+        held = ((each.program for each in group) for group in sharing_groups(self.points))
+        return max(sum(program.footprint.resident_bytes for program in programs if program) for programs in held)
+
 
 def sharing_groups(points: Sequence[Point]) -> list[Sequence[Point]]:
     """The points of a design, grouped by those that share the chip."""

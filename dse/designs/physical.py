@@ -70,6 +70,10 @@ def energy_uj(technology: Technology, variant: Variant, point: Point, sram_bytes
     return sum(_point_energy(technology, variant, point).by_source(sram_bytes).values())
 
 
+def point_energy_by_source(technology: Technology, variant: Variant, point: Point, sram_bytes: int) -> BySource:
+    return _point_energy(technology, variant, point).by_source(sram_bytes)
+
+
 def inference_energy_uj(technology: Technology, variant: Variant, inference: Inference, sram_bytes: int) -> BySource:
     return _energy(technology, variant, inference).by_source(sram_bytes)
 

@@ -6,6 +6,30 @@ class Designs {
     this.rows = this.ids.map((_, row) => row);
     this.npu = this.axes.find((axis) => axis.name === "accelerator");
     this.variedAxes = this.axes.filter((axis) => axis === this.npu || axis.labels.length > 1);
+    // What the charts tell apart by colour.
+    this.series = this.variedAxes.find((axis) => axis.name === "chip") ?? this.npu;
+    this.selected = this.subject;
+    this.watchers = [];
+  }
+
+  // The design that the reader has picked, or null.
+  select(row) {
+    this.selected = row;
+    for (const watcher of this.watchers) watcher();
+  }
+
+  // Of the given rows that run the same programs on the same hardware, only one is kept.
+  withoutRepeats(rows) {
+    const isKept = new Uint8Array(this.rows.length);
+    for (const row of rows) isKept[row] = 1;
+    for (const twins of this.twins) {
+      for (const row of twins.filter((each) => isKept[each]).slice(1)) isKept[row] = 0;
+    }
+    return rows.filter((row) => isKept[row]);
+  }
+
+  runs(row) {
+    return this.figure("latency").values[row] !== null;
   }
 
   figure(name) {
@@ -26,47 +50,40 @@ class Designs {
   }
 
   setting(axis, row) {
-    return axis.labels[axis.indices[row]];
+    return axis.unused?.[row] ? "unused" : axis.labels[axis.indices[row]];
   }
 
   verdict(row) {
-    if (this.ranks[row] === null) return this.figure("latency").values[row] === null ? "does not run" : "fails";
+    if (this.ranks[row] === null) return this.runs(row) ? "fails" : "does not run";
     return row === this.choice ? "the choice" : "passes";
   }
 
-  // The look of one NPU, the same in every chart.
-  style(npuIndex) {
-    return { color: Page.COLOURS[npuIndex % 7], symbol: Page.SYMBOLS[(npuIndex + Math.floor(npuIndex / 7)) % 7] };
+  // The look of one NPU or chip, the same in every chart.
+  style(index) {
+    return { color: Page.COLOURS[index % 7], symbol: Page.SYMBOLS[(index + Math.floor(index / 7)) % 7] };
+  }
+
+  described(row, axes) {
+    const isSelfEvident = (axis) => ["accelerator", "chip", "system", "memory_mode", "strategy"].includes(axis.name);
+    const used = axes.filter((axis) => !axis.unused?.[row]);
+    return used.map((axis) => (isSelfEvident(axis) ? "" : `${axis.label} `) + this.setting(axis, row)).join(", ");
   }
 
   hover(row, figures) {
-    const settings = this.variedAxes.map((axis) => this.setting(axis, row)).join(", ");
+    const settings = this.described(row, this.variedAxes);
     const values = figures.map((figure) => `${figure.label} ${Page.number(figure.values[row])} ${figure.unit}`);
     return [`${this.ids[row]}: ${settings}`, ...values].map(Page.text).join("<br>");
   }
 
-  // The trace that marks the choice, or else the nearest miss.
-  mark(x, y) {
+  // The traces that mark the choice, or else the nearest miss. Plotly gives a click to the smallest marker under the
+  // pointer, and of equals to the last. So the ring has a dot in its middle, and they come last.
+  marks(x, y) {
     const row = this.subject;
-    return {
-      name: this.choice === null ? "nearest miss" : "the choice", x: [x.values[row]], y: [y.values[row]], mode: "markers",
-      marker: { symbol: "circle-open", size: 22, color: "#000", line: { width: 2.5 } },
-      customdata: [row], hoverinfo: "text", hovertext: [this.hover(row, [x, y])], cliponaxis: false,
-    };
-  }
-
-  showDetails(row) {
-    const { element } = Page;
-    const pairs = this.axes.filter((axis) => !axis.figure).map((axis) => [axis.label, this.setting(axis, row)]);
-    for (const figure of this.figures.filter((each) => each.values[row] !== null)) {
-      pairs.push([figure.label, `${Page.number(figure.values[row])} ${figure.unit}`]);
-    }
-    const rank = this.ranks[row];
-    document.getElementById("details").replaceChildren(
-      element("h3", {}, `Design ${this.ids[row]}`),
-      element("p", {}, rank === null ? `Infeasible: ${this.reasons[row]}` : `Rank ${rank}; ${this.verdict(row)}`),
-      element("dl", {}, ...pairs.map(([key, value]) => element("div", {}, element("dt", {}, key), element("dd", {}, value)))),
-      element("pre", {}, `${this.explainCommand} ${this.ids[row]}`),
-    );
+    const name = this.choice === null ? "nearest miss" : "the choice";
+    const at = () => ({ x: [x.values[row]], y: [y.values[row]], mode: "markers", customdata: [row], legendgroup: name });
+    return [
+      { ...at(), name, hoverinfo: "skip", marker: { symbol: "circle-open", size: 22, color: "#000", line: { width: 2.5 } } },
+      { ...at(), name: "dot", showlegend: false, hoverinfo: "text", hovertext: [this.hover(row, [x, y])], marker: { size: 4, color: "#000" } },
+    ];
   }
 }

@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 import math
-import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from dse.designs.design import Design
+from dse.designs.effects import has_effect
 from dse.designs.ranking import Ranked
 from dse.designs.requirements import responses_ms
 from dse.designs.tasks import tasks_of
 from dse.engine.record import Status
+from dse.page.repeats import twins
+from dse.report.wording import error_sentence, readable
 from dse.runs.run import Run
 from dse.sizing.decision import Sizing
+from dse.sizing.render.commands import command_for
 from dse.sizing.render.phrases import spelt
 from dse.sizing.verdicts import tightest, verdicts_of
-from dse.spec.axes import AXES
+from dse.spec.axes import AXES, npu_order
 from dse.spec.metrics import METRICS
 from dse.spec.sweep import Spec
+from dse.spec.variants import Variant
 
-MOST_DESIGNS = 120_000
-_MOST_POINTS = 400_000
 # By the end of a column's name: the unit in the page, and how many of the column's units make one.
 _UNITS = {
     "_bytes_per_s": ("MB/s", 1e6),
@@ -37,27 +39,14 @@ _UNITS = {
     "macs": ("per cycle", 1),
 }
 _LABELS = {"flash": "flash used", "dram": "DRAM used", "traffic": "external traffic", "bandwidth": "external bandwidth"}
+_SWITCHED = {False: "no", True: "yes"}
 _Column = dict[str, Any]
-
-
-def embedded(sizing: Sizing, spec: Spec) -> Sequence[Ranked]:
-    """All the distinct designs, or else the best half of the room and an even sample of the rest."""
-    distinct, room = sizing.distinct, min(MOST_DESIGNS, _MOST_POINTS // len(spec.workloads))
-    if len(distinct) <= room:
-        return distinct
-    best, own = room // 2, sizing.subject.variant if sizing.subject else None
-    sampled = {best + step * (len(distinct) - best) // (room - best) for step in range(room - best)}
-    return [
-        ranked
-        for index, ranked in enumerate(distinct)
-        if index < best or index in sampled or ranked.design.variant is own
-    ]
 
 
 def design_columns(run: Run, sizing: Sizing, ranking: Sequence[Ranked]) -> dict[str, Any]:
     spec, designs = run.spec, [ranked.design for ranked in ranking]
     assert sizing.subject is not None
-    figures = [*_metric_figures(designs, spec), *_response_figures(designs, spec)]
+    figures = [*_metric_figures(designs, spec), *_response_figures(designs, spec), *_sram_figures(designs, spec)]
     names = [figure["name"] for figure in figures]
     tight = tightest(verdicts_of(sizing.subject, spec))
     response = f"response {tight.name if tight else spec.workloads[0].name}"
@@ -70,20 +59,18 @@ def design_columns(run: Run, sizing: Sizing, ranking: Sequence[Ranked]) -> dict[
     return {
         "ids": [design.id for design in designs],
         "ranks": [ranked.rank for ranked in ranking],
-        "reasons": [ranked.reason for ranked in ranking],
+        "reasons": [ranked.reason and readable(ranked.reason) for ranked in ranking],
+        "errors": _texts(_errors(designs)),
+        "explainable": [int(design.has_schedules) for design in designs],
+        "twins": twins(ranking, sizing.subject),
         "axes": [_axis_column(name, designs, names) for name in spec.space if name != "sram"],
         "figures": figures,
         "subject": designs.index(sizing.subject),
         "choice": designs.index(sizing.choice) if sizing.choice else None,
         "tightest": response if response in names and (tight or len(spec.workloads) == 1) else "latency",
         "firstView": [across, up],
-        "explainCommand": shlex.join(["ethosu-dse", "explain", str(run.store.folder)]),
+        "commands": {name: command_for(name, run) for name in ("explain", "export")},
     }
-
-
-def npu_order(name: str) -> tuple[str, int]:
-    _, family, macs = name.split("-")
-    return family, int(macs)
 
 
 def _axis_column(name: str, designs: Sequence[Design], figures: Sequence[str]) -> _Column:
@@ -91,13 +78,45 @@ def _axis_column(name: str, designs: Sequence[Design], figures: Sequence[str]) -
     values = [design.strategy if name == "strategy" else design.variant.values[name] for design in designs]
     distinct = sorted(set(values), key=npu_order if name == "accelerator" else None if axis.takes_ranges else axis.show)
     places = {value: index for index, value in enumerate(distinct)}
+    unused = _without_effect(name, designs)
     return {
         "name": name,
         "label": spelt(name),
-        "labels": [axis.show(value) for value in distinct],
+        "labels": [_SWITCHED[value] if isinstance(value, bool) else axis.show(value) for value in distinct],
         "indices": [places[value] for value in values],
+        "unused": [int(design.variant in unused) for design in designs] if unused else None,
         "figure": name in figures,  # a figure says the same, as a number
     }
+
+
+def _without_effect(name: str, designs: Sequence[Design]) -> set[Variant]:
+    by_platform = {id(design.variant.platform): design for design in designs}
+    idle = {key for key, design in by_platform.items() if not has_effect(name, design)}
+    return {design.variant for design in designs if id(design.variant.platform) in idle} if idle else set()
+
+
+def _texts(texts: Iterable[str]) -> _Column:
+    """Each text once, and its index for each design."""
+    places: dict[str, int] = {}
+    indices = [places.setdefault(text, len(places)) for text in texts]
+    return {"labels": list(places), "indices": indices}
+
+
+def _errors(designs: Sequence[Design]) -> Iterator[str]:
+    """Which memories the programs read decides it, so neighbouring SRAM sizes share one."""
+    known: dict[object, str] = {}
+    for design in designs:
+        if (key := (design.variant, design.points if design.variant.memories else design.status)) not in known:
+            known[key] = error_sentence(design) if design.status is Status.OK else ""
+        yield known[key]
+
+
+def _sram_figures(designs: Sequence[Design], spec: Spec) -> Iterator[_Column]:
+    floors = (design.min_sram_bytes and design.min_sram_bytes / 1024 for design in designs)
+    yield _figure("floor", "least SRAM that fits", "KiB", floors)
+    if True in spec.space.get("resident_weights", ()):
+        held = (each.resident_bytes / 1024 if each.status is Status.OK else None for each in designs)
+        yield _figure("resident", "weights kept in SRAM", "KiB", held)
 
 
 def _metric_figures(designs: Sequence[Design], spec: Spec) -> Iterator[_Column]:
@@ -107,7 +126,8 @@ def _metric_figures(designs: Sequence[Design], spec: Spec) -> Iterator[_Column]:
     named += [limit.metric for limit in spec.constraints]
     has_rates = any(workload.rate_hz for workload in spec.workloads)
     for name in dict.fromkeys([*named, *METRICS]):
-        values = [design.metrics.get(name) for design in designs]
+        unused = _without_effect(name, designs) if name in varied_axes else ()
+        values = [None if design.variant in unused else design.metrics.get(name) for design in designs]
         if name not in named and (len(set(values) - {None}) < 2 or (name == "power" and not has_rates)):
             continue
         unit, scale = next((unit for end, unit in _UNITS.items() if METRICS[name].column.endswith(end)), ("", 1))

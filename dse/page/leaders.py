@@ -3,56 +3,86 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
-from itertools import accumulate
-from typing import Any
+from collections.abc import Iterable, Mapping
+from itertools import accumulate, islice
+from typing import Any, NamedTuple
 
 from compiler.pipeline.results import Step
 from dse.designs.design import Design, Point
+from dse.designs.ranking import Ranked
 from dse.engine.record import Status
-from dse.report.wording import MEMORY_NAMES
+from dse.report.sections import Block
+from dse.report.wording import memory_labels
 from dse.runs.run import Run
 from dse.sizing.decision import Sizing
+from dse.sizing.explanation import Explanation
 from dse.sizing.layers import Layer, layers_of
-from dse.sizing.memory import mode_of, shared_buffers
-from dse.sizing.render.explanation import kind_of, limiter_of, traffic_table
+from dse.sizing.memory import mode_of, peak_of, shared_buffers, with_slices_joined
+from dse.sizing.memory_map import arena_setter
+from dse.sizing.render.explanation import (
+    MOST_BUFFERS_SHOWN,
+    cpu_blocks,
+    floor_blocks,
+    kind_of,
+    limiter_of,
+    peak_blocks,
+    traffic_table,
+)
 from dse.sizing.render.phrases import named, shortened
-from dse.sizing.verdicts import tightest, verdicts_of
 
 _MOST_DESIGNS = 5
 _MOST_PROGRAMS = 60
-_OVERLAPS = (
-    "A box spans the whole of each pass or cascade that uses it. So boxes overlap where an output is written over"
-    " input that is finished with, and where weights arrive in slices."
-)
+_LONGEST_LABEL = 14
 
 
-def leaders_of(run: Run, sizing: Sizing) -> list[dict[str, Any]]:
+class Leader(NamedTuple):
+    charts: dict[str, Any]  # for leaders.js
+    sentence: str
+    floor: list[Block]
+    workloads: list[dict[str, list[Block]]]  # the text beside each workload's charts
+
+
+def leaders_of(run: Run, sizing: Sizing, distinct: Iterable[Ranked]) -> list[Leader]:
     roles = {sizing.subject: "the choice" if sizing.choice else "nearest miss"}
     roles.setdefault(sizing.runner_up, "runner-up")
-    for design, rank, _ in sizing.distinct[:_MOST_DESIGNS]:
+    for design, rank, _ in islice(distinct, _MOST_DESIGNS):
         roles.setdefault(design, f"rank {rank}" if rank else "infeasible")
     running = [(design, role) for design, role in roles.items() if design and design.status is Status.OK]
     room = max(1, min(_MOST_DESIGNS, _MOST_PROGRAMS // len(run.spec.workloads)))
     return [_leader(run, design, role) for design, role in running[:room]]
 
 
-def _leader(run: Run, design: Design, role: str) -> dict[str, Any]:
-    tight = tightest(verdicts_of(design, run.spec))
-    return {
+def _leader(run: Run, design: Design, role: str) -> Leader:
+    setter, offset_bytes = arena_setter(design, run.spec)
+    pairs = list(zip(design.points, map(run.step, design.programs), strict=True))
+    charts = {
         "label": f"{role}: {named(design, run.spec)}",
-        "first": design.points.index(tight.points[0]) if tight else 0,
-        "workloads": [_workload(run, design, point) for point in design.points],
+        "first": design.points.index(setter),
+        "workloads": [_workload(design, point, step) for point, step in pairs],
     }
+    sentence = f"In design {design.id}, {setter.workload.name} sets the size of the SRAM's arena"
+    sentence += f", above the {offset_bytes:,} bytes of those that it interrupts" * bool(offset_bytes) + "."
+    floor = list(floor_blocks(Explanation(run, design).floor, design))
+    return Leader(charts, sentence, floor, [_texts(design, point, step) for point, step in pairs])
 
 
-def _workload(run: Run, design: Design, point: Point) -> dict[str, Any]:
-    assert point.program is not None
-    step, mode = run.step(point.program), mode_of(design)
+def _texts(design: Design, point: Point, step: Step) -> dict[str, list[Block]]:
+    mode, name = mode_of(design), point.workload.name
+    peak: list[Block] = [f"{name} keeps no tensor in SRAM."]
+    if arena_bytes := step.footprint.shared_sram_bytes(mode):
+        peak = [f"In this design, {name} has an arena of {arena_bytes:,} bytes.", *peak_blocks(peak_of(step, mode))]
+    return {"traffic": [traffic_table(design, step)], "peak": peak, "cpu": list(cpu_blocks(point))}
+
+
+def _workload(design: Design, point: Point, step: Step) -> dict[str, Any]:
+    mode = mode_of(design)
     layers = [_layer(layer, design) for layer in layers_of(point, step, design.variant.macs)]
     starts_us = _stage_starts_us(step, {layer["source"]: layer["us"] for layer in layers})
+    at_peak = with_slices_joined(peak_of(step, mode).buffers)[:MOST_BUFFERS_SHOWN]
+    numbers = {buffer: f"#{place} " for place, buffer in enumerate(at_peak, 1)}
     buffers = [
         {
+            "label": numbers.get(buffer, "") + _tail(shortened(buffer.name).removeprefix("weights of ")),
             "name": shortened(buffer.name),
             "address": buffer.address,
             "bytes": buffer.size_bytes,
@@ -61,19 +91,20 @@ def _workload(run: Run, design: Design, point: Point) -> dict[str, Any]:
             "to": starts_us[buffer.last_stage + 1],
             "weights": buffer.holds_weights,
         }
-        for buffer in shared_buffers(step, mode)
+        for buffer in with_slices_joined(shared_buffers(step, mode))
     ]
-    empty = "This schedule keeps nothing in SRAM." if step.allocations else "This compiler does not tell its buffers."
     return {
         "name": point.workload.name,
         "layers": layers,
-        "memories": [MEMORY_NAMES[port.memory] for port in step.timing.traffic],
-        "trafficTable": traffic_table(design, step)._asdict(),
+        "memories": memory_labels(design.variant)[: len(step.timing.traffic)],
         "buffers": buffers,
         "peak": starts_us[step.peak_stage : step.peak_stage + 2],
         "arenaBytes": step.footprint.shared_sram_bytes(mode),
-        "arenaNote": _OVERLAPS if buffers else empty,
     }
+
+
+def _tail(name: str) -> str:
+    return name if len(name) <= _LONGEST_LABEL else "\u2026" + name[1 - _LONGEST_LABEL :]
 
 
 def _stage_starts_us(step: Step, us_by_source: Mapping[int, float]) -> list[float]:
@@ -86,13 +117,14 @@ def _stage_starts_us(step: Step, us_by_source: Mapping[int, float]) -> list[floa
 
 def _layer(layer: Layer, design: Design) -> dict[str, Any]:
     use = "" if layer.mac_utilisation is None else f", MAC use {layer.mac_utilisation:.0%}"
+    limiter, cause = limiter_of(layer, design.variant)
     cpu_reason = layer.operator and layer.operator.cpu_reason
     return {
         "source": layer.source,
         "kind": kind_of(layer),
         "name": shortened(layer.operator.name) if layer.operator else "",
         "us": round(layer.cycles / design.metrics["clock"] * 1e6 + layer.cpu_ms * 1e3, 3),
-        "limiter": limiter_of(layer),
-        "detail": cpu_reason or f"{layer.cycles:,} cycles{use}",
-        "traffic": {MEMORY_NAMES[kind]: count for kind, count in layer.traffic_bytes.items()},
+        "limiter": limiter,
+        "detail": cpu_reason or f"{layer.cycles:,} cycles{use}{cause}",
+        "traffic": list(layer.moved_bytes),
     }

@@ -16,20 +16,22 @@ class Ranking {
     document.getElementById("previous-page").onclick = () => this.turnTo(this.page - 1);
     document.getElementById("next-page").onclick = () => this.turnTo(this.page + 1);
     document.getElementById("choice-page").onclick = () => this.turnTo(Math.floor(this.rows.indexOf(designs.choice) / Ranking.PAGE_ROWS));
+    designs.watchers.push(() => this.showSelection());
   }
 
   static columnsOf(designs) {
-    const number = (title, values) => {
+    const number = (title, values, unused) => {
       const { format } = Ranking.formatFor(values);
-      return { title, isNumber: true, key: (row) => values[row], text: (row) => (values[row] === null ? "" : format(values[row])) };
+      return { title, isNumber: true, key: (row) => values[row], text: (row) => (unused?.[row] ? "unused" : values[row] === null ? "" : format(values[row])) };
     };
     const words = (title, text, key = text) => ({ title, text, key });
     return [
       number("rank", designs.ranks),
-      words("design", (row) => designs.ids[row]),
+      { ...words("design", (row) => designs.ids[row]), opens: true },
       ...designs.variedAxes.filter((axis) => !axis.figure).map((axis) =>
         words(axis.label, (row) => designs.setting(axis, row), (row) => axis.indices[row])),
-      ...designs.figures.filter((figure) => figure.inTable).map((figure) => number(designs.title(figure), figure.values)),
+      ...designs.figures.filter((figure) => figure.inTable).map((figure) =>
+        number(designs.title(figure), figure.values, designs.axes.find((axis) => axis.name === figure.name)?.unused)),
       words("verdict", (row) => designs.verdict(row)),
     ];
   }
@@ -69,6 +71,12 @@ class Ranking {
     const [first, count] = [page * Ranking.PAGE_ROWS, this.rows.length];
     const shown = this.rows.slice(first, first + Ranking.PAGE_ROWS);
     document.querySelector("#ranked tbody").replaceChildren(...shown.map((row) => this.line(row)));
+    // On paper, where no page can be turned, the choice is always among the rows.
+    const { choice } = this.designs;
+    const isMissing = choice !== null && !shown.includes(choice);
+    document.querySelector("#ranked tfoot").replaceChildren(...(isMissing ? [this.line(choice)] : []));
+    this.opened = null;
+    this.showSelection();
     document.getElementById("previous-page").disabled = page === 0;
     document.getElementById("next-page").disabled = first + shown.length >= count;
     document.getElementById("page-count").textContent =
@@ -76,12 +84,29 @@ class Ranking {
   }
 
   line(row) {
-    const cells = this.columns.map((column) => Page.element("td", { className: column.isNumber ? "number" : "" }, column.text(row)));
-    const onclick = () => {
-      if (!getSelection().isCollapsed) return; // the reader is copying an id
-      this.designs.showDetails(row);
-      document.getElementById("details").scrollIntoView({ block: "nearest" });
+    const { element } = Page;
+    const cells = this.columns.map((column) => element("td", { className: column.isNumber ? "number" : "" },
+      column.opens ? element("button", { className: "link" }, column.text(row)) : column.text(row)));
+    const onclick = (event) => {
+      if (event.target.tagName !== "BUTTON" && !getSelection().isCollapsed) return; // the reader is copying a figure
+      this.opened = this.opened === row ? null : row;
+      this.designs.select(row);
     };
-    return Page.element("tr", { className: row === this.designs.choice ? "chosen" : "", title: this.designs.reasons[row], onclick }, ...cells);
+    return element("tr", { className: row === this.designs.choice ? "chosen" : "", title: this.designs.reasons[row], onclick, row }, ...cells);
+  }
+
+  // A design's details open below its own row, so that the page stays where it is.
+  showSelection() {
+    const { element } = Page;
+    const { selected } = this.designs;
+    document.querySelector("#ranked .opened")?.remove();
+    if (this.opened !== selected) this.opened = null;
+    for (const line of document.querySelectorAll("#ranked tbody tr")) {
+      line.classList.toggle("picked", line.row === selected);
+      line.querySelector("button").ariaExpanded = line.row === this.opened;
+      if (line.row !== this.opened) continue;
+      const card = element("div", { className: "details" }, ...detailsOf(this.designs, selected));
+      line.after(element("tr", { className: "opened" }, element("td", { colSpan: this.columns.length }, card)));
+    }
   }
 }

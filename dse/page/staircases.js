@@ -1,11 +1,18 @@
 "use strict";
-// Latency against SRAM: a staircase for each NPU, with all other settings held.
+// Latency against SRAM: a staircase for each NPU or chip, with all other settings held.
 function drawStaircases(designs) {
   const MOST_SETTINGS = 500;
-  const sram = designs.figure("sram");
+  const [sram, floor, resident] = ["sram", "floor", "resident"].map((name) => designs.figure(name));
   const times = designs.figures.filter((figure) => figure.isTime);
-  const held = designs.variedAxes.filter((axis) => axis !== designs.npu && axis.name !== "strategy");
-  const keyOf = (row) => held.map((axis) => axis.indices[row]).join();
+  const { series } = designs;
+  const residence = designs.variedAxes.find((axis) => axis.name === "resident_weights");
+  const isFixedByChip = (axis) => {
+    const onChip = new Map(designs.rows.map((row) => [series.indices[row], axis.indices[row]]));
+    return designs.rows.every((row) => onChip.get(series.indices[row]) === axis.indices[row]);
+  };
+  const held = designs.variedAxes.filter((axis) =>
+    ![series, residence].includes(axis) && axis.name !== "strategy" && !(axis.labels.length <= series.labels.length && isFixedByChip(axis)));
+  const keyOf = (row) => held.map((axis) => (axis.unused?.[row] ? "" : axis.indices[row])).join();
   const groups = new Map([[keyOf(designs.subject), []]]);
   for (const row of designs.rows) {
     const key = keyOf(row);
@@ -14,17 +21,51 @@ function drawStaircases(designs) {
   }
   const inOrder = (a, b) => held.reduce((order, axis) => order || axis.indices[a[0]] - axis.indices[b[0]], 0);
   const settings = [...groups.values()].sort(inOrder);
-  const labels = settings.map(([row]) => held.map((axis) => `${axis.label} ${designs.setting(axis, row)}`).join(", "));
+  const labels = settings.map(([row]) => designs.described(row, held));
   const settingsSelect = Page.options("staircase-settings", labels, settings.indexOf(groups.get(keyOf(designs.subject))));
   const timeSelect = Page.options("staircase-time", times.map((time) => time.label), times.indexOf(designs.figure(designs.tightest)));
   settingsSelect.parentElement.hidden = settings.length < 2;
 
   function stepsOf(rows, time) {
     const steps = [];
-    for (const row of rows.sort((a, b) => sram.values[a] - sram.values[b] || time.values[a] - time.values[b])) {
+    const kept = (row) => resident?.values[row] ?? 0;
+    for (const row of rows.sort((a, b) => sram.values[a] - sram.values[b] || time.values[a] - time.values[b] || kept(a) - kept(b))) {
       if (!steps.length || time.values[row] < time.values[steps.at(-1)]) steps.push(row);
     }
     return steps;
+  }
+
+  // Where resident weights help, a dotted line shows what the same SRAM gives without them.
+  function linesOf(index, rows, time, end) {
+    const [name, { color, symbol }] = [Page.text(series.labels[index]), designs.style(index)];
+    const isResident = (row) => resident?.values[row] > 0;
+    const line = (steps) => ({
+      name, legendgroup: name, line: { shape: "hv", color, width: 2 },
+      x: [...steps.map((row) => sram.values[row]), end], y: [...steps, steps.at(-1)].map((row) => time.values[row]),
+    });
+    const steps = stepsOf(rows, time);
+    const plain = steps.some(isResident) ? stepsOf(rows.filter((row) => !isResident(row)), time) : [];
+    const dotted = { name: `${name}, no resident weights`, mode: "lines", showlegend: false, hoverinfo: "skip", line: { shape: "hv", color, width: 1.5, dash: "dot" } };
+    // The last trace is only for the legend, which would show the first step's marker.
+    return !steps.length ? [] : [...(plain.length ? [{ ...line(plain), ...dotted }] : []), {
+      ...line(steps), mode: "lines+markers", hoverinfo: "text", showlegend: false,
+      marker: {
+        symbol: steps.map((row) => (designs.ranks[row] === null ? "x-thin" : symbol)), size: [...steps.map(() => (steps.length > 30 ? 6 : 8)), 0], opacity: 1,
+        color: steps.map((row) => (isResident(row) ? "#fff" : color)), line: { color, width: 1.5 },
+      },
+      hovertext: steps.map((row) => designs.hover(row, [sram, time, ...(isResident(row) ? [resident] : [])])),
+    }, { ...line(steps), x: [null], y: [null], mode: "lines+markers", marker: { color, symbol, size: 8 } }];
+  }
+
+  function noteOn(rows, traces) {
+    const least = (figure) => rows.reduce((low, row) => Math.min(low, figure.values[row]), Infinity);
+    const isAboveFloor = rows.length && least(floor) < least(sram);
+    return `Each line is one ${series.label}, and each marker an SRAM size that buys a faster schedule.` +
+      (traces.some((trace) => trace.marker?.symbol.includes("x-thin")) ? " A cross fails a requirement, with the headroom counted." : "") +
+      (traces.some((trace) => trace.marker?.color.includes("#fff")) ? " At a hollow marker some weights stay in SRAM." : "") +
+      (traces.some((trace) => trace.line?.dash === "dot") ? " A dotted line goes without that." : "") +
+      " A line starts at the least SRAM that was tried and gives such a time." +
+      (isAboveFloor ? ` The models would fit in as little as ${Page.number(least(floor))} KiB.` : "");
   }
 
   function draw() {
@@ -32,17 +73,9 @@ function drawStaircases(designs) {
     const rows = settings[settingsSelect.value].filter((row) => time.values[row] !== null);
     const sizes = rows.map((row) => sram.values[row]);
     const end = sizes.reduce((a, b) => Math.max(a, b), 0) * 1.08;
-    const traces = designs.npu.labels.flatMap((name, index) => {
-      const steps = stepsOf(rows.filter((row) => designs.npu.indices[row] === index), time);
-      const { color, symbol } = designs.style(index);
-      return !steps.length ? [] : [{
-        name, mode: "lines+markers", line: { shape: "hv", color, width: 2 },
-        x: [...steps.map((row) => sram.values[row]), end], y: [...steps, steps.at(-1)].map((row) => time.values[row]),
-        marker: { color, symbol, size: [...steps.map(() => 8), 0], opacity: 1, line: { width: 0 } },
-        hoverinfo: "text", hovertext: steps.map((row) => designs.hover(row, [sram, time])),
-      }];
-    });
-    const heights = traces.flatMap((trace) => trace.y);
+    const traces = series.labels.flatMap((_, index) => linesOf(index, rows.filter((row) => series.indices[row] === index), time, end));
+    document.getElementById("staircase-note").textContent = noteOn(rows, traces);
+    const heights = traces.flatMap((trace) => trace.y).filter((height) => height !== null);
     if (rows.length && time.limit !== null) {
       heights.push(time.limit);
       traces.push({
@@ -51,7 +84,7 @@ function drawStaircases(designs) {
         line: { color: "#000", dash: "dash", width: 1.5 },
       });
     }
-    if (rows.includes(designs.subject)) traces.push(designs.mark(sram, time));
+    if (rows.includes(designs.subject)) traces.push(...designs.marks(sram, time));
     const nothing = { text: "No design with these settings runs and keeps up.", xref: "paper", yref: "paper", x: 0.5, y: 0.5, showarrow: false };
     return Page.plot("staircase-chart", traces, {
       xaxis: Page.axis(designs.title(sram), sizes, true),

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from rich.cells import cell_len
 from rich.table import Table
 
 from dse.designs.design import Design
+from dse.designs.effects import has_effect
 from dse.designs.ranking import Ranked
 from dse.report.console import plain_table
+from dse.report.wording import UNUSED
 from dse.spec.axes import AXES
 from dse.spec.metrics import METRICS
 from dse.spec.sweep import Spec
@@ -30,10 +31,12 @@ def heading(name: str) -> str:
 def front_table(ranking: Sequence[Ranked], spec: Spec, width: int) -> tuple[Table, list[str]]:
     """The table and the lines below it: a key to the axes that had no room, and the values that all rows share."""
     designs = [ranked.design for ranked in ranking]
-    columns: _Columns = {"rank": [str(ranked.rank) for ranked in ranking], "design": [design.id for design in designs]}
+    columns: _Columns = {"design": [design.id for design in designs]}
+    if any(ranked.rank != 1 for ranked in ranking):
+        columns = {"rank": [str(ranked.rank) for ranked in ranking], **columns}
     common = {}
     for name, values in spec.space.items():
-        cells = [_axis_text(name, design.values[name]) for design in designs]
+        cells = [_axis_text(name, design) for design in designs]
         if name in _ALWAYS_SHOWN or len(set(cells)) > 1:
             columns[name] = cells
         elif len(values) > 1:
@@ -75,8 +78,8 @@ def _is_named_axis(name: str) -> bool:
     return name in AXES and not AXES[name].takes_ranges
 
 
-def _axis_text(name: str, value: Any) -> str:
-    return AXES[name].show(value).removeprefix("Ethos_")
+def _axis_text(name: str, design: Design) -> str:
+    return AXES[name].show(design.values[name]).removeprefix("Ethos_") if has_effect(name, design) else UNUSED
 
 
 def _metric_text(name: str, design: Design) -> str:

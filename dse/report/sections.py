@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from dse.report.console import open_console, plain_table, printable
 
+_BAR_WIDTH = 20
 _USUAL_WIDTH = 80  # from here on, only text needs to wrap
 
 
@@ -14,6 +15,7 @@ class Table(NamedTuple):
     headers: Sequence[str]
     rows: Sequence[Sequence[str]]
     left: Sequence[int] = (0,)  # the columns of text; the others hold numbers
+    spans: Sequence[tuple[float, float]] = ()  # a bar for each row: its ends, as shares of the whole width
 
 
 class Bullets(NamedTuple):
@@ -38,6 +40,17 @@ def filled_table(headers: Sequence[str], rows: Sequence[Sequence[str]], left: Se
     )
 
 
+def _with_bars(table: Table) -> Table:
+    """The shortest bar still has one mark."""
+    rows = []
+    for row, (start, end) in zip(table.rows, table.spans, strict=True):
+        first = min(round(start * _BAR_WIDTH), _BAR_WIDTH - 1)
+        rows.append(
+            [*row, ("." * first + "#" * max(round(end * _BAR_WIDTH) - first, end > start)).ljust(_BAR_WIDTH, ".")]
+        )
+    return Table([*table.headers, ""], rows, table.left)
+
+
 def print_sections(sections: Iterable[Section]) -> None:
     from rich.table import Table as Grid
 
@@ -47,7 +60,8 @@ def print_sections(sections: Iterable[Section]) -> None:
         for place, block in enumerate(blocks):
             if isinstance(block, Table):
                 console.line(bool(place))
-                table = plain_table(block.headers, block.rows, left=block.left)
+                shown = _with_bars(block) if block.spans and console.width >= _USUAL_WIDTH else block
+                table = plain_table(shown.headers, shown.rows, left=shown.left)
                 for column in table.columns:
                     column.no_wrap = column.justify == "right" and console.width >= _USUAL_WIDTH
                 console.print(table)

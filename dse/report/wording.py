@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 
+from compiler.simulator.timing.accuracy import MeasuredError
 from compiler.support.units import format_rate
 from compiler.target.hardware import MemoryKind
 from compiler.target.named_memory import NamedMemory
@@ -13,6 +15,8 @@ from dse.designs.estimate_errors import VELA_U85_ERROR, design_accuracy
 from dse.spec.variants import Variant
 
 MEMORY_NAMES = {MemoryKind.SRAM: "SRAM", MemoryKind.FLASH: "flash", MemoryKind.DRAM: "DRAM"}
+UNUSED = "unused"  # for a setting of a memory that a design lacks
+_BYTE_COUNT = re.compile(r"(?<=needs )\d+(?= bytes)|(?<=and has )\d+|(?<=: )\d+(?= too few)")
 _VELA_NOTE = (
     f"Ethos-U85 cycles are Vela's estimates: typically {VELA_U85_ERROR.median_percent:g}% off published"
     f" measurements (worst {VELA_U85_ERROR.worst_percent:g}%)."
@@ -22,6 +26,30 @@ _VELA_NOTE = (
 def accuracy_note(design: Design) -> str:
     accuracy = design_accuracy(design)
     return accuracy.note if accuracy else _VELA_NOTE
+
+
+def error_text(design: Design) -> str:
+    """The typical and the worst error of times on systems like this design's."""
+    error = _error_of(design)
+    return f"{error.median_percent:.0f}%, {error.worst_percent:.0f}%"
+
+
+def error_sentence(design: Design) -> str:
+    accuracy, error = design_accuracy(design), _error_of(design)
+    return (
+        f"{'A' if accuracy and accuracy.is_checked else 'No'} board has checked this system. On those of its kind,"
+        f" times were typically off by {error.median_percent:.0f}%, and at worst by {error.worst_percent:.0f}%."
+    )
+
+
+def _error_of(design: Design) -> MeasuredError:
+    accuracy = design_accuracy(design)
+    return accuracy.error if accuracy else VELA_U85_ERROR
+
+
+def readable(reason: str) -> str:
+    """With separators in its counts of bytes, which the tables and JSON leave out for the sake of programs."""
+    return _BYTE_COUNT.sub(lambda found: f"{int(found[0]):,}", reason)
 
 
 def accuracy_notes(designs: Iterable[Design]) -> list[str]:

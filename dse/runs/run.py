@@ -20,6 +20,7 @@ from dse.runs import journal
 from dse.runs.evaluation import Evaluator
 from dse.runs.schema.store import Store, published_store
 from dse.runs.schema.summary import Provenance, read_summary
+from dse.spec.amend import Amendments
 from dse.spec.sweep import Spec
 from dse.spec.variants import Variant, count_variants
 
@@ -36,6 +37,7 @@ class Run:
     provenance: Provenance
     store: Store  # open
     sample_of: Run | None = None  # the whole run, if `designs` are only some of those found
+    amended_by: tuple[str, ...] = ()  # the flags that make `spec` of the stored one
 
     @cached_property
     def ranking(self) -> list[Ranked]:
@@ -110,3 +112,9 @@ def open_run(folder: Path, *, writable: bool = False, amend: Callable[[Spec], Sp
             found.update(Evaluator(spec, models, engine).designs(variants[start : start + VARIANTS_AT_ONCE]))
         designs = [design for variant in variants for design in found[variant]]
         yield Run(spec=spec, models=models, designs=designs, provenance=provenance, store=store)
+
+
+@contextmanager
+def open_amended(folder: Path, amendments: Amendments, *, writable: bool = False) -> Iterator[Run]:
+    with open_run(folder, writable=writable, amend=amendments.apply_to_stored) as run:
+        yield replace(run, amended_by=amendments.flags)

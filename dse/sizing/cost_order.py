@@ -6,12 +6,8 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from compiler.target.hardware import MemoryKind
-from compiler.target.vela_ini.settings import MEMORY_KINDS
-from dse.designs.design import Design
 from dse.designs.ranking import Ranked, costs_of, log_costs
 from dse.engine.record import Status
-from dse.spec.memories import memory_and_figure
 from dse.spec.sweep import Spec
 
 # What a chip pays for besides area, in the order in which it breaks ties.
@@ -19,15 +15,6 @@ RESOURCES = (
     *("flash_bandwidth", "clock", "dram_bandwidth", "sram_bandwidth", "bus_share"),
     *("flash_latency", "dram_latency", "sram_latency", "sram", "macs", "memory_size"),
 )
-_MEMORIES = {**MEMORY_KINDS, **{kind.value: kind for kind in MemoryKind}}
-
-
-def has_effect(name: str, design: Design) -> bool:
-    """An axis or a metric of a memory has none on a design without that memory."""
-    if name == "resident_weights" or memory_and_figure(name):
-        return design.variant.platform is None or design.variant.platform.external is not None
-    platform, kind = design.variant.platform, _MEMORIES.get(name.partition("_")[0])
-    return kind is None or platform is None or platform.memory(kind) is not None
 
 
 def cheapest_first(ranking: Sequence[Ranked], spec: Spec) -> list[Ranked]:

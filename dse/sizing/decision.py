@@ -8,13 +8,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from compiler.support.errors import InputError
-from compiler.target.accelerator import ACCELERATORS
+from compiler.target.accelerator import ACCELERATORS, Accelerator
 from dse.designs.design import Design
+from dse.designs.effects import has_effect
 from dse.designs.ranking import Ranked, costs_of
 from dse.designs.requirements import misses
 from dse.engine.record import Status
 from dse.runs.run import Run
-from dse.sizing.cost_order import RESOURCES, cheapest_first, has_effect, without_repeats
+from dse.sizing.cost_order import RESOURCES, cheapest_first, without_repeats
 from dse.sizing.verdicts import (
     TimingVerdict,
     first_to_pass,
@@ -160,12 +161,21 @@ def _adjacent_indices(axis: str, values: Sequence[Any], own: int) -> list[int]:
     if axis == "chip" or len(values) == 1:
         return [index for index in range(len(values)) if index != own]
     if axis == "accelerator":
-        values = [(ACCELERATORS[name].macs, name) for name in values]
-    elif not AXES[axis].takes_ranges:
+        return _adjacent_npus([ACCELERATORS[name] for name in values], own)
+    if not AXES[axis].takes_ranges:
         return [index for index in range(len(values)) if index != own][:_MOST_UNORDERED_NEIGHBOURS]
     order = sorted(range(len(values)), key=values.__getitem__)
     place = order.index(own)
     return [index for index in order[max(place - 1, 0) : place + 2] if index != own]
+
+
+def _adjacent_npus(npus: Sequence[Accelerator], own: int) -> list[int]:
+    """The next smaller and larger of its own family, and the nearest in size of each other family."""
+    sides: dict[tuple[str, bool], list[int]] = defaultdict(list)
+    for index in sorted(set(range(len(npus))) - {own}, key=lambda index: (npus[index].macs, npus[index].family)):
+        is_kin = npus[index].family is npus[own].family
+        sides[npus[index].family, is_kin and npus[index].macs > npus[own].macs].append(index)
+    return [min(side, key=lambda index: abs(npus[index].macs - npus[own].macs)) for side in sides.values()]
 
 
 def design_meant(run: Run, prefix: str | None, *, or_nearest_miss: bool = False) -> Design:

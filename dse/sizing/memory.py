@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from compiler.pipeline.provision import Parts, memory_parts
@@ -20,6 +20,15 @@ _MOST_NAMED = 4
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Peak:
+    """Where one schedule's SRAM is fullest."""
+
+    live_bytes: int
+    sources: tuple[int, int] | None  # the first and last source operator that run there
+    buffers: tuple[Allocation, ...]  # the largest first; Vela does not tell
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Floor:
     """The SRAM that the smallest schedules need. The workload with the largest arena sets it."""
 
@@ -27,9 +36,7 @@ class Floor:
     parts: Parts
     point: Point
     arena_bytes: int  # that workload's; its cache, if the SRAM is dedicated
-    peak_live_bytes: int
-    peak_sources: tuple[int, int] | None  # the first and last source operator that run at the peak
-    buffers: tuple[Allocation, ...]  # live at the peak, the largest first; Vela does not tell
+    peak: Peak
     lower_bound_bytes: int | None  # of the shared arena, over all workloads; None if the arena is not in SRAM
 
 
@@ -73,17 +80,23 @@ def floor_of(run: Run, smallest: Design) -> Floor:
         parts=provision(run, smallest)[MemoryKind.SRAM],
         point=point,
         arena_bytes=step.footprint.shared_sram_bytes(mode),
-        peak_live_bytes=step.peak_live_bytes,
-        peak_sources=step.stage_sources[step.peak_stage] if step.stage_sources else None,
-        buffers=tuple(sorted(_live_at_peak(step, mode), key=lambda buffer: -buffer.size_bytes)),
+        peak=peak_of(step, mode),
         lower_bound_bytes=None if mode is MemoryMode.DEDICATED_SRAM else max(bounds),
+    )
+
+
+def peak_of(step: Step, mode: MemoryMode) -> Peak:
+    return Peak(
+        live_bytes=step.peak_live_bytes,
+        sources=step.stage_sources[step.peak_stage] if step.stage_sources else None,
+        buffers=tuple(sorted(_live_at_peak(step, mode), key=lambda buffer: -buffer.size_bytes)),
     )
 
 
 def floor_cause(staircase: Staircase, *, has_constants: bool) -> str:
     """Why no schedule is smaller, for a message that says that the model does not fit."""
     step = staircase.steps[0]
-    buffers = sorted(_live_at_peak(step, staircase.mode), key=lambda buffer: -buffer.size_bytes)
+    buffers = peak_of(step, staircase.mode).buffers
     listed = [f"{quoted(each.name)} ({each.size_bytes:,} bytes)" for each in buffers[:_MOST_NAMED]]
     listed += [f"{len(buffers) - _MOST_NAMED} more"] * (len(buffers) > _MOST_NAMED)
     sentences = []
@@ -112,6 +125,23 @@ def shared_buffers(step: Step, mode: MemoryMode) -> list[Allocation]:
     region = Region.CACHE if mode is MemoryMode.DEDICATED_SRAM else Region.ARENA
     end = step.footprint.shared_sram_bytes(mode)
     return [each for each in step.allocations if each.region == region and each.size_bytes and each.address < end]
+
+
+def with_slices_joined(buffers: Iterable[Allocation]) -> list[Allocation]:
+    """Slices of one operator's weights that take turns at the same addresses become one buffer; largest first."""
+    joined: list[Allocation] = []
+    for each in sorted(buffers, key=lambda each: (each.name, each.first_stage, each.last_stage, each.address)):
+        last = joined[-1] if joined and each.holds_weights else None
+        is_same = last and (last.name, last.first_stage, last.last_stage) == (
+            each.name,
+            each.first_stage,
+            each.last_stage,
+        )
+        if last and is_same and each.address < last.address + last.size_bytes:
+            joined[-1] = replace(last, size_bytes=max(last.size_bytes, each.address + each.size_bytes - last.address))
+        else:
+            joined.append(each)
+    return sorted(joined, key=lambda each: -each.size_bytes)
 
 
 def occupied_bytes_by_source(step: Step, mode: MemoryMode) -> dict[int, int]:

@@ -38,6 +38,22 @@ class Amendments:
     interruptible: Sequence[str] = ()
     kept_inputs: Sequence[str] = ()
 
+    @property
+    def flags(self) -> tuple[str, ...]:
+        """As another command takes them, to see a stored run in the same way. Objectives change no design."""
+        given = {
+            "--deadline": self.deadlines,
+            "--rate": self.rates,
+            "--probability": self.probabilities,
+            "--chain": self.chains,
+            "--headroom": self.headrooms,
+            "--constraint": self.constraints,
+            "--weight": self.weights,
+            "--technology": [self.technology] if self.technology else [],
+        }
+        pairs = ((flag, value) for flag, values in given.items() for value in values)
+        return tuple(word for pair in pairs for word in (["=".join(pair)] if pair[1].startswith("-") else pair))
+
     def apply_to_stored(self, spec: Spec) -> Spec:
         """For a run's own spec, where nothing is compiled again."""
         flags = {"--after": self.triggers, "--interruptible": self.interruptible, "--preserve-inputs": self.kept_inputs}

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from compiler.support.errors import InputError
-from dse.runs.run import Run, open_run
+from dse.runs.run import Run, open_amended
 from dse.spec.amend import Amendments
 from dse.spec.reader import read_spec, spec_from_document
 from dse.spec.sweep import MODEL_SUFFIXES, ZOO_PREFIX, Spec
@@ -92,8 +92,6 @@ def run_of_sources(
     sweep: Callable[[Spec], AbstractContextManager[Run]],
 ) -> Iterator[Run]:
     spec = spec_of_sources(sources, settings)
-    opened = (
-        open_run(Path(sources[0]), amend=amendments.apply_to_stored) if spec is None else sweep(amendments.apply(spec))
-    )
+    opened = open_amended(Path(sources[0]), amendments) if spec is None else sweep(amendments.apply(spec))
     with opened as run:
         yield run

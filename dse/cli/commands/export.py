@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 from pathlib import Path
 
-from dse.cli.decision_flags import add_run_and_design
+from dse.cli.decision_flags import add_run_and_design, amendments_of
 from dse.cli.parser import Parser
 from dse.cli.status import ExitStatus
 from dse.report.console import note, printable
@@ -31,10 +31,10 @@ def execute(given: Namespace) -> ExitStatus:
     from dse.firmware.render.export import MANIFEST_NAME, Export, export_sections, write_export
     from dse.firmware.render.firmware import firmware_folders, firmware_sections
     from dse.report.sections import print_sections
-    from dse.runs.run import open_run
+    from dse.runs.run import open_amended
     from dse.sizing.decision import design_meant
 
-    with open_run(given.folder) as run:
+    with open_amended(given.folder, amendments_of(given)) as run:
         design = design_meant(run, given.design)
         missed = "; ".join(miss.reason for miss in misses(design, run.spec)) if design.status is Status.OK else ""
         if missed and not given.force:
@@ -48,7 +48,7 @@ def execute(given: Namespace) -> ExitStatus:
         if any(artifact.check.failed for artifact in artifacts):
             note("a program failed its check in the simulator, so nothing was written", "error")
             return ExitStatus.CHECK_FAILED
-        command = ["ethosu-dse", "export", str(given.folder), design.id, "--out", str(given.out)]
+        command = ["ethosu-dse", "export", str(given.folder), design.id, *run.amended_by, "--out", str(given.out)]
         command += ["--force"] * bool(missed)
         firmware = firmware_folders(run.spec, firmwares_of(run.spec, design, artifacts))
         print_sections(firmware_sections(run.spec, artifacts, firmware))

@@ -23,13 +23,13 @@ def add_arguments(parser: Parser) -> None:
 
 def execute(given: Namespace) -> ExitStatus:
     from dse.runs.render.terminal import print_summary
-    from dse.runs.run import open_run
+    from dse.runs.run import open_amended
     from dse.sweep.redraw import redraw, redraw_elsewhere
 
     amendments = amendments_of(given, given.objective)
     folder, out = given.folder, given.out or given.folder
     in_place = out == folder or (out.exists() and folder.exists() and out.samefile(folder))
-    with open_run(folder, writable=in_place, amend=amendments.apply_to_stored) as run:
+    with open_amended(folder, amendments, writable=in_place) as run:
         if in_place:
             redraw(run, folder, given.command_line)
         else:

@@ -47,7 +47,6 @@ def add_arguments(parser: Parser) -> None:
 
 
 def execute(given: Namespace) -> ExitStatus:
-    from dse.spec.amend import Amendments
     from dse.spec.paths import file_name_for
     from dse.sweep.render.progress import ProgressDisplay
     from dse.sweep.runner import RunOptions
@@ -62,8 +61,8 @@ def execute(given: Namespace) -> ExitStatus:
     settings = _filled(space=space, chips=given.chips, config=given.config, sram_reserve=given.sram_reserve)
     amendments = amendments_of(given)
     with run_of_sources(given.sources, memory_settings(given, settings), amendments, sweep) as run:
-        if amendments != Amendments() and Path(given.sources[0]).is_dir():
-            note("the run keeps its own requirements, which `explain` and `export` go by; give them the design's id")
+        if run.amended_by:
+            note("the run keeps its own requirements, so give `explain` and `export` the same flags")
         return _answer(run, given.json)
 
 

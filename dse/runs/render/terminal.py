@@ -13,7 +13,7 @@ from dse.designs.ranking import Ranked, spread
 from dse.engine.record import Status
 from dse.report.console import note, open_console, printable
 from dse.report.front_table import front_table, heading
-from dse.report.wording import accuracy_notes, counted, describe_platform
+from dse.report.wording import accuracy_notes, counted, describe_platform, readable
 from dse.runs.render.remarks import remarks_on
 from dse.runs.run import Run
 from dse.spec.sweep import Spec
@@ -39,7 +39,7 @@ def print_summary(run: Run, folder: Path) -> None:
     elif run.ranking:
         design, _, reason = run.ranking[0]
         console.print("No design meets the requirements.", style="bold")
-        console.print(printable(f"The nearest miss is {design.id}: {reason}."))
+        console.print(printable(f"The nearest miss is {design.id}: {readable(reason)}."))
     for line in _left_out(run):
         console.print(printable(line))
     console.print(printable(f"Results are in {folder}"), soft_wrap=True)
@@ -107,4 +107,6 @@ def _left_out(run: Run) -> Iterator[str]:
         reasons = Counter(each.reason for each in run.designs if each.status is status and not each.has_schedules)
         if reasons:
             yield f"{counted(reasons.total(), 'design')} {verdict}:"
-            yield from (f"  {reason} ({count:,})" for reason, count in reasons.most_common(_MOST_REASONS_SHOWN))
+            yield from (
+                f"  {readable(reason)} ({count:,})" for reason, count in reasons.most_common(_MOST_REASONS_SHOWN)
+            )

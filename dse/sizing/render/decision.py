@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from decimal import ROUND_CEILING, Context
@@ -15,12 +14,12 @@ from dse.designs.tasks import tasks_of
 from dse.engine.record import Status
 from dse.report.console import open_console, printable
 from dse.report.sections import Block, Bullets, Section, Table, filled_table, print_sections
-from dse.report.wording import MEMORY_NAMES, accuracy_note, counted, describe_platform
+from dse.report.wording import MEMORY_NAMES, accuracy_note, counted, describe_platform, error_sentence, readable
 from dse.runs.render.remarks import remarks_on
 from dse.runs.run import Run
 from dse.sizing.decision import Sizing
 from dse.sizing.memory import mode_of, provision
-from dse.sizing.render.chips import chip_sections
+from dse.sizing.render.commands import next_steps
 from dse.sizing.render.memories import holding_blocks
 from dse.sizing.render.phrases import (
     described,
@@ -39,6 +38,8 @@ from dse.sizing.render.phrases import (
     varied_axes,
     verdict_table,
 )
+from dse.sizing.render.residence import residence_sections
+from dse.sizing.render.side_by_side import side_by_side_sections
 from dse.sizing.render.timing import timing_blocks, verdict_sentence
 from dse.sizing.verdicts import Verdict, tightest, verdicts_of
 from dse.spec.metrics import BYTES, LOAD, METRICS, MILLISECONDS, Unit
@@ -48,9 +49,9 @@ from dse.spec.technology import COEFFICIENTS, Technology, default_technology
 
 def print_sizing(run: Run, sizing: Sizing) -> None:
     print_sections(sizing_sections(run, sizing))
-    if design := sizing.subject:
-        command = shlex.join(["ethosu-dse", "explain", str(run.store.folder), design.id])
-        open_console().print(printable(f"\nNext: {command}"), soft_wrap=True)
+    if steps := next_steps(run, sizing):
+        lines = (f"\n{label}: {command}" for label, command in zip(("Next", "Then"), steps.values(), strict=False))
+        open_console().print(printable("".join(lines)), soft_wrap=True)
 
 
 def sizing_sections(run: Run, sizing: Sizing) -> list[Section]:
@@ -59,12 +60,12 @@ def sizing_sections(run: Run, sizing: Sizing) -> list[Section]:
     if design is None:
         return [Section("No design was evaluated", [Bullets(remarks_on(run))])]
     assumptions = Section("Assumptions", [Bullets(list(_assumptions(run, design)))])
-    results = Section("Requirements against results", list(requirement_blocks(design, spec)))
-    chips = chip_sections(run)
+    results = Section("Requirements against results", [*requirement_blocks(design, spec), *source_lines(design, spec)])
+    rivals = [*side_by_side_sections(run), *residence_sections(run, design)]
     if sizing.choice is None:
         giving = [Bullets(lines)] if (lines := list(_what_must_give(sizing, design, spec))) else []
-        return [_refusal(sizing, spec), results, Section("What would have to give", giving), *chips, assumptions]
-    neighbours = [f"{named(other, spec)}: {reason}." for other, _, reason in sizing.cheaper_neighbours]
+        return [_refusal(sizing, spec), results, Section("What would have to give", giving), *rivals, assumptions]
+    neighbours = [f"{named(other, spec)}: {readable(reason)}." for other, _, reason in sizing.cheaper_neighbours]
     if design.sram_budget_bytes == design.min_sram_bytes:
         neighbours.insert(0, "Less SRAM: no schedule that was found fits. The explain command names the tensors.")
     return [
@@ -74,7 +75,7 @@ def sizing_sections(run: Run, sizing: Sizing) -> list[Section]:
         Section("How sure the times are", list(timing_blocks(sizing, design, spec))),
         Section("Why not cheaper", [Bullets(neighbours)] if neighbours else ["The space has no cheaper neighbour."]),
         Section("Alternatives that pass", list(_alternatives(sizing, spec))),
-        *chips,
+        *rivals,
         assumptions,
     ]
 
@@ -101,6 +102,7 @@ def _summary(run: Run, sizing: Sizing, choice: Design) -> Iterator[Block]:
         area = f"{percent(abs(growth))} {'more' if growth > 0 else 'less'}" if growth else "the same"
         yield f"The runner-up is {named(other, spec)}, with {area} area."
     yield hardware_line(choice)
+    yield error_sentence(choice)
 
 
 def _headroom_lines(sizing: Sizing, spec: Spec) -> Iterator[str]:
@@ -127,7 +129,9 @@ def hardware_line(design: Design) -> str:
 def _refusal(sizing: Sizing, spec: Spec) -> Section:
     assert sizing.nearest_miss is not None
     design, _, reason = sizing.nearest_miss
-    return Section("No design meets the requirements", [f"The nearest miss is {named(design, spec)}: {reason}."])
+    return Section(
+        "No design meets the requirements", [f"The nearest miss is {named(design, spec)}: {readable(reason)}."]
+    )
 
 
 def requirement_blocks(design: Design, spec: Spec) -> Iterator[Block]:
@@ -149,7 +153,6 @@ def requirement_blocks(design: Design, spec: Spec) -> Iterator[Block]:
         ]
         yield Table(("constraint", "limit", "result", "verdict"), rows)
     yield physical_line(design, spec)
-    yield from source_lines(design, spec)
 
 
 def _application_lines(design: Design, verdicts: Sequence[Verdict], spec: Spec) -> Iterator[str]:
@@ -212,13 +215,13 @@ def sensitivity_table(sizing: Sizing, spec: Spec) -> Table | None:
         latency = design.metrics.get("latency")
         change = "" if latency is None else percent(latency / choice.metrics["latency"] - 1, signed=True)
         changed = ", ".join(setting(design, axis) for axis in axes)
-        rows.append((changed, change, design_margin(design, spec), "passes" if rank else f"fails: {reason}"))
+        rows.append((changed, change, design_margin(design, spec), "passes" if rank else f"fails: {readable(reason)}"))
     return filled_table(("with", "latency", "margin", "verdict"), rows, (0, 3))
 
 
 def _what_must_give(sizing: Sizing, nearest: Design, spec: Spec) -> Iterator[str]:
     if nearest.variant.why_too_small:
-        yield f"The memories for the constants: it {nearest.variant.why_too_small}."
+        yield f"The memories for the constants: it {readable(nearest.variant.why_too_small)}."
     elif nearest.status is Status.DOES_NOT_FIT:
         assert nearest.min_sram_bytes is not None
         yield f"The SRAM: it needs {exact_size(nearest.min_sram_bytes)}. The explain command names the tensors."

@@ -19,9 +19,9 @@ from dse.sizing.decision import Sizing
 from dse.sizing.explanation import Explanation
 from dse.sizing.layers import layers_of
 from dse.sizing.memory import provision
-from dse.sizing.render.chips import best_on_each_chip
 from dse.sizing.render.decision import technology_note
 from dse.sizing.render.memories import limits_document, memories_document
+from dse.sizing.render.side_by_side import best_on_each_chip
 from dse.sizing.render.timeline import timeline_document
 from dse.sizing.render.timing import parts_document
 from dse.sizing.timeline import timelines_of
@@ -167,11 +167,11 @@ def explanation_document(explanation: Explanation, points: Sequence[Point]) -> D
             "min_sram_bytes": floor.sram_bytes,
             "workload": floor.point.workload.name,
             "arena_bytes": floor.arena_bytes,
-            "peak_live_bytes": floor.peak_live_bytes,
+            "peak_live_bytes": floor.peak.live_bytes,
             "lower_bound_bytes": floor.lower_bound_bytes,
             "tensors": [
                 {key: getattr(buffer, key) for key in ("name", "address", "size_bytes", "padding_bytes")}
-                for buffer in floor.buffers
+                for buffer in floor.peak.buffers
             ],
         },
         "what_if": [

@@ -12,11 +12,12 @@ from dse.designs.design import Design, Point
 from dse.designs.requirements import misses
 from dse.engine.record import Status
 from dse.report.sections import Block, Bullets, Section, Table, filled_table
-from dse.report.wording import accuracy_note, counted, memory_labels
+from dse.report.wording import accuracy_note, counted, memory_labels, readable
 from dse.sizing.explanation import Explanation
 from dse.sizing.layers import Layer, layers_of
-from dse.sizing.memory import Floor, mode_of
+from dse.sizing.memory import Floor, Peak, mode_of, with_slices_joined
 from dse.sizing.memory_limits import Cause, read_limits
+from dse.sizing.render.budgets import memory_map_sections, source_sections
 from dse.sizing.render.decision import hardware_line, provision_blocks, requirement_blocks, technology_note
 from dse.sizing.render.memories import limit_text
 from dse.sizing.render.phrases import (
@@ -34,18 +35,20 @@ from dse.sizing.timeline import timelines_of
 from dse.spec.metrics import MILLISECONDS
 from dse.spec.variants import Variant
 
-_MOST_BUFFERS_SHOWN = 12
+MOST_BUFFERS_SHOWN = 12
 
 
 def explanation_sections(explanation: Explanation, points: Sequence[Point]) -> Iterator[Section]:
     """Only these points get their layers listed."""
     run, design = explanation.run, explanation.design
     reasons = "; ".join(miss.reason for miss in misses(design, run.spec))
-    verdict = f"It is infeasible: {reasons}." if reasons else "It meets every requirement."
+    verdict = f"It is infeasible: {readable(reasons)}." if reasons else "It meets every requirement."
     yield Section(f"Design {design.id}: {described(design, run.spec)}", [hardware_line(design), verdict])
     if design.status is Status.OK:
         yield Section("Requirements against results", list(requirement_blocks(design, run.spec)))
         yield Section("Memory to provision", list(provision_blocks(run, design)))
+        yield from memory_map_sections(design, run.spec)
+        yield from source_sections(design, run.spec)
         yield from map(timeline_section, timelines_of(run, design))
     for point in points:
         name = point.workload.name + " (synthetic weights)" * point.workload.is_synthetic
@@ -64,19 +67,15 @@ def kind_of(layer: Layer) -> str:
     return layer.operator.kind if layer.operator else "(no operator)"
 
 
-def limiter_of(layer: Layer) -> str:
-    return spelt(layer.limiter or "cpu") if layer.cycles or layer.limiter is None else ""
-
-
-def _limiter_with_cause(layer: Layer, variant: Variant) -> str:
-    """A memory by its name, and with the cause if that is not its bandwidth."""
-    limits = read_limits(variant)
+def limiter_of(layer: Layer, variant: Variant) -> tuple[str, str]:
+    """A memory goes by its name. The second is its cause, if that is not its bandwidth."""
     behind = [at for at, port in enumerate(layer.traffic) if at and port.memory.value == layer.limiter]
     if not (behind and layer.cycles):
-        return limiter_of(layer)
+        return spelt(layer.limiter or "cpu") if layer.cycles or layer.limiter is None else "", ""
+    limits = read_limits(variant)
     busiest = max(behind, key=lambda at: layer.moved_bytes[at] / limits[at].bytes_per_s)
     cause = limits[busiest].cause
-    return memory_labels(variant)[busiest] + f" ({cause})" * (cause is not Cause.BANDWIDTH)
+    return memory_labels(variant)[busiest], f" ({cause})" * (cause is not Cause.BANDWIDTH)
 
 
 def _layer_table(layers: Sequence[Layer], variant: Variant) -> Table:
@@ -88,7 +87,7 @@ def _layer_table(layers: Sequence[Layer], variant: Variant) -> Table:
             str(layer.source) if layer.operator else "",
             kind_of(layer),
             f"{layer.cycles:,}" if layer.limiter else "",
-            _limiter_with_cause(layer, variant),
+            "".join(limiter_of(layer, variant)),
             "" if layer.mac_utilisation is None else f"{layer.mac_utilisation:.0%}",
             *map(_count, moved_bytes),
         )
@@ -168,8 +167,8 @@ def floor_blocks(floor: Floor, design: Design) -> Iterator[Block]:
     if floor.lower_bound_bytes is None:
         yield "The arena is in DRAM, and the SRAM is only a cache, so no tensor sets a floor."
         return
-    yield f"{floor.point.workload.name} needs the largest arena, {floor.arena_bytes:,} bytes." + _peak_text(floor)
-    yield from _buffer_blocks(floor)
+    yield f"{floor.point.workload.name} needs the largest arena, {floor.arena_bytes:,} bytes."
+    yield from peak_blocks(floor.peak)
     gap = floor.arena_bytes - floor.lower_bound_bytes
     bound = f"No schedule that cuts by rows and channels can have an arena under {floor.lower_bound_bytes:,} bytes"
     if gap <= 0:
@@ -180,24 +179,24 @@ def floor_blocks(floor: Floor, design: Design) -> Iterator[Block]:
         yield "Flash cannot hold activations. To move them out of SRAM, use Dedicated_Sram on a system with DRAM."
 
 
-def _peak_text(floor: Floor) -> str:
-    if not floor.buffers:
-        return " This compiler does not tell which tensors set it."
-    first, last = floor.peak_sources or (-1, -1)
-    where = "" if first < 0 else f" in operator {first}" if first == last else f" in operators {first} to {last}"
-    return f" It is fullest{where}, with {floor.peak_live_bytes:,} bytes live:"
-
-
-def _buffer_blocks(floor: Floor) -> Iterator[Block]:
-    if not floor.buffers:
+def peak_blocks(peak: Peak) -> Iterator[Block]:
+    if not peak.buffers:
+        yield "This compiler does not tell which tensors set it."
         return
-    shown, rest = floor.buffers[:_MOST_BUFFERS_SHOWN], floor.buffers[_MOST_BUFFERS_SHOWN:]
-    rows = [(shortened(b.name), f"{b.size_bytes:,}", f"{b.padding_bytes:,}", f"{b.address:,}") for b in shown]
+    first, last = peak.sources or (-1, -1)
+    where = "" if first < 0 else f" in operator {first}" if first == last else f" in operators {first} to {last}"
+    yield f"It is fullest{where}, with {peak.live_bytes:,} bytes live:"
+    buffers = with_slices_joined(peak.buffers)
+    shown, rest = buffers[:MOST_BUFFERS_SHOWN], buffers[MOST_BUFFERS_SHOWN:]
+    rows = [
+        (str(place), shortened(each.name), f"{each.size_bytes:,}", f"{each.padding_bytes:,}", f"{each.address:,}")
+        for place, each in enumerate(shown, 1)
+    ]
     if rest:
         size, padding = sum(each.size_bytes for each in rest), sum(each.padding_bytes for each in rest)
-        rows.append((f"{len(rest)} more", f"{size:,}", f"{padding:,}", ""))
-    yield Table(("tensor", "bytes", "padding", "address"), rows)
-    if sum(buffer.size_bytes for buffer in floor.buffers) > floor.peak_live_bytes:
+        rows.append(("", f"{len(rest)} more", f"{size:,}", f"{padding:,}", ""))
+    yield Table(("#", "tensor", "bytes", "padding", "address"), rows, (1,))
+    if sum(buffer.size_bytes for buffer in buffers) > peak.live_bytes:
         yield "They add up to more, since some share addresses: an output is written over input that is finished with."
 
 
@@ -217,7 +216,9 @@ def _what_if_blocks(explanation: Explanation) -> Iterator[Block]:
         for change, other in found
     ]
     yield filled_table(("with", "SRAM", "latency", "change", "margin", "area"), rows)
-    lines = [f"{change[0].upper()}{change[1:]}: {why}." for change, other, why in explanation.what_ifs if not other]
+    lines = [
+        f"{change[0].upper()}{change[1:]}: {readable(why)}." for change, other, why in explanation.what_ifs if not other
+    ]
     if len(spec.workloads) > 1:
         lines.append("Latency is summed over the workloads.")
     if explanation.compiler_has_changed:

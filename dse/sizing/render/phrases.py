@@ -7,9 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from compiler.support.units import format_rate, format_size
 from dse.designs.design import Design
+from dse.designs.effects import has_effect
 from dse.designs.physical import BySource, area_by_source, power_by_source
+from dse.engine.record import Status
 from dse.report.sections import Table, filled_table
-from dse.sizing.cost_order import has_effect
 from dse.sizing.verdicts import Verdict, tightest, verdicts_of
 from dse.spec.axes import AXES
 from dse.spec.metrics import METRICS, MICROJOULES, MILLISECONDS
@@ -121,6 +122,8 @@ def source_lines(design: Design, spec: Spec) -> Iterator[str]:
         ordered = sorted(sources.items(), key=lambda source: -source[1])
         return ", ".join(f"{name} {amount / total:.0%}" for name, amount in ordered if amount > _LEAST_SHARE * total)
 
+    if design.status is not Status.OK:
+        return
     sram_bytes = design.sram_budget_bytes or 0
     if text := shares(area_by_source(spec.technology, design.variant, sram_bytes, design.points)):
         yield f"Area: {text}."

@@ -56,6 +56,7 @@ def verdict_sentence(sizing: Sizing, choice: Design, spec: Spec) -> str:
 def timing_blocks(sizing: Sizing, choice: Design, spec: Spec) -> Iterator[Block]:
     if sizing.tolerated_slowdown is None:
         yield "It would pass even if inferences took a thousand times as long."
+        yield accuracy_note(choice)
         return
     rows = [
         (

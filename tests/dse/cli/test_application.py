@@ -132,7 +132,7 @@ def test_the_time_lines_reach_the_bounds_within_the_sram(run):
 def test_the_time_line_is_drawn_and_names_stay_text(run, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     lines = cli("explain", run).out.splitlines()
-    lanes = [line.split()[1] for line in lines if line.startswith(MARKUP) and "#" in line]
+    lanes = [line.split()[1] for line in lines if line.startswith(MARKUP) and "#" in line.split()[1]]
     assert len(lanes) == 2 and lanes[0].startswith("--") and lanes[0].endswith("#")
     page, turns = (run / "report.html").read_text(), [each["turns"] for each in answer("explain", run)["timelines"]]
     assert page.count('<rect class="runs"') == sum(map(len, turns))

@@ -81,7 +81,13 @@ def test_size_needs_no_spec_and_leaves_a_run_to_explain(tmp_path, monkeypatch):
 
 
 def test_size_warns_that_its_flags_are_not_saved_in_an_earlier_run(run):
-    assert ["design's id" in cli("size", run, *flags).err for flags in ((), ("--deadline", "1s"))] == [False, True]
+    assert ["the same flags" in cli("size", run, *flags).err for flags in ((), ("--deadline", "1s"))] == [False, True]
+
+
+def test_export_goes_by_the_requirements_that_it_is_given(run, tmp_path):
+    design = answer("size", run)["design"]
+    assert cli("export", run, design, "--deadline", "chain=10us", "--out", tmp_path).status == 1
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_the_sram_to_provision_is_one_total_with_its_parts_and_exclusions(run):
@@ -124,7 +130,7 @@ def test_names_stay_text_and_nothing_is_wider_than_the_terminal(run, monkeypatch
     monkeypatch.setenv("COLUMNS", "80")
     lines = cli(command, run).out.splitlines()
     assert any(line.startswith("[red]=1+1 ") for line in lines)
-    assert max(len(line) for line in lines if not line.startswith("Next:")) <= 80
+    assert max(len(line) for line in lines if not line.startswith(("Next:", "Then:"))) <= 80
 
 
 def test_layers_add_up_to_the_totals(run):

@@ -59,7 +59,7 @@ def test_constants_without_room_make_the_design_infeasible_with_the_bytes_needed
     needed = int(re.match(r"needs (\d+) bytes of mram and has 4096", point["reason"])[1])
     sized = cli("size", tmp_path / "run")
     assert (point["status"], sized.status) == ("does_not_fit", 1)
-    assert f"needs {needed} bytes of mram" in " ".join(sized.out.split())
+    assert f"needs {needed:,} bytes of mram" in " ".join(sized.out.split())
     assert cli("explain", tmp_path / "run").status == cli("export", tmp_path / "run", point["design"]).status == 2
     points = sweep(
         tmp_path, [dense("a")], space={"strategy": "Size"}, memories={"mram": {"size": [needed - 1, needed]}}

@@ -7,23 +7,19 @@ import pytest
 
 from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tflite.writer import write_tflite
-from dse.page import designs
+from dse.page import repeats
 from dse.runs.run import open_run
 from dse.sizing.decision import size_run
+from dse.spec.axes import AXES
 from dse.zoo.catalogue import build_zoo_model
-from tests.support.browser import open_browser, open_page
+from tests.dse.page.reading import column, drawn, plotted, reset_filters
+from tests.support.browser import open_page
 from tests.support.sweeps import TINY, MadeUp, rows_of, spec_of, swept
 
 SCRIPT = "<script>alert(1)</script>"
 MARKUP = '</script><img src=x onerror=alert(2)><a href="https://example.invalid">%{y}</a>'
 FLASH_RATES = (2e7, 3e7, 5e7, 1e8, 2e8, 4e8)
 CHARTS = ("staircase-chart", "explorer-chart", "layer-chart", "traffic-chart", "arena-chart")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with open_browser() as browser:
-        yield browser
 
 
 @pytest.fixture(scope="module")
@@ -50,20 +46,8 @@ def loaded(browser, folder):
 def page(loaded):
     """One page for all the tests, since it takes a second to load."""
     yield loaded
-    loaded.evaluate("""() => document.querySelectorAll('#filters select, #explorer input').forEach((control) => {
-        const neutral = control.type === 'number' ? '' : '0';
-        if (control.value !== neutral) { control.value = neutral; control.oninput(); }
-    })""")
+    reset_filters(loaded)
     assert loaded.problems == []
-
-
-def column(page, title):
-    index = [text.strip() for text in page.locator("#ranked th").all_text_contents()].index(title)
-    return page.locator(f"#ranked tbody td:nth-child({index + 1})").all_text_contents()
-
-
-def drawn(page, chart):
-    return page.evaluate("(id) => document.getElementById(id).data", chart)
 
 
 def test_every_chart_is_drawn_with_units_and_nothing_overflows(page):
@@ -79,7 +63,7 @@ def test_the_page_agrees_with_size_and_with_designs_csv(page, folder):
         choice = size_run(run).choice
     assert choice.id in page.inner_text(".verdict")
     traces = {trace["name"]: trace for trace in drawn(page, "staircase-chart")}
-    assert set(traces) == {"U55-32", "U55-128", "deadline, 0.3 ms", "the choice"}
+    assert set(traces) == {"U55-32", "U55-128", "deadline, 0.3 ms", "the choice", "dot"}
     assert traces["the choice"]["x"] == [pytest.approx(choice.sram_budget_bytes / 1024)]
     assert traces["the choice"]["y"][0] <= 0.3
     rows = rows_of(folder / "designs.csv")
@@ -89,7 +73,8 @@ def test_the_page_agrees_with_size_and_with_designs_csv(page, folder):
         for rate in FLASH_RATES:
             here = [row for row in rows if (row["macs"], float(row["flash_bandwidth_bytes_per_s"])) == (npu, rate)]
             sizes = [int(row["sram_budget_bytes"]) for row in here if row["feasible"] == "true"]
-            assert next(cells).startswith(designs.AXES["sram"].show(min(sizes)) if sizes else "fails")
+            assert next(cells).startswith(AXES["sram"].show(min(sizes)) if sizes else "fails")
+    page.select_option("#leader-workload", label=SCRIPT)
     bars = sum(sum(trace["y"]) for trace in drawn(page, "layer-chart"))
     assert bars == pytest.approx(choice.programs[0].latency_ms * 1e3, rel=1e-3)
 
@@ -105,9 +90,7 @@ def test_filters_narrow_the_chart_and_the_table(page, folder):
         if row["macs"] == "128" and row["feasible"] == "true" and int(row["sram_budget_bytes"]) <= 2048
     ]
     assert 0 < len(wanted) < 20 and column(page, "design") == wanted
-    assert sum(len(trace["x"]) for trace in drawn(page, "explorer-chart") if trace["name"] != "the choice") == len(
-        wanted
-    )
+    assert sorted(plotted(page)) == sorted(wanted)
     page.fill("#limit-x", "0")
     assert page.inner_text("#page-count") == "No design matches."
 
@@ -145,6 +128,7 @@ def test_names_stay_text(page, folder):
     assert page.locator("#decision td:first-child").all_text_contents()[:2] == [SCRIPT, "=1+1"]
     assert page.locator("#leader-workload option").all_text_contents() == [SCRIPT, "=1+1"]
     assert page.text_content("#staircase-chart .ytitle").startswith(SCRIPT)
+    page.select_option("#leader-workload", label=SCRIPT)
     page.evaluate("Plotly.Fx.hover('layer-chart', [{curveNumber: 0, pointNumber: 0}])")
     assert re.search(r"<b>\d+</b>", page.text_content("#layer-chart .hovertext"))
     assert page.locator("main img, main b, main script, main a[href^=http]").count() == 0
@@ -152,10 +136,32 @@ def test_names_stay_text(page, folder):
 
 
 def test_another_design_or_workload_redraws_the_layers(page):
+    page.select_option("#leader-workload", label=SCRIPT)
     before = drawn(page, "layer-chart")
     page.select_option("#leader-workload", label="=1+1")
     assert drawn(page, "layer-chart") != before
     page.select_option("#leader-workload", label=SCRIPT)
+
+
+def test_each_leading_design_opens_on_the_workload_and_the_tensors_that_set_its_sram(page, folder):
+    labels = page.locator("#leader-design option").all_text_contents()
+    assert labels[1].startswith("runner-up")
+    sizes = set()
+    with open_run(folder) as run:
+        for label in (*labels[1:3], labels[0]):
+            design = run.design(label[-11:-1])
+            point = max(design.points, key=lambda point: point.program.footprint.arena_bytes)
+            step, name = run.step(point.program), point.workload.name
+            page.select_option("#leader-workload", label=SCRIPT if name != SCRIPT else "=1+1")
+            page.select_option("#leader-design", label=label)
+            assert page.locator("#leader-workload option:checked").text_content() == name
+            assert f"In design {design.id}, {name} sets" in page.inner_text("#leaders")
+            assert f"with {step.peak_live_bytes:,} bytes live" in page.inner_text("#peak")
+            live = [each for each in step.allocations if each.first_stage <= step.peak_stage <= each.last_stage]
+            assert set(page.locator("#peak td:nth-child(2):visible").all_text_contents()) == {b.name for b in live}
+            assert any(text.startswith("#1 ") for text in page.locator("#arena-chart .bartext").all_text_contents())
+            sizes.add(step.peak_live_bytes)
+    assert len(sizes) > 1
 
 
 def test_a_run_in_which_nothing_fits_has_a_report(browser, tmp_path):
@@ -164,7 +170,7 @@ def test_a_run_in_which_nothing_fits_has_a_report(browser, tmp_path):
         open_page(browser, tmp_path / "report.html") as page,
     ):
         assert page.problems == []
-        assert "needs 4096 bytes of SRAM and has 16" in page.inner_text(".verdict")
+        assert "needs 4,096 bytes of SRAM and has 16" in page.inner_text(".verdict")
         assert "1 design hit a fault" in page.inner_text("#decision")
 
 
@@ -176,11 +182,11 @@ def test_the_watcher_of_a_page_sees_errors_and_requests(browser, tmp_path):
 
 
 def test_too_many_designs_are_sampled_but_never_the_best_or_the_choice(tmp_path, monkeypatch):
-    monkeypatch.setattr(designs, "MOST_DESIGNS", 20)
+    monkeypatch.setattr(repeats, "MOST_DESIGNS", 20)
     spec = spec_of(space={"clock": {"from": "100 MHz", "to": "500 MHz", "count": 10}})
     with swept(spec, tmp_path, MadeUp()) as run:
         sizing = size_run(run)
-    shown = designs.embedded(sizing, spec)
+    shown = repeats.embedded(sizing.distinct, sizing, 1)
     assert shown[:10] == sizing.distinct[:10] and len(shown) <= 24 < len(sizing.distinct)
     assert sizing.choice in [ranked.design for ranked in shown]
     assert f"a sample of the rest, {len(shown)} of 160" in (tmp_path / "report.html").read_text()

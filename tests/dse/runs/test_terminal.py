@@ -19,10 +19,10 @@ def test_each_design_keeps_to_one_line_and_loses_no_axis(width, monkeypatch, cap
         print_summary(run, tmp_path)
     out = capsys.readouterr().out
     lines = out.splitlines()
-    start = next(index for index, line in enumerate(lines) if line.startswith("rank")) + 2
+    start = next(index for index, line in enumerate(lines) if line.startswith("design ")) + 2
     assert ("setup" in lines[start - 2]) == (width == 80)
     for row in lines[start : start + 16]:
-        design = run.design(row.split()[1])
+        design = run.design(row.split()[0])
         key = out.split(f"  {row.split()[-1]}: ")[1].split(":")[0] if width == 80 else ""
         assert design.values["memory_mode"] in row + key
         assert len(row) <= width

@@ -1,0 +1,69 @@
+"""The designs that the page holds, and those among them that only repeat another."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from functools import cache
+
+from dse.designs.design import Design
+from dse.designs.effects import has_effect
+from dse.designs.ranking import Ranked
+from dse.engine.record import Status
+from dse.runs.run import Run
+from dse.sizing.cost_order import without_repeats
+from dse.sizing.decision import Sizing
+from dse.spec.variants import Variant
+
+MOST_DESIGNS = 120_000
+_MOST_POINTS = 400_000
+
+
+def listed(run: Run, sizing: Sizing) -> Sequence[Ranked]:
+    """Only spare SRAM is folded away for good. Other repeats stay, since a filter may ask for any of them."""
+    strategies = run.spec.space["strategy"]
+    if len(strategies) == 1:
+        return sizing.distinct
+    kept = {ranked.design for ranked in sizing.distinct}
+    for strategy in strategies:
+        kept |= {each.design for each in without_repeats([it for it in run.ranking if it.design.strategy is strategy])}
+    return [ranked for ranked in run.ranking if ranked.design in kept]
+
+
+def embedded(ranking: Sequence[Ranked], sizing: Sizing, workloads: int) -> Sequence[Ranked]:
+    """All of them, or else the best half of the room and an even sample of the rest."""
+    room = min(MOST_DESIGNS, _MOST_POINTS // workloads)
+    if len(ranking) <= room:
+        return ranking
+    best, own = room // 2, sizing.subject.variant if sizing.subject else None
+    sampled = {best + step * (len(ranking) - best) // (room - best) for step in range(room - best)}
+    return [
+        ranked
+        for index, ranked in enumerate(ranking)
+        if index < best or index in sampled or ranked.design.variant is own
+    ]
+
+
+def twins(ranking: Sequence[Ranked], subject: Design | None) -> list[list[int]]:
+    """Sets of rows that run the same programs on the same hardware, each with the best to stand for it first.
+
+    They differ in a strategy, in leave to keep weights resident, or in a memory that they do not use.
+    """
+    hardware = cache(_hardware)
+    first: dict[Variant, Design] = {}
+    sets: dict[Hashable, list[int]] = defaultdict(list)
+    for row, (design, rank, _) in enumerate(ranking):
+        key = hardware(first.setdefault(design.variant, design)), design.status, rank is None
+        sets[*key, *(program.id for program in design.programs)].append(row)
+
+    def order(row: int) -> tuple[bool, int, bool]:
+        design = ranking[row].design
+        size = (design.sram_budget_bytes or 0) * (1 if design.status is Status.OK else -1)
+        return design is not subject, size, design.variant.has_resident_weights
+
+    return [sorted(rows, key=order) for rows in sets.values() if len(rows) > 1]
+
+
+def _hardware(design: Design) -> Hashable:
+    values = design.variant.values.items()
+    return tuple(value for name, value in values if name != "resident_weights" and has_effect(name, design))
