@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test test-executorch lint wheel-check nightly baseline
+.PHONY: run test test-executorch lint wheel-check firmware-check nightly baseline
 
 run: .venv/.installed
 	$(BIN)/ethosu-dse run sweeps/u55.yaml
@@ -21,6 +21,9 @@ lint: .venv/.installed-dev
 
 wheel-check:
 	$(PYTHON) .ci/wheel_check.py
+
+firmware-check: .venv/.installed-dev
+	$(BIN)/pytest .ci/firmware_check.py
 
 nightly: .venv/.installed-dev
 	$(BIN)/ethosu-dse run sweeps/nightly.yaml --verify --keep-programs

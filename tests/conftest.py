@@ -22,3 +22,11 @@ def _private_cache(tmp_path_factory):
 def _no_terminal_width(monkeypatch):
     """Where lines wrap must not depend on who runs the tests; a test that cares sets its own width."""
     monkeypatch.delenv("COLUMNS", raising=False)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _no_way_back_to_vela():
+    """Else every `size` and `export` would run Vela as well. The tests of that switch it on."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("dse.runs.with_vela.is_vela_installed", lambda: False)
+        yield

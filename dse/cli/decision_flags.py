@@ -65,3 +65,7 @@ def amendments_of(given: Namespace, objectives: Sequence[str] = ()) -> Amendment
         interruptible=tuple(given.interruptible),
         kept_inputs=tuple(given.preserve_inputs),
     )
+
+
+def add_no_vela(parser: Parser) -> None:
+    parser.add_switch("--no-vela", help="Do not run an installed Vela to say what the same design needs with it.")

@@ -16,6 +16,7 @@ from dse.engine.engine import backend_of
 from dse.engine.record import Status
 from dse.engine.tasks import Check, check_program
 from dse.runs.run import Run
+from dse.runs.with_vela import request_for
 from dse.spec.sweep import Spec, Strategy
 from dse.vela_compat.single import pick_step
 
@@ -88,9 +89,8 @@ def _artifact(run: Run, design: Design, member: _Recompiled, arena: SharedArena 
     source = run.models[point.workload.name]
     files = [compiled.export_into(index, arena)] if arena and compiled.export_into else compiled.files(index)
     delegates = tuple(files) if compiled.export_delegates else ()
-    request, is_exact = (
-        (program.compiler_job.job.request, True) if program.compiler_job.job.request else _request(run, program)
-    )
+    request = request_for(program)
+    is_exact = bool(program.compiler_job.job.request) or _gives_same_program(run, program, request)
     state_offset = arena.state_offset if arena else program.footprint.arena_bytes
     return Artifact(
         workload=point.workload.name,
@@ -109,12 +109,10 @@ def _artifact(run: Run, design: Design, member: _Recompiled, arena: SharedArena 
     )
 
 
-def _request(run: Run, program: PickedProgram) -> tuple[Request, bool]:
+def _gives_same_program(run: Run, program: PickedProgram, request: Request) -> bool:
     """`compile` limits only the arena, so with everything in SRAM it may find a faster step with more commands."""
-    staircase = run.staircase(program)
-    budget_bytes = program.step.footprint.arena_cache_bytes(staircase.mode)
-    is_picked = pick_step(staircase, budget_bytes, Strategy.PERFORMANCE) == program.step_index
+    is_picked = pick_step(run.staircase(program), request.arena_cache_bytes, Strategy.PERFORMANCE) == program.step_index
     job = program.compiler_job.job
     is_further = job.options.resident_weights or job.options.frugal
     is_plain = not (is_further or job.options.stores or job.platform.further)  # as all it makes are
-    return Request(Strategy.PERFORMANCE, budget_bytes), is_picked and is_plain
+    return is_picked and is_plain

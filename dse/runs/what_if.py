@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 
 from compiler.support.errors import InputError
@@ -15,7 +15,7 @@ from dse.engine.record import Status
 from dse.runs.evaluation import Evaluator
 from dse.runs.run import Run, stored_engine
 from dse.runs.schema.store import Store
-from dse.spec.sweep import Strategy
+from dse.spec.sweep import Compiler, Strategy
 from dse.spec.variants import Variant
 
 
@@ -41,12 +41,16 @@ def _designs(run: Run, engine: Engine, variant: Variant, budget_bytes: int | Non
     return dict(Evaluator(spec, run.models, engine).designs([variant]))[variant]
 
 
-@contextmanager
-def _engine_for(run: Run, variant: Variant) -> Iterator[Engine]:
+def _engine_for(run: Run, variant: Variant) -> AbstractContextManager[Engine]:
     compiler = variant.compiler
     if compiler.gives_staircase and any(other.values == variant.values for other in run.variants):
-        yield stored_engine(run.store, run.provenance)
-        return
+        return nullcontext(stored_engine(run.store, run.provenance))
+    return compiling_engine(run, compiler)
+
+
+@contextmanager
+def compiling_engine(run: Run, compiler: Compiler, *, use_cache: bool = True) -> Iterator[Engine]:
+    """For the run's models. It saves nothing in the run."""
     backend = backend_of(compiler)
     with Store(None) as store:
         yield Engine(
@@ -55,5 +59,5 @@ def _engine_for(run: Run, variant: Variant) -> Iterator[Engine]:
             backends={compiler: backend},
             versions={compiler.name: backend.version()},
             executor=InlineExecutor(),
-            cache=user_cache(),
+            cache=user_cache() if use_cache else None,
         )

@@ -1,7 +1,9 @@
 /* Stands in for the .cc files of generated firmware, and passes their work on to host_board.py. */
 #include "dse.h"
 
+#ifndef __arm__
 __attribute__((aligned(16))) uint8_t host_internal[1 << 18];
+#endif
 
 static int (*start)(void);
 static void *(*tensor)(int, int, int);

@@ -34,6 +34,10 @@ def vela_run(model, accelerator="ethos-u55-128", *flags):
     return _run(data, suffix, ("--accelerator-config", accelerator, *map(str, flags)))
 
 
+def require_vela():
+    _import("ethosu.vela")
+
+
 def system_flags(system, memory_mode, config="Arm/vela.ini"):
     return ("--config", str(config), "--system-config", system, "--memory-mode", memory_mode)
 

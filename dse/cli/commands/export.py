@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 from pathlib import Path
 
-from dse.cli.decision_flags import add_run_and_design, amendments_of
+from dse.cli.decision_flags import add_no_vela, add_run_and_design, amendments_of
 from dse.cli.parser import Parser
 from dse.cli.status import ExitStatus
 from dse.report.console import note, printable
@@ -21,6 +21,7 @@ def add_arguments(parser: Parser) -> None:
         help="Each design gets its own folder in here. Default: output.",
     )
     parser.add_switch("--force", help="Export the design even if it misses its requirements.")
+    add_no_vela(parser)
 
 
 def execute(given: Namespace) -> ExitStatus:
@@ -32,7 +33,9 @@ def execute(given: Namespace) -> ExitStatus:
     from dse.firmware.render.firmware import firmware_folders, firmware_sections
     from dse.report.sections import print_sections
     from dse.runs.run import open_amended
+    from dse.runs.with_vela import with_vela
     from dse.sizing.decision import design_meant
+    from dse.sizing.render.with_vela import vela_sections
 
     with open_amended(given.folder, amendments_of(given)) as run:
         design = design_meant(run, given.design)
@@ -51,7 +54,8 @@ def execute(given: Namespace) -> ExitStatus:
         command = ["ethosu-dse", "export", str(given.folder), design.id, *run.amended_by, "--out", str(given.out)]
         command += ["--force"] * bool(missed)
         firmware = firmware_folders(run.spec, firmwares_of(run.spec, design, artifacts))
-        print_sections(firmware_sections(run.spec, artifacts, firmware))
-        written = write_export(run, design, Export(artifacts, firmware), given.out, command)
+        vela = None if given.no_vela else with_vela(run, design)
+        print_sections([*firmware_sections(run.spec, artifacts, firmware), *vela_sections(design, run.spec, vela)])
+        written = write_export(run, design, Export(artifacts, firmware, vela), given.out, command)
     print(printable(f"Wrote {written}\n{MANIFEST_NAME} there says how to compile each model again."))
     return ExitStatus.DONE

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dse.cli.commands.run import add_means, status_of
-from dse.cli.decision_flags import add_amendments, amendments_of
+from dse.cli.decision_flags import add_amendments, add_no_vela, amendments_of
 from dse.cli.memory_flags import add_memories, memory_settings
 from dse.cli.parser import Parser
 from dse.cli.status import ExitStatus
@@ -43,6 +43,7 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument("--sram-reserve", metavar="SIZE", help="For bare models: SRAM kept for the runtime and stack.")
     add_memories(parser)
     parser.add_argument("--out", type=Path, metavar="DIR", help="A new run's folder. Default: results/NAME.")
+    add_no_vela(parser)
     add_means(parser)
 
 
@@ -63,23 +64,27 @@ def execute(given: Namespace) -> ExitStatus:
     with run_of_sources(given.sources, memory_settings(given, settings), amendments, sweep) as run:
         if run.amended_by:
             note("the run keeps its own requirements, so give `explain` and `export` the same flags")
-        return _answer(run, given.json)
+        return _answer(run, given)
 
 
 def _filled(**values: Any) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value}
 
 
-def _answer(run: Run, as_json: bool) -> ExitStatus:
+def _answer(run: Run, given: Namespace) -> ExitStatus:
     from dse.report.json_output import json_text
+    from dse.runs.with_vela import with_vela
     from dse.sizing.decision import size_run
     from dse.sizing.render.decision import print_sizing
     from dse.sizing.render.documents import sizing_document
+    from dse.sizing.render.with_vela import vela_document, vela_sections
 
     is_fault = status_of(run) is ExitStatus.FAULT
     sizing = size_run(run)
-    if as_json:
-        print(json_text(sizing_document(run, sizing)))
+    choice = sizing.choice
+    vela = with_vela(run, choice, use_cache=not given.no_cache) if choice and not given.no_vela else None
+    if given.json:
+        print(json_text({**sizing_document(run, sizing), "with_vela": vela_document(run.spec, vela)}))
     else:
-        print_sizing(run, sizing)
+        print_sizing(run, sizing, vela_sections(choice, run.spec, vela) if choice else [])
     return ExitStatus.FAULT if is_fault else ExitStatus.DONE if sizing.choice else ExitStatus.CHECK_FAILED

@@ -37,8 +37,12 @@ def vela_version(executable: str | None) -> str:
     return f"vela {_stated_version(path, executable)} ({UNKNOWN_CODE}, {secrets.token_hex(8)})"
 
 
+def is_vela_installed() -> bool:
+    return bool(importlib.util.find_spec("ethosu") and importlib.util.find_spec("ethosu.vela"))
+
+
 def _installed_version() -> str:
-    if not (importlib.util.find_spec("ethosu") and importlib.util.find_spec("ethosu.vela")):
+    if not is_vela_installed():
         raise InputError(f"`compiler: vela` needs Vela; run {install_command('vela')}")
     try:
         return _hashed_version([sys.executable, "-P"], None, Path(), b"")

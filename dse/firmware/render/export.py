@@ -14,10 +14,9 @@ from typing import NamedTuple
 
 from compiler.formats.tosa.reader import is_tosa
 from compiler.support.errors import InputError
-from compiler.target.hardware import MemoryMode
 from compiler.target.vela_ini.writer import ini_text
 from dse.designs.design import Design
-from dse.designs.holdings import holdings, weights_in
+from dse.designs.holdings import weights_in
 from dse.designs.requirements import misses
 from dse.engine.atomic import write_atomically
 from dse.engine.vela.invocation import invocation
@@ -30,8 +29,10 @@ from dse.report.json_output import Document, json_text
 from dse.report.sections import Bullets, Section
 from dse.report.wording import counted
 from dse.runs.run import Run
+from dse.runs.with_vela import WithVela, with_one_memory
 from dse.sizing.render.documents import design_document
 from dse.sizing.render.phrases import described
+from dse.sizing.render.with_vela import vela_document
 
 MANIFEST_NAME = "export.json"
 _VELA_INI = "vela.ini"
@@ -43,6 +44,7 @@ _LONGEST_STEM = 60
 class Export(NamedTuple):
     artifacts: Sequence[Artifact]
     firmware: Mapping[str, Sources]  # by folder
+    with_vela: WithVela | None
 
 
 def write_export(run: Run, design: Design, export: Export, out: Path, command: Sequence[str]) -> Path:
@@ -71,6 +73,7 @@ def write_export(run: Run, design: Design, export: Export, out: Path, command: S
         "meets_requirements": not misses(design, run.spec),
         "models": models,
         "firmware": firmware_document(export.firmware),
+        "with_vela": vela_document(run.spec, export.with_vela),
     }
     folder = _free_folder(out, f"{design.variant.accelerator}-{design.id}", files)
     manifest_data = (json_text(manifest) + "\n").encode()
@@ -94,11 +97,8 @@ def _write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
 
 def _ini_files(design: Design) -> dict[str, bytes]:
     """Vela reads only whole cycles of latency. Where that rounds, our own compiler gets a second file."""
-    platform, family = design.variant.platform, design.variant.family
+    platform, family = with_one_memory(design).platform, design.variant.family
     assert platform is not None
-    if platform.further and platform.mode is MemoryMode.SHARED_SRAM:  # an ini has one memory behind the second port
-        held = [sum(each.values()) for each in holdings(design).values()]
-        platform = replace(platform, external=platform.memories[1 + held.index(max(held))], further=())
     rounded, exact = (ini_text(platform, family, _SYSTEM, whole_cycles=whole).encode() for whole in (True, False))
     return {_VELA_INI: rounded} | ({_EXACT_INI: exact} if exact != rounded else {})
 

@@ -47,8 +47,8 @@ from dse.spec.sweep import Runtime, Spec
 from dse.spec.technology import COEFFICIENTS, Technology, default_technology
 
 
-def print_sizing(run: Run, sizing: Sizing) -> None:
-    print_sections(sizing_sections(run, sizing))
+def print_sizing(run: Run, sizing: Sizing, further: Sequence[Section] = ()) -> None:
+    print_sections([*sizing_sections(run, sizing), *further])
     if steps := next_steps(run, sizing):
         lines = (f"\n{label}: {command}" for label, command in zip(("Next", "Then"), steps.values(), strict=False))
         open_console().print(printable("".join(lines)), soft_wrap=True)
