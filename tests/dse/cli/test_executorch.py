@@ -62,7 +62,8 @@ def test_a_point_counts_the_delegates_the_kernels_and_the_planned_buffers(run):
 
 
 def test_the_exported_module_makes_the_stand_in_write_the_exported_programs(run, tmp_path):
-    assert cli("export", run, "--out", tmp_path / "my designs").status == 0
+    finished = cli("export", run, "--out", tmp_path / "my designs")
+    assert finished.status == 0 and "no self-test" in finished.out and not list(tmp_path.rglob("firmware"))
     [manifest] = tmp_path.glob("*/*/export.json")
     [model] = json.loads(manifest.read_text())["models"]
     ethosu = SimpleNamespace(EthosUCompileSpec=lambda *a, **k: (*a, k), EthosUPartitioner=lambda spec: spec)
