@@ -55,6 +55,7 @@ _RULES: dict[str, tuple[_Rule, ...]] = {
     "RESHAPE": (movement.gather_unflattened, movement.move),
     "RESIZE": (movement.resize_nearest, rescale.produce),
     "SELECT": (_TABLE, logic.natively, pointwise.in_32_bits),
+    "SLICE": (movement.pick_part, movement.move),
     "TABLE": (_TABLE, pointwise.table_of_words),
 }
 
@@ -119,6 +120,8 @@ def _members(into: Translation, last: Node) -> Iterator[Node]:
     waiting, seen = [last], set(into.operands)
     while waiting:
         yield (node := waiting.pop())
+        if node.name == "SLICE":  # it may look past a concatenation, but takes in none of its parts
+            continue
         for tensor in node.inputs:
             if tensor not in seen and tensor.values is None:
                 seen.add(tensor)

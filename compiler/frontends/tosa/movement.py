@@ -28,6 +28,29 @@ def move(into: Translation, node: Node) -> Tensor:
     return into.build.add(_mover(node), inputs, inputs[0], node.output.shape)
 
 
+def pick_part(into: Translation, node: Node) -> Tensor | None:
+    """A slice that is one part of a concatenation, as an RNN's last step is. The whole may then never be stored."""
+    whole = node.inputs[0]
+    writer = into.analysis.writers.get(whole)
+    while writer and writer.name in RESHAPES:
+        writer = into.analysis.writers.get(writer.inputs[0])
+    cut = [axis for axis, size in enumerate(whole.shape) if node.output.shape[axis] != size]
+    if writer is None or writer.name != "CONCAT" or len(cut) != 1:
+        return None
+    # Both must cut the same runs of elements, whatever their shapes.
+    if math.prod(whole.shape[: cut[0]]) != math.prod(writer.output.shape[: writer["axis"]]):
+        return None
+    step, start = math.prod(whole.shape[cut[0] + 1 :]), 0
+    wanted = node["start"][cut[0]] * step, node["size"][cut[0]] * step
+    for part in writer.inputs:
+        count = math.prod(part.shape[writer["axis"] :])
+        if (start, count) == wanted:
+            data = into.read(part)
+            return into.build.add(ops.Reshape(), [data], data, node.output.shape)
+        start += count
+    return None
+
+
 def gather(into: Translation, node: Node) -> Tensor:
     """With constant indices it picks rows. Batches that pick alike do so together.
 

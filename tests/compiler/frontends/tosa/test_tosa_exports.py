@@ -110,6 +110,15 @@ def test_a_16_bit_reciprocal_is_one_table_and_a_scaling_is_none():
     assert sum(step.activation.table is not None for step in passes if isinstance(step, NpuPass)) == 1
 
 
+@pytest.mark.parametrize(("start", "is_a_part"), [(4, True), (3, False)])
+def test_the_last_step_of_a_sequence_needs_no_other(start, is_a_part):
+    graph = TosaBuilder()
+    data = graph.input((2, 2, 3))
+    whole = graph.operator("CONCAT", [graph.clamp(data, -most, most) for most in (9, 30, 90)], 1, shape=(2, 6, 3))
+    operands = [graph.reshape(whole, 1, 2, 6, 3), graph.shape(0, 0, start, 0), graph.shape(1, 2, 2, 3)]
+    assert (check(graph, graph.operator("SLICE", operands, shape=(1, 2, 2, 3))) == 1) == is_a_part
+
+
 def grown(graph, rng, data, earlier):
     """One more operator on a tensor with its channels first."""
     axis, shape = int(rng.integers(1, 4)), list(data.shape)
