@@ -2,92 +2,144 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from itertools import count, pairwise
 
 import numpy as np
 
 from compiler.ir.passes import CpuPass, NpuPass, StartupPass
 from compiler.npu.family import Family
-from compiler.pipeline.results import Allocation, Decision, Piece
+from compiler.pipeline.results import Allocation, Decision, Piece, Step
 from compiler.schedule.cuts import held_bytes
-from compiler.schedule.graph.dataflow import OFM
+from compiler.schedule.graph.dataflow import OFM, Dataflow
 from compiler.schedule.graph.views import row_bytes
 from compiler.schedule.memory.loads import weight_buffers
 from compiler.schedule.memory.placement import live_bytes, stage_of_each_pass, stage_spans
 from compiler.schedule.records import NONE
-from compiler.schedule.schedule import Schedule
+from compiler.schedule.schedule import Buffering, Schedule
 from compiler.simulator.measurement import Timing
 from compiler.support.arithmetic import round_up
 from compiler.target.hardware import Region
 
 
-def decisions(schedule: Schedule, family: Family) -> tuple[Decision, ...]:
-    flow, placement = schedule.flow, schedule.placement
-    largest: dict[int, int] = {}
-    elements = flow.ofm_shapes.prod(axis=1).tolist()
-    for index, each in enumerate(flow.passes):
-        if isinstance(each, NpuPass) and elements[index] >= elements[largest.get(each.source, index)]:
-            largest[each.source] = index
+class Describer:
+    """Holds what all schedules of one order of passes have in common. Equal records of theirs are one object."""
 
-    sources = sorted(largest)
-    passes = [largest[source] for source in sources]
-    outputs = flow.operands[passes, OFM]
-    columns = (
-        stage_of_each_pass(schedule.stages)[passes],
-        flow.ofm_rows[passes],
-        schedule.blocks[passes, :3],
-        outputs,
-    )
-    in_parts = placement.rolling_rows + placement.held_channels
-    places = (placement.region[outputs] == Region.CACHE, in_parts[outputs], placement.bricks[outputs])
-    found = []
-    for source, index, row in zip(sources, passes, np.column_stack(columns + places).tolist(), strict=True):
-        stage_index, rows, height, width, depth, output, in_cache, rolls, bricks = row
-        stage = schedule.stages[stage_index]
-        leader = flow.passes[stage.first_pass]
-        sharing = " rolling" if rolls else " overlapped" if output == stage.overwriting_output else ""
-        found.append(
-            Decision(
-                source=source,
-                block=f"{height}x{width}x{depth}",
-                stripe_rows=min(stage.stripe_rows or rows, rows),
-                cascade=leader.source if isinstance(leader, NpuPass) and stage.last_pass > stage.first_pass else None,
-                layout="NHCWB16" if bricks else "NHWC",
-                weight_format=family.weight_format(schedule.blocks[index]),
-                buffering=schedule.buffering[index].value,
-                placement=("cache" if in_cache else "arena") + sharing,
-                stage=stage_index,
-            )
+    def __init__(self, flow: Dataflow, family: Family) -> None:
+        self._flow, self._family = flow, family
+        self._sources = [-1 if isinstance(each, StartupPass) else each.source for each in flow.passes]
+        largest: dict[int, int] = {}
+        elements = flow.ofm_shapes.prod(axis=1).tolist()
+        for index, each in enumerate(flow.passes):
+            if isinstance(each, NpuPass) and elements[index] >= elements[largest.get(each.source, index)]:
+                largest[each.source] = index
+        self._largest_passes = np.array([largest[source] for source in sorted(largest)], dtype=np.int64)
+        self._ofm_rows = flow.ofm_rows.tolist()
+        self._decision, self._allocation = cache(self._make_decision), cache(self._make_allocation)
+        self._weight_buffer = cache(self._make_weight_buffer)
+
+    def described(self, step: Step, schedule: Schedule) -> Step:
+        stages = schedule.stages
+        stage_of_tick = [at for at, stage in enumerate(stages) for _ in range(stage.first_tick, stage.last_tick + 1)]
+        live = live_bytes(stages, weight_buffers(schedule.loads))
+        spans = (self._sources[stage.first_pass : stage.last_pass + 1] for stage in stages)
+        return replace(
+            step,
+            decisions=tuple(self._decisions(schedule)),
+            allocations=(*self._allocations(schedule), *self._weight_buffers(schedule, stage_of_tick)),
+            peak_live_bytes=int(live.max()),
+            peak_stage=stage_of_tick[live.argmax()],
+            stage_sources=tuple((min(span), max(span)) for span in spans),
         )
-    return tuple(found)
 
-
-def allocations(schedule: Schedule) -> tuple[Allocation, ...]:
-    flow, placement = schedule.flow, schedule.placement
-    first, last = stage_spans(flow, schedule.stages)
-    columns = (placement.region, placement.address, placement.size_bytes, placement.rolling_rows, first, last)
-    found = []
-    for storage, row in zip(flow.storages, np.stack(columns, axis=1).tolist(), strict=True):
-        region, address, size_bytes, rolling_rows, first_stage, last_stage = row
-        used_bytes = min(rolling_rows * row_bytes(storage, bricks=False) or storage.size_bytes, size_bytes)
-        found.append(
-            Allocation(
-                name=storage.name,
-                region=region,
-                address=address,
-                size_bytes=size_bytes,
-                padding_bytes=size_bytes - used_bytes,
-                first_stage=first_stage,
-                last_stage=last_stage,
-            )
+    def _decisions(self, schedule: Schedule) -> Iterator[Decision]:
+        placement, passes = schedule.placement, self._largest_passes
+        outputs = self._flow.operands[passes, OFM]
+        columns = (
+            passes,
+            stage_of_each_pass(schedule.stages)[passes],
+            schedule.blocks[passes],
+            outputs,
+            placement.region[outputs] == Region.CACHE.value,
+            (placement.rolling_rows + placement.held_channels)[outputs],
+            placement.bricks[outputs],
         )
-    return (*found, *_weight_buffers(schedule))
+        rows = zip(*(column.tolist() for column in columns), strict=True)
+        for index, stage_index, block, output, in_cache, rolls, bricks in rows:
+            stage = schedule.stages[stage_index]
+            cascade = self._sources[stage.first_pass] if stage.last_pass > stage.first_pass else None
+            sharing = " rolling" if rolls else " overlapped" if output == stage.overwriting_output else ""
+            place, buffering = ("cache" if in_cache else "arena") + sharing, schedule.buffering[index]
+            yield self._decision(index, tuple(block), stage.stripe_rows, cascade, bricks, buffering, place, stage_index)
 
+    def _make_decision(
+        self,
+        index: int,
+        block: tuple[int, ...],
+        stripe_rows: int,
+        cascade: int | None,
+        bricks: bool,
+        buffering: Buffering,
+        place: str,
+        stage: int,
+    ) -> Decision:
+        rows = self._ofm_rows[index]
+        return Decision(
+            source=self._sources[index],
+            block="x".join(map(str, block[:3])),
+            stripe_rows=min(stripe_rows or rows, rows),
+            cascade=cascade,
+            layout="NHCWB16" if bricks else "NHWC",
+            weight_format=self._family.weight_format(block),
+            buffering=buffering.value,
+            placement=place,
+            stage=stage,
+        )
 
-def stage_sources(schedule: Schedule) -> tuple[tuple[int, int], ...]:
-    sources = [-1 if isinstance(each, StartupPass) else each.source for each in schedule.flow.passes]
-    spans = (sources[stage.first_pass : stage.last_pass + 1] for stage in schedule.stages)
-    return tuple((min(span), max(span)) for span in spans)
+    def _allocations(self, schedule: Schedule) -> Iterator[Allocation]:
+        placement, spans = schedule.placement, stage_spans(self._flow, schedule.stages)
+        columns = (placement.region, placement.address, placement.size_bytes, placement.rolling_rows, *spans)
+        return map(self._allocation, count(), *(column.tolist() for column in columns))
+
+    def _make_allocation(
+        self, number: int, region: int, address: int, size_bytes: int, rolling_rows: int, first: int, last: int
+    ) -> Allocation:
+        storage = self._flow.storages[number]
+        used_bytes = rolling_rows * row_bytes(storage, bricks=False) if rolling_rows else storage.size_bytes
+        return Allocation(
+            name=storage.name,
+            region=region,
+            address=address,
+            size_bytes=size_bytes,
+            padding_bytes=max(size_bytes - used_bytes, 0),
+            first_stage=first,
+            last_stage=last,
+        )
+
+    def _weight_buffers(self, schedule: Schedule, stage_of_tick: list[int]) -> Iterator[Allocation]:
+        pass_of = dict(zip(schedule.operations.loads.tolist(), schedule.operations.passes.tolist(), strict=True))
+        loads, buffered = schedule.loads, set(schedule.loads.buffered.tolist())
+        rows = np.array([loads.region, loads.address, loads.size_bytes, loads.first_tick, loads.last_tick]).T.tolist()
+        for load, index in pass_of.items():
+            if load in buffered:
+                region, address, size_bytes, first, last = rows[load]
+                yield self._weight_buffer(index, region, address, size_bytes, stage_of_tick[first], stage_of_tick[last])
+
+    def _make_weight_buffer(
+        self, index: int, region: int, address: int, size_bytes: int, first: int, last: int
+    ) -> Allocation:
+        return Allocation(
+            name=f"weights of operator {self._sources[index]}",
+            region=region,
+            address=address,
+            size_bytes=size_bytes,
+            padding_bytes=0,
+            first_stage=first,
+            last_stage=last,
+            holds_weights=True,
+        )
 
 
 def pieces(schedule: Schedule, timing: Timing, alignment_bytes: int) -> tuple[Piece, ...]:
@@ -112,40 +164,3 @@ def pieces(schedule: Schedule, timing: Timing, alignment_bytes: int) -> tuple[Pi
         )
         for number, (first, end) in enumerate(bounds)
     )
-
-
-def peak_of_live_bytes(schedule: Schedule) -> tuple[int, int]:
-    """The most bytes that SRAM holds at once, and the stage in which it does."""
-    live = live_bytes(schedule.stages, weight_buffers(schedule.loads))
-    return int(live.max()), _stage_of_tick(schedule)[live.argmax()]
-
-
-def _stage_of_tick(schedule: Schedule) -> list[int]:
-    return [
-        number for number, stage in enumerate(schedule.stages) for _ in range(stage.first_tick, stage.last_tick + 1)
-    ]
-
-
-def _weight_buffers(schedule: Schedule) -> list[Allocation]:
-    stage_of, found = _stage_of_tick(schedule), []
-    pass_of = dict(zip(schedule.operations.loads.tolist(), schedule.operations.passes.tolist(), strict=True))
-    pass_of.pop(NONE, None)
-    loads, buffered = schedule.loads, set(schedule.loads.buffered.tolist())
-    rows = np.stack([loads.size_bytes, loads.region, loads.address, loads.first_tick, loads.last_tick], axis=1).tolist()
-    for load, index in pass_of.items():
-        size_bytes, region, address, first_tick, last_tick = rows[load]
-        each = schedule.flow.passes[index]
-        if load in buffered and isinstance(each, NpuPass):
-            found.append(
-                Allocation(
-                    name=f"weights of operator {each.source}",
-                    region=region,
-                    address=address,
-                    size_bytes=size_bytes,
-                    padding_bytes=0,
-                    first_stage=stage_of[first_tick],
-                    last_stage=stage_of[last_tick],
-                    holds_weights=True,
-                )
-            )
-    return found

@@ -12,8 +12,9 @@ from compiler.formats.tflite.calls import once_per_run
 from compiler.formats.tflite.compiled import RESIDENT_PREFIX, npu_operators
 from compiler.formats.tflite.reader import read_tflite
 from compiler.npu.family import family_of
+from compiler.schedule.program import Program
 from compiler.simulator.measurement import Timing
-from compiler.simulator.timing.replay import replay_streams
+from compiler.simulator.timing.replay import replay_runs
 from compiler.simulator.timing.streams import StreamWork, total_cycles
 from compiler.simulator.timing.vela_sources import action_sources
 from compiler.support.arithmetic import IntArray
@@ -26,12 +27,17 @@ def replay(
     streams: Sequence[NDArray[np.uint32]], hardware: Hardware, sources: Sequence[IntArray] | None = None
 ) -> Timing:
     """The streams run one after another. `sources` gives the source operator of each action in each of them."""
-    return replay_streams(streams, hardware, family_of(hardware.accelerator).timing, sources)
+    return replay_runs([streams], hardware, family_of(hardware.accelerator).timing, sources)[0]
+
+
+def replay_programs(programs: Sequence[Program], hardware: Hardware) -> list[Timing]:
+    sources = [part for program in programs for part in program.sources]
+    return replay_runs([each.streams for each in programs], hardware, family_of(hardware.accelerator).timing, sources)
 
 
 def stream_work(words: NDArray[np.uint32], accelerator: Accelerator) -> StreamWork:
     """Decodes a stream once, for `work_cycles` on many memory systems."""
-    return family_of(accelerator).timing.stream_work(words, accelerator)
+    return family_of(accelerator).timing.stream_work([words], accelerator)
 
 
 def work_cycles(streams: Iterable[StreamWork], hardware: Hardware) -> float:

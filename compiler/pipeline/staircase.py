@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -20,9 +20,9 @@ from compiler.pipeline.joining import thinned
 from compiler.pipeline.model import Model
 from compiler.pipeline.package import Package
 from compiler.pipeline.parts import CompiledPart, PartChoice, part_choices, part_options
-from compiler.pipeline.replay import replay
+from compiler.pipeline.replay import replay_programs
 from compiler.pipeline.results import Footprint, SharedArena, Staircase, Step
-from compiler.schedule.build import Build, build_candidate
+from compiler.schedule.build import Build, build_candidates
 from compiler.schedule.cuts import cut_schedules
 from compiler.schedule.memory.banks import with_banks
 from compiler.schedule.memory.constants import WeightSizes
@@ -42,6 +42,8 @@ from compiler.schedule.search.frontier import (
 from compiler.schedule.search.residency import plain_candidates, resident_candidates
 from compiler.schedule.search.splitting import Splitter
 from compiler.schedule.stages.candidates import Stages
+from compiler.simulator.measurement import Timing
+from compiler.support.batches import batches
 from compiler.support.errors import InputError
 from compiler.support.jit.ahead import compile_ahead
 from compiler.target.hardware import Hardware, MemoryMode
@@ -72,8 +74,14 @@ class Compilation:
             return package.file(schedule, program, schedule.arena_bytes)
         schedule = schedule.raised(arena.tensor_offset, arena.cache_offset)
         moved = schedule.with_arena(arena.state_offset)
-        program = self.emitter.emit(moved, self.package.hardware.accelerator)
+        [program] = self.emitter.emit([moved], self.package.hardware.accelerator)
         return package.file(moved, program, schedule.arena_bytes, arena.size_bytes)
+
+
+class _Emitted(NamedTuple):
+    schedule: Schedule
+    program: Program
+    build: Build
 
 
 class _Built(NamedTuple):
@@ -124,11 +132,11 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
         candidates += bolder_candidates(candidates[-1])
 
     builder = _Builder(splitter, package, emitter)
-    tried = [builder.build(without_tolls(each), is_smallest=each is candidates[0]) for each in candidates]
+    tried = builder.build(candidates, begins_with_smallest=True)
     if spared and options.steps > 1:
         quick = pose_problem(stages, hardware, family.npu(hardware), replace(options, steps=2), shared.sizes)
         tried += _fastest(Splitter(quick, package.frame_bytes), package, emitter)
-    built = _within_stores([entry for entry in tried if entry], problem.regions.stores)
+    built = _within_stores(tried, problem.regions.stores)
     if not built:
         raise InputError(
             "the model is too large: a .tflite file addresses 2 GiB, and the driver takes 16 MiB of commands",
@@ -141,6 +149,7 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
     built = _undominated(_within_stores(kept, problem.regions.stores), hardware.mode, toll)
     if len(built) > options.steps:
         built = thinned(built, options.steps) if spared else _at_bends(built, hardware.mode, options.steps)
+    built = [builder.described(entry) for entry in built]
     if choices:  # the runtime's loops are not cut, so neither is such a model
         built = [entry for choice in choices for entry in builder.with_parts(built, choice)]
         built = _undominated(_within_stores(built, problem.regions.stores), hardware.mode, 0)
@@ -157,9 +166,9 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
     return Compilation(staircase, schedules, programs, package, emitter, picked)
 
 
-def _fastest(splitter: Splitter, package: Package, emitter: Emitter) -> list[_Built | None]:
+def _fastest(splitter: Splitter, package: Package, emitter: Emitter) -> list[_Built]:
     builder, candidates = _Builder(splitter, package, emitter), plain_candidates(splitter.problem, splitter.groups)
-    return [builder.build(without_tolls(each), is_smallest=False) for each in candidates[-1:]]
+    return builder.build(candidates[-1:])
 
 
 def _compiled_parts(model: Model, hardware: Hardware, options: Options) -> Iterator[CompiledPart]:
@@ -173,20 +182,19 @@ class _Builder:
     def __init__(self, splitter: Splitter, package: Package, emitter: Emitter) -> None:
         self._splitter, self._package, self._emitter = splitter, package, emitter
         self._cutter = TileCutter(splitter.problem)
+        self._describer = describe.Describer(splitter.problem.stages.flow, family_of(package.hardware.accelerator))
 
-    def build(self, candidate: Candidate, *, is_smallest: bool) -> _Built | None:
-        """None if no file or driver could hold the program."""
-        package, problem, candidate = self._package, candidate.problem, self._splitter.fitted(candidate)
-        for _ in range(_MOST_SPLITS if len(problem.regions.stores) > 1 else 1):
-            build = build_candidate(self._cutter, candidate, is_smallest=is_smallest)
-            schedule, program = self._emitted(build.schedule)
-            excess_bytes = _excess_bytes(package.footprint(schedule, program), problem.regions.stores)
-            if max(excess_bytes) <= 0:
-                break
-            candidate = self._splitter.shrunk(candidate, excess_bytes)
-        if not _is_deployable(schedule, program):
-            return None
-        return _Built(_measure(schedule, program, package), schedule, program, build)
+    def build(self, candidates: Iterable[Candidate], *, begins_with_smallest: bool = False) -> list[_Built]:
+        """Not yet described, and without those that no file or driver could hold."""
+        fitted = [self._splitter.fitted(without_tolls(each)) for each in candidates]
+        builds = build_candidates(self._cutter, fitted, begins_with_smallest=begins_with_smallest)
+        emitted = self._emitted((each.schedule, each) for each in builds)
+        if len(self._splitter.problem.regions.stores) > 1:
+            emitted = (self._split_again(each, begins_with_smallest and not at) for at, each in enumerate(emitted))
+        return list(self._measured(each for each in emitted if _is_deployable(each.schedule, each.program)))
+
+    def described(self, entry: _Built) -> _Built:
+        return entry._replace(step=self._describer.described(entry.step, entry.schedule))
 
     def understudies(self, dropped: Sequence[_Built]) -> list[_Built]:
         """A step that fell far short of its promise leaves a gap, which a candidate beside it may fill."""
@@ -196,31 +204,56 @@ class _Builder:
             if (candidate := entry.build.candidate).understudy
         ]
         worst = sorted(misses, key=lambda miss: -miss[0])[:_MOST_UNDERSTUDIES]
-        tried = (self.build(without_tolls(each), is_smallest=False) for miss, each in worst if miss > _FAR_SLOWER)
-        return [entry for entry in tried if entry]
+        return self.build([each for miss, each in worst if miss > _FAR_SLOWER])
 
     def with_parts(self, built: Sequence[_Built], choice: PartChoice) -> Iterator[_Built]:
         builder = _Builder(self._splitter, self._package.of(choice.packed()), self._emitter)
-        for entry in built:
-            schedule, program = builder._emitted(entry.build.schedule)
-            step = choice.joined(_measure(schedule, program, builder._package))
-            yield _Built(step, schedule, program, entry.build, choice)
+        for entry in builder._measured(builder._emitted((each.build.schedule, each.build) for each in built)):
+            yield entry._replace(step=choice.joined(self.described(entry).step), choice=choice)
 
     def cut(self, whole: _Built) -> Iterator[_Built]:
         """Ever finer versions, as long as the longest piece gets shorter and the file fits its memories."""
         problem, longest_cycles = self._splitter.problem, math.inf
-        for schedule, program in map(self._emitted, cut_schedules(whole.build)):
-            step = _measure(schedule, program, self._package)
-            cycles = max(step.timing.stream_cycles)
+        for entry in self._measured(self._emitted((each, whole.build) for each in cut_schedules(whole.build))):
+            step, cycles = entry.step, max(entry.step.timing.stream_cycles)
             fits = max(_excess_bytes(step.footprint, problem.regions.stores)) <= 0
-            if fits and len(program.streams) > 1 and cycles < _SHORTER * longest_cycles:
-                pieces = describe.pieces(schedule, step.timing, problem.options.cpu_tensor_alignment_bytes)
+            if fits and len(entry.program.streams) > 1 and cycles < _SHORTER * longest_cycles:
+                pieces = describe.pieces(entry.schedule, step.timing, problem.options.cpu_tensor_alignment_bytes)
                 longest_cycles = cycles
-                yield _Built(replace(step, pieces=pieces), schedule, program, whole.build)
+                yield self.described(entry._replace(step=replace(step, pieces=pieces)))
 
-    def _emitted(self, schedule: Schedule) -> tuple[Schedule, Program]:
-        schedule = self._package.with_subgraphs(schedule, self._splitter.problem.options.cpu_tensor_alignment_bytes)
-        return schedule, self._emitter.emit(schedule, self._package.hardware.accelerator)
+    def _split_again(self, emitted: _Emitted, is_smallest: bool) -> _Emitted:
+        """Until the program fits its stores."""
+        stores = self._splitter.problem.regions.stores
+        for _ in range(_MOST_SPLITS - 1):
+            excess_bytes = _excess_bytes(self._package.footprint(emitted.schedule, emitted.program), stores)
+            if max(excess_bytes) <= 0:
+                break
+            candidate = self._splitter.shrunk(emitted.build.candidate, excess_bytes)
+            [build] = build_candidates(self._cutter, [candidate], begins_with_smallest=is_smallest)
+            [emitted] = self._emitted([(build.schedule, build)])
+        return emitted
+
+    def _emitted(self, built: Iterable[tuple[Schedule, Build]]) -> Iterator[_Emitted]:
+        package, alignment_bytes = self._package, self._splitter.problem.options.cpu_tensor_alignment_bytes
+        for batch in batches(built, lambda each: _commands(each[0])):
+            schedules = [package.with_subgraphs(schedule, alignment_bytes) for schedule, _ in batch]
+            programs = self._emitter.emit(schedules, package.hardware.accelerator)
+            yield from map(_Emitted, schedules, programs, (build for _, build in batch))
+
+    def _measured(self, emitted: Iterable[_Emitted]) -> Iterator[_Built]:
+        package = self._package
+        for batch in batches(
+            emitted, lambda each: _commands(each.schedule), lambda each: each.schedule.has_resident_commands
+        ):
+            runs = [package.as_run(schedule, program) for schedule, program, _ in batch]
+            timings = replay_programs(runs, package.hardware_of(batch[0].schedule))
+            for each, timing in zip(batch, timings, strict=True):
+                yield _Built(_bare_step(each.schedule, each.program, package, timing), *each)
+
+
+def _commands(schedule: Schedule) -> int:
+    return len(schedule.operations) + len(schedule.transfers)
 
 
 def _at_bends(built: Sequence[_Built], mode: MemoryMode, count: int) -> list[_Built]:
@@ -275,18 +308,16 @@ def _undominated(built: list[_Built], mode: MemoryMode, toll_cycles_per_byte: fl
     return kept
 
 
-def _measure(schedule: Schedule, program: Program, package: Package) -> Step:
-    peak_live_bytes, peak_stage = describe.peak_of_live_bytes(schedule)
-    run = package.as_run(schedule, program)
+def _bare_step(schedule: Schedule, program: Program, package: Package, timing: Timing) -> Step:
+    """With all that decides whether it is kept."""
     commands = b"".join(stream.tobytes() for stream in program.streams) + b"resident" * schedule.has_resident_commands
     return Step(
         program_hash=hashlib.sha256(commands).hexdigest()[:16],
         footprint=package.footprint(schedule, program),
-        timing=replay(run.streams, package.hardware_of(schedule), run.sources),
+        timing=timing,
         estimated_cycles=round(schedule.estimated_cycles),
-        decisions=describe.decisions(schedule, family_of(package.hardware.accelerator)),
-        allocations=describe.allocations(schedule),
-        peak_live_bytes=peak_live_bytes,
-        peak_stage=peak_stage,
-        stage_sources=describe.stage_sources(schedule),
+        decisions=(),
+        allocations=(),
+        peak_live_bytes=0,
+        peak_stage=0,
     )

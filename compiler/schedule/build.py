@@ -108,7 +108,11 @@ class Build:
         )
 
 
-def build_candidate(cutter: TileCutter, candidate: Candidate, *, is_smallest: bool) -> Build:
+def build_candidates(cutter: TileCutter, candidates: list[Candidate], *, begins_with_smallest: bool) -> list[Build]:
+    return [_build(cutter, each, is_smallest=begins_with_smallest and not at) for at, each in enumerate(candidates)]
+
+
+def _build(cutter: TileCutter, candidate: Candidate, *, is_smallest: bool) -> Build:
     """The smallest gives up its weight buffers if it misses its budget with them."""
     build = Build(cutter, candidate)
     if is_smallest and _sram_bytes(build) > candidate.budget_bytes and candidate.chain[:, Plan.BUFFER_BYTES].any():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -24,4 +25,5 @@ class Program:
 class Emitter(Protocol):
     """Is made for one order of passes, and keeps what all its schedules have in common."""
 
-    def emit(self, schedule: Schedule, accelerator: Accelerator) -> Program: ...
+    def emit(self, schedules: Sequence[Schedule], accelerator: Accelerator) -> list[Program]:
+        """A program for each. It does not depend on the others."""

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from compiler.npu.emit.lineup import Lineup
 from compiler.schedule.graph.dataflow import NO_STORAGE, OFM
 from compiler.schedule.graph.geometry import Views, input_extent
 from compiler.schedule.graph.views import BRICK_DEPTH
 from compiler.schedule.records import CHANNELS, COLUMNS, NONE, ROWS
-from compiler.schedule.schedule import Schedule
 from compiler.support.arithmetic import BoolArray, IntArray, ceil_div
 from compiler.target.hardware import Region
 
@@ -34,14 +34,14 @@ class Operand(NamedTuple):
     stride_c: IntArray
 
 
-def locate_operand(schedule: Schedule, operand: int) -> Operand:
-    geometry, passes = schedule.geometry, schedule.operations.passes
-    views, start, end = geometry.views(operand, passes), schedule.operations.tiles.start, schedule.operations.tiles.end
+def locate_operand(lineup: Lineup, operand: int) -> Operand:
+    geometry, passes = lineup.geometry, lineup.operations.passes
+    views, start, end = geometry.views(operand, passes), lineup.operations.tiles.start, lineup.operations.tiles.end
     if operand != OFM:
         start, end = input_extent(geometry.windows(operand, passes), views, start, end)
-    region, address, size_bytes, bricks, rolling_rows = _buffers(schedule, operand)
+    region, address, size_bytes, bricks, rolling_rows = _buffers(lineup, operand)
 
-    views, start, end = _within_slices(schedule, operand, views, start, end)
+    views, start, end = _within_slices(lineup, operand, views, start, end)
     rolls, brick_bytes = rolling_rows > 0, BRICK_DEPTH * views.element_bytes
     stride_c = brick_bytes * np.where(rolls & (views.in_line > 0), rolling_rows, views.storage_width)
     row, pitch_bytes, in_row_bytes = np.where(bricks, _in_bricks(views, start, stride_c), _in_pixels(views, start))
@@ -68,11 +68,11 @@ def locate_operand(schedule: Schedule, operand: int) -> Operand:
 
 
 def _within_slices(
-    schedule: Schedule, operand: int, views: Views, start: IntArray, end: IntArray
+    lineup: Lineup, operand: int, views: Views, start: IntArray, end: IntArray
 ) -> tuple[Views, IntArray, IntArray]:
     """A storage that holds one slice of channels at a time is a map of only so many."""
-    storage = schedule.flow.operands[schedule.operations.passes, operand]
-    held = schedule.placement.held_channels[storage] * (storage != NO_STORAGE)
+    storage = lineup.storages[:, operand]
+    held = lineup.placement.held_channels[storage] * (storage != NO_STORAGE)
     if not held.any():
         return views, start, end
     pixel_bytes = held * views.element_bytes
@@ -101,17 +101,16 @@ def _in_bricks(views: Views, start: IntArray, stride_c: IntArray) -> tuple[IntAr
     return np.where(in_line, column, row), np.where(in_line, brick_bytes, views.brick_pitch_bytes), in_row_bytes
 
 
-def _buffers(schedule: Schedule, operand: int) -> tuple[IntArray, IntArray, IntArray, BoolArray, IntArray]:
+def _buffers(lineup: Lineup, operand: int) -> tuple[IntArray, IntArray, IntArray, BoolArray, IntArray]:
     """Region, address, size, layout and rolling rows. A constant lies among the constants unless it was buffered."""
-    passes, placement = schedule.operations.passes, schedule.placement
-    storage = schedule.flow.operands[passes, operand]
+    placement, storage = lineup.placement, lineup.storages[:, operand]
     stored = storage != NO_STORAGE
     region = np.where(stored, placement.region[storage], Region.CONSTANTS)
     address, size_bytes = placement.address[storage], placement.size_bytes[storage] * stored
     if operand != OFM:
-        source = schedule.constant_addresses[passes, operand]
+        source = lineup.constant_addresses[:, operand]
         address = np.where(stored, address, source)
-        loads, load = schedule.loads, schedule.operations.loads
+        loads, load = lineup.loads, lineup.operations.loads
         users = np.flatnonzero((source != NONE) & (load != NONE))
         users = users[loads.source_address[load[users]] == source[users]]
         region[users], address[users] = loads.region[load[users]], loads.address[load[users]]

@@ -6,10 +6,10 @@ import numpy as np
 
 from compiler.formats.command_stream import UNSET, Action, RegisterTable
 from compiler.ir.passes import Window
+from compiler.npu.emit.lineup import Lineup
 from compiler.npu.emit.operands import Operand
 from compiler.schedule.graph.dataflow import IFM
 from compiler.schedule.records import CHANNELS, COLUMNS, NONE, ROWS
-from compiler.schedule.schedule import Schedule
 from compiler.support.arithmetic import BoolArray, IntArray
 
 MAP_NAMES = ("IFM", "IFM2", "OFM")
@@ -49,10 +49,10 @@ def set_addresses(table: RegisterTable, name: str, operand: Operand) -> None:
     table.named(f"{name}_PRECISION")[operand.bricks] |= _BRICKS
 
 
-def set_extents(table: RegisterTable, schedule: Schedule, reads_all_channels: BoolArray) -> None:
+def set_extents(table: RegisterTable, lineup: Lineup, reads_all_channels: BoolArray) -> None:
     """The sizes of the maps, and the padding that is left to each tile."""
-    tiles = schedule.operations.tiles
-    ifm, windows = schedule.geometry.views(IFM, tiles.passes).shape, schedule.geometry.windows(IFM, tiles.passes)
+    tiles = lineup.operations.tiles
+    ifm, windows = lineup.geometry.views(IFM, tiles.passes).shape, lineup.geometry.windows(IFM, tiles.passes)
     for register, sizes in zip(("OFM_HEIGHT_M1", "OFM_WIDTH_M1", "OFM_DEPTH_M1"), tiles.shapes.T, strict=True):
         table.named(register)[:] = sizes - 1
     table.named("IFM_DEPTH_M1")[:] = np.where(reads_all_channels, ifm[:, CHANNELS], tiles.shapes[:, CHANNELS]) - 1
@@ -65,9 +65,9 @@ def set_extents(table: RegisterTable, schedule: Schedule, reads_all_channels: Bo
         _set(table, after, np.maximum(overhang, 0), has_window)
 
 
-def set_weights(table: RegisterTable, schedule: Schedule) -> None:
+def set_weights(table: RegisterTable, lineup: Lineup) -> None:
     """The places of the weights and the scale records. Streams after the first have a number in their names."""
-    loads, rows = schedule.loads, schedule.operations.loads
+    loads, rows = lineup.loads, lineup.operations.loads
     users = np.flatnonzero(rows != NONE)
     users = users[loads.weight_ranges[rows[users]].any(axis=(1, 2))]  # a constant operand has no streams
     rows = rows[users]

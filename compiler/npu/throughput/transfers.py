@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from compiler.formats.command_stream import UNSET, Action, DecodedStream, RegisterTable
+from compiler.formats.command_stream import Action, DecodedStream, RegisterTable, require_registers
 from compiler.simulator.timing.streams import Transfers
 from compiler.support.arithmetic import IntArray
-from compiler.support.errors import StreamError
 from compiler.target.hardware import TABLE_REGION
 
 
@@ -17,10 +16,8 @@ def transfers_of(decoded: DecodedStream[RegisterTable]) -> tuple[Transfers, ...]
     def value(register: str) -> IntArray:
         return np.take(decoded.table.named(register), rows)
 
-    for register in ("DMA0_SRC_REGION", "DMA0_DST_REGION", "DMA0_LEN"):
-        if len(rows) and value(register)[0] == UNSET:
-            offset = 4 * decoded.word_offsets[rows[0]]
-            raise StreamError(f"the transfer at byte {offset} of the stream has no {register}")
+    needed = (decoded.table.command_set.named[name] for name in ("DMA0_SRC_REGION", "DMA0_DST_REGION", "DMA0_LEN"))
+    require_registers(decoded, rows, needed, "transfer")
     sources, destinations = value("DMA0_SRC_REGION"), value("DMA0_DST_REGION")
     extra_dimensions = np.maximum(sources >> 9 & 3, destinations >> 9 & 3)
     size_bytes = value("DMA0_LEN").astype(np.float64)

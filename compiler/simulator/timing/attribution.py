@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from compiler.formats.command_stream import Action
 from compiler.simulator.measurement import LayerTiming, Limiter, Timing, Traffic
 from compiler.simulator.timing.streams import Operand, StreamTimes, StreamWork
 from compiler.support.arithmetic import FloatArray, IntArray
+from compiler.support.batches import split
 from compiler.target.hardware import COMMAND_STREAM, EXTERNAL_PORT, REGIONS, TABLE_REGION, Hardware, Memory, MemoryKind
 
 # A ledger has a row for each action: its cycles by limiter, in the order of `LaunchCosts.limiter` with waiting last,
@@ -27,13 +29,9 @@ _KIND_OF = {
 }
 
 
-def _blank_ledger(actions: int, memories: int) -> FloatArray:
-    return np.zeros((actions, _LIMITERS + (_KINDS + 1) * memories))
-
-
 def ledger_of(work: StreamWork, times: StreamTimes, hardware: Hardware) -> FloatArray:
     count = len(hardware.memories)
-    ledger = _blank_ledger(len(work.actions), count)
+    ledger = np.zeros((len(work.actions), _LIMITERS + (_KINDS + 1) * count))
     first_column = _LIMITERS + _KINDS * np.array([hardware.memory_index(region) for region in range(REGIONS)])
     _enter_cycles(ledger, work, times, hardware.port_index(COMMAND_STREAM))
     _enter_work_bytes(ledger, work, times, first_column, hardware)
@@ -47,10 +45,11 @@ def _enter_cycles(ledger: FloatArray, work: StreamWork, times: StreamTimes, comm
     """A wait for a transfer or for commands counts against their memory. Fill and drain are plain waiting."""
     events, launches = times.events, work.launch_rows
     rows = np.arange(len(events))
-    elapsed = np.diff(np.ceil(times.finished), prepend=0)
+    elapsed = np.ceil(times.finished)
+    elapsed[1:] -= (elapsed * (work.actions != Action.STOP))[:-1]
     limiters = np.full(len(events), _WAITING)
     is_transfer = work.actions == Action.DMA_START
-    latest_transfer = np.maximum.accumulate(rows * is_transfer)
+    latest_transfer = np.maximum.accumulate(rows * (is_transfer | (work.actions == Action.STOP)))
     waits = is_transfer | (work.actions == Action.DMA_WAIT)
     limiters[waits] = _FIRST_PORT + events["port_cycles"][latest_transfer[waits]].argmax(axis=1)
     limiters[launches] = times.costs.limiter
@@ -77,13 +76,17 @@ def _enter_work_bytes(
             ledger[group.rows, first_column[group.destination] + write] += group.size_bytes
 
 
-def timing_of(ledgers: Sequence[FloatArray], sources: Sequence[IntArray], hardware: Hardware) -> Timing:
-    memories = hardware.memories
+def timings_of(
+    ledger: FloatArray, sources: IntArray, action_counts: IntArray, stream_counts: Sequence[int], hardware: Hardware
+) -> list[Timing]:
+    """One for each run, given the number of actions in each stream, and of streams in each run."""
+    memories, runs = hardware.memories, np.arange(len(stream_counts))
     bandwidths = np.array([memory.bytes_per_cycle for memory in memories])
-    owners = np.concatenate([np.zeros(0, dtype=np.int64), *sources])
-    order = np.argsort(owners, kind="stable")
-    ledger = np.concatenate([_blank_ledger(0, len(memories)), *ledgers])[order]
-    layer_sources, firsts = np.unique(owners[order], return_index=True)
+    stream_cycles = np.add.reduceat(ledger[:, :_LIMITERS], action_counts.cumsum() - action_counts).sum(axis=1)
+    run_of = runs.repeat(stream_counts).repeat(action_counts)
+    order = np.lexsort((sources, run_of))
+    ledger, sources = ledger[order], sources[order]
+    firsts = np.flatnonzero(np.diff(run_of, prepend=-1) | np.diff(sources, prepend=0))
     totals = np.add.reduceat(ledger, firsts).astype(np.int64)
     cycles = totals[:, :_LIMITERS].sum(axis=1)
     moved = totals[:, _LIMITERS : -len(memories)].reshape(-1, len(memories), _KINDS)
@@ -94,21 +97,19 @@ def timing_of(ledgers: Sequence[FloatArray], sources: Sequence[IntArray], hardwa
     peaks = np.minimum(peaks, bandwidths)
 
     limiters = _limiters(totals[:, :_LIMITERS].argmax(axis=1), moved.sum(axis=2) / bandwidths, memories)
-    traffic = [_traffic(memory.kind, moved[:, at], peaks[:, at]) for at, memory in enumerate(memories)]
-    rows = (
-        layer_sources.tolist(),
-        cycles.tolist(),
-        limiters,
-        zip(*traffic, strict=True),
-    )
-    layers = tuple(
+    layers = [
         LayerTiming(source=source, cycles=count, limiter=limiter, traffic=flows)
-        for source, count, limiter, flows in zip(*rows, strict=True)
-    )
-    whole, peak = moved.sum(axis=0, keepdims=True), peaks.max(axis=0, keepdims=True, initial=0)
-    total = tuple(_traffic(memory.kind, whole[:, at], peak[:, at])[0] for at, memory in enumerate(memories))
-    stream_cycles = tuple(int(own[:, :_LIMITERS].sum()) for own in ledgers)
-    return Timing(cycles=int(cycles.sum()), traffic=total, layers=layers, stream_cycles=stream_cycles)
+        for source, count, limiter, flows in zip(
+            sources[firsts].tolist(), cycles.tolist(), limiters, _traffic(memories, moved, peaks), strict=True
+        )
+    ]
+    in_run = run_of[firsts] == runs[:, None]
+    whole = _traffic(memories, np.tensordot(in_run, moved, 1), (in_run[..., None] * peaks).max(axis=1, initial=0))
+    by_run = split(layers, in_run.sum(axis=1)), split(stream_cycles.astype(np.int64).tolist(), stream_counts)
+    return [
+        Timing(cycles=sum(streams), traffic=flows, layers=tuple(own), stream_cycles=tuple(streams))
+        for flows, own, streams in zip(whole, *by_run, strict=True)
+    ]
 
 
 def _limiters(columns: IntArray, busy_cycles: FloatArray, memories: Sequence[Memory]) -> list[Limiter]:
@@ -121,16 +122,25 @@ def _limiters(columns: IntArray, busy_cycles: FloatArray, memories: Sequence[Mem
     return [choices[index] for index in chosen.tolist()]
 
 
-def _traffic(kind: MemoryKind, moved: IntArray, peaks: FloatArray) -> list[Traffic]:
-    return [
-        Traffic(
-            memory=kind,
-            feature_map_read_bytes=amounts[_MAP_READ],
-            feature_map_write_bytes=amounts[_MAP_WRITE],
-            weight_read_bytes=amounts[_WEIGHT_READ],
-            weight_write_bytes=amounts[_WEIGHT_WRITE],
-            command_read_bytes=amounts[_COMMAND_READ],
-            peak_bytes_per_cycle=peak,
-        )
-        for amounts, peak in zip(moved.tolist(), peaks.tolist(), strict=True)
-    ]
+def _traffic(memories: Sequence[Memory], moved: IntArray, peaks: FloatArray) -> Iterator[tuple[Traffic, ...]]:
+    """For each row of `moved[row, memory, kind]` and `peaks[row, memory]`."""
+    by_memory = (
+        map(partial(_flow, memory.kind), *moved[:, at].T.tolist(), peaks[:, at].tolist())
+        for at, memory in enumerate(memories)
+    )
+    return zip(*by_memory, strict=True)
+
+
+@lru_cache(maxsize=4096)  # most layers move the same bytes in many steps
+def _flow(
+    kind: MemoryKind, map_read: int, map_write: int, weight_read: int, weight_write: int, command_read: int, peak: float
+) -> Traffic:
+    return Traffic(
+        memory=kind,
+        feature_map_read_bytes=map_read,
+        feature_map_write_bytes=map_write,
+        weight_read_bytes=weight_read,
+        weight_write_bytes=weight_write,
+        command_read_bytes=command_read,
+        peak_bytes_per_cycle=peak,
+    )

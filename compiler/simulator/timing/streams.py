@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from compiler.formats.command_stream import DecodedStream, RegisterTable
+from compiler.formats.command_stream import Action, DecodedStream, RegisterTable
 from compiler.simulator.timing.timeline import EVENT, finish_times
 from compiler.support.arithmetic import FloatArray, IntArray
 from compiler.target.accelerator import Accelerator
@@ -47,11 +47,10 @@ class Transfers:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class StreamWork:
-    """The work in one stream, whatever the memories."""
+    """The work in one stream, or in several that follow each other, whatever the memories."""
 
     actions: IntArray
     allowed: IntArray  # the next launch's BLOCKDEP, or the parameter of a wait
-    word_offsets: IntArray
     words: FloatArray  # of each action, with the registers set since the one before
     launch_rows: IntArray
     operations: IntArray  # a row for each launch, in columns that only the family reads
@@ -75,7 +74,7 @@ class TimingModel:
     """What a family supplies so that its streams can be timed."""
 
     decode_commands: Callable[[NDArray[np.uint32]], DecodedStream[RegisterTable]]
-    stream_work: Callable[[NDArray[np.uint32], Accelerator], StreamWork]
+    stream_work: Callable[[Sequence[NDArray[np.uint32]], Accelerator], StreamWork]
     launch_costs: Callable[[IntArray, Hardware], LaunchCosts]  # of `StreamWork.operations`
     ports: PortConstants
 
@@ -84,7 +83,7 @@ class TimingModel:
 class StreamTimes:
     costs: LaunchCosts
     events: NDArray[np.void]  # an EVENT for each action
-    finished: FloatArray  # the time by which each action is done
+    finished: FloatArray  # the time by which each action is done, from the start of its stream
 
 
 def time_stream(work: StreamWork, hardware: Hardware, model: TimingModel) -> StreamTimes:
@@ -108,4 +107,6 @@ def time_stream(work: StreamWork, hardware: Hardware, model: TimingModel) -> Str
 
 def total_cycles(streams: Iterable[StreamWork], hardware: Hardware, model: TimingModel) -> float:
     """Only the total, for fitting."""
-    return sum(float(time_stream(work, hardware, model).finished[-1]) for work in streams)
+    return sum(
+        float(time_stream(work, hardware, model).finished[work.actions == Action.STOP].sum()) for work in streams
+    )

@@ -126,3 +126,7 @@ def _play(
                 released = _done(backlog, start, last_end, event, event.allowed)
             earlier_end, last_end = last_end, _done(backlog, start, last_end, event, 0)
         finished[row] = max(now, last_end)
+        if event.action == Action.STOP:  # the next stream has a clock of its own
+            now = last_end = earlier_end = released = channel_free = start_cycles
+            for view in range(len(backlogs)):
+                backlogs[view, 0] = backlogs[view, 1] = 0.0

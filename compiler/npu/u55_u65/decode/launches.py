@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from compiler.formats.command_stream import UNSET, Action
+from compiler.formats.command_stream import Action, DecodedStream, require_registers
 from compiler.npu.u55_u65.commands import COLUMN, CommandTable
 from compiler.npu.u55_u65.registers import Reg
 from compiler.npu.u55_u65.throughput.columns import Op, blank_operations
 from compiler.support.arithmetic import IntArray
-from compiler.support.errors import StreamError
 
 # column: (register, lowest bit, mask, what to add)
 _FIELDS = {
@@ -65,11 +64,10 @@ _ALWAYS_NEEDED = (
 )
 
 
-def describe_launches(launches: CommandTable, word_offsets: IntArray, cores: int) -> IntArray:
+def describe_launches(decoded: DecodedStream[CommandTable], rows: IntArray, cores: int) -> IntArray:
     """A row of `Op` columns for each launch."""
-    for register in _ALWAYS_NEEDED:
-        if len(launches) and launches[register][0] == UNSET:
-            raise StreamError(f"the operation at byte {4 * word_offsets[0]} of the stream has no {register.name}")
+    require_registers(decoded, rows, _ALWAYS_NEEDED, "operation")
+    launches = decoded.table.select(rows)
 
     def value(register: Reg) -> IntArray:
         return np.maximum(launches[register], 0) & 0xFFFFFFFF

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from compiler.formats.command_stream import LAUNCHES
+from compiler.formats.command_stream import LAUNCHES, decode_streams
 from compiler.npu.throughput.transfers import transfers_of
-from compiler.npu.u55_u65.commands import decode_commands
+from compiler.npu.u55_u65.commands import CommandTable, decode_commands
 from compiler.npu.u55_u65.decode.launches import describe_launches
 from compiler.npu.u55_u65.geometry import geometry_of
 from compiler.npu.u55_u65.registers import Reg
@@ -53,19 +54,18 @@ def _launch_costs(operations: IntArray, hardware: Hardware, constants: Constants
     )
 
 
-def _stream_work(words: NDArray[np.uint32], accelerator: Accelerator) -> StreamWork:
-    decoded = decode_commands(words)
-    table, offsets = decoded.table, decoded.word_offsets
+def _stream_work(streams: Sequence[NDArray[np.uint32]], accelerator: Accelerator) -> StreamWork:
+    decoded = decode_streams(streams, CommandTable)
+    table = decoded.table
     is_launch = (table.actions >= min(LAUNCHES)) & (table.actions <= max(LAUNCHES))
     launch_rows = np.flatnonzero(is_launch)
     allowed = table.parameters & 0xF
     allowed[launch_rows] = np.roll(np.clip(table[Reg.BLOCKDEP][launch_rows], 0, 3), -1)
-    operations = describe_launches(table.select(launch_rows), offsets[launch_rows], geometry_of(accelerator).cores)
+    operations = describe_launches(decoded, launch_rows, geometry_of(accelerator).cores)
     return StreamWork(
         actions=table.actions,
         allowed=allowed,
-        word_offsets=offsets,
-        words=np.diff(offsets, prepend=-1).astype(np.float64),
+        words=decoded.word_counts.astype(np.float64),
         launch_rows=launch_rows,
         operations=operations,
         regions=operations[:, _REGIONS],

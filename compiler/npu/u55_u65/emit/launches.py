@@ -9,6 +9,7 @@ import numpy as np
 
 from compiler.formats.command_stream import UNSET, Action
 from compiler.ir.passes import NpuPass
+from compiler.npu.emit.lineup import Lineup
 from compiler.npu.emit.operands import Operand
 from compiler.npu.emit.registers import MAP_NAMES, set_addresses, set_extents, set_weights
 from compiler.npu.u55_u65 import pass_traits as traits
@@ -17,7 +18,6 @@ from compiler.npu.u55_u65.commands import COLUMN, CommandTable
 from compiler.npu.u55_u65.emit.fixed_registers import fixed_registers
 from compiler.npu.u55_u65.registers import PoolMode, Reg
 from compiler.schedule.graph.dataflow import IFM2, OFM, Dataflow, sums_channels
-from compiler.schedule.schedule import Schedule
 from compiler.support.arithmetic import IntArray
 from compiler.target.accelerator import Accelerator
 
@@ -42,45 +42,46 @@ class Launches:
                 self._fixed[index, [COLUMN[register] for register in registers]] = [*registers.values()]
                 self._actions[index], self._needs[index] = traits.launch_of(each), traits.buffer_needs(each)
 
-    def table(self, schedule: Schedule, operands: Sequence[Operand], accelerator: Accelerator) -> CommandTable:
-        passes, slots = schedule.operations.passes, schedule.operations.table_slots
+    def table(self, lineup: Lineup, operands: Sequence[Operand], accelerator: Accelerator) -> CommandTable:
+        passes, slots = lineup.operations.passes, lineup.operations.table_slots
         actions, parameters = self._actions[passes].T
-        table = CommandTable(actions, parameters, self._with_blocks(schedule, accelerator)[passes])
+        table = CommandTable(actions, parameters, self._fixed[passes])
+        table.registers[:, _BLOCK], table.registers[:, _BANKS] = lineup.blocks - 1, self._banks(lineup, accelerator)
         (ifm, ifm2, ofm), computed = operands, self._computed[passes]
         for name, operand in zip(MAP_NAMES, (ifm, ifm2._replace(present=ifm2.present & ~computed), ofm), strict=True):
             set_addresses(table, name, operand)
-        set_extents(table, schedule, self._sums_channels[passes])
+        set_extents(table, lineup, self._sums_channels[passes])
         _divide_padded_averages(table)
-        set_weights(table, schedule)
-        _point_at_computed_weights(table, schedule, ifm2, np.flatnonzero(computed))
+        set_weights(table, lineup)
+        _point_at_computed_weights(table, lineup, ifm2, np.flatnonzero(computed))
         table[Reg.ACTIVATION][:] += np.maximum(slots, 0)
-        table[Reg.BLOCKDEP][:] = schedule.operations.dependencies
+        table[Reg.BLOCKDEP][:] = lineup.operations.dependencies
         return table
 
-    def waits_for_weights(self, schedule: Schedule) -> list[tuple[int, int]]:
+    def waits_for_weights(self, lineup: Lineup) -> list[tuple[int, int]]:
         """The operations whose weights may still be being written, each with how many others may go on running.
 
         BLOCKDEP holds back only the fetch of feature maps.
         """
-        passes, waits = schedule.operations.passes, []
-        storages = schedule.flow.operands[passes]
+        passes, storages, waits = lineup.operations.passes, lineup.storages, []
         for reader in np.flatnonzero(self._computed[passes]).tolist():
             running = storages[max(reader - _OPERATIONS_IN_FLIGHT, 0) : reader, OFM].tolist()[::-1]
             if (streams := storages[reader, IFM2]) in running:
                 waits.append((reader, running.index(streams)))
         return waits
 
-    def _with_blocks(self, schedule: Schedule, accelerator: Accelerator) -> IntArray:
-        registers, blocks = self._fixed.copy(), schedule.blocks.tolist()
-        registers[:, _BLOCK] = schedule.blocks - 1
-        banks = [_banks(accelerator, needs, *blocks[index]) for index, needs in self._needs.items()]
-        registers[np.ix_([*self._needs], _BANKS)] = banks
-        return registers
+    def _banks(self, lineup: Lineup, accelerator: Accelerator) -> IntArray:
+        """Of each operation. Most have the pass and the block of another."""
+        choices = np.column_stack([lineup.operations.passes, lineup.blocks])
+        keys = np.ravel_multi_index(tuple(choices.T), choices.max(axis=0) + 1)
+        _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
+        banks = [_banks(accelerator, self._needs[index], *block) for index, *block in choices[firsts].tolist()]
+        return np.array(banks)[inverse]
 
 
-def _point_at_computed_weights(table: CommandTable, schedule: Schedule, streams: Operand, readers: IntArray) -> None:
+def _point_at_computed_weights(table: CommandTable, lineup: Lineup, streams: Operand, readers: IntArray) -> None:
     table[Reg.WEIGHT_REGION][readers] = streams.region[readers]
-    offsets = schedule.loads.weight_ranges[schedule.operations.loads[readers], :, 0]
+    offsets = lineup.loads.weight_ranges[lineup.operations.loads[readers], :, 0]
     for register, own in zip((Reg.WEIGHT_BASE, Reg.WEIGHT1_BASE), offsets.T, strict=False):
         table[register][readers] = streams.base[readers] + own
 

@@ -1,15 +1,17 @@
-"""A schedule as command streams, one for each island."""
+"""Schedules as command streams, one for each island."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from compiler.formats.command_stream import Action, encode_commands
+from compiler.npu.emit.lineup import line_up
 from compiler.npu.emit.operands import locate_operand
-from compiler.npu.emit.streams import assemble_program
+from compiler.npu.emit.streams import assemble_programs
 from compiler.npu.emit.waits import transfer_commands
 from compiler.npu.u55_u65.blocks import table_memory
 from compiler.npu.u55_u65.commands import CommandTable
@@ -27,14 +29,15 @@ class U55Emitter:
     def __init__(self, flow: Dataflow) -> None:
         self._launches = Launches(flow)
 
-    def emit(self, schedule: Schedule, accelerator: Accelerator) -> Program:
-        if not len(schedule.operations):
-            return Program((), ())
-        operands = [locate_operand(schedule, operand) for operand in (IFM, IFM2, OFM)]
-        inserts = transfer_commands(schedule, operands, table_memory(accelerator), accelerator.transfers_queued)
-        launches = self._launches.table(schedule, operands, accelerator)
-        commands, operations = _with_waits(launches, self._launches.waits_for_weights(schedule))
-        return assemble_program(schedule, commands, operations, inserts, partial(_encode, accelerator))
+    def emit(self, schedules: Sequence[Schedule], accelerator: Accelerator) -> list[Program]:
+        if not len(schedules[0].operations):
+            return [Program((), ())] * len(schedules)
+        lineup = line_up(schedules)
+        operands = [locate_operand(lineup, operand) for operand in (IFM, IFM2, OFM)]
+        inserts = transfer_commands(lineup, operands, table_memory(accelerator), accelerator.transfers_queued)
+        launches = self._launches.table(lineup, operands, accelerator)
+        commands, operations = _with_waits(launches, self._launches.waits_for_weights(lineup))
+        return assemble_programs(lineup, commands, operations, inserts, partial(_encode, accelerator))
 
 
 def _with_waits(launches: CommandTable, waits: list[tuple[int, int]]) -> tuple[CommandTable, IntArray]:
@@ -49,7 +52,7 @@ def _with_waits(launches: CommandTable, waits: list[tuple[int, int]]) -> tuple[C
     return commands, operations
 
 
-def _encode(accelerator: Accelerator, stream: CommandTable) -> NDArray[np.uint32]:
+def _encode(accelerator: Accelerator, streams: CommandTable) -> NDArray[np.uint32]:
     if accelerator.family is FamilyName.U65:
-        stream[Reg.PARALLEL_MODE][0] = geometry_of(accelerator).cores - 1
-    return encode_commands(stream)
+        streams[Reg.PARALLEL_MODE][streams.first_rows] = geometry_of(accelerator).cores - 1
+    return encode_commands(streams)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from compiler.formats.command_stream import LAUNCHES, Action
+from compiler.formats.command_stream import LAUNCHES, Action, decode_streams
 from compiler.npu.throughput.transfers import transfers_of
-from compiler.npu.u85.commands import decode_commands
+from compiler.npu.u85.commands import CommandTable, decode_commands
 from compiler.npu.u85.decode.work import describe_work
 from compiler.npu.u85.geometry import MOST_BLOCK_DEPENDENCY, geometry_of
 from compiler.npu.u85.registers import Reg
@@ -56,22 +57,21 @@ def _launch_costs(operations: IntArray, hardware: Hardware, constants: Constants
     )
 
 
-def _stream_work(words: NDArray[np.uint32], accelerator: Accelerator) -> StreamWork:
+def _stream_work(streams: Sequence[NDArray[np.uint32]], accelerator: Accelerator) -> StreamWork:
     """A chain starts when its last member is launched."""
-    decoded = decode_commands(words)
+    decoded = decode_streams(streams, CommandTable)
     table, offsets = decoded.table, decoded.word_offsets
     if len(branches := offsets[table.actions == Action.BRANCH]):
         raise StreamError(f"the stream branches at byte {4 * branches[0]}, so its time depends on its input")
     members = np.flatnonzero((table.actions >= min(LAUNCHES)) & (table.actions <= max(LAUNCHES)))
-    operations, ends = describe_work(table.select(members), offsets[members], geometry_of(accelerator).decoders)
+    operations, ends = describe_work(decoded, members, geometry_of(accelerator).decoders)
     launch_rows = members[ends]
     allowed = table.parameters & 0xF
     allowed[launch_rows] = np.roll(np.clip(table[Reg.BLOCKDEP][launch_rows], 0, MOST_BLOCK_DEPENDENCY), -1)
     return StreamWork(
         actions=table.actions,
         allowed=allowed,
-        word_offsets=offsets,
-        words=np.diff(offsets, prepend=-1).astype(np.float64),
+        words=decoded.word_counts.astype(np.float64),
         launch_rows=launch_rows,
         operations=operations,
         regions=operations[:, _REGIONS],

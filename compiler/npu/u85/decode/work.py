@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from compiler.formats.command_stream import UNSET, Action
+from compiler.formats.command_stream import Action, DecodedStream, require_registers
 from compiler.npu.u85.commands import COLUMN, CommandTable
 from compiler.npu.u85.registers import (
     WEIGHT_STREAMS,
@@ -73,15 +73,15 @@ _OUTPUT = slice(Op.OFM_ELEMENT_BYTES, Op.REVERSE + 1)
 _BLANK = blank_operations(1)[0]
 
 
-def describe_work(launches: CommandTable, word_offsets: IntArray, decoders: int) -> tuple[IntArray, IntArray]:
+def describe_work(decoded: DecodedStream[CommandTable], rows: IntArray, decoders: int) -> tuple[IntArray, IntArray]:
     """A row of `Op` columns for each operation or chain, and the launch that ends it."""
-    for register in _ALWAYS_NEEDED:
-        if len(launches) and launches[register][0] == UNSET:
-            raise StreamError(f"the operation at byte {4 * word_offsets[0]} of the stream has no {register.name}")
+    require_registers(decoded, rows, _ALWAYS_NEEDED, "operation")
+    launches = decoded.table.select(rows)
     operations = _described(launches, decoders)
     passes_on = _storage(launches, Reg.OFM_PRECISION) == Storage.CHAINED
-    if passes_on[-1:].any():
-        raise StreamError(f"the chain at byte {4 * word_offsets[-1]} of the stream never ends")
+    ends_stream = np.diff(decoded.table.first_rows.searchsorted(rows, side="right"), append=0) != 0
+    for offset in decoded.word_offsets[rows[passes_on & ends_stream]][:1]:
+        raise StreamError(f"the chain at byte {4 * offset} of the stream never ends")
     ends = np.flatnonzero(~passes_on)
     return (_joined(operations, ends) if passes_on.any() else operations), ends
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from compiler.formats.command_stream import UNSET, Action
 from compiler.ir.passes import FeatureMap, Kind, NpuPass, Sampling
+from compiler.npu.emit.lineup import Lineup
 from compiler.npu.emit.operands import Operand
 from compiler.npu.emit.registers import MAP_NAMES, PART_KERNEL, set_addresses, set_extents, set_weights
 from compiler.npu.u85 import pass_traits as traits
@@ -20,7 +21,6 @@ from compiler.npu.u85.throughput.units import FAST_DECODER, SPARSE
 from compiler.schedule.graph.dataflow import IFM, IFM2, OFM, Dataflow, sums_channels
 from compiler.schedule.graph.geometry import input_extent
 from compiler.schedule.records import CHANNELS, COLUMNS, NONE, ROWS
-from compiler.schedule.schedule import Schedule
 from compiler.support.arithmetic import IntArray
 from compiler.target.accelerator import Accelerator
 
@@ -61,11 +61,11 @@ class Launches:
         self._first_links = self._link_counts.cumsum() - self._link_counts
 
     def table(
-        self, schedule: Schedule, operands: Sequence[Operand], accelerator: Accelerator
+        self, lineup: Lineup, operands: Sequence[Operand], accelerator: Accelerator
     ) -> tuple[CommandTable, IntArray]:
         """The launches, and the operation of each."""
-        passes = schedule.operations.passes
-        scheduled, counts = self._scheduled(schedule, operands, accelerator).registers, self._link_counts[passes]
+        passes = lineup.operations.passes
+        scheduled, counts = self._scheduled(lineup, operands, accelerator).registers, self._link_counts[passes]
         operations = np.repeat(np.arange(len(passes)), counts)
         links = np.repeat(self._first_links[passes] - counts.cumsum() + counts, counts) + np.arange(len(operations))
         registers = self._fixed[links]
@@ -76,19 +76,19 @@ class Launches:
             registers[rows, _PLACES[own]] = scheduled[operations[rows], _PLACES[slot]]
         table = CommandTable(self._actions[links, 0], self._actions[links, 1], registers)
         rows = np.flatnonzero(self._table_slots[links])
-        numbers = schedule.operations.table_slots[operations[rows]] // self._table_slots[links[rows]]
+        numbers = lineup.operations.table_slots[operations[rows]] // self._table_slots[links[rows]]
         table[Reg.ACTIVATION][rows] |= numbers << 5
         return table, operations
 
-    def _scheduled(self, schedule: Schedule, operands: Sequence[Operand], accelerator: Accelerator) -> CommandTable:
+    def _scheduled(self, lineup: Lineup, operands: Sequence[Operand], accelerator: Accelerator) -> CommandTable:
         """For each operation: the registers that the schedule decides, with each map under the name of its slot."""
-        passes = schedule.operations.passes
-        heads, blocks, transposes = self._first_links[passes], schedule.blocks[passes], self._transposes[passes]
+        passes = lineup.operations.passes
+        heads, blocks, transposes = self._first_links[passes], lineup.blocks, self._transposes[passes]
         table = CommandTable(self._actions[heads, 0], self._actions[heads, 1], np.full((len(passes), len(Reg)), UNSET))
         table.registers[:, _PRECISIONS], table.registers[:, _BLOCK] = 0, blocks[:, :3] - 1
         ofm = operands[OFM]
         plane, before_wrap = ofm.plane.copy(), ofm.plane_before_wrap.copy()
-        depths = schedule.operations.tiles.shapes[transposes, CHANNELS]
+        depths = lineup.operations.tiles.shapes[transposes, CHANNELS]
         plane[transposes, COLUMNS] = before_wrap[transposes, COLUMNS] = depths
         stored = ofm._replace(
             plane=plane,
@@ -98,14 +98,14 @@ class Launches:
         )
         for name, operand in zip(MAP_NAMES, (*operands[:OFM], stored), strict=True):
             set_addresses(table, name, operand)
-        set_extents(table, schedule, self._sums_channels[passes])
-        set_weights(table, schedule)
-        _set_resizing(table, schedule, self._samplings)
+        set_extents(table, lineup, self._sums_channels[passes])
+        set_weights(table, lineup)
+        _set_resizing(table, lineup, self._samplings)
 
         planes = np.array([MICROBLOCK_PLANES.index(block[:2]) for block in geometry_of(accelerator).microblocks])
         table[Reg.ACC_FORMAT][:] = self._is_wide[passes] | planes[blocks[:, MICROBLOCK]] << 8
         # The order in which a transposed OFM reaches memory is not established, so nothing starts before its end.
-        table[Reg.BLOCKDEP][:] = schedule.operations.dependencies * ~np.roll(transposes, 1)
+        table[Reg.BLOCKDEP][:] = lineup.operations.dependencies * ~np.roll(transposes, 1)
         rows = np.flatnonzero(self._convolves[passes])
         part_kernel, fast, sparse = ((blocks[rows, CODING] & flag.value) > 0 for flag in Coding)
         table[Reg.WEIGHT_FORMAT][rows] = fast * FAST_DECODER | sparse * SPARSE
@@ -134,18 +134,18 @@ def _table_slots(link: NpuPass) -> int:
     return len(link.activation.table or b"") // TABLE_MEMORY.slot_bytes
 
 
-def _set_resizing(table: CommandTable, schedule: Schedule, samplings: IntArray) -> None:
+def _set_resizing(table: CommandTable, lineup: Lineup, samplings: IntArray) -> None:
     """A stripe is a resize of its own. Its kernel is the part that it reads, and its offset starts there."""
     rows = np.flatnonzero(table.actions == Action.RESIZE)
     if not len(rows):
         return
-    tiles, geometry = schedule.operations.tiles[rows], schedule.geometry
+    tiles, geometry = lineup.operations.tiles[rows], lineup.geometry
     windows, views = geometry.windows(IFM, tiles.passes), geometry.views(IFM, tiles.passes)
     low, high = input_extent(windows, views, tiles.start, tiles.end)
     for axis, letter, kernel, *pads in _RESIZED_AXES:
         step, offset, denominator = samplings[tiles.passes, axis].T
         whole, rest = np.divmod(step, denominator)
-        block_whole, block_rest = np.divmod((schedule.blocks[tiles.passes, axis] - 1) * step, denominator)
+        block_whole, block_rest = np.divmod((lineup.blocks[rows, axis] - 1) * step, denominator)
         offset = offset + tiles.start[:, axis] * step - low[:, axis] * denominator
         table[Reg[f"RESIZE_{letter}_SCALE_N_M1"]][rows] = denominator - 1
         table[Reg[f"RESIZE_{letter}_OFFSET"]][rows] = offset & 0xFFF
