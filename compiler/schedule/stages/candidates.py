@@ -30,6 +30,7 @@ from compiler.schedule.graph.row_graph import (
     row_graph,
 )
 from compiler.schedule.graph.views import is_whole, row_bytes, steps_of
+from compiler.schedule.records import COLUMNS
 from compiler.schedule.stages.channels import slice_depths
 from compiler.schedule.stages.stripes import Overwrite, cascade_needs
 from compiler.schedule.stages.wrapping import may_wrap
@@ -43,6 +44,7 @@ LONGEST_CASCADE = 24
 # Time and memory grow with the members of all the cascades that are tried. After so many, only short ones are.
 MOST_MEMBERS_TRIED, SHORT_CASCADE = 300_000, 4
 MOST_STRIPES = 4096  # of one pass; the commands of more would outweigh the rows saved
+MOST_STRIPES_OF_A_LINE = 256  # a column saves far fewer bytes than a row, for as many commands
 # Of all passes together. Beyond this the tallest get fewer, though never fewer than the second number.
 MOST_STRIPES_IN_ALL, ALWAYS_ALLOWED_STRIPES = 1 << 15, 256
 _LONGEST_VECTOR = 16
@@ -146,7 +148,8 @@ class _Finder:
         self.stripes_overlap = overlap and HardwareUse.STRIPE_OVERLAP not in lacks
         self.members_tried = 0
         self.graph = row_graph(flow)
-        self.most_stripes = _most_stripes(self.graph.ofm_rows)
+        most_stripes = np.where(flow.stripe_axes == COLUMNS, MOST_STRIPES_OF_A_LINE, _most_stripes(self.graph.ofm_rows))
+        self.least_rows = ceil_div(self.graph.ofm_rows, most_stripes).tolist()  # of a stripe
         self.row_pixels = (flow.ofm_shapes[:, :2].prod(axis=1) // self.graph.ofm_rows).tolist()
         self.operands, self.born, self.dies = flow.operands.tolist(), flow.born.tolist(), flow.dies.tolist()
         self.links: list[list[list[int]]] = [[] for _ in flow.storages]
@@ -188,7 +191,8 @@ class _Finder:
                 return
             if self.continues_run[last + 1]:
                 continue
-            fitting = [height for height in heights if 1 < tallest / STRIPE_ROWS[height] <= self.most_stripes]
+            least_rows = max(self.least_rows[first : last + 1])
+            fitting = [height for height in heights if least_rows <= STRIPE_ROWS[height] < tallest]
             self.members_tried += (last - first + 1) * max(len(fitting), 1)
             for stage, loses in self._measure(first, last, fitting) if fitting else ():
                 if loses:

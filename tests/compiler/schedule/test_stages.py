@@ -137,6 +137,12 @@ def test_a_very_tall_map_gets_only_tall_stripes():
     assert {STRIPE_ROWS[height] for height in stages.height} == {WHOLE, 16, 32, 64, 128, 256, 512}
 
 
+def test_a_long_line_gets_only_stripes_of_many_columns():
+    sketch = PassSketch(1, 4000, 16)
+    stages = stages_of(sketch.graph(sketch.pool(sketch.pool(sketch.input))))
+    assert {STRIPE_ROWS[height] for height in stages.height} == {WHOLE, 16, 32, 64, 128, 256, 512}
+
+
 def test_many_tall_maps_share_a_bounded_number_of_stripes():
     sketch = PassSketch(4096, 1, 16)
     latest = sketch.input
