@@ -29,7 +29,7 @@ def answer(folder, compiler):
         spec["space"]["resident_weights"] = False
     path, run = folder / f"{compiler}.yaml", folder / compiler
     path.write_text(yaml.safe_dump(spec))
-    cost = run_command([*OURS, "size", path, "--out", run], **{FOLDER_VARIABLE: str(folder / "cache")})
+    cost = run_command([*OURS, "size", path, "--out", run, "--no-vela"], **{FOLDER_VARIABLE: str(folder / "cache")})
     print(f"\n==== {compiler}: {cost.wall_s:.1f} s wall, {cost.cpu_s:.1f} s of CPU\n", flush=True)
     subprocess.run([*OURS, "size", run], check=True)
     return run

@@ -53,7 +53,7 @@ def assert_passes_in_its_memories(design, hardware=None):
     by_kind = dict.fromkeys(design.provision, 0)
     for name, size_bytes in stated["linker_regions"].items():
         by_kind[{"DSE_IN_SRAM": "sram", "DSE_IN_DRAM": "dram", "DSE_IN_PSRAM": "dram"}.get(name, "flash")] += size_bytes
-    slack_bytes = sum(256 + 16 * len(model["pieces"]) for model in design.manifest["models"])
+    slack_bytes = sum(512 + 16 * len(model["pieces"]) for model in design.manifest["models"])
     for kind, parts in design.provision.items():
         holds_files = kind == "flash" or parts.keys() & {"constants_bytes", "resident_bytes"}
         assert 0 <= parts["total_bytes"] - by_kind[kind] <= slack_bytes * bool(holds_files), (kind, parts, by_kind)

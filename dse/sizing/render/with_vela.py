@@ -62,7 +62,7 @@ def _lines(design: Design, spec: Spec, found: WithVela) -> Iterator[str]:
 def _outcome(design: Design, spec: Spec, attempt: Attempt) -> str:
     assert design.sram_budget_bytes is not None
     excess_bytes = attempt.sram_bytes - design.variant.usable_sram_bytes(design.sram_budget_bytes)
-    fit = "which fits" if attempt.fits else f"which does not fit: {excess_bytes:,} too many"
+    fit = "which fits" if attempt.fits else f"which does not fit: {excess_bytes:,} bytes more than the design has"
     text = f"it needs {exact_size(attempt.sram_bytes)} of SRAM, {fit}."
     tight = tightest(verdicts_of(attempt.design, spec))
     if tight is None:

@@ -1,6 +1,7 @@
 """The generator on its own, with no design."""
 
 import ctypes
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -9,13 +10,15 @@ import pytest
 from compiler.api import compile_steps
 from compiler.formats.tflite.builder import ModelBuilder
 from compiler.formats.tflite.builtins import BUILTIN_CODES
+from compiler.formats.tflite.model import TfliteModel
 from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tflite.writer import write_tflite
 from compiler.target.hardware import MemoryKind, MemoryMode
+from dse.firmware.generator.c_text import string_literal
 from dse.firmware.generator.description import Deployment, Firmware, Program
 from dse.firmware.generator.expectations import expected_rounds
 from dse.firmware.generator.files import sources_of
-from dse.firmware.generator.operators import METHODS
+from dse.firmware.generator.operators import METHODS, operators_of
 from tests.support.host_board import HostBoard, parsed, run_tool
 
 ODD = '*/ #error "x" /* ??/ %s %n \\\n{{ 1 }} é\0\\'
@@ -104,6 +107,14 @@ def test_nothing_runs_before_the_start_or_out_of_range(tmp_path):
     assert not library.dse_may_run(0) and library.dse_run(0, None, None) == 3
     assert library.dse_init() == 0 and library.dse_may_run(0)
     assert not any([library.dse_may_run(1), library.dse_input(0, 1), library.dse_hand_over(0, 0)])
+
+
+def test_an_operator_without_a_kernel_is_named_as_text_and_left_to_the_project():
+    main = read_tflite(classifier()).main
+    custom = replace(main.operators[0], code=BUILTIN_CODES["CUSTOM"], custom_code=ODD)
+    found = operators_of([TfliteModel((replace(main, operators=(custom, *main.operators[1:])),))])
+    assert found == (["AddFullyConnected", "AddReshape", "AddSoftmax"], [f"CUSTOM:{ODD}"]) and found.total == 5
+    assert not re.search(r"\*|\?|\n|\\[^0-3]|.\".", string_literal(found.missing[0]))
 
 
 def test_every_method_of_the_resolver_is_for_a_known_operator():
