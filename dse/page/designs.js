@@ -42,9 +42,10 @@ class Designs {
 
   // On two lines if it is long, since a chart cuts off what does not fit.
   axisTitle(figure) {
-    const MOST = 36;
+    const MOST = 26;
     if (figure.label.length <= MOST) return Page.text(this.title(figure));
     const name = figure.label.replace("worst response of ", "");
+    if (name === figure.label) return Page.text(this.title(figure));
     const shortName = name.length > MOST ? `${name.slice(0, MOST - 1)}\u2026` : name;
     return `${Page.text(shortName)}<br>worst response (${figure.unit})`;
   }

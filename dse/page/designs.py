@@ -126,7 +126,7 @@ def _metric_figures(designs: Sequence[Design], spec: Spec) -> Iterator[_Column]:
     named += [limit.metric for limit in spec.constraints]
     has_rates = any(workload.rate_hz for workload in spec.workloads)
     for name in dict.fromkeys([*named, *METRICS]):
-        unused = _without_effect(name, designs) if name in varied_axes else ()
+        unused = _without_effect(name, designs) if name in varied_axes or (name in AXES and name not in named) else ()
         values = [None if design.variant in unused else design.metrics.get(name) for design in designs]
         if name not in named and (len(set(values) - {None}) < 2 or (name == "power" and not has_rates)):
             continue

@@ -3,7 +3,7 @@
 async function drawExplorer(designs, onFilter) {
   // More points only hide each other, and make the page slow. The filters still search them all.
   const MOST_OF_FRONT = 1200;
-  const MOST_OF_THE_REST = 800;
+  const MOST_POINTS = 2000;
   const { figures, ranks } = designs;
   const RANK_FILTERS = {
     "all designs": () => true,
@@ -46,7 +46,7 @@ async function drawExplorer(designs, onFilter) {
     const known = rows.filter((row) => x.values[row] !== null && y.values[row] !== null);
     // The best are drawn last, and so lie on top.
     const front = sample(known.filter((row) => ranks[row] === 1), MOST_OF_FRONT).reverse();
-    const rest = sample(known.filter((row) => ranks[row] !== 1), MOST_OF_THE_REST).reverse();
+    const rest = sample(known.filter((row) => ranks[row] !== 1), MOST_POINTS - front.length).reverse();
     view = { x, y, rows, known, drawn: [...front, ...rest] };
     if (!rows.includes(designs.selected)) designs.selected = rows.includes(designs.subject) ? designs.subject : null;
     const trace = (name, shown, marker) => ({

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, islice
 from typing import Any, NamedTuple
 
-from compiler.pipeline.results import Step
+from compiler.pipeline.results import Allocation, Step
 from dse.designs.design import Design, Point
 from dse.designs.ranking import Ranked
 from dse.engine.record import Status
@@ -78,11 +78,14 @@ def _workload(design: Design, point: Point, step: Step) -> dict[str, Any]:
     mode = mode_of(design)
     layers = [_layer(layer, design) for layer in layers_of(point, step, design.variant.macs)]
     starts_us = _stage_starts_us(step, {layer["source"]: layer["us"] for layer in layers})
-    at_peak = with_slices_joined(peak_of(step, mode).buffers)[:MOST_BUFFERS_SHOWN]
-    numbers = {buffer: f"#{place} " for place, buffer in enumerate(at_peak, 1)}
+    by_life: dict[tuple[int, int], list[Allocation]] = defaultdict(list)
+    for buffer in shared_buffers(step, mode):
+        by_life[buffer.first_stage, buffer.last_stage].append(buffer)
+    boxes = [box for together in by_life.values() for box in with_slices_joined(together)]
+    labels = _labels(boxes, with_slices_joined(peak_of(step, mode).buffers)[:MOST_BUFFERS_SHOWN])
     buffers = [
         {
-            "label": numbers.get(buffer, "") + _tail(shortened(buffer.name).removeprefix("weights of ")),
+            "label": labels.get(buffer, ""),
             "name": shortened(buffer.name),
             "address": buffer.address,
             "bytes": buffer.size_bytes,
@@ -91,7 +94,7 @@ def _workload(design: Design, point: Point, step: Step) -> dict[str, Any]:
             "to": starts_us[buffer.last_stage + 1],
             "weights": buffer.holds_weights,
         }
-        for buffer in with_slices_joined(shared_buffers(step, mode))
+        for buffer in boxes
     ]
     return {
         "name": point.workload.name,
@@ -100,6 +103,15 @@ def _workload(design: Design, point: Point, step: Step) -> dict[str, Any]:
         "buffers": buffers,
         "peak": starts_us[step.peak_stage : step.peak_stage + 2],
         "arenaBytes": step.footprint.shared_sram_bytes(mode),
+    }
+
+
+def _labels(boxes: Sequence[Allocation], at_peak: Sequence[Allocation]) -> dict[Allocation, str]:
+    """For the largest box of each name, with its row in the table of the peak."""
+    rows = {buffer.name: f"#{place} " for place, buffer in reversed(list(enumerate(at_peak, 1)))}
+    largest = {box.name: box for box in sorted(boxes, key=lambda box: box.size_bytes)}
+    return {
+        box: rows.get(name, "") + _tail(shortened(name).removeprefix("weights of ")) for name, box in largest.items()
     }
 
 

@@ -5,13 +5,14 @@ function drawStaircases(designs) {
   const [sram, floor, resident] = ["sram", "floor", "resident"].map((name) => designs.figure(name));
   const times = designs.figures.filter((figure) => figure.isTime);
   const { series } = designs;
+  const isChip = series.name === "chip"; // which has no more SRAM to go on to
   const residence = designs.variedAxes.find((axis) => axis.name === "resident_weights");
-  const isFixedByChip = (axis) => {
-    const onChip = new Map(designs.rows.map((row) => [series.indices[row], axis.indices[row]]));
-    return designs.rows.every((row) => onChip.get(series.indices[row]) === axis.indices[row]);
+  const isFixedBySeries = (axis) => {
+    const fixed = new Map(designs.rows.map((row) => [series.indices[row], axis.indices[row]]));
+    return designs.rows.every((row) => fixed.get(series.indices[row]) === axis.indices[row]);
   };
   const held = designs.variedAxes.filter((axis) =>
-    ![series, residence].includes(axis) && axis.name !== "strategy" && !(axis.labels.length <= series.labels.length && isFixedByChip(axis)));
+    ![series, residence].includes(axis) && axis.name !== "strategy" && !(axis.labels.length <= series.labels.length && isFixedBySeries(axis)));
   const keyOf = (row) => held.map((axis) => (axis.unused?.[row] ? "" : axis.indices[row])).join();
   const groups = new Map([[keyOf(designs.subject), []]]);
   for (const row of designs.rows) {
@@ -41,7 +42,7 @@ function drawStaircases(designs) {
     const isResident = (row) => resident?.values[row] > 0;
     const line = (steps) => ({
       name, legendgroup: name, line: { shape: "hv", color, width: 2 },
-      x: [...steps.map((row) => sram.values[row]), end], y: [...steps, steps.at(-1)].map((row) => time.values[row]),
+      x: [...steps.map((row) => sram.values[row]), isChip ? sram.values[steps.at(-1)] : end], y: [...steps, steps.at(-1)].map((row) => time.values[row]),
     });
     const steps = stepsOf(rows, time);
     const plain = steps.some(isResident) ? stepsOf(rows.filter((row) => !isResident(row)), time) : [];

@@ -128,16 +128,11 @@ def shared_buffers(step: Step, mode: MemoryMode) -> list[Allocation]:
 
 
 def with_slices_joined(buffers: Iterable[Allocation]) -> list[Allocation]:
-    """Slices of one operator's weights that take turns at the same addresses become one buffer; largest first."""
+    """Of buffers that live at one time. Slices of one operator's weights that touch become one; largest first."""
     joined: list[Allocation] = []
-    for each in sorted(buffers, key=lambda each: (each.name, each.first_stage, each.last_stage, each.address)):
+    for each in sorted(buffers, key=lambda each: (each.name, each.address)):
         last = joined[-1] if joined and each.holds_weights else None
-        is_same = last and (last.name, last.first_stage, last.last_stage) == (
-            each.name,
-            each.first_stage,
-            each.last_stage,
-        )
-        if last and is_same and each.address < last.address + last.size_bytes:
+        if last and last.name == each.name and each.address <= last.address + last.size_bytes:
             joined[-1] = replace(last, size_bytes=max(last.size_bytes, each.address + each.size_bytes - last.address))
         else:
             joined.append(each)

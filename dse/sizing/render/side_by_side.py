@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from dse.designs.design import Design
 from dse.designs.ranking import Ranked
 from dse.report.sections import Block, Bullets, Section, filled_table
 from dse.report.wording import error_text, readable
@@ -11,7 +12,6 @@ from dse.runs.run import Run
 from dse.sizing.cost_order import cheapest_first
 from dse.sizing.render.phrases import design_margin, figure, setting
 from dse.spec.axes import npu_order
-from dse.spec.metrics import MILLISECONDS
 
 
 def best_on_each_chip(run: Run) -> list[Ranked]:
@@ -38,35 +38,36 @@ def side_by_side_sections(run: Run) -> list[Section]:
 
 def _blocks(run: Run, axis: str, best: Sequence[Ranked]) -> list[Block]:
     """Figures that would not fit on a line of the terminal go into a second table."""
-    fastest_ms: dict[str, float] = {}
-    for design in (design for design, rank, _ in run.ranking if rank):
-        key, latency_ms = design.variant.values[axis], design.metrics["latency"]
-        fastest_ms[key] = min(latency_ms, fastest_ms.get(key, latency_ms))
-    errors_differ = len({error_text(design) for design, _, _ in best if "latency" in design.metrics}) > 1
-    name, hardware, results = "chip" if axis == "chip" else "NPU", [], []
-    for design, rank, _ in best:
-        label, fastest = setting(design, axis), fastest_ms.get(design.variant.values[axis])
-        npu = setting(design, "accelerator") * (axis == "chip")
-        verdict = "passes" if rank else "fails"
-        hardware.append((label, design.id, npu, figure(design, "sram"), figure(design, "area"), verdict))
-        if "latency" in design.metrics:
-            times = figure(design, "latency"), "" if fastest is None else MILLISECONDS.show(fastest)
-            results.append(
-                (
-                    label,
-                    *times,
-                    error_text(design) * errors_differ,
-                    figure(design, "energy"),
-                    design_margin(design, run.spec),
-                )
-            )
-    blocks: list[Block] = [
+    name, timed = "chip" if axis == "chip" else "NPU", [design for design, _, _ in best if "latency" in design.metrics]
+    hardware = [
+        (
+            *(setting(design, axis), design.id, setting(design, "accelerator") * (axis == "chip")),
+            *(figure(design, "sram"), figure(design, "area"), "passes" if rank else "fails"),
+        )
+        for design, rank, _ in best
+    ]
+    failures = [f"{setting(design, axis)}: {readable(reason)}." for design, rank, reason in best if not rank]
+    return [
         f"The cheapest design that passes on each {name}, or else its nearest miss.",
         filled_table((name, "design", "NPU", "SRAM", "area", "verdict"), hardware, (0, 1, 2, 5)),
+        *(_result_blocks(run, axis, name, timed) if timed else ()),
+        *([Bullets(failures)] if failures else ()),
     ]
-    if results:
-        error = "The error of times is typical, then worst." if errors_differ else "All have the same error of times."
-        blocks.append(filled_table((name, "latency", "fastest", "error", "energy", "margin"), results))
-        blocks.append(f"The fastest is of any design that passes there. {error}")
-    failures = [f"{setting(design, axis)}: {readable(reason)}." for design, rank, reason in best if not rank]
-    return blocks + ([Bullets(failures)] if failures else [])
+
+
+def _result_blocks(run: Run, axis: str, name: str, designs: Sequence[Design]) -> list[Block]:
+    fastest: dict[str, Design] = {}
+    for design in sorted((design for design, rank, _ in run.ranking if rank), key=lambda each: each.metrics["latency"]):
+        fastest.setdefault(design.variant.values[axis], design)
+    errors_differ, rows = len(set(map(error_text, designs))) > 1, []
+    for design in designs:
+        other = fastest.get(design.variant.values[axis], design)
+        faster = figure(other, "latency") * (other.metrics["latency"] < design.metrics["latency"])
+        times = figure(design, "latency"), faster, error_text(design) * errors_differ
+        rows.append((setting(design, axis), *times, figure(design, "energy"), design_margin(design, run.spec)))
+    table = filled_table((name, "latency", "fastest", "error", "energy", "margin"), rows)
+    key = "The fastest is of any design that passes there. " * ("fastest" in table.headers)
+    return [
+        table,
+        key + ("The error of times is typical, then worst." if errors_differ else "All have the same error."),
+    ]

@@ -1,3 +1,4 @@
+import pkgutil
 import re
 import subprocess
 import sys
@@ -5,14 +6,16 @@ from pathlib import Path
 
 import pytest
 
+from dse.cli import commands
 from dse.cli.parser import Parser
 from tests.support.cli import cli
 
 COMMANDS = re.findall(r"^  (\w+) ", cli("--help").out, re.MULTILINE)
+REQUIRED_FLAGS = {"fit": ("--chip", "a", "--maximise", "width")}
 
 
 def test_the_help_lists_the_commands_and_is_an_error_without_one():
-    assert len(COMMANDS) == 12
+    assert len(COMMANDS) == len(list(pkgutil.iter_modules(commands.__path__)))
     assert (cli().status, cli().err) == (2, cli("-h").out)
 
 
@@ -20,7 +23,7 @@ def test_the_help_lists_the_commands_and_is_an_error_without_one():
 def test_each_command_has_help_and_refuses_an_unknown_flag(command):
     status, out, _ = cli(command, "--help")
     assert (status, out.startswith(f"usage: ethosu-dse {command}")) == (0, True)
-    status, _, err = cli(command, *["a", "b"][: 1 + (command == "compare")], "--frobnicate")
+    status, _, err = cli(command, "a", *REQUIRED_FLAGS.get(command, ()), "--frobnicate")
     assert (status, "unknown flag '--frobnicate'" in err) == (2, True)
 
 
