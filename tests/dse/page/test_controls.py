@@ -61,6 +61,7 @@ def commands_in(page, selector):
 
 
 def test_a_click_in_the_ring_gives_the_choice_and_its_commands(page, folder):
+    page.select_option("#explorer-y", label="MACs (per cycle)")  # here designs of a better rank lie on the choice
     page.locator("#ranked tbody button").first.click()
     assert page.choice not in page.inner_text("#details h3")
     click_point(page, *place_of(page, "explorer-chart", "the choice"))
@@ -72,6 +73,7 @@ def test_a_click_in_the_ring_gives_the_choice_and_its_commands(page, folder):
     covered_id = covered.text_content()
     covered.click()
     assert page.inner_text("#details h3") == f"Design {covered_id}"
+    page.select_option("#explorer-y", label="latency (ms)")
 
 
 def test_a_picked_point_is_marked_and_goes_with_the_filter(page, folder):
@@ -202,7 +204,7 @@ def test_all_of_each_table_and_chart_is_printed(page, window_pixels):
     page.wait_for_selector("body:not(.paper)")
 
 
-def test_controls_and_charts_agree_after_going_back(page, tmp_path):
+def test_controls_and_charts_agree_after_going_back(page):
     def view():
         values = page.evaluate("[...document.querySelectorAll('select, input')].map((control) => control.value)")
         return values, plotted(page), [trace["y"] for trace in drawn(page, "staircase-chart")]
@@ -221,6 +223,7 @@ def test_controls_and_charts_agree_after_going_back(page, tmp_path):
         document.getElementById('limit-x').oninput();
     }""")
     assert view() == came_back_to
+    assert page.input_value("#limit-x") == ""  # a browser that put it back might as well do so after the drawing
 
 
 def test_the_commands_of_a_page_with_other_requirements_give_its_verdict(browser, folder, tmp_path):
