@@ -31,7 +31,8 @@ def csv_line(cells: Iterable[Any]) -> str:
     """Without its end, so that lines can be put together from parts."""
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerow(cells)
-    return text.getvalue()[:-1]
+    line = text.getvalue()[:-1]
+    return "" if line == '""' else line  # a lone empty cell is quoted, lest its row be taken for none
 
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:
