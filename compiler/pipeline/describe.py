@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
+from functools import lru_cache
 from itertools import count, pairwise
 
 import numpy as np
@@ -23,6 +23,8 @@ from compiler.simulator.measurement import Timing
 from compiler.support.arithmetic import round_up
 from compiler.target.hardware import Region
 
+_REMEMBERED = 4096  # records of each kind
+
 
 class Describer:
     """Holds what all schedules of one order of passes have in common. Equal records of theirs are one object."""
@@ -37,8 +39,11 @@ class Describer:
                 largest[each.source] = index
         self._largest_passes = np.array([largest[source] for source in sorted(largest)], dtype=np.int64)
         self._ofm_rows = flow.ofm_rows.tolist()
-        self._decision, self._allocation = cache(self._make_decision), cache(self._make_allocation)
-        self._weight_buffer = cache(self._make_weight_buffer)
+        self._decision, self._allocation = (
+            lru_cache(_REMEMBERED)(self._make_decision),
+            lru_cache(_REMEMBERED)(self._make_allocation),
+        )
+        self._weight_buffer = lru_cache(_REMEMBERED)(self._make_weight_buffer)
 
     def described(self, step: Step, schedule: Schedule) -> Step:
         stages = schedule.stages

@@ -22,7 +22,7 @@ from compiler.pipeline.package import Package
 from compiler.pipeline.parts import CompiledPart, PartChoice, part_choices, part_options
 from compiler.pipeline.replay import replay_programs
 from compiler.pipeline.results import Footprint, SharedArena, Staircase, Step
-from compiler.schedule.build import Build, build_candidates
+from compiler.schedule.build import Build, Builder
 from compiler.schedule.cuts import cut_schedules
 from compiler.schedule.memory.banks import with_banks
 from compiler.schedule.memory.constants import WeightSizes
@@ -92,12 +92,20 @@ class _Built(NamedTuple):
     choice: PartChoice | None = None
 
 
+class _Tools(NamedTuple):
+    """Each keeps what the schedules of one order of passes have in common."""
+
+    cutter: TileCutter
+    emitter: Emitter
+    describer: describe.Describer
+
+
 @dataclass
 class _SharedWork:
     """What a model's staircases have in common, whatever the hardware. It lives as long as the model does."""
 
     sizes: WeightSizes = field(default_factory=WeightSizes)
-    stages: dict[tuple[bool, bool, bool, HardwareUses], tuple[Stages, Emitter]] = field(default_factory=dict)
+    stages: dict[tuple[bool, bool, bool, HardwareUses], tuple[Stages, _Tools]] = field(default_factory=dict)
 
 
 _SHARED_WORK: WeakKeyDictionary[Lowered, _SharedWork] = WeakKeyDictionary()
@@ -114,8 +122,11 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
         stages = best_stages(
             lowered.graph, cascading=cascading, overlap=overlap, preserve_inputs=preserve_inputs, lacks=hardware.lacks
         )
-        shared.stages[key] = stages, family.emitter(stages.flow)
-    stages, emitter = shared.stages[key]
+        shared.stages[key] = (
+            stages,
+            _Tools(TileCutter(stages), family.emitter(stages.flow), describe.Describer(stages.flow, family)),
+        )
+    stages, tools = shared.stages[key]
     choices = list(part_choices(model.container, list(_compiled_parts(model, hardware, options))))
     hardware = with_banks(hardware, options)
     # Where SRAM holds the weights, a quicker and larger format of them is for further steps alone.
@@ -131,11 +142,11 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
     elif options.steps > 1 and not options.frugal:
         candidates += bolder_candidates(candidates[-1])
 
-    builder = _Builder(splitter, package, emitter)
+    builder = _StepMaker(splitter, package, tools)
     tried = builder.build(candidates, begins_with_smallest=True)
     if spared and options.steps > 1:
         quick = pose_problem(stages, hardware, family.npu(hardware), replace(options, steps=2), shared.sizes)
-        tried += _fastest(Splitter(quick, package.frame_bytes), package, emitter)
+        tried += _fastest(Splitter(quick, package.frame_bytes), package, tools)
     built = _within_stores(tried, problem.regions.stores)
     if not built:
         raise InputError(
@@ -163,11 +174,11 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
         operators=model.operators(accelerator, hardware.lacks),
         lower_bound_bytes=arena_lower_bound_bytes(lowered.graph, options.preserve_inputs),
     )
-    return Compilation(staircase, schedules, programs, package, emitter, picked)
+    return Compilation(staircase, schedules, programs, package, tools.emitter, picked)
 
 
-def _fastest(splitter: Splitter, package: Package, emitter: Emitter) -> list[_Built]:
-    builder, candidates = _Builder(splitter, package, emitter), plain_candidates(splitter.problem, splitter.groups)
+def _fastest(splitter: Splitter, package: Package, tools: _Tools) -> list[_Built]:
+    builder, candidates = _StepMaker(splitter, package, tools), plain_candidates(splitter.problem, splitter.groups)
     return builder.build(candidates[-1:])
 
 
@@ -178,23 +189,22 @@ def _compiled_parts(model: Model, hardware: Hardware, options: Options) -> Itera
             yield CompiledPart(part, compilation.staircase, compilation.export)
 
 
-class _Builder:
-    def __init__(self, splitter: Splitter, package: Package, emitter: Emitter) -> None:
-        self._splitter, self._package, self._emitter = splitter, package, emitter
-        self._cutter = TileCutter(splitter.problem)
-        self._describer = describe.Describer(splitter.problem.stages.flow, family_of(package.hardware.accelerator))
+class _StepMaker:
+    def __init__(self, splitter: Splitter, package: Package, tools: _Tools) -> None:
+        self._splitter, self._package, self._tools = splitter, package, tools
+        self._builder = Builder(splitter.problem, tools.cutter)
 
     def build(self, candidates: Iterable[Candidate], *, begins_with_smallest: bool = False) -> list[_Built]:
         """Not yet described, and without those that no file or driver could hold."""
         fitted = [self._splitter.fitted(without_tolls(each)) for each in candidates]
-        builds = build_candidates(self._cutter, fitted, begins_with_smallest=begins_with_smallest)
+        builds = self._builder.build(fitted, begins_with_smallest=begins_with_smallest)
         emitted = self._emitted((each.schedule, each) for each in builds)
         if len(self._splitter.problem.regions.stores) > 1:
             emitted = (self._split_again(each, begins_with_smallest and not at) for at, each in enumerate(emitted))
         return list(self._measured(each for each in emitted if _is_deployable(each.schedule, each.program)))
 
     def described(self, entry: _Built) -> _Built:
-        return entry._replace(step=self._describer.described(entry.step, entry.schedule))
+        return entry._replace(step=self._tools.describer.described(entry.step, entry.schedule))
 
     def understudies(self, dropped: Sequence[_Built]) -> list[_Built]:
         """A step that fell far short of its promise leaves a gap, which a candidate beside it may fill."""
@@ -207,7 +217,7 @@ class _Builder:
         return self.build([each for miss, each in worst if miss > _FAR_SLOWER])
 
     def with_parts(self, built: Sequence[_Built], choice: PartChoice) -> Iterator[_Built]:
-        builder = _Builder(self._splitter, self._package.of(choice.packed()), self._emitter)
+        builder = _StepMaker(self._splitter, self._package.of(choice.packed()), self._tools)
         for entry in builder._measured(builder._emitted((each.build.schedule, each.build) for each in built)):
             yield entry._replace(step=choice.joined(self.described(entry).step), choice=choice)
 
@@ -230,7 +240,7 @@ class _Builder:
             if max(excess_bytes) <= 0:
                 break
             candidate = self._splitter.shrunk(emitted.build.candidate, excess_bytes)
-            [build] = build_candidates(self._cutter, [candidate], begins_with_smallest=is_smallest)
+            [build] = self._builder.build([candidate], begins_with_smallest=is_smallest)
             [emitted] = self._emitted([(build.schedule, build)])
         return emitted
 
@@ -238,7 +248,7 @@ class _Builder:
         package, alignment_bytes = self._package, self._splitter.problem.options.cpu_tensor_alignment_bytes
         for batch in batches(built, lambda each: _commands(each[0])):
             schedules = [package.with_subgraphs(schedule, alignment_bytes) for schedule, _ in batch]
-            programs = self._emitter.emit(schedules, package.hardware.accelerator)
+            programs = self._tools.emitter.emit(schedules, package.hardware.accelerator)
             yield from map(_Emitted, schedules, programs, (build for _, build in batch))
 
     def _measured(self, emitted: Iterable[_Emitted]) -> Iterator[_Built]:

@@ -6,12 +6,15 @@
 4. A draft of the operations tells how early the loads would start. Everything is placed with room for that.
 5. Placing decides which stages run bottom-up, and so gives the final operations.
 6. Transfers are planned in the room that is really left.
+
+Candidates of one problem go through the phases side by side, so that blocks and estimates are found for all at once.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -19,12 +22,12 @@ import numpy as np
 from compiler.ir.passes import NpuPass
 from compiler.schedule.cost.block_choice import choose_blocks
 from compiler.schedule.cost.tables import BUFFERED, Entries, slice_cut
-from compiler.schedule.memory.loads import lay_out_constants, weight_buffers
+from compiler.schedule.memory.loads import ConstantLayout, ConstantPlanner, weight_buffers
 from compiler.schedule.memory.placement import Placed, live_bytes, place
 from compiler.schedule.memory.prefetch import Prefetch
 from compiler.schedule.memory.room import END, FIRST_TICK, START, addressed_room, counted_room
-from compiler.schedule.memory.transfers import TransferPlanner
-from compiler.schedule.operations import TileCutter, link_operations
+from compiler.schedule.memory.transfers import TransferPlanner, transfer_planners
+from compiler.schedule.operations import TileCutter, Unlinked
 from compiler.schedule.problem import Problem
 from compiler.schedule.records import NONE, Loads, Tiles
 from compiler.schedule.schedule import Buffering, Placement, Schedule, Stage
@@ -32,9 +35,18 @@ from compiler.schedule.search.frontier import Candidate
 from compiler.schedule.search.plans import Plan
 from compiler.schedule.stages.candidates import STRIPE_ROWS
 from compiler.support.arithmetic import FloatArray, IntArray, ceil_div, round_up
+from compiler.support.batches import batches
 from compiler.target.hardware import COMMAND_STREAM, Region
 
 _PREFETCH_SHARES = (1.0, 0.85, 0.6)  # of the free SRAM that early transfers may take, in the order of trying
+_BUFFERINGS = (
+    Buffering.NONE,
+    Buffering.SINGLE,
+    Buffering.DOUBLE,
+    Buffering.RESIDENT,
+    Buffering.KEPT,
+    Buffering.PERMANENT,
+)
 
 
 class _Regions(NamedTuple):
@@ -46,43 +58,84 @@ class _Regions(NamedTuple):
     persistent_bytes: int
 
 
-class Build:
-    """One candidate's way through the phases. The last can be run again, for the same tiles cut more finely."""
+class _Draft(NamedTuple):
+    candidate: Candidate
+    chosen: IntArray  # the number of each stage among all that were possible
+    stages: list[Stage]
+    tiles: Tiles  # top-down
+    buffering: list[Buffering]  # of each pass
+    entries: Entries
 
-    def __init__(self, cutter: TileCutter, candidate: Candidate, slice_depths: Mapping[int, int] | None = None) -> None:
+
+class Builder:
+    """Holds what the candidates for one NPU have in common."""
+
+    def __init__(self, problem: Problem, cutter: TileCutter) -> None:
+        self._cutter, self._constants = cutter, ConstantPlanner(problem)
+
+    def build(self, candidates: Iterable[Candidate], *, begins_with_smallest: bool = False) -> list[Build]:
+        """The smallest gives up its weight buffers if it misses its budget with them."""
+        builds = []
+        for drafts in batches(
+            map(self._draft, candidates), lambda each: len(each.tiles), lambda each: each.candidate.problem
+        ):
+            entries, tiles = [each.entries for each in drafts], [each.tiles for each in drafts]
+            builds += self._finished(drafts, choose_blocks(drafts[0].candidate.problem, entries, tiles))
+        if begins_with_smallest and _misses_budget_with_buffers(builds[0]):
+            builds[0] = min(builds[0], *self.build([_without_buffers(builds[0].candidate)]), key=_sram_bytes)
+        return builds
+
+    def with_slices(self, build: Build, slice_depths: Mapping[int, int]) -> Build:
         """`slice_depths` are for passes that read their weights in place, which the search never slices."""
-        self._cutter, self.candidate, problem = cutter, candidate, candidate.problem
-        chosen, budget_bytes = candidate.chain[:, Plan.STAGE].astype(np.int64).tolist(), candidate.budget_bytes
-        stages = _stages(problem, candidate, chosen, {})
-        self._buffering, self._entries = _choices_per_pass(problem, candidate, chosen)
+        return self._finished([self._draft(build.candidate, slice_depths)], [build.schedule.blocks])[0]
 
-        top_down = cutter.tiles(stages)
-        self._blocks = choose_blocks(problem, self._entries, top_down)
-        if slice_depths:
-            stages = _stages(problem, candidate, chosen, slice_depths)
-            top_down = cutter.tiles(stages)
-        self._layout = lay_out_constants(problem, stages, top_down, self._blocks, self._buffering)
+    def _draft(self, candidate: Candidate, slice_depths: Mapping[int, int] | None = None) -> _Draft:
+        problem, chosen = candidate.problem, candidate.chain[:, Plan.STAGE].astype(np.int64)
+        stages = _stages(problem, candidate, chosen, slice_depths or {})
+        return _Draft(
+            candidate, chosen, stages, self._cutter.tiles(stages), *_choices_per_pass(problem, candidate, chosen)
+        )
 
-        draft, buffers = self.planner_for(top_down), weight_buffers(self._layout.loads)
-        prefetch_buffers = _prefetch_buffers(draft, buffers, budget_bytes - live_bytes(stages, buffers))
-        self._placed = place(problem, candidate.plans.memory, chosen, stages, buffers, prefetch_buffers, budget_bytes)
+    def _finished(self, drafts: Sequence[_Draft], blocks: Iterable[IntArray]) -> list[Build]:
+        problem = drafts[0].candidate.problem
+        island, unlinked = problem.stages.flow.island, []
+        for draft, own in zip(drafts, blocks, strict=True):
+            layout = self._constants.lay_out(problem, draft.stages, draft.tiles, own, draft.buffering)
+            unlinked.append(Unlinked(draft.tiles, island[draft.tiles.passes], own, draft.entries.context, layout))
+        planners = transfer_planners(problem, unlinked)
+        placed = list(map(_placed, drafts, (each.layout for each in unlinked), planners))
 
-        is_turned = any(stage.bottom_up for stage in self._placed.stages)
-        self.planner = self.planner_for(cutter.tiles(self._placed.stages)) if is_turned else draft
-        self.schedule = self.scheduled(self.planner)
+        turned = {}
+        for at, stages in enumerate(each.stages for each in placed):
+            if any(stage.bottom_up for stage in stages):
+                tiles = self._cutter.tiles(stages)
+                turned[at] = unlinked[at]._replace(tiles=tiles, streams=island[tiles.passes])
+        for at, planner in zip(turned, transfer_planners(problem, [*turned.values()]) if turned else (), strict=True):
+            planners[at] = planner
+        return list(map(Build, repeat(self), drafts, unlinked, placed, planners))
+
+
+class Build:
+    """A candidate that is placed. The last phase can be run again, for the same tiles cut more finely."""
+
+    def __init__(
+        self, builder: Builder, draft: _Draft, unlinked: Unlinked, placed: Placed, planner: TransferPlanner
+    ) -> None:
+        self._builder, self._buffering, self._unlinked, self._placed = builder, draft.buffering, unlinked, placed
+        self.candidate, self.planner = draft.candidate, planner
+        self.schedule = self._scheduled(planner)
 
     def with_slices(self, slice_depths: Mapping[int, int]) -> Build:
-        return Build(self._cutter, self.candidate, slice_depths)
+        return self._builder.with_slices(self, slice_depths)
 
-    def planner_for(self, tiles: Tiles, streams: IntArray | None = None) -> TransferPlanner:
-        """By default each island is one stream."""
-        problem = self.candidate.problem
-        streams = problem.stages.flow.island[tiles.passes] if streams is None else streams
-        linked = link_operations(problem, tiles, streams, self._blocks, self._layout.first_load)
-        return TransferPlanner(problem, linked, self._entries.context, self._blocks, self._layout)
+    def recut(self, versions: Iterable[tuple[Tiles, IntArray]]) -> Iterator[Schedule]:
+        """A schedule for each set of tiles, given with the stream of each."""
+        unlinked = (self._unlinked._replace(tiles=tiles, streams=streams) for tiles, streams in versions)
+        for batch in batches(unlinked, lambda each: len(each.tiles)):
+            yield from map(self._scheduled, transfer_planners(self.candidate.problem, batch))
 
-    def scheduled(self, planner: TransferPlanner) -> Schedule:
-        problem, placed, layout = self.candidate.problem, self._placed, self._layout
+    def _scheduled(self, planner: TransferPlanner) -> Schedule:
+        problem, placed, layout = self.candidate.problem, self._placed, self._unlinked.layout
         limit_bytes = max(self.candidate.budget_bytes, _top_bytes(placed.occupied))
         prefetch = planner.plan(addressed_room(placed.occupied, limit_bytes))
         loads = _addressed_loads(layout.loads, prefetch)
@@ -92,7 +145,7 @@ class Build:
             geometry=problem.stages.geometry,
             stages=placed.stages,
             placement=regions.placement,
-            blocks=self._blocks,
+            blocks=self._unlinked.blocks,
             buffering=tuple(self._buffering),
             constant_addresses=layout.operand_addresses,
             operations=planner.operations,
@@ -108,19 +161,24 @@ class Build:
         )
 
 
-def build_candidates(cutter: TileCutter, candidates: list[Candidate], *, begins_with_smallest: bool) -> list[Build]:
-    return [_build(cutter, each, is_smallest=begins_with_smallest and not at) for at, each in enumerate(candidates)]
+def _placed(draft: _Draft, layout: ConstantLayout, planner: TransferPlanner) -> Placed:
+    candidate, stages, buffers = draft.candidate, draft.stages, weight_buffers(layout.loads)
+    live = live_bytes(stages, buffers)
+    prefetch_buffers = _prefetch_buffers(planner, buffers, candidate.budget_bytes - live)
+    goal_bytes = max(candidate.budget_bytes, int(live.max()))
+    return place(candidate.problem, candidate.plans.memory, draft.chosen, stages, buffers, prefetch_buffers, goal_bytes)
 
 
-def _build(cutter: TileCutter, candidate: Candidate, *, is_smallest: bool) -> Build:
-    """The smallest gives up its weight buffers if it misses its budget with them."""
-    build = Build(cutter, candidate)
-    if is_smallest and _sram_bytes(build) > candidate.budget_bytes and candidate.chain[:, Plan.BUFFER_BYTES].any():
-        chain = candidate.chain.copy()
-        chain[:, [Plan.RESIDENT_SHARE, Plan.SLICE_BUFFERS]] = 0
-        chain[chain[:, Plan.FIRST] == chain[:, Plan.LAST], Plan.SLICE_DEPTH] = 0
-        return min(build, Build(cutter, replace(candidate, chain=chain)), key=_sram_bytes)
-    return build
+def _misses_budget_with_buffers(build: Build) -> bool:
+    candidate = build.candidate
+    return _sram_bytes(build) > candidate.budget_bytes and bool(candidate.chain[:, Plan.BUFFER_BYTES].any())
+
+
+def _without_buffers(candidate: Candidate) -> Candidate:
+    chain = candidate.chain.copy()
+    chain[:, [Plan.RESIDENT_SHARE, Plan.SLICE_BUFFERS]] = 0
+    chain[chain[:, Plan.FIRST] == chain[:, Plan.LAST], Plan.SLICE_DEPTH] = 0
+    return replace(candidate, chain=chain)
 
 
 def _sram_bytes(build: Build) -> int:
@@ -134,7 +192,7 @@ def _prefetch_buffers(planner: TransferPlanner, buffers: IntArray, free_bytes: I
     for share in _PREFETCH_SHARES if len(buffers) else ():
         room = counted_room(sizes_bytes, first_ticks, last_ticks, (free_bytes * share).astype(np.int64))
         early_ticks = planner.plan(room).occupied[:, FIRST_TICK]
-        yield np.stack([sizes_bytes, early_ticks, last_ticks, alignments_bytes], axis=1)
+        yield np.array([sizes_bytes, early_ticks, last_ticks, alignments_bytes]).T
 
 
 def _top_bytes(occupied: IntArray) -> int:
@@ -164,7 +222,7 @@ def _regions(problem: Problem, placed: Placed, sram_bytes: int) -> _Regions:
     )
 
 
-def _stages(problem: Problem, candidate: Candidate, chosen: list[int], slice_depths: Mapping[int, int]) -> list[Stage]:
+def _stages(problem: Problem, candidate: Candidate, chosen: IntArray, slice_depths: Mapping[int, int]) -> list[Stage]:
     candidates, memory = problem.stages, candidate.plans.memory
     shares = memory.shares_bytes[chosen]
     columns = (
@@ -177,9 +235,9 @@ def _stages(problem: Problem, candidate: Candidate, chosen: list[int], slice_dep
         memory.sram_bytes[chosen],
     )
     stages, tick = [], 0
-    for first, last, height, planned_depth, overwritten_input, overwriting_output, sram_bytes in np.stack(
-        columns, axis=1
-    ).tolist():
+    for first, last, height, planned_depth, overwritten_input, overwriting_output, sram_bytes in np.array(
+        columns
+    ).T.tolist():
         each, slice_depth = candidates.flow.passes[first], slice_depths.get(first, planned_depth)
         ticks = ceil_div(each.ofm.shape.depth, slice_depth) if slice_depth and isinstance(each, NpuPass) else 1
         stages.append(
@@ -200,7 +258,7 @@ def _stages(problem: Problem, candidate: Candidate, chosen: list[int], slice_dep
     return stages
 
 
-def _choices_per_pass(problem: Problem, candidate: Candidate, chosen: list[int]) -> tuple[list[Buffering], Entries]:
+def _choices_per_pass(problem: Problem, candidate: Candidate, chosen: IntArray) -> tuple[list[Buffering], Entries]:
     """Each pass's buffering, and its entry in the cost tables."""
     candidates, plans = problem.stages, candidate.plans
     members = candidates.members_of(chosen)
@@ -213,13 +271,7 @@ def _choices_per_pass(problem: Problem, candidate: Candidate, chosen: list[int])
     cut = candidates.height[candidates.member_stage[members]]
     cut[slice_depths > 0] = [slice_cut(depth) for depth in slice_depths[slice_depths > 0].tolist()]
     context = plans.member_context[members] | BUFFERED * (resident | (slice_buffers > 0))
-    kinds = (
-        Buffering.NONE,
-        Buffering.SINGLE,
-        Buffering.DOUBLE,
-        Buffering.RESIDENT,
-        Buffering.KEPT,
-        Buffering.PERMANENT,
+    numbers = np.where(
+        problem.sources.is_resident, 5, np.where(problem.sources.is_kept, 4, np.where(resident, 3, slice_buffers))
     )
-    numbers = np.select([problem.sources.is_resident, problem.sources.is_kept, resident], [5, 4, 3], slice_buffers)
-    return [kinds[number] for number in numbers.tolist()], Entries(cut, context)
+    return [_BUFFERINGS[number] for number in numbers.tolist()], Entries(cut, context)

@@ -10,6 +10,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 
@@ -42,11 +43,11 @@ def cut_schedules(build: Build) -> Iterator[Schedule]:
     total = float(cycles.sum())
     most = max(min(count, total / least_cycles) for count, least_cycles in _FINEST_CUTS)
     limits = [_SLACK * total / count for count in _PIECE_COUNTS if count <= most]
-    sliced = None
-    for limit in limits:
-        if sliced is None and _slice_depths(build, limit):
-            build = sliced = build.with_slices(_slice_depths(build, limits[-1]))
-        yield _cut(build, limit)
+    coarse = list(takewhile(lambda limit: not _slice_depths(build, limit), limits))
+    yield from build.recut(_cut(build, limit) for limit in coarse)
+    if fine := limits[len(coarse) :]:
+        sliced = build.with_slices(_slice_depths(build, limits[-1]))
+        yield from sliced.recut(_cut(sliced, limit) for limit in fine)
 
 
 def held_bytes(schedule: Schedule, operations: Operations, region: Region) -> IntArray:
@@ -88,7 +89,8 @@ def _slice_depths(build: Build, limit: float) -> dict[int, int]:
     return depths
 
 
-def _cut(build: Build, limit: float) -> Schedule:
+def _cut(build: Build, limit: float) -> tuple[Tiles, IntArray]:
+    """The tiles, and the piece that each belongs to."""
     schedule, cycles = build.schedule, build.planner.operation_cycles()
     whole = schedule.operations
     origins, parts = _row_parts(build, cycles, limit / _PARTS_A_PIECE)
@@ -103,7 +105,7 @@ def _cut(build: Build, limit: float) -> Schedule:
     firsts = np.flatnonzero(is_cut | (np.diff(origins, prepend=NONE) != 0))
     start, end = np.minimum.reduceat(parts.start, firsts), np.maximum.reduceat(parts.end, firsts)
     tiles = replace(parts[firsts], start=start, end=end)
-    return build.scheduled(build.planner_for(tiles, is_cut.cumsum()[firsts] - 1))
+    return tiles, is_cut.cumsum()[firsts] - 1
 
 
 def _row_parts(build: Build, cycles: FloatArray, part_cycles: float) -> tuple[IntArray, Tiles]:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from compiler.support.arithmetic import BoolArray, IntArray
 
 NONE = -1
@@ -45,6 +43,15 @@ class Operations:
     def __len__(self) -> int:
         return len(self.tiles)
 
+    def __getitem__(self, rows: slice) -> Operations:
+        return Operations(
+            tiles=self.tiles[rows],
+            loads=self.loads[rows],
+            table_slots=self.table_slots[rows],
+            streams=self.streams[rows],
+            dependencies=self.dependencies[rows],
+        )
+
     @property
     def passes(self) -> IntArray:
         return self.tiles.passes
@@ -62,17 +69,13 @@ class Loads:
     holder: IntArray  # the row whose buffer it reads: its own, unless an earlier pass keeps the same weights
     first_tick: IntArray  # of its buffer's life
     last_tick: IntArray
+    buffered: IntArray  # the rows that are copied, in fewer entries. A buffer's number is its place among them
     scales_apart: BoolArray  # if so, the offsets of the scale records are addresses in the source region
     scale_ranges: IntArray  # [load, stream, offset | length], in bytes from `address`
     weight_ranges: IntArray  # the same; a family may have more streams of weights than of scale records
 
     def __len__(self) -> int:
         return len(self.size_bytes)
-
-    @property
-    def buffered(self) -> IntArray:
-        """The rows that are copied. A buffer's number is its place among them."""
-        return np.flatnonzero((self.region != self.source_region) & (self.holder == np.arange(len(self))))
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)

@@ -50,3 +50,10 @@ def offsets(counts: Sequence[int] | IntArray, repeats: Sequence[int] | IntArray)
     """Where each table starts among the joined ones, given their `counts` of rows; each so many times."""
     sizes = np.array(counts, dtype=np.int64)
     return np.asarray(sizes.cumsum() - sizes).repeat(repeats)
+
+
+def distinct_rows(table: IntArray) -> tuple[IntArray, IntArray]:
+    """The first row of each kind, and for every row the number of its kind."""
+    rows = np.ascontiguousarray(table).view(np.dtype((np.void, table.shape[1] * table.itemsize)))[:, 0]
+    _, firsts, kinds = np.unique(rows, return_index=True, return_inverse=True)
+    return firsts, kinds

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from typing import NamedTuple
 
@@ -35,12 +35,12 @@ _LEAST_EXPOSED_FILL = 0.1  # neighbours are not known when a block is chosen
 _PORT_WEIGHT = 0.05
 
 
-class Shortlist(NamedTuple):
-    """The best few blocks of one pass, the best first. Which of them wins depends on the passes beside it."""
+class Shortlists(NamedTuple):
+    """The best few blocks of each pass, the best first. Which of them wins depends on the passes beside it."""
 
-    column_of: dict[int, int]  # by context
-    figures: FloatArray  # [cut, column, rank, figure]
-    blocks: IntArray  # [cut, column, rank, the block's columns]
+    column_of: IntArray  # [pass, context]; the first column is for what never runs on the NPU
+    figures: FloatArray  # [column, cut, rank, figure]
+    blocks: IntArray  # [column, cut, rank, the block's columns]
 
 
 class Entries(NamedTuple):
@@ -53,7 +53,7 @@ class Entries(NamedTuple):
 @dataclass(frozen=True, slots=True, eq=False)
 class CostTables:
     cycles: FloatArray  # [pass, cut, context, figure], with the best block
-    shortlists: tuple[Shortlist, ...]  # of each pass
+    shortlists: Shortlists
     descriptions: IntArray  # [pass, context, column], as the family describes it
     constant_bytes: IntArray  # of each pass: its weights or its constant operand
     load_bytes: IntArray  # the same, where it could buffer them
@@ -70,14 +70,14 @@ def cost_tables(
 ) -> CostTables:
     """`regions` hold the constants of each pass."""
     flow, count = stages.flow, len(stages.flow.passes)
-    cycles = np.zeros((count, CUTS, 2 * BUFFERED, FIGURES))
     descriptions = np.zeros((count, 2 * BUFFERED, npu.description_columns), dtype=np.int64)
-    no_blocks = np.ones((1, 1, SHORTLIST, npu.block_columns), dtype=np.int64)
-    off_the_npu = Shortlist({0: 0}, np.zeros((1, 1, SHORTLIST, FIGURES)), no_blocks)
-    load_bytes, shortlists = np.zeros(count, dtype=np.int64), [off_the_npu] * count
+    figures = [np.zeros((1, CUTS, SHORTLIST, FIGURES))]
+    blocks = [np.ones((1, CUTS, SHORTLIST, npu.block_columns), dtype=np.int64)]
+    load_bytes, column_of = np.zeros(count, dtype=np.int64), np.zeros((count, 2 * BUFFERED), dtype=np.int64)
     wanted = np.zeros((count, len(STRIPE_ROWS)), dtype=bool)
     wanted[stages.member_pass, stages.height[stages.member_stage]] = True
-    searched: dict[object, Shortlist] = {}
+    searched: dict[object, range] = {}
+    columns = range(1)
     for index, each in enumerate(flow.passes):
         if not isinstance(each, NpuPass):
             continue
@@ -89,10 +89,13 @@ def cost_tables(
         key = (rows.tobytes(), *contexts, axis, wanted[index].tobytes())
         if key not in searched:
             found = _search_blocks(each, rows, axis, np.flatnonzero(wanted[index]).tolist(), npu)
-            searched[key] = Shortlist({context: column for column, context in enumerate(contexts)}, *found)
-        descriptions[index, contexts], shortlists[index] = rows, searched[key]
-        cycles[index][:, contexts] = searched[key].figures[:, :, 0]
-    return CostTables(cycles, tuple(shortlists), descriptions, load_bytes, load_bytes * buffering)
+            searched[key] = columns = range(columns.stop, columns.stop + len(contexts))
+            figures.append(found[0].swapaxes(0, 1))
+            blocks.append(found[1].swapaxes(0, 1))
+        descriptions[index, contexts], column_of[index, contexts] = rows, searched[key]
+    shortlists = Shortlists(column_of, np.concatenate(figures), np.concatenate(blocks))
+    cycles = shortlists.figures[:, :, 0][column_of].swapaxes(1, 2)
+    return CostTables(cycles, shortlists, descriptions, load_bytes, load_bytes * buffering)
 
 
 def operation_figures(descriptions: IntArray, blocks: IntArray, tile_shapes: IntArray, npu: Npu) -> FloatArray:
@@ -131,6 +134,7 @@ def command_port_figure(hardware: Hardware) -> int:
     return EXTERNAL_CYCLES if hardware.port_index(COMMAND_STREAM) else SRAM_CYCLES
 
 
+@cache
 def slice_cut(slice_depth: int) -> int:
     return len(STRIPE_ROWS) + max(index for index, unit in enumerate(SLICE_UNITS) if slice_depth % unit == 0)
 
@@ -138,7 +142,7 @@ def slice_cut(slice_depth: int) -> int:
 def _encoded_bytes(each: NpuPass, sizes: WeightSizes, encoding: WeightEncoding) -> int:
     if each.weights is None:
         return 0
-    return sizes.layout(WeightSlice(each.weights, 0, each.ofm.shape.depth, encoding)).size_bytes
+    return sizes.sized(WeightSlice(each.weights, 0, each.ofm.shape.depth, encoding)).layout.size_bytes
 
 
 def _load_bytes(each: NpuPass, npu: Npu, sizes: WeightSizes) -> int:

@@ -15,7 +15,9 @@ from compiler.support.jit.kernels import jit_entry, jit_inner
 # The search gives up after so many attempts without a gain, or sooner if they compare this many pairs.
 CLIMB_ATTEMPTS = 4000
 CLIMB_COMPARISONS = 20_000_000
-_SIZE, _ALIGNMENT, _ORDER, _TRIAL, _ADDRESS, _BEST, _STICKING_OUT, _BARRED_FROM, _BARRED_TO, _WORK_ROWS = range(10)
+_SIZE, _ALIGNMENT, _ORDER, _TRIAL, _ADDRESS, _BEST, _STICKING_OUT, _BARRED_FROM, _BARRED_TO = range(9)
+# What placing each buffer gave and took in the kept order, and whether the trial may give another result.
+_COMPARISONS, _KEPT_ADDRESS, _KEPT_COMPARISONS, _IS_STALE, _WORK_ROWS = range(9, 14)
 _OTHER, _BELOW, _ABOVE = range(3)
 
 
@@ -51,30 +53,31 @@ def allocate(
         padded = round_up(sizes, int(alignments.max(initial=1)))
         return np.cumsum(padded) - padded
 
-    owner, other = _pairs_alive_together(first, last)
+    pair_keys = _pairs_alive_together(first, last)
+    owner, other = np.divmod(pair_keys, len(sizes))
     # `owner` may not start in the open interval from `below` under `other`'s address to `above` over it.
     below, above = sizes[owner], sizes[other]
-    pair_keys = owner * len(sizes) + other
     for overwritten_input, overwriting_output, input_after, output_after in overlaps:
-        as_input, as_output = np.searchsorted(
-            pair_keys,
+        as_input, as_output = pair_keys.searchsorted(
             (overwritten_input * len(sizes) + overwriting_output, overwriting_output * len(sizes) + overwritten_input),
         )
         above[as_input] = below[as_output] = input_after
         above[as_output] = below[as_input] = output_after
-    first_pair = np.searchsorted(owner, np.arange(len(sizes) + 1))
-    pairs = np.stack([other, below, above], axis=1)
+    first_pair = owner.searchsorted(np.arange(len(sizes) + 1))
+    pairs = np.array([other, below, above]).T.copy()
     work = np.zeros((_WORK_ROWS, len(sizes)), dtype=np.int64)
     work[_SIZE], work[_ALIGNMENT] = sizes, alignments
 
     def climb_from(priority: IntArray, attempts: int) -> int:
-        work[_ORDER] = np.argsort(priority, kind="stable")
+        work[_ORDER] = priority.argsort(kind="stable")
         return _climb(work, first_pair, pairs, goal_bytes, attempts, int(CLIMB_COMPARISONS * effort_share))
 
-    if climb_from(-sizes, 0) > goal_bytes and allocator is Allocator.HILL_CLIMB:
+    top_bytes = climb_from(-sizes, 0)
+    if top_bytes > goal_bytes and allocator is Allocator.HILL_CLIMB:
         # The largest first, the longest-lived first, or as they come: each suits some graphs.
         starts = (-sizes, -sizes * (last - first + 1), first - last, first)
-        climb_from(min(starts, key=lambda priority: climb_from(priority, 0)), int(CLIMB_ATTEMPTS * effort_share))
+        tops_bytes = [top_bytes, *(climb_from(priority, 0) for priority in starts[1:])]
+        climb_from(starts[tops_bytes.index(min(tops_bytes))], int(CLIMB_ATTEMPTS * effort_share))
     addresses: IntArray = work[_BEST]
     return addresses
 
@@ -99,39 +102,51 @@ def allocation_faults(
             yield f"buffers {i} and {j} both hold byte {address} at tick {tick}"
 
 
-def _pairs_alive_together(first: IntArray, last: IntArray) -> tuple[IntArray, IntArray]:
-    """Each pair both ways round, sorted. The work grows with the pairs found, not with all pairs."""
-    by_start = np.argsort(first, kind="stable")
-    counts = np.searchsorted(first[by_start], last[by_start], side="right") - np.arange(len(first)) - 1
-    earlier = np.repeat(np.arange(len(first)), counts)
-    later = earlier + 1 + np.arange(len(earlier)) - np.repeat(np.cumsum(counts) - counts, counts)
-    owner, other = by_start[np.append(earlier, later)], by_start[np.append(later, earlier)]
-    order = np.lexsort((other, owner))
-    return owner[order], other[order]
+def _pairs_alive_together(first: IntArray, last: IntArray) -> IntArray:
+    """Each pair both ways round, as sorted numbers of two digits. The work grows only with the pairs found."""
+    by_start, places = first.argsort(kind="stable"), np.arange(len(first))
+    ends = first[by_start].searchsorted(last[by_start], side="right")
+    counts = ends - places - 1
+    earlier = by_start.repeat(counts)
+    later = by_start[np.arange(len(earlier)) + (ends - counts.cumsum()).repeat(counts)]
+    keys = np.concatenate([earlier * len(first) + later, later * len(first) + earlier])
+    keys.sort()
+    return keys
 
 
 @jit_inner
-def _place(work: IntArray, first_pair: IntArray, pairs: IntArray, goal_bytes: int) -> tuple[int, int, int]:
-    """Each buffer of the trial as low as it goes. Gives the top, all bytes above the goal, and the pairs compared."""
+def _place(work: IntArray, first_pair: IntArray, pairs: IntArray, goal_bytes: int, moved: int) -> tuple[int, int, int]:
+    """Each buffer of the trial as low as it goes. Gives the top, all bytes above the goal, and the pairs compared.
+
+    A buffer lands where it did in the kept order, unless it or a neighbour was moved, or a neighbour lands elsewhere.
+    """
     for buffer in range(work.shape[1]):
-        work[_ADDRESS, buffer] = -1
+        work[_ADDRESS, buffer], work[_IS_STALE, buffer] = -1, work[_KEPT_ADDRESS, buffer] < 0 or buffer == moved
+    for pair in range(first_pair[moved], first_pair[moved + 1]):
+        work[_IS_STALE, pairs[pair, _OTHER]] = True
     top = excess = comparisons = 0
     for place in range(work.shape[1]):
-        buffer, barred = work[_TRIAL, place], 0
-        for pair in range(first_pair[buffer], first_pair[buffer + 1]):
-            there = work[_ADDRESS, pairs[pair, _OTHER]]
-            work[_BARRED_FROM, barred] = there - pairs[pair, _BELOW]
-            work[_BARRED_TO, barred] = there + pairs[pair, _ABOVE]
-            barred += there >= 0
-        address, settled, spare_bits = 0, False, work[_ALIGNMENT, buffer] - 1
-        while not settled:
-            settled = True
-            comparisons += 1 + first_pair[buffer + 1] - first_pair[buffer]
-            for other in range(barred):
-                if work[_BARRED_FROM, other] < address < work[_BARRED_TO, other]:
-                    address, settled = work[_BARRED_TO, other] + spare_bits & ~spare_bits, False
-        work[_ADDRESS, buffer] = address
-        top = max(top, address + work[_SIZE, buffer])
+        buffer = work[_TRIAL, place]
+        address, compared = work[_KEPT_ADDRESS, buffer], work[_KEPT_COMPARISONS, buffer]
+        if work[_IS_STALE, buffer]:
+            barred = 0
+            for pair in range(first_pair[buffer], first_pair[buffer + 1]):
+                there = work[_ADDRESS, pairs[pair, _OTHER]]
+                work[_BARRED_FROM, barred] = there - pairs[pair, _BELOW]
+                work[_BARRED_TO, barred] = there + pairs[pair, _ABOVE]
+                barred += there >= 0
+            address, compared, settled, spare_bits = 0, 0, False, work[_ALIGNMENT, buffer] - 1
+            while not settled:
+                settled = True
+                compared += 1 + first_pair[buffer + 1] - first_pair[buffer]
+                for other in range(barred):
+                    if work[_BARRED_FROM, other] < address < work[_BARRED_TO, other]:
+                        address, settled = work[_BARRED_TO, other] + spare_bits & ~spare_bits, False
+            if address != work[_KEPT_ADDRESS, buffer]:
+                for pair in range(first_pair[buffer], first_pair[buffer + 1]):
+                    work[_IS_STALE, pairs[pair, _OTHER]] = True
+        work[_ADDRESS, buffer], work[_COMPARISONS, buffer] = address, compared
+        top, comparisons = max(top, address + work[_SIZE, buffer]), comparisons + compared
         excess += max(0, address + work[_SIZE, buffer] - goal_bytes)
     return top, excess, comparisons
 
@@ -164,9 +179,11 @@ def _climb(
     best_top = kept_excess = 1 << 62
     culprits = stale = effort = moved = ahead_of = 0
     random = 1
+    for buffer in range(work.shape[1]):
+        work[_KEPT_ADDRESS, buffer] = -1
     while True:
         _reorder(work, moved, ahead_of)
-        top, excess, comparisons = _place(work, first_pair, pairs, goal_bytes)
+        top, excess, comparisons = _place(work, first_pair, pairs, goal_bytes, moved)
         stale += 1
         effort += comparisons
         if top < best_top:
@@ -179,7 +196,8 @@ def _climb(
         if excess <= kept_excess or random % 64 == 0:  # a rare move uphill gets out of a dead end
             kept_excess, culprits = excess, 0
             for index in range(work.shape[1]):
-                work[_ORDER, index] = work[_TRIAL, index]
+                work[_ORDER, index], work[_KEPT_ADDRESS, index] = work[_TRIAL, index], work[_ADDRESS, index]
+                work[_KEPT_COMPARISONS, index] = work[_COMPARISONS, index]
                 if work[_ADDRESS, index] + work[_SIZE, index] > goal_bytes:
                     work[_STICKING_OUT, culprits] = index
                     culprits += 1

@@ -15,19 +15,14 @@ from compiler.schedule.graph.views import ALIGNMENT_BYTES
 from compiler.support.arithmetic import round_up
 
 
-class WeightSlice(NamedTuple):
+@dataclass(frozen=True, slots=True, eq=False)
+class WeightSlice:
     """The output channels of one operation."""
 
     weights: Weights
     first_channel: int
     end_channel: int
     encoding: WeightEncoding
-
-    @property
-    def key(self) -> Hashable:
-        """Equal for slices whose filters encode alike."""
-        encoding = self.encoding.key(self.end_channel - self.first_channel)
-        return self.weights.filters_digest, self.first_channel, self.end_channel, encoding
 
     @property
     def filters(self) -> NDArray[np.int16]:
@@ -42,17 +37,24 @@ class WeightSlice(NamedTuple):
         return self.encoding.pack(self.filters, self.scales)
 
 
+class SizedSlice(NamedTuple):
+    part: WeightSlice
+    layout: WeightLayout
+    key: int  # equal for slices whose filters encode alike
+
+
 class WeightSizes:
     """Remembers exact encoded sizes, which many schedules and accelerators have in common."""
 
     def __init__(self) -> None:
-        self._layouts: dict[object, WeightLayout] = {}
+        self._layouts: dict[Hashable, tuple[WeightLayout, int]] = {}
 
-    def layout(self, part: WeightSlice) -> WeightLayout:
-        key = part.key
-        if (layout := self._layouts.get(key)) is None:
-            layout = self._layouts[key] = part.encoding.layout(part.filters)
-        return layout
+    def sized(self, part: WeightSlice) -> SizedSlice:
+        encoding = part.encoding.key(part.end_channel - part.first_channel)
+        key = part.weights.filters_digest, part.first_channel, part.end_channel, encoding
+        if (found := self._layouts.get(key)) is None:
+            found = self._layouts[key] = part.encoding.layout(part.filters), len(self._layouts)
+        return SizedSlice(part, *found)
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,10 +75,18 @@ class ConstantPool:
         self._parts: dict[int, WeightSlice | bytes] = {}  # by address
         self._size_bytes = 0
 
-    def add(self, part: WeightSlice | bytes, size_bytes: int, *, with_own_scales: bool = False) -> int:
-        address = self._addresses.setdefault(part if isinstance(part, bytes) else part.key, self._size_bytes)
-        if with_own_scales and isinstance(part, WeightSlice) and not self._has_scales_of(part, address):
-            address = self._addresses.setdefault((part.key, part.weights.digest), self._size_bytes)
+    def add(self, data: bytes, size_bytes: int) -> int:
+        return self._add(data, data, size_bytes)
+
+    def add_weights(self, sized: SizedSlice, *, with_own_scales: bool) -> int:
+        part, layout, key = sized
+        address = self._add(key, part, layout.size_bytes)
+        if with_own_scales and not self._has_scales_of(part, address):
+            return self._add((key, part.weights.digest), part, layout.size_bytes)
+        return address
+
+    def _add(self, key: Hashable, part: WeightSlice | bytes, size_bytes: int) -> int:
+        address = self._addresses.setdefault(key, self._size_bytes)
         if address == self._size_bytes:
             self._parts[address] = part
             self._size_bytes += round_up(size_bytes, ALIGNMENT_BYTES)
@@ -92,8 +102,8 @@ class ConstantPool:
         return [self.add(records, len(records)) if records else 0 for records in part.encoding.pack_scales(part.scales)]
 
     def _has_scales_of(self, part: WeightSlice, address: int) -> bool:
-        stored = self._parts.get(address, part)
-        return isinstance(stored, WeightSlice) and stored.weights.digest == part.weights.digest
+        stored = self._parts[address]
+        return stored is part or (isinstance(stored, WeightSlice) and stored.weights.digest == part.weights.digest)
 
     def finish(self) -> Constants:
         return Constants(tuple(self._parts.values()), self._size_bytes)

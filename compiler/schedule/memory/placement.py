@@ -9,14 +9,14 @@ import numpy as np
 
 from compiler.schedule.graph.dataflow import OFM, Dataflow
 from compiler.schedule.graph.views import ALIGNMENT_BYTES
-from compiler.schedule.memory.allocation import Buffer, Overlap, allocate
+from compiler.schedule.memory.allocation import Overlap, allocate
 from compiler.schedule.memory.room import END, START
 from compiler.schedule.memory.stage_memory import StageMemory
 from compiler.schedule.problem import Problem
 from compiler.schedule.records import NONE
 from compiler.schedule.schedule import Placement, Stage
 from compiler.schedule.stages.candidates import WHOLE
-from compiler.support.arithmetic import IntArray, round_up
+from compiler.support.arithmetic import BoolArray, IntArray, round_up
 from compiler.target.hardware import Region
 
 _EFFORT_WITH_PREFETCH = 0.05
@@ -34,50 +34,52 @@ class Placed:
 def place(
     problem: Problem,
     memory: StageMemory,
-    chosen: list[int],
+    chosen: IntArray,
     stages: list[Stage],
     weight_buffers: IntArray,
     prefetch_buffers: Iterable[IntArray],
-    budget_bytes: int,
+    goal_bytes: int,
 ) -> Placed:
     """`chosen` numbers the candidate behind each stage.
 
-    `prefetch_buffers` are versions of `weight_buffers` that start earlier. The first that fits the budget is used.
+    `prefetch_buffers` are versions of `weight_buffers` that start earlier. The first that fits the goal is used.
     """
     flow, sram_region = problem.stages.flow, problem.forms.sram_region
     placement = _unaddressed(problem, memory, chosen)
     buffers, owner = _lifetimes(problem, placement, stages)
-    in_sram = [s for s in buffers if placement.region[s] == sram_region]
-    row_of = {storage: row for row, storage in enumerate(in_sram, len(weight_buffers))}
+    has_buffer = (owner == np.arange(len(owner))) & ~flow.persistent
+    in_sram = has_buffer & (placement.region == int(sram_region))
+    row_of = (len(weight_buffers) - 1 + in_sram.cumsum())[owner].tolist()
     overlaps = [
         Overlap(
-            row_of[owner[s.overwritten_input]],
-            row_of[owner[s.overwriting_output]],
+            row_of[s.overwritten_input],
+            row_of[s.overwriting_output],
             memory.input_after_bytes[c],
             memory.output_after_bytes[c],
         )
-        for c, s in zip(chosen, stages, strict=True)
+        for c, s in zip(chosen.tolist(), stages, strict=True)
         if s.overwritten_input != NONE and s.stripe_rows != WHOLE
     ]
-    goal_bytes = max(budget_bytes, int(live_bytes(stages, weight_buffers).max()))
-    feature_maps = _as_table([buffers[storage] for storage in in_sram])
+    feature_maps = buffers[in_sram]
 
     def occupy(weights: IntArray, effort_share: float) -> IntArray:
         together = np.concatenate([weights, feature_maps])
         addresses = allocate(together, overlaps, problem.options.allocator, goal_bytes, effort_share)
         sizes, first, last, _ = together.T
-        return np.stack([addresses, addresses + sizes, first, last], axis=1)
+        return np.array([addresses, addresses + sizes, first, last]).T
 
     tries = (occupy(longer_lived, _EFFORT_WITH_PREFETCH) for longer_lived in prefetch_buffers)
     occupied = next((tried for tried in tries if tried[:, END].max() <= goal_bytes), None)
     occupied = occupy(weight_buffers, 1.0) if occupied is None else occupied
 
     placement.address[in_sram] = occupied[len(weight_buffers) :, START]
-    dram_bytes = _place_in_dram(problem, placement, {s: b for s, b in buffers.items() if s not in row_of}, stages)
+    dram_bytes = _place_in_dram(problem, placement, buffers, has_buffer & ~in_sram, stages)
     placement.address[:] = placement.address[owner]
     state_bytes = round_up(placement.size_bytes[flow.persistent], problem.options.cpu_tensor_alignment_bytes)
     placement.address[flow.persistent] = np.cumsum(state_bytes) - state_bytes
-    directed = (_direct(stage, placement, memory.input_after_bytes[c]) for c, stage in zip(chosen, stages, strict=True))
+    directed = (
+        _direct(stage, placement, memory.input_after_bytes[c]) for c, stage in zip(chosen.tolist(), stages, strict=True)
+    )
     return Placed(placement, tuple(directed), occupied, dram_bytes)
 
 
@@ -88,7 +90,7 @@ def live_bytes(stages: Sequence[Stage], buffers: IntArray) -> IntArray:
     np.add.at(change, first, sizes)
     np.subtract.at(change, last + 1, sizes)
     ticks = [stage.last_tick - stage.first_tick + 1 for stage in stages]
-    live: IntArray = change.cumsum()[:-1] + np.repeat([stage.feature_map_bytes for stage in stages], ticks)
+    live: IntArray = change.cumsum()[:-1] + np.array([stage.feature_map_bytes for stage in stages]).repeat(ticks)
     return live
 
 
@@ -99,14 +101,10 @@ def stage_spans(flow: Dataflow, stages: Sequence[Stage]) -> tuple[IntArray, IntA
 
 
 def stage_of_each_pass(stages: Sequence[Stage]) -> IntArray:
-    return np.repeat(np.arange(len(stages)), [stage.last_pass - stage.first_pass + 1 for stage in stages])
+    return np.arange(len(stages)).repeat([stage.last_pass - stage.first_pass + 1 for stage in stages])
 
 
-def _as_table(buffers: Sequence[Buffer]) -> IntArray:
-    return np.array(buffers, dtype=np.int64).reshape(-1, len(Buffer._fields))
-
-
-def _unaddressed(problem: Problem, memory: StageMemory, chosen: list[int]) -> Placement:
+def _unaddressed(problem: Problem, memory: StageMemory, chosen: IntArray) -> Placement:
     """The region, size and layout of each storage."""
     stages, forms = problem.stages, problem.forms
     members = stages.members_of(chosen)
@@ -114,7 +112,7 @@ def _unaddressed(problem: Problem, memory: StageMemory, chosen: list[int]) -> Pl
     rolling = stages.flow.operands[stages.member_pass[members], OFM]
     form, rolling_rows = memory.policy.copy(), np.zeros_like(memory.policy)
     form[rolling], rolling_rows[rolling] = memory.member_forms[members, OFM], stages.member_rolling_rows[members]
-    paired = np.array(chosen)[stages.slice_depth[chosen] > 0]
+    paired = chosen[stages.slice_depth[chosen] > 0]
     sliced, held_channels = stages.flow.operands[stages.first[paired], OFM], np.zeros_like(form)
     form[sliced], held_channels[sliced] = (
         memory.member_forms[stages.first_member[paired], OFM],
@@ -132,33 +130,31 @@ def _unaddressed(problem: Problem, memory: StageMemory, chosen: list[int]) -> Pl
     )
 
 
-def _lifetimes(problem: Problem, placement: Placement, stages: list[Stage]) -> tuple[dict[int, Buffer], list[int]]:
-    """Buffers by storage; and for each storage the one whose buffer it uses, which differs after an in-place pass."""
+def _lifetimes(problem: Problem, placement: Placement, stages: list[Stage]) -> tuple[IntArray, IntArray]:
+    """For each storage a `Buffer`, and the storage whose buffer it uses, which differs after an in-place pass."""
     flow = problem.stages.flow
     first_stage, last_stage = stage_spans(flow, stages)
     first_tick = np.array([stage.first_tick for stage in stages])[first_stage]
     last_tick = np.array([stage.last_tick for stage in stages])[last_stage]
     alignment = np.where(flow.exposed, problem.options.cpu_tensor_alignment_bytes, ALIGNMENT_BYTES)
-    rows = np.stack([placement.size_bytes, first_tick, last_tick, alignment], axis=1).tolist()
-    buffers = {storage: Buffer(*rows[storage]) for storage in np.flatnonzero(~flow.persistent).tolist()}
-    owner = list(range(len(rows)))
+    owner = np.arange(len(alignment))
     for stage in stages:
         if stage.overwritten_input != NONE and stage.stripe_rows == WHOLE:
-            owner[stage.overwriting_output] = root = owner[stage.overwritten_input]
-            old, new = buffers[root], buffers.pop(stage.overwriting_output)
-            buffers[root] = old._replace(
-                last_tick=new.last_tick, alignment_bytes=max(old.alignment_bytes, new.alignment_bytes)
-            )
-    return buffers, owner
+            output = stage.overwriting_output
+            owner[output] = root = owner[stage.overwritten_input]
+            last_tick[root], alignment[root] = last_tick[output], max(alignment[root], alignment[output])
+    return np.array([placement.size_bytes, first_tick, last_tick, alignment]).T, owner
 
 
-def _place_in_dram(problem: Problem, placement: Placement, buffers: dict[int, Buffer], stages: list[Stage]) -> int:
-    if problem.forms.sram_region is not Region.CACHE or not buffers:
+def _place_in_dram(
+    problem: Problem, placement: Placement, buffers: IntArray, chosen: BoolArray, stages: list[Stage]
+) -> int:
+    if problem.forms.sram_region is not Region.CACHE or not chosen.any():
         return 0
-    in_dram = _as_table([*buffers.values()])
+    in_dram = buffers[chosen]
     peak_bytes = int((live_bytes(stages, in_dram) - live_bytes(stages, in_dram[:0])).max())
-    placement.address[[*buffers]] = allocate(in_dram, [], problem.options.allocator, peak_bytes, _EFFORT_IN_DRAM)
-    return int((placement.address + placement.size_bytes)[[*buffers]].max())
+    placement.address[chosen] = allocate(in_dram, [], problem.options.allocator, peak_bytes, _EFFORT_IN_DRAM)
+    return int((placement.address + placement.size_bytes)[chosen].max())
 
 
 def _direct(stage: Stage, placement: Placement, input_after_bytes: int) -> Stage:

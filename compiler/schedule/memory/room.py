@@ -22,7 +22,7 @@ class Room(NamedTuple):
 
 def counted_room(sizes_bytes: IntArray, first_ticks: IntArray, last_ticks: IntArray, free_bytes: IntArray) -> Room:
     """Room before allocation, when only the number of free bytes in each tick is known."""
-    occupied = np.stack([np.zeros_like(sizes_bytes), sizes_bytes, first_ticks, last_ticks], axis=1)
+    occupied = np.array([0 * sizes_bytes, sizes_bytes, first_ticks, last_ticks]).T.copy()
     return Room(occupied, free_bytes, _NOTHING, 0)
 
 

@@ -57,20 +57,23 @@ def fastest_candidates(problem: Problem, budget_count: int, policies: list[IntAr
     """One for each of about so many budgets at which the cycles fall. Without `policies`, all are tried."""
     stages, forms = problem.stages, problem.forms
     by_policy = [make_plans(problem, stage_memory(stages, forms, policy)) for policy in policies or forms.policies()]
-    budgets, channel = _budgets_bytes(problem, by_policy, budget_count), _channel(problem)
+    budgets, solver = (
+        _budgets_bytes(problem, by_policy, budget_count).tolist(),
+        _Solver(problem, by_policy, _channel(problem)),
+    )
     # Where the curve drops, a budget of just the bytes that the faster chain cannot do without finds the very edge.
     edges = [
         int(faster.chain[:, Plan.SRAM_BYTES].max())
-        for slower, faster in pairwise(_solve(problem, by_policy, budgets, channel))
+        for slower, faster in pairwise(solver.solve(budgets))
         if faster.cycles < slower.cycles * (1 - DROP)
     ]
-    found = _solve(problem, by_policy, np.unique([*budgets, *edges]), channel)
-    under = np.unique([edge - ALIGNMENT_BYTES for edge in edges if edge - ALIGNMENT_BYTES > budgets[0]])
-    if budget_count < LEAST_BUDGETS or len(found) >= problem.options.steps or not len(under):
+    found = solver.solve(budgets + edges)
+    under = [edge - ALIGNMENT_BYTES for edge in edges if edge - ALIGNMENT_BYTES > budgets[0]]
+    if budget_count < LEAST_BUDGETS or len(found) >= problem.options.steps or not under:
         return found
     # With steps to spare, look for a smaller edge that a larger one hid between two budgets.
-    edges += [int(each.chain[:, Plan.SRAM_BYTES].max()) for each in _solve(problem, by_policy, under, channel)]
-    return _solve(problem, by_policy, np.unique([*budgets, *edges]), channel)
+    edges += [int(each.chain[:, Plan.SRAM_BYTES].max()) for each in solver.solve(under)]
+    return solver.solve(budgets + edges)
 
 
 def bolder_candidates(fastest: Candidate) -> list[Candidate]:
@@ -83,29 +86,53 @@ def bolder_candidates(fastest: Candidate) -> list[Candidate]:
     loaded_before = np.append(0, problem.costs.load_bytes.cumsum())
     first, last = plans.table[:, [Plan.FIRST, Plan.LAST]].astype(np.int64).T
     loads_all = plans.table[:, Plan.LOAD_BYTES] == loaded_before[last + 1] - loaded_before[first]
-    found = _solve(problem, [plans], np.array([fastest.budget_bytes]), channel)
-    roomy_bytes = _budgets_bytes(problem, [plans], 2)[-1:]
-    found += _solve(problem, [replace(plans, table=plans.table[loads_all])], roomy_bytes, channel)
+    found = _Solver(problem, [plans], channel).solve([fastest.budget_bytes])
+    roomy_bytes = _budgets_bytes(problem, [plans], 2)[-1:].tolist()
+    found += _Solver(problem, [replace(plans, table=plans.table[loads_all])], channel).solve(roomy_bytes)
     return [each for each in found if each.cycles < fastest.cycles * (1 - DROP)]
 
 
-def _solve(problem: Problem, by_policy: list[Plans], budgets_bytes: IntArray, channel: Channel) -> list[Candidate]:
-    """The best chain of any policy under each budget, where it is faster than under the budgets before."""
-    costs, island = problem.costs, problem.stages.flow.island
-    awaited = awaited_bytes(costs.load_bytes.astype(float), costs.least_cycles(), island, budgets_bytes, channel)
-    solved = [fastest_chains(_with_tolls(plans.table, problem), budgets_bytes, awaited, channel) for plans in by_policy]
-    cycles = np.array([cycles for cycles, _ in solved])
-    candidates: list[Candidate] = []
-    for column, policy in enumerate(cycles.argmin(axis=0).tolist()):
-        if not candidates or cycles[policy, column] < candidates[-1].cycles * (1 - LEAST_GAIN):
-            plans = by_policy[policy]
-            chain = plans.table[chain_of(plans.table, solved[policy][1][:, column])]
-            budget = budgets_bytes[column] if chain[:, Plan.LOAD_BYTES].any() else chain[:, Plan.SRAM_BYTES].max()
-            candidates.append(Candidate(problem, plans, chain, int(budget), float(cycles[policy, column])))
-    return candidates
+class _Solver:
+    """Finds the best chain of any policy under each budget, and remembers it."""
+
+    def __init__(self, problem: Problem, by_policy: list[Plans], channel: Channel) -> None:
+        self._problem, self._by_policy, self._channel = problem, by_policy, channel
+        self._tables = [_with_tolls(plans.table, problem) for plans in by_policy]
+        self._least_cycles = problem.costs.least_cycles()
+        self._best: dict[int, tuple[float, Plans, IntArray]] = {}  # with the plan that ends at each pass
+        self._candidates: dict[int, Candidate] = {}
+
+    def solve(self, budgets_bytes: list[int]) -> list[Candidate]:
+        """From the least budget up, each that is faster than those before."""
+        if new := sorted({*budgets_bytes} - self._best.keys()):
+            self._search(np.array(new))
+        candidates: list[Candidate] = []
+        for budget in sorted(budgets_bytes):
+            if not candidates or self._best[budget][0] < candidates[-1].cycles * (1 - LEAST_GAIN):
+                candidates.append(self._candidate(budget))
+        return candidates
+
+    def _search(self, budgets_bytes: IntArray) -> None:
+        load_bytes, island = self._problem.costs.load_bytes.astype(float), self._problem.stages.flow.island
+        awaited = awaited_bytes(load_bytes, self._least_cycles, island, budgets_bytes, self._channel)
+        solved = [fastest_chains(table, budgets_bytes, awaited, self._channel) for table in self._tables]
+        cycles = np.array([cycles for cycles, _ in solved])
+        rows = zip(budgets_bytes.tolist(), cycles.min(axis=0).tolist(), cycles.argmin(axis=0).tolist(), strict=True)
+        for column, (budget, least, policy) in enumerate(rows):
+            self._best[budget] = least, self._by_policy[policy], solved[policy][1][:, column]
+
+    def _candidate(self, budget_bytes: int) -> Candidate:
+        if budget_bytes not in self._candidates:
+            cycles, plans, chosen = self._best[budget_bytes]
+            chain = plans.table[chain_of(plans.table, chosen)]
+            used_bytes = budget_bytes if chain[:, Plan.LOAD_BYTES].any() else int(chain[:, Plan.SRAM_BYTES].max())
+            self._candidates[budget_bytes] = Candidate(self._problem, plans, chain, used_bytes, cycles)
+        return self._candidates[budget_bytes]
 
 
 def without_tolls(candidate: Candidate) -> Candidate:
+    if not candidate.problem.options.frugal:
+        return candidate
     tolls = _with_tolls(candidate.chain, candidate.problem) - candidate.chain
     return replace(candidate, cycles=candidate.cycles - float(tolls[:, Plan.CYCLES].sum()))
 

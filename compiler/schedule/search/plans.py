@@ -102,7 +102,7 @@ def make_plans(problem: Problem, memory: StageMemory) -> Plans:
         plans[:, Plan.CHUNK_BYTES] = per_stage((load_bytes * resident) ** 2) / np.maximum(resident_bytes, 1)
         variants.append(plans[useful & (resident_bytes > previous_bytes)])
         previous_bytes = resident_bytes
-    variants += _sliced_plans(problem, base, context)
+    variants.append(_sliced_plans(problem, base, context))
     variants.append(_buffered_channel_cascades(problem, base, per_stage(buffered), per_stage(load_bytes)))
     table = np.concatenate(variants)
     return Plans(memory, table[np.argsort(table[:, Plan.LAST], kind="stable")], context, share)
@@ -172,27 +172,25 @@ def _later_load_bytes(stages: Stages, costs: CostTables) -> IntArray:
     return later
 
 
-def _sliced_plans(problem: Problem, base: FloatArray, context: IntArray) -> list[FloatArray]:
+def _sliced_plans(problem: Problem, base: FloatArray, context: IntArray) -> FloatArray:
     """Whole passes whose weights come a few output channels at a time, into one buffer or two."""
     stages, costs, hardware, sram = problem.stages, problem.costs, problem.hardware, problem.forms.sram_region
     has_weights = np.array([can_slice(each) for each in stages.flow.passes])
     depths = stages.flow.ofm_shapes[stages.first, 2]
     sliceable = stages.is_uncut & (has_weights & (costs.load_bytes > 0))[stages.first]
-    variants = []
-    for slice_depth in SLICE_DEPTHS:
-        chosen = np.flatnonzero(sliceable & (slice_depth < depths) & (depths <= slice_depth * MOST_SLICES))
-        passes, count = stages.first[chosen], ceil_div(depths[chosen], slice_depth)
-        figures = costs.cycles[passes, slice_cut(slice_depth), context[stages.first_member[chosen]] + BUFFERED]
-        plans = base[chosen]
-        plans[:, Plan.WORDS] += count * problem.npu.command_words.next_slice
-        plans[:, Plan.SLICE_DEPTH], plans[:, Plan.LOAD_BYTES] = slice_depth, costs.load_bytes[passes]
-        plans[:, Plan.FIRST_LOAD_BYTES] = costs.load_bytes[passes] * slice_depth / depths[chosen]
-        fetch_cycles = command_port_cycles(plans[:, Plan.WORDS], hardware)
-        plans[:, Plan.EXTERNAL_CYCLES] = figures[:, EXTERNAL_CYCLES] + fetch_cycles * hardware.port_index(
-            COMMAND_STREAM
-        )
-        variants += [_with_buffers(plans.copy(), buffers, figures, count, hardware, sram) for buffers in (1, 2)]
-    return variants
+    options = np.array(SLICE_DEPTHS)[:, None]
+    option, chosen = np.nonzero(sliceable & (options < depths) & (depths <= options * MOST_SLICES))
+    slice_depth, cuts = options[option, 0], np.array([slice_cut(depth) for depth in SLICE_DEPTHS])[option]
+    passes, count = stages.first[chosen], ceil_div(depths[chosen], slice_depth)
+    figures = costs.cycles[passes, cuts, context[stages.first_member[chosen]] + BUFFERED]
+    plans = base[chosen]
+    plans[:, Plan.WORDS] += count * problem.npu.command_words.next_slice
+    plans[:, Plan.SLICE_DEPTH], plans[:, Plan.LOAD_BYTES] = slice_depth, costs.load_bytes[passes]
+    plans[:, Plan.FIRST_LOAD_BYTES] = costs.load_bytes[passes] * slice_depth / depths[chosen]
+    fetch_cycles = command_port_cycles(plans[:, Plan.WORDS], hardware)
+    plans[:, Plan.EXTERNAL_CYCLES] = figures[:, EXTERNAL_CYCLES] + fetch_cycles * hardware.port_index(COMMAND_STREAM)
+    variants = [_with_buffers(plans.copy(), buffers, figures, count, hardware, sram) for buffers in (1, 2)]
+    return np.hstack(variants).reshape(-1, len(Plan))
 
 
 def _buffered_channel_cascades(

@@ -3,7 +3,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from compiler.schedule.cost.block_choice import cheapest_path
+from compiler.schedule.cost.block_choice import cheapest_paths
 
 
 def cost_of(path, own, handover):
@@ -18,8 +18,9 @@ def least_cost(own, handover):
 @pytest.mark.parametrize("seed", range(10))
 def test_no_path_is_cheaper(seed):
     dice = np.random.default_rng(seed)
-    own, handover = dice.integers(99, size=(5, 3)), dice.integers(99, size=(5, 3, 3))
-    assert cost_of(cheapest_path(own, handover), own, handover) == least_cost(own, handover)
+    owns, handovers = dice.integers(99, size=(2, 5, 3)), dice.integers(99, size=(2, 5, 3, 3))
+    for path, own, handover in zip(cheapest_paths(owns, handovers), owns, handovers, strict=True):
+        assert cost_of(path, own, handover) == least_cost(own, handover)
 
 
 def test_the_checker_beats_each_pass_choosing_alone():

@@ -19,6 +19,7 @@ from compiler.npu.u55_u65.emit.fixed_registers import fixed_registers
 from compiler.npu.u55_u65.registers import PoolMode, Reg
 from compiler.schedule.graph.dataflow import IFM2, OFM, Dataflow, sums_channels
 from compiler.support.arithmetic import IntArray
+from compiler.support.batches import distinct_rows
 from compiler.target.accelerator import Accelerator
 
 _OPERATIONS_IN_FLIGHT = 2
@@ -73,8 +74,7 @@ class Launches:
     def _banks(self, lineup: Lineup, accelerator: Accelerator) -> IntArray:
         """Of each operation. Most have the pass and the block of another."""
         choices = np.column_stack([lineup.operations.passes, lineup.blocks])
-        keys = np.ravel_multi_index(tuple(choices.T), choices.max(axis=0) + 1)
-        _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
+        firsts, inverse = distinct_rows(choices)
         banks = [_banks(accelerator, self._needs[index], *block) for index, *block in choices[firsts].tolist()]
         return np.array(banks)[inverse]
 
