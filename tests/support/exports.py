@@ -10,6 +10,13 @@ from tests.support.cli import cli
 from tests.support.cortex_m import linked_bytes
 from tests.support.host_board import HostBoard, parsed
 
+SOUND = {"model": "zoo:dtln", "name": "sound", "width": 0.1, "input_size": 16}
+IMAGE = {"model": "zoo:mobilenet_v1", "name": "look", "input_size": 32}
+WORD = {"model": "zoo:ds_cnn", "name": "word", "width": 0.25}
+U55 = {"accelerator": "u55-32", "system": "Ethos_U55_High_End_Embedded", "memory_mode": "Shared_Sram"}
+U65 = {"accelerator": "u65-256", "system": "Ethos_U65_High_End", "memory_mode": "Dedicated_Sram"}
+U85 = {"accelerator": "u85-128", "system": "Ethos_U85_SYS_DRAM_Mid", "memory_mode": "Dedicated_Sram"}
+
 
 class Exported(NamedTuple):
     folder: Path

@@ -6,19 +6,9 @@ import shutil
 import numpy as np
 import pytest
 
-from compiler.target.resolve import resolve_target
 from tests.support.cli import cli
-from tests.support.exports import assert_passes_in_its_memories, causes, exported
+from tests.support.exports import IMAGE, SOUND, U55, WORD, assert_passes_in_its_memories, causes, exported
 from tests.support.host_board import HostBoard
-from tests.support.shared import shared_model
-from tests.support.vela import require_vela
-
-SOUND = {"model": "zoo:dtln", "name": "sound", "width": 0.1, "input_size": 16}
-IMAGE = {"model": "zoo:mobilenet_v1", "name": "look", "input_size": 32}
-WORD = {"model": "zoo:ds_cnn", "name": "word", "width": 0.25}
-U55 = {"accelerator": "u55-32", "system": "Ethos_U55_High_End_Embedded", "memory_mode": "Shared_Sram"}
-U65 = {"accelerator": "u65-256", "system": "Ethos_U65_High_End", "memory_mode": "Dedicated_Sram"}
-U85 = {"accelerator": "u85-128", "system": "Ethos_U85_SYS_DRAM_Mid", "memory_mode": "Dedicated_Sram"}
 
 
 @pytest.fixture(scope="module")
@@ -40,32 +30,6 @@ def small_doorbell(tmp_path_factory):
 
 def test_all_features_together_pass(small_doorbell):
     assert_passes_in_its_memories(small_doorbell)
-
-
-@pytest.mark.parametrize(
-    "space",
-    [U55 | {"memory_mode": "Sram_Only"}, U65, U85, U85 | {"memory_mode": "Shared_Sram"}],
-    ids=["sram_only", "u65", "u85", "u85_shared"],
-)
-def test_each_family_and_mode_passes_and_takes_the_estimated_cycles(tmp_path, space):
-    sram = {} if space["memory_mode"] == "Sram_Only" else {"sram": "24 KiB", "resident_weights": True}
-    design = exported(tmp_path, [SOUND, WORD | {"preserve_inputs": True}], space | sram)
-    hardware = resolve_target(space["accelerator"], space["system"], space["memory_mode"], ()).hardware
-    assert_passes_in_its_memories(design, hardware)
-
-
-def test_operators_on_the_cpu_are_in_the_resolver(tmp_path):
-    design = exported(tmp_path, [{"model": str(shared_model("awkward/resource_variables_okay_nabu"))}], U55)
-    added = set(re.findall(r"resolver\.Add(\w+)\(\)", (design.firmware / "dse_micro.cc").read_text()))
-    assert {"VarHandle", "ReadVariable", "AssignVariable", "CallOnce"} <= added and "Conv2D" not in added
-    assert_passes_in_its_memories(design)
-
-
-def test_velas_model_with_state_gets_an_arena_of_its_own(tmp_path):
-    require_vela()
-    design = exported(tmp_path, [SOUND, WORD], U55 | {"compiler": "vela", "strategy": "Size"})
-    assert "DSE_BYTES_OF_ARENA_SOUND" in (design.firmware / "dse_design.h").read_text()
-    assert_passes_in_its_memories(design)
 
 
 def test_workloads_that_are_alone_get_a_folder_each(tmp_path):
