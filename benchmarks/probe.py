@@ -36,7 +36,7 @@ def measure(names, folder, boards, other_bursts):
         _, target = calibrated(HostBoard(folder / "firmware", board, DRIVER_CYCLES).self_test(), folder, board)
         for errors, system in ((before, start), (after, target)):
             for name in MLPERF_TINY:
-                errors += map(abs, prediction_errors(shared_model(name), system, board, DRIVER_CYCLES))
+                errors += map(abs, prediction_errors(shared_model(name).read_bytes(), system, board, DRIVER_CYCLES))
     return statistics.fmean(before), statistics.fmean(after), max(after)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
@@ -13,7 +13,9 @@ import numpy as np
 from compiler.support.arithmetic import FloatArray
 from compiler.target.hardware import Memory
 from compiler.target.platform import Platform
+from compiler.target.resolve import Target
 from dse.calibration.least_squares import loss, minimise, misfit
+from dse.calibration.memory_search import search_memories
 from dse.calibration.samples import Sample
 from dse.calibration.unknowns import Quantity, Unknown, unknowns_of, ways_to_change, with_values
 
@@ -57,6 +59,7 @@ class Calibration:
     idle_memory: Memory | None  # behind the second port, if no measurement used it
     values: tuple[FittedValue, ...]
     residuals: tuple[Residual, ...]
+    found_bursts: tuple[Memory, ...] = ()  # the memories in which a probe showed other bursts or reads in flight
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,10 +91,19 @@ class _Problem:
 
 
 def calibrate(samples: Sequence[Sample]) -> Calibration:
-    target = max((sample.target for sample in samples), key=lambda target: len(target.platform.memories))
-    problem, best = _fit(samples, target.platform)
+    target = _fullest_target(samples)
+    return _calibration(samples, *_fit(samples, target.platform), _left_out_cycles(samples, target.platform))
+
+
+def _fullest_target(samples: Sequence[Sample]) -> Target:
+    return max((sample.target for sample in samples), key=lambda target: len(target.platform.memories))
+
+
+def _calibration(
+    samples: Sequence[Sample], problem: _Problem, best: FloatArray, left_out: Mapping[Sample, float]
+) -> Calibration:
+    target = _fullest_target(problem.samples)
     values = [_rounded(unknown, value) for unknown, value in zip(problem.unknowns, problem.values(best), strict=True)]
-    left_out = _left_out_cycles(samples, target.platform)
     return Calibration(
         family=target.accelerator.family,
         start_system=target.system,
@@ -113,6 +125,24 @@ def calibrate(samples: Sequence[Sample]) -> Calibration:
             for sample, fitted in zip(samples, problem.cycles(values).tolist(), strict=True)
         ),
     )
+
+
+def calibrate_to_probe(samples: Sequence[Sample]) -> Calibration:
+    """Each of a probe's programs has a purpose of its own, so none is left out and no simple change is tried."""
+    target, (platform, noise) = samples[0].target, search_memories(samples)
+    accelerators, fewest_cycles = {target.accelerator}, min(sample.cycles for sample in samples)
+    unknowns, starts = (unknowns_of(each, accelerators, fewest_cycles) for each in (platform, target.platform))
+    problem = _Problem(
+        [replace(each, target=replace(target, platform=platform)) for each in samples], unknowns, 2 * noise
+    )
+    calibration = _calibration(samples, problem, np.zeros(len(unknowns)), {})
+    values = (replace(value, unknown=start) for value, start in zip(calibration.values, starts, strict=True))
+    return replace(calibration, values=tuple(values), found_bursts=_changed_bursts(target.platform, platform))
+
+
+def _changed_bursts(start: Platform, found: Platform) -> tuple[Memory, ...]:
+    pairs = zip(start.memories, found.memories, strict=True)
+    return tuple(new for old, new in pairs if (old.burst_bytes, old.max_reads) != (new.burst_bytes, new.max_reads))
 
 
 def with_driver(calibration: Calibration, start_cycles: float, measured_cycles: int | None) -> Calibration:

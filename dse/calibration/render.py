@@ -26,10 +26,13 @@ _VERDICTS = {
     Evidence.AT_MOST: "not determined: it may be lower",
     Evidence.UNDETERMINED: "not determined by these data",
 }
-_ADVICE = (
+_MEANING = (
     f"A value is determined if the data rule out {CHANGE_TRIED:g} times more and {CHANGE_TRIED:g} times less. "
-    "The others stay as near the start as the data allow. To pin them down, add models of other kinds: a tiny one, "
-    "a fully connected one, a convolutional one, and one compiled for Sram_Only."
+    "The others stay as near the start as the data allow."
+)
+_ADVICE = (
+    " To pin them down, run `ethosu-dse probe`, or add models of other kinds: a tiny one, a fully connected one, "
+    "a convolutional one, and one compiled for Sram_Only."
 )
 
 
@@ -106,7 +109,7 @@ def calibration_json(calibration: Calibration, name: str) -> dict[str, Any]:
     }
 
 
-def print_calibration(calibration: Calibration) -> None:
+def print_calibration(calibration: Calibration, *, is_probe: bool = False) -> None:
     console = open_console()
     clock_hz = calibration.platform.clock_hz
     rows = [
@@ -119,10 +122,11 @@ def print_calibration(calibration: Calibration) -> None:
     ]
     console.print(plain_table(("value", calibration.start_system, "fitted", "evidence"), rows, left=(0, 3)))
     if any(value.evidence is not Evidence.DETERMINED for value in calibration.values):
-        console.print(f"\n{_ADVICE}")
+        console.print(f"\n{_MEANING}{'' if is_probe else _ADVICE}")
     console.print()
     headers = ("file", "measured cycles", "fitted cycles", "error before", "error fitted", "error left out")
-    console.print(plain_table(headers, _residual_rows(calibration.residuals)))
+    columns = len(headers) - is_probe
+    console.print(plain_table(headers[:columns], [row[:columns] for row in _residual_rows(calibration.residuals)]))
 
 
 def _mean_errors(residuals: Sequence[Residual]) -> list[float | None]:

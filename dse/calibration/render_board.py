@@ -50,6 +50,10 @@ def board_sections(board: Board, calibration: Calibration) -> list[Section]:
         lines.append(
             f"The runtime and the driver take {board.driver_cycles:,} cycles. The times below are without them."
         )
+    lines += [
+        f"The {memory.kind} acts like one with {memory.burst_bytes}-byte bursts and {memory.max_reads} reads in flight."
+        for memory in calibration.found_bursts
+    ]
     if board.stripes:
         stripes = _stripes(board.stripes, calibration.platform)
         costs = f"{stripes.measured_cycles:,.0f} cycles; the new system estimates {stripes.estimated_cycles:,.0f}"

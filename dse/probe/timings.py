@@ -48,6 +48,31 @@ def _narrow_pools() -> Model:
     return layers.model(data)
 
 
+def _mostly_reads() -> Model:
+    layers = Layers()
+    wide = layers.operator("ADD", [layers.image(16, 16, 32), layers.image(1, 1, 32)], scale=1.5 * SCALE)
+    windows = ((2, 2), (1, 2), (2, 1), (3, 3), (2, 3), (3, 2))
+    return layers.model(*(layers.pool("MAX_POOL_2D", wide, window, stride=3) for window in windows))
+
+
+def _mostly_writes() -> Model:
+    layers = Layers()
+    return layers.model(layers.pool("MAX_POOL_2D", layers.mix(layers.image(16, 16, 8), 80), (1, 1), stride=3))
+
+
+def _blocks(side: int, depth: int) -> Callable[[], Model]:
+    """As most small networks have them."""
+
+    def model() -> Model:
+        layers = Layers()
+        data = layers.image(side, side, depth)
+        for _ in range(2):
+            data = layers.mix(layers.blur(data), depth)
+        return layers.model(data)
+
+    return model
+
+
 def _dense(width: int, count: int) -> Callable[[], Model]:
     """Noise does not compress, and each weight is used once."""
 
@@ -79,11 +104,15 @@ TIMINGS = {
     "driver": Timing(_one_pixel),
     "arena_bandwidth": Timing(_sums(12, 32, 12, "int16")),
     "arena_latency": Timing(_sums(1, 16, 48)),
+    "reads": Timing(_mostly_reads),
+    "writes": Timing(_mostly_writes),
     "short_bursts": Timing(_narrow_pools),
     "weight_bandwidth": Timing(_dense(160, 1), _UNBUFFERED),
     "weight_latency": Timing(_dense(16, 24), _UNBUFFERED),
     "transfers": Timing(_dense(64, 4)),
     "convolutions": Timing(_convolutions),
+    "shallow_blocks": Timing(_blocks(32, 8)),
+    "deep_blocks": Timing(_blocks(10, 48)),
     WHOLE_LAYERS: Timing(_separable(24, 32)),
     THIN_STRIPES: Timing(_separable(24, 32), Options(steps=2), _SMALLEST),
 }

@@ -33,6 +33,7 @@ def unknown_board(hardware, seed, *, other_bursts=False):
         bus = hardware.accelerator.bus
         return replace(
             memory,
+            write_latency_cycles=round(memory.write_latency_cycles * 2 ** random.uniform(-1, 1)),
             burst_bytes=int(random.choice([16, 32, 64, 128])),
             max_reads=min(int(random.choice([2, 4, 8, 32])), bus.max_reads),
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dse.cli.parser import Parser
 from dse.cli.status import ExitStatus
@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: Parser) -> None:
-    parser.epilog = "The system that you name is the start: it gives the clock, bursts and transactions in flight."
+    parser.epilog = (
+        "The system that you name is the start: it gives the clock, and all that the measurements leave open."
+    )
     parser.add_argument(
         "measurements",
         type=Path,
@@ -53,7 +55,7 @@ def execute(given: Namespace) -> ExitStatus:
     if is_log(data := read_capture(given.measurements)):
         return _from_log(given, data)
     samples = read_samples(given.measurements, given.system, given.memory_mode, given.config, data)
-    _show(given, samples, fit.calibrate(samples))
+    _show(given, samples, fit.calibrate(samples), {})
     return ExitStatus.DONE
 
 
@@ -71,7 +73,8 @@ def _from_log(given: Namespace, data: bytes) -> ExitStatus:
             note(text, "error")
         return ExitStatus.CHECK_FAILED
     board = read_board(log, Start(given.programs, given.system, given.config))
-    calibration = fit.with_driver(fit.calibrate(board.samples), board.start_overhead_cycles, board.driver_cycles)
+    fitted = fit.calibrate_to_probe(board.samples) if board.uses else fit.calibrate(board.samples)
+    calibration = fit.with_driver(fitted, board.start_overhead_cycles, board.driver_cycles)
     for text in board.notes:
         note(text)
     for text in render_board.board_warnings(board, calibration):
@@ -79,11 +82,11 @@ def _from_log(given: Namespace, data: bytes) -> ExitStatus:
     if not given.json:
         print_sections(render_board.board_sections(board, calibration))
         print()
-    _show(given, board.samples, calibration, **render_board.board_json(board, calibration))
+    _show(given, board.samples, calibration, render_board.board_json(board, calibration))
     return ExitStatus.DONE
 
 
-def _show(given: Namespace, samples: Sequence[Sample], calibration: Calibration, **further: object) -> None:
+def _show(given: Namespace, samples: Sequence[Sample], calibration: Calibration, further: dict[str, Any]) -> None:
     from dse.calibration import render as report
 
     for text in report.calibration_notes(samples, calibration):
@@ -93,6 +96,6 @@ def _show(given: Namespace, samples: Sequence[Sample], calibration: Calibration,
     if given.json:
         print(json_text(report.calibration_json(calibration, given.name) | further))
         return
-    report.print_calibration(calibration)
+    report.print_calibration(calibration, is_probe=bool(further.get("uses")))
     if given.out is None:
         print(f"\n{report.calibration_ini(calibration, given.name)}", end="")
