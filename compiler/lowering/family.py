@@ -32,6 +32,7 @@ class LoweringFamily:
     type_limits: Mapping[type[Operator], Limit] = field(default_factory=dict)  # each replaces a rule's first limit
     unused_rewrites: frozenset[Callable[..., object]] = frozenset()  # shared ones, as they are written
     rules_without: Mapping[HardwareUse, Rule] = field(default_factory=dict)  # for a system that lacks the use
+    rewrites_without: Mapping[HardwareUse, Rewrite] = field(default_factory=dict)  # likewise, of `Compute`
     lacks: frozenset[HardwareUse] = frozenset()
 
     @cached_property
@@ -46,7 +47,8 @@ class LoweringFamily:
 
     def without(self, lacks: HardwareUses) -> LoweringFamily:
         """The same object for all systems that lack the same of what lowering decides."""
-        own = {*_SHARED_USES, *self.rules_without, *[HardwareUse.CHAINING] * (self.abilities.chain_passes > 1)}
+        own = {*_SHARED_USES, *self.rules_without, *self.rewrites_without}
+        own.update([HardwareUse.CHAINING] * (self.abilities.chain_passes > 1))
         return _without(self, frozenset(own.intersection(lacks)))
 
     def _without_unused(self, rule: Rule) -> Rule:
@@ -63,7 +65,6 @@ def _without(family: LoweringFamily, lacks: frozenset[HardwareUse]) -> LoweringF
     family = replace(family, lacks=lacks, own_rules=(*family.own_rules, *others))
     if HardwareUse.CHAINING in lacks:
         family = replace(family, abilities=replace(family.abilities, chain_passes=1))
-    if HardwareUse.SINGLE_ROUNDING in lacks:
-        rewrites = (round_apart, *family.first_rewrites.get(Compute, ()))
-        family = replace(family, first_rewrites={**family.first_rewrites, Compute: rewrites})
-    return family
+    detours = {HardwareUse.SINGLE_ROUNDING: round_apart, **family.rewrites_without}
+    rewrites = (*(detours[use] for use in detours if use in lacks), *family.first_rewrites.get(Compute, ()))
+    return replace(family, first_rewrites={**family.first_rewrites, Compute: rewrites})

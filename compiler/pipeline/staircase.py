@@ -47,7 +47,7 @@ from compiler.support.batches import batches
 from compiler.support.errors import InputError
 from compiler.support.jit.ahead import compile_ahead
 from compiler.target.hardware import Hardware, MemoryMode
-from compiler.target.uses import HardwareUses
+from compiler.target.uses import HardwareUse, HardwareUses
 
 _FILE_LIMIT_BYTES = 1 << 31  # sizes and arena offsets are signed 32-bit numbers
 _MOST_UNDERSTUDIES = 2
@@ -165,7 +165,7 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
         built = [entry for choice in choices for entry in builder.with_parts(built, choice)]
         built = _undominated(_within_stores(built, problem.regions.stores), hardware.mode, 0)
         built = thinned(built, options.steps)
-    elif options.interruptible:
+    elif options.interruptible and HardwareUse.RESUMED_STREAMS not in hardware.lacks:
         built += [cut for entry in _worth_cutting(built) for cut in builder.cut(entry)]
     steps, schedules, programs, _, picked = zip(*built, strict=True)
     staircase = Staircase(

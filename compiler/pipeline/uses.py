@@ -6,12 +6,13 @@ from collections.abc import Hashable, Iterator
 
 import numpy as np
 
-from compiler.formats.tflite.compiled import npu_operators
+from compiler.formats.tflite.compiled import NpuOperator, npu_operators
 from compiler.npu.family import family_of
 from compiler.pipeline.simulate import CompiledModel
 from compiler.simulator.comparison.inputs import random_inputs
 from compiler.simulator.execution.feature_maps import FeatureMap
 from compiler.simulator.execution.launches import Executed, Kind, Launch
+from compiler.simulator.faults import Fault
 from compiler.simulator.memory import Box, Memory, Window, box_addresses
 from compiler.target.uses import HardwareUse
 
@@ -52,10 +53,18 @@ class _WatchedModel(CompiledModel):
         super().__init__(compiled)
         self._memory = self._traced = _TracedMemory(self._memory)
         self._torn: set[int] = set()  # origins that another layer has begun to write over
+        self._handed: set[int] = set()  # those of the running stream's input tensors
+        self._first_origin = 0  # that it made
         operators = npu_operators(self.model)
         self.uses = {HardwareUse.FURTHER_REGIONS for operator in operators if operator.banks}
         self._families = {family_of(operator.accelerator) for operator in operators}
         self.observers.append(self._watch)
+
+    def _run_island(self, island: NpuOperator) -> list[Fault]:
+        windows = (self._layout.tensors[island.subgraph, index] for index in island.inputs)
+        self._handed = {each for window in windows for each in np.unique(self._traced.origins[window.span]).tolist()}
+        self._first_origin = len(self._traced.writers)
+        return super()._run_island(island)
 
     def _watch(self, launch: Launch, _: Executed) -> None:
         self.uses.update(_in_addresses(launch), self._in_history(launch))
@@ -67,8 +76,11 @@ class _WatchedModel(CompiledModel):
         if any(writers[each] for part in launch.weights for each in np.unique(origins[part.start : part.end])):
             yield HardwareUse.COMPUTED_WEIGHTS
         inputs = [source.addresses() for source in launch.inputs if source.tiles]
-        if any(self._torn.intersection(np.unique(origins[read]).tolist()) for read in inputs):
+        sources = {each for read in inputs for each in np.unique(origins[read]).tolist()}
+        if sources & self._torn:
             yield HardwareUse.STRIPE_OVERLAP
+        if any(writers[each] and each < self._first_origin for each in sources - self._handed):
+            yield HardwareUse.RESUMED_STREAMS
         if launch.ofm.tiles:
             written, layer = launch.ofm.addresses(), _layer(launch)
             if not any(np.array_equal(read, written) for read in inputs):

@@ -22,13 +22,15 @@ class HardwareUse(StrEnum):
     COMPUTED_WEIGHTS = "computed_weights"  # a convolution reads weights that an earlier operation wrote
     SINGLE_ROUNDING = "single_rounding"  # on a convolution of 8-bit data
     CLAMPED_DIFFERENCE = "clamped_difference"  # a comparison, as a 32-bit SUB that saturates to 0 or 1
+    RESUMED_STREAMS = "resumed_streams"  # a command stream goes on from what an earlier one left in SRAM
+    NARROW_ACCUMULATORS = "narrow_accumulators"  # of 32 bits, for a layer of 16-bit data on an Ethos-U85
     CHAINING = "chaining"  # of an Ethos-U85, which we also stripe, and let write over an operand
     FAST_DECODER = "fast_decoder"  # of an Ethos-U85
 
 
 HardwareUses: TypeAlias = tuple[HardwareUse, ...]  # a set, sorted so that equal ones hash and print alike
 _NO_USE = "none"  # for a system that has all, although the one that it inherits from does not
-_ONLY_U85 = {HardwareUse.CHAINING, HardwareUse.FAST_DECODER}
+_ONLY_U85 = {HardwareUse.NARROW_ACCUMULATORS, HardwareUse.CHAINING, HardwareUse.FAST_DECODER}
 _NOT_U85 = {HardwareUse.UNEQUAL_FACTORS, HardwareUse.COMPUTED_WEIGHTS, HardwareUse.CLAMPED_DIFFERENCE}
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from compiler.support.errors import InputError
-from compiler.support.text import ErrorList, decode_text, quoted, read_text
+from compiler.support.text import MAX_TEXT_BYTES, ErrorList, decode_text, quoted, read_text
 from compiler.support.units import parse_number
 
 # Each column's headings, the best first.
@@ -46,7 +46,7 @@ class _Header(NamedTuple):
 
 
 def read_rows(path: Path, data: bytes | None = None) -> tuple[Row, ...]:
-    text = read_text(path) if data is None else _text(data, path)
+    text = read_text(path) if data is None or len(data) > MAX_TEXT_BYTES else _text(data, path)
     for delimiter in _DELIMITERS:
         records = _records(text, delimiter, path)
         for line, cells in records:

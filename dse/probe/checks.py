@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
 from compiler.formats.tosa.model import RoundingMode, TosaType
 from compiler.pipeline.model import Model
 from compiler.target.uses import HardwareUse
@@ -99,6 +101,17 @@ def _comparison() -> Model:
     return layers.model(*(layers.operator("CAST", [each], TosaType.INT8) for each in flags))
 
 
+def _long_enough_to_cut() -> Model:
+    layers = Layers()
+    return layers.model(layers.blur(layers.mix(layers.blur(layers.mix(layers.image(24, 24, 4), 16, (3, 3))), 8)))
+
+
+def _words() -> Model:
+    """With a 32-bit bias, the reference's multipliers have 31 bits."""
+    layers = Layers()
+    return layers.model(layers.mix(layers.image(6, 6, 16, dtype="int16"), 16, bias=np.full(16, 1000, np.int32)))
+
+
 def _chain() -> Model:
     """One chain runs in stripes, and the last writes over an operand."""
     layers = Layers()
@@ -124,6 +137,8 @@ CHECKS = {
     HardwareUse.COMPUTED_WEIGHTS: Check(_product, also=(HardwareUse.SEPARATE_SCALES,)),
     HardwareUse.SINGLE_ROUNDING: Check(_rounded_once),
     HardwareUse.CLAMPED_DIFFERENCE: Check(_comparison),
+    HardwareUse.RESUMED_STREAMS: Check(_long_enough_to_cut),
+    HardwareUse.NARROW_ACCUMULATORS: Check(_words),
     HardwareUse.CHAINING: Check(_chain),
     HardwareUse.FAST_DECODER: Check(_few_values, needs_quick_flash=True),
 }

@@ -10,8 +10,9 @@ from compiler.formats.tflite.reader import read_tflite
 from compiler.pipeline.bank_files import banks_in
 from compiler.pipeline.compiled import needs_of
 from compiler.pipeline.provision import runtime_bytes
-from compiler.pipeline.replay import replay_compiled
+from compiler.pipeline.replay import command_streams, replay_compiled
 from compiler.support.errors import InputError
+from compiler.target.hardware import Hardware
 from compiler.target.uses import HardwareUses
 from compiler.target.vela_ini.writer import ini_text
 from dse.engine.atomic import write_atomically
@@ -66,17 +67,24 @@ def _firmware(subject: Subject, programs: Sequence[ProbeProgram]) -> Firmware:
         mode=platform.mode,
         clock_hz=platform.clock_hz,
         memories={name: each.kind for name, each in zip((SRAM, home), platform.memories, strict=False)},
-        programs=tuple(
-            Program(
-                name=name,
-                deployment=_deployment(compiled, home),
-                rounds=expected_rounds(compiled),
-                estimated_cycles=replay_compiled(compiled, target.hardware).cycles,
-            )
-            for name, compiled in programs
-        ),
+        programs=tuple(_program(each, home, target.hardware) for each in programs),
         arena_bytes=max(each.arena_bytes for each in footprints) + runtime_bytes(footprints),
         fast_memory_bytes=max(each.cache_bytes for each in footprints),
+    )
+
+
+def _program(program: ProbeProgram, home: str, hardware: Hardware) -> Program:
+    """The first program of the probe runs at the middle cut of one that has cuts."""
+    cuts = len(command_streams(program.compiled, hardware.accelerator)) - 1
+    return Program(
+        name=program.name,
+        deployment=_deployment(program.compiled, home),
+        rounds=expected_rounds(program.compiled),
+        estimated_cycles=replay_compiled(program.compiled, hardware).cycles,
+        tensor_offset=program.tensor_offset,
+        cuts=cuts,
+        fullest_cut=max(cuts - 1, 0) // 2,
+        interrupters=frozenset([0] if cuts else []),
     )
 
 

@@ -63,6 +63,16 @@ def _subtracts_into_a_byte(registers, launch, npu):
     )
 
 
+def _reads_what_a_stream_left(registers, launch, npu):
+    """Not for models with CPU operators, whose jobs pass whole tensors so."""
+    writes = vars(npu._memory).setdefault("writes", [])
+    left = [ofm.write_access() for job, ofm in writes if job is not npu and ofm.strides == launch.ifm.strides]
+    writes += [(npu, launch.ofm)] if launch.ofm.tiles else []
+    return launch.ifm.tiles and any(
+        npu._memory.shared_byte(each, launch.ifm.read_access()) is not None for each in left
+    )
+
+
 _GOES_WRONG = {
     HardwareUse.SECOND_INPUT_WRAP: _second_input_wraps,
     HardwareUse.COLUMN_WRAP: _wraps_by_columns,
@@ -75,6 +85,10 @@ _GOES_WRONG = {
     HardwareUse.COMPUTED_WEIGHTS: _reads_computed_weights,
     HardwareUse.SINGLE_ROUNDING: _rounds_once,
     HardwareUse.CLAMPED_DIFFERENCE: _subtracts_into_a_byte,
+    HardwareUse.RESUMED_STREAMS: _reads_what_a_stream_left,
+    HardwareUse.NARROW_ACCUMULATORS: lambda registers, launch, npu: (
+        launch.weights and launch.ifm.dtype.itemsize == 2 and not registers["ACC_FORMAT"] & 3
+    ),
     HardwareUse.CHAINING: lambda registers, launch, npu: registers["OFM_PRECISION"] >> 14 == 2,
     HardwareUse.FAST_DECODER: lambda registers, launch, npu: launch.weights and registers["WEIGHT_FORMAT"] & 1,
 }

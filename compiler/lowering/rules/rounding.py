@@ -7,8 +7,6 @@ from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
-import numpy as np
-
 from compiler.ir.builder import Builder
 from compiler.ir.graph import Node, Replacement
 from compiler.ir.passes import Kind, Rounding, Scale, Weights
@@ -36,16 +34,22 @@ def scale_channels(
 
 
 def round_apart(node: Node[Compute]) -> Replacement | None:
-    """For an NPU whose 8-bit convolutions only round twice: they give their 32-bit sums, which are then rescaled."""
+    """For an NPU whose 8-bit convolutions only round twice."""
     op, weights = node.op, node.op.weights
     if weights is None or op.rounding is not Rounding.NATURAL or node.input.dtype.size_bytes > 1:
         return None
-    build, shape = Builder(node), node.output.shape
     if weights.shifts.max() <= _FIRST_ROUNDING_BITS:
-        return build.finish(build.add(replace(op, rounding=Rounding.DOUBLE), node.inputs, node.output, shape))
+        return [node.with_op(replace(op, rounding=Rounding.DOUBLE))]
+    return rescaled_apart(node, weights)
+
+
+def rescaled_apart(node: Node[Compute], weights: Weights) -> Replacement:
+    """The layer gives its 32-bit sums. The multiplier of an average has 32 bits, and keeps its results when halved."""
+    build, op = Builder(node), node.op
     unscaled = replace(Weights.scaled_alike(weights.values, bias=weights.bias), computed=weights.computed)
     summing = {"weights": unscaled, "window": op.window, "input_zero_points": op.input_zero_points}
-    sums = build.compute(op.kind, node.inputs, DType.INT32, shape, **summing)
-    scales = [Scale(*pair) for pair in np.column_stack([weights.multipliers, weights.shifts]).tolist()]
+    sums = build.compute(op.kind, node.inputs, DType.INT32, node.output.shape, **summing)
+    long = weights.multipliers >> 31
+    scales = list(map(Scale, (weights.multipliers + long >> long).tolist(), (weights.shifts - long).tolist()))
     stage = {"output_zero_point": op.output_zero_point, "element": op.element, "activation": op.activation}
-    return build.finish(scale_channels(build, sums, scales, node.output, Rounding.NATURAL, **stage))
+    return build.finish(scale_channels(build, sums, scales, node.output, op.rounding, **stage))

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from decimal import ROUND_CEILING, Context
 
 from compiler.target.hardware import MemoryMode
+from compiler.target.uses import HardwareUse
 from dse.designs.design import Design
 from dse.designs.requirements import constraint_misses
 from dse.designs.tasks import tasks_of
@@ -169,6 +170,8 @@ def _application_lines(design: Design, verdicts: Sequence[Verdict], spec: Spec) 
             )
         elif point.workload.interruptible:
             reason = "" if design.variant.compiler.is_native else ": Vela cannot do that"
+            if design.variant.platform and HardwareUse.RESUMED_STREAMS in design.variant.platform.lacks:
+                reason = f": the system lacks {HardwareUse.RESUMED_STREAMS}"
             yield f"{point.workload.name} is not cut{reason}."
     if spec.headroom.time and (timed := [each for each in verdicts if each.deadline_ms]):
         listed = ", ".join(f"{each.name} {response_text(each, with_headroom=True)}" for each in timed)

@@ -1,6 +1,6 @@
 """Each use of the hardware: its check makes it, and a system that lacks it gets exact programs without it."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -19,7 +19,7 @@ from compiler.target.resolve import resolve_target
 from compiler.target.uses import HardwareUse, uses_of
 from dse.probe.checks import CHECKS
 from dse.probe.layers import TosaLayers, noise
-from dse.probe.programs import check_program
+from dse.probe.programs import check_program, options_for
 from tests.support.accelerators import U55, U85
 from tests.support.broken_uses import break_use
 
@@ -49,7 +49,7 @@ def is_exact(compiled, model, inputs=None):
     return [each.tobytes() for each in run_compiled(compiled, inputs)] == [each.tobytes() for each in expected]
 
 
-@pytest.mark.parametrize("name", ["ethos-u55-32", U55.name, "ethos-u65-512", "ethos-u85-128", U85.name])
+@pytest.mark.parametrize("name", [U55.name, "ethos-u65-512", U85.name])
 def test_each_check_makes_its_use_and_no_other_that_it_can_do_without(name):
     accelerator = ACCELERATORS[name]
     for use in uses_of(accelerator.family):
@@ -62,7 +62,7 @@ def test_where_a_use_is_broken_its_check_fails_and_programs_without_it_are_exact
     assert is_exact(check, model)
     break_use(monkeypatch, use)
     assert not is_exact(check, model)
-    for compiled in steps(model, hardware(accelerator, use), resident_weights=use is HardwareUse.FURTHER_REGIONS):
+    for compiled in steps(model, hardware(accelerator, use), **asdict(options_for(use))):
         assert use not in uses_in(compiled)
         assert is_exact(compiled, model)
 

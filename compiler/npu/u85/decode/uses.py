@@ -15,6 +15,8 @@ def own_uses(operation: Launch) -> Iterator[HardwareUse]:
     assert isinstance(operation, Operation)
     if operation.result.storage is Storage.CHAINED:
         yield HardwareUse.CHAINING
+    if operation.weights and operation.ifm.dtype.itemsize == 2 and operation.accumulators.bits == 32:
+        yield HardwareUse.NARROW_ACCUMULATORS
     if operation.weights and operation.has_fast_weights:
         yield HardwareUse.FAST_DECODER
     if operation.weights and operation.ifm.dtype.itemsize == 1 and operation.output.scale.rounding is Rounding.NATURAL:

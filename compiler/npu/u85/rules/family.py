@@ -16,6 +16,7 @@ from compiler.npu.u85.rules import operations
 from compiler.npu.u85.rules.matmul import native_product, product_of_words
 from compiler.npu.u85.rules.reduction import halve_between_bricks, minimum_by_pooling, native_argmax, wide_extremum
 from compiler.npu.u85.rules.resize import native_bilinear, native_nearest
+from compiler.target.uses import HardwareUse
 
 # No program is known to have upscaled its IFM on an Ethos-U85, so ours do not.
 _UPSCALING = (
@@ -31,6 +32,7 @@ LOWERING = LoweringFamily(
     limits=operations.WINDOWS,
     abilities=PassAbilities(scalar_bytes=4, transposes=True, chain_passes=4, chain_operands=3),
     own_rules=(*operations.RULES, *logic.RULES),
+    rewrites_without={HardwareUse.NARROW_ACCUMULATORS: operations.accumulate_widely},
     holds_resource_variables=True,
     further_kinds=logic.LOGIC_KINDS | {Kind.RESIZE},
     first_rewrites={

@@ -19,6 +19,7 @@ from compiler.lowering.rule import Limit
 from compiler.lowering.rules.addition import add_rescaled, addition_rule, native_add
 from compiler.lowering.rules.limits import WindowLimits, at_most, first
 from compiler.lowering.rules.operations import bias_bits, primitive_rules
+from compiler.lowering.rules.rounding import rescaled_apart
 from compiler.npu.u85.accumulators import has_wide_accumulators
 from compiler.simulator.sigmoid_table import SIGMOID_KNOTS
 
@@ -56,6 +57,14 @@ def shorten_multipliers(node: Node[Compute]) -> Replacement | None:
         return None
     weights = replace(weights, multipliers=weights.multipliers + long >> long, shifts=weights.shifts - long)
     return [node.with_op(replace(op, weights=weights))]
+
+
+def accumulate_widely(node: Node[Compute]) -> Replacement | None:
+    """With no multiplier of its own, a layer of 16-bit data has the 48-bit accumulators."""
+    weights = node.op.weights
+    if weights is None or node.input.dtype is not DType.INT16 or has_wide_accumulators(Element.INT16, weights):
+        return None
+    return rescaled_apart(node, weights)
 
 
 def tabulate_squashing(node: Node[Compute]) -> Replacement | None:
