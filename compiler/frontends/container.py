@@ -79,6 +79,9 @@ class Container(Protocol):
 
     def operators(self, lowered: Lowered) -> tuple[SourceOperator, ...]: ...
 
+    def has_products(self) -> bool:
+        """Whether it may multiply two computed matrices, which each size of NPU does in its own way."""
+
     def parts(self) -> tuple[Part, ...]: ...
 
     def with_parts(self, files: Mapping[int, bytes]) -> Container:

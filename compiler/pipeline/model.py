@@ -19,7 +19,6 @@ from compiler.ir.graph import Graph
 from compiler.lowering.family import LoweringFamily
 from compiler.lowering.lower import Lowered, lower
 from compiler.lowering.packing.placement import TooManyPassesError
-from compiler.lowering.rules.matmul import has_products
 from compiler.npu.family import family_of
 from compiler.support.errors import InputError, blamed_on
 from compiler.target.accelerator import Accelerator
@@ -49,28 +48,36 @@ class Model:
         return tuple((part, replace(self, container=part.container)) for part in self.container.parts())
 
     def graph(self, accelerator: Accelerator, lacks: HardwareUses = ()) -> Graph:
-        family = family_of(accelerator).lowering.without(lacks)
+        return self._graph(self._family(accelerator, lacks, lacks))
+
+    def lowered(self, accelerator: Accelerator, lacks: HardwareUses = ()) -> Lowered:
+        """If computed weights take too many passes, it does without them."""
+        family, plain = (self._family(accelerator, lacks, uses) for uses in (lacks, tuple(HardwareUse)))
+        if family not in self._lowered:
+            with blamed_on(self.path):
+                try:
+                    self._lowered[family] = lower(self._graph(family), family)
+                except TooManyPassesError:
+                    if family is plain:
+                        raise
+                    self._lowered[family] = lower(self._graph(plain), plain)
+        return self._lowered[family]
+
+    def _family(self, accelerator: Accelerator, lacks: HardwareUses, products_lack: HardwareUses) -> LoweringFamily:
+        npus = family_of(accelerator)
+        family = npus.product_lowering(accelerator, products_lack) if self._has_products else npus.lowering
+        return family.without(lacks)
+
+    @cached_property
+    def _has_products(self) -> bool:
+        return self.container.has_products()
+
+    def _graph(self, family: LoweringFamily) -> Graph:
+        """A front end may apply the family's rules as it imports."""
         if family not in self._graphs:
             with blamed_on(self.path):
                 self._graphs[family] = self.container.graph(family)
         return self._graphs[family]
-
-    def lowered(self, accelerator: Accelerator, lacks: HardwareUses = ()) -> Lowered:
-        """If computed weights take too many passes, it does without them."""
-        graph, npus = self.graph(accelerator, lacks), family_of(accelerator)
-        family = plain = npus.lowering
-        if has_products(graph):
-            family, plain = (npus.product_lowering(accelerator, uses) for uses in (lacks, tuple(HardwareUse)))
-        family, plain = family.without(lacks), plain.without(lacks)
-        if family not in self._lowered:
-            with blamed_on(self.path):
-                try:
-                    self._lowered[family] = lower(graph, family)
-                except TooManyPassesError:
-                    if family is plain:
-                        raise
-                    self._lowered[family] = lower(graph, plain)
-        return self._lowered[family]
 
     def operators(self, accelerator: Accelerator, lacks: HardwareUses = ()) -> tuple[SourceOperator, ...]:
         lowered = self.lowered(accelerator, lacks)

@@ -26,6 +26,7 @@ from compiler.ir.passes import CpuPass
 from compiler.ir.tensors import DType
 from compiler.lowering.family import LoweringFamily
 from compiler.lowering.lower import Lowered
+from compiler.lowering.rules.matmul import has_products
 from compiler.support.errors import InputError
 from compiler.target.hardware import Hardware
 
@@ -52,6 +53,9 @@ class TfliteContainer:
         main = (source_operator(node, reasons.get(node.source)) for node in self.main.nodes)
         model = self._model_of(lowered)
         return counted(model, (*main, *operators_of_other_subgraphs(model)))
+
+    def has_products(self) -> bool:
+        return has_products(self.main)
 
     def parts(self) -> tuple[Part, ...]:
         """A subgraph stays on the CPU if it has state, runs only at start-up, or has shapes that are not fixed."""

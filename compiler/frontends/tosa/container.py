@@ -32,6 +32,9 @@ class TosaContainer:
     def operators(self, lowered: Lowered) -> tuple[SourceOperator, ...]:
         return tosa_operators(self.tosa)
 
+    def has_products(self) -> bool:
+        return any(node.name == "MATMUL" for node in self.tosa.nodes)
+
     def parts(self) -> tuple[Part, ...]:
         return ()
 

@@ -23,6 +23,7 @@ from compiler.target.uses import HardwareUse
 from tests.compiler.lowering.rules.test_matmul import BATCHES, product
 from tests.support.passes import npu_passes, rewrites_used
 from tests.support.precedent import assert_has_precedent
+from tests.support.shared import shared_path
 from tests.support.vela import vela_decode_weights
 
 ACCELERATORS = [*(f"ethos-u55-{macs}" for macs in (32, 64, 128, 256)), "ethos-u65-256", "ethos-u65-512"]
@@ -110,3 +111,15 @@ def test_streams_in_a_dedicated_sram_and_in_dram(accelerator):
     compilation = compile_staircase(load_model(PLAIN, "model.tflite"), hardware, Options(steps=2))
     for step in range(len(compilation.programs)):
         assert_exact(PLAIN, compilation, step)
+
+
+@pytest.mark.parametrize(
+    ("accelerator", "lacks"), [("ethos-u55-32", ()), ("ethos-u65-512", ()), ("ethos-u55-256", ("computed_weights",))]
+)
+def test_a_tosa_product_is_lowered_for_its_own_npu_and_system(accelerator, lacks):
+    data = shared_path("models/executorch/encoder_u55.tosa").read_bytes()
+    hardware = replace(resolve_target(accelerator).hardware, lacks=tuple(map(HardwareUse, lacks)))
+    compilation = compile_staircase(load_model(data, "encoder.tosa"), hardware, Options(steps=1))
+    passes = npu_passes(compilation.package.lowered.graph)
+    assert any(each.has_computed_weights for each in passes) == (not lacks)
+    assert verify_compiled(compilation.export(0), data, input_count=1).passed
