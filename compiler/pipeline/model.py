@@ -14,7 +14,6 @@ from compiler.frontends.executorch.delegates import NOT_COMPILED_HERE
 from compiler.frontends.source_operator import SourceOperator
 from compiler.frontends.tflite.container import open_tflite
 from compiler.frontends.tflite.edits import Edits
-from compiler.frontends.tosa.container import open_tosa
 from compiler.ir.graph import Graph
 from compiler.lowering.family import LoweringFamily
 from compiler.lowering.lower import Lowered, lower
@@ -97,6 +96,8 @@ def load_model(data: bytes, path: str, *, must_be_compilable: bool = True, edits
         if is_pte(data):
             raise InputError(NOT_COMPILED_HERE)
         if is_tosa(data) or (path.lower().endswith(".tosa") and data[4:8] != IDENTIFIER):
+            from compiler.frontends.tosa.container import open_tosa  # most commands never need its many modules
+
             container = open_tosa(data)
         else:
             container = open_tflite(data, must_be_compilable=must_be_compilable, edits=edits)

@@ -23,11 +23,11 @@ from compiler.pipeline.parts import CompiledPart, PartChoice, part_choices, part
 from compiler.pipeline.replay import replay_programs
 from compiler.pipeline.results import Footprint, SharedArena, Staircase, Step
 from compiler.schedule.build import Build, Builder
+from compiler.schedule.cost.block_search import BlockSearch
 from compiler.schedule.cuts import cut_schedules
 from compiler.schedule.memory.banks import with_banks
 from compiler.schedule.memory.constants import WeightSizes
 from compiler.schedule.memory.lower_bound import arena_lower_bound_bytes
-from compiler.schedule.operations import TileCutter
 from compiler.schedule.options import Options, Store
 from compiler.schedule.problem import best_stages, pose_problem
 from compiler.schedule.program import Emitter, Program
@@ -41,7 +41,6 @@ from compiler.schedule.search.frontier import (
 )
 from compiler.schedule.search.residency import plain_candidates, resident_candidates
 from compiler.schedule.search.splitting import Splitter
-from compiler.schedule.stages.candidates import Stages
 from compiler.simulator.measurement import Timing
 from compiler.support.batches import batches
 from compiler.support.errors import InputError
@@ -95,7 +94,8 @@ class _Built(NamedTuple):
 class _Tools(NamedTuple):
     """Each keeps what the schedules of one order of passes have in common."""
 
-    cutter: TileCutter
+    search: BlockSearch
+    builder: Builder
     emitter: Emitter
     describer: describe.Describer
 
@@ -105,7 +105,7 @@ class _SharedWork:
     """What a model's staircases have in common, whatever the hardware. It lives as long as the model does."""
 
     sizes: WeightSizes = field(default_factory=WeightSizes)
-    stages: dict[tuple[bool, bool, bool, HardwareUses], tuple[Stages, _Tools]] = field(default_factory=dict)
+    tools: dict[tuple[bool, bool, bool, HardwareUses], _Tools] = field(default_factory=dict)
 
 
 _SHARED_WORK: WeakKeyDictionary[Lowered, _SharedWork] = WeakKeyDictionary()
@@ -118,21 +118,23 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
     shared = _SHARED_WORK.setdefault(lowered, _SharedWork())
     cascading, overlap, preserve_inputs = options.cascading, options.overlap, options.preserve_inputs
     key = (cascading, overlap, preserve_inputs, hardware.lacks)
-    if key not in shared.stages:
+    if key not in shared.tools:
         stages = best_stages(
             lowered.graph, cascading=cascading, overlap=overlap, preserve_inputs=preserve_inputs, lacks=hardware.lacks
         )
-        shared.stages[key] = (
-            stages,
-            _Tools(TileCutter(stages), family.emitter(stages.flow), describe.Describer(stages.flow, family)),
+        shared.tools[key] = _Tools(
+            BlockSearch(stages, shared.sizes),
+            Builder(stages, shared.sizes),
+            family.emitter(stages.flow),
+            describe.Describer(stages.flow, family),
         )
-    stages, tools = shared.stages[key]
+    tools = shared.tools[key]
     choices = list(part_choices(model.container, list(_compiled_parts(model, hardware, options))))
     hardware = with_banks(hardware, options)
     # Where SRAM holds the weights, a quicker and larger format of them is for further steps alone.
     spared = {*family.larger_weights} - {*hardware.lacks} if hardware.mode is MemoryMode.SRAM_ONLY else set()
     compact = replace(hardware, lacks=tuple(sorted({*hardware.lacks, *spared})))
-    problem = pose_problem(stages, hardware, family.npu(compact), options, shared.sizes)
+    problem = pose_problem(tools.search, hardware, family.npu(compact), options)
 
     package = Package(choices[0].packed() if choices else model.container, lowered, hardware, problem.regions)
     splitter = Splitter(problem, package.frame_bytes)
@@ -145,7 +147,7 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
     builder = _StepMaker(splitter, package, tools)
     tried = builder.build(candidates, begins_with_smallest=True)
     if spared and options.steps > 1:
-        quick = pose_problem(stages, hardware, family.npu(hardware), replace(options, steps=2), shared.sizes)
+        quick = pose_problem(tools.search, hardware, family.npu(hardware), replace(options, steps=2))
         tried += _fastest(Splitter(quick, package.frame_bytes), package, tools)
     built = _within_stores(tried, problem.regions.stores)
     if not built:
@@ -192,12 +194,11 @@ def _compiled_parts(model: Model, hardware: Hardware, options: Options) -> Itera
 class _StepMaker:
     def __init__(self, splitter: Splitter, package: Package, tools: _Tools) -> None:
         self._splitter, self._package, self._tools = splitter, package, tools
-        self._builder = Builder(splitter.problem, tools.cutter)
 
     def build(self, candidates: Iterable[Candidate], *, begins_with_smallest: bool = False) -> list[_Built]:
         """Not yet described, and without those that no file or driver could hold."""
         fitted = [self._splitter.fitted(without_tolls(each)) for each in candidates]
-        builds = self._builder.build(fitted, begins_with_smallest=begins_with_smallest)
+        builds = self._tools.builder.build(fitted, begins_with_smallest=begins_with_smallest)
         emitted = self._emitted((each.schedule, each) for each in builds)
         if len(self._splitter.problem.regions.stores) > 1:
             emitted = (self._split_again(each, begins_with_smallest and not at) for at, each in enumerate(emitted))
@@ -240,7 +241,7 @@ class _StepMaker:
             if max(excess_bytes) <= 0:
                 break
             candidate = self._splitter.shrunk(emitted.build.candidate, excess_bytes)
-            [build] = self._builder.build([candidate], begins_with_smallest=is_smallest)
+            [build] = self._tools.builder.build([candidate], begins_with_smallest=is_smallest)
             [emitted] = self._emitted([(build.schedule, build)])
         return emitted
 

@@ -22,6 +22,7 @@ import numpy as np
 from compiler.ir.passes import NpuPass
 from compiler.schedule.cost.block_choice import choose_blocks
 from compiler.schedule.cost.tables import BUFFERED, Entries, slice_cut
+from compiler.schedule.memory.constants import WeightSizes
 from compiler.schedule.memory.loads import ConstantLayout, ConstantPlanner, weight_buffers
 from compiler.schedule.memory.placement import Placed, live_bytes, place
 from compiler.schedule.memory.prefetch import Prefetch
@@ -33,7 +34,7 @@ from compiler.schedule.records import NONE, Loads, Tiles
 from compiler.schedule.schedule import Buffering, Placement, Schedule, Stage
 from compiler.schedule.search.frontier import Candidate
 from compiler.schedule.search.plans import Plan
-from compiler.schedule.stages.candidates import STRIPE_ROWS
+from compiler.schedule.stages.candidates import STRIPE_ROWS, Stages
 from compiler.support.arithmetic import FloatArray, IntArray, ceil_div, round_up
 from compiler.support.batches import batches
 from compiler.target.hardware import COMMAND_STREAM, Region
@@ -68,10 +69,10 @@ class _Draft(NamedTuple):
 
 
 class Builder:
-    """Holds what the candidates for one NPU have in common."""
+    """Holds what the candidates of one model have in common."""
 
-    def __init__(self, problem: Problem, cutter: TileCutter) -> None:
-        self._cutter, self._constants = cutter, ConstantPlanner(problem)
+    def __init__(self, stages: Stages, sizes: WeightSizes) -> None:
+        self._cutter, self._constants = TileCutter(stages), ConstantPlanner(stages.flow, sizes)
 
     def build(self, candidates: Iterable[Candidate], *, begins_with_smallest: bool = False) -> list[Build]:
         """The smallest gives up its weight buffers if it misses its budget with them."""
@@ -189,10 +190,13 @@ def _sram_bytes(build: Build) -> int:
 def _prefetch_buffers(planner: TransferPlanner, buffers: IntArray, free_bytes: IntArray) -> Iterator[IntArray]:
     """The buffers, with the lives that they would have if transfers could use ever smaller shares of the free bytes."""
     sizes_bytes, first_ticks, last_ticks, alignments_bytes = buffers.T
+    tried = None
     for share in _PREFETCH_SHARES if len(buffers) else ():
         room = counted_room(sizes_bytes, first_ticks, last_ticks, (free_bytes * share).astype(np.int64))
         early_ticks = planner.plan(room).occupied[:, FIRST_TICK]
-        yield np.array([sizes_bytes, early_ticks, last_ticks, alignments_bytes]).T
+        if tried is None or (early_ticks != tried).any():
+            tried = early_ticks
+            yield np.array([sizes_bytes, early_ticks, last_ticks, alignments_bytes]).T
 
 
 def _top_bytes(occupied: IntArray) -> int:
@@ -235,24 +239,11 @@ def _stages(problem: Problem, candidate: Candidate, chosen: IntArray, slice_dept
         memory.sram_bytes[chosen],
     )
     stages, tick = [], 0
-    for first, last, height, planned_depth, overwritten_input, overwriting_output, sram_bytes in np.array(
-        columns
-    ).T.tolist():
+    for first, last, height, planned_depth, taken, taker, sram_bytes in np.array(columns).T.tolist():
         each, slice_depth = candidates.flow.passes[first], slice_depths.get(first, planned_depth)
         ticks = ceil_div(each.ofm.shape.depth, slice_depth) if slice_depth and isinstance(each, NpuPass) else 1
         stages.append(
-            Stage(
-                first_pass=first,
-                last_pass=last,
-                first_tick=tick,
-                last_tick=tick + ticks - 1,
-                stripe_rows=STRIPE_ROWS[height],
-                slice_depth=slice_depth,
-                bottom_up=False,
-                overwritten_input=overwritten_input,
-                overwriting_output=overwriting_output,
-                feature_map_bytes=sram_bytes,
-            )
+            Stage(first, last, tick, tick + ticks - 1, STRIPE_ROWS[height], slice_depth, taken, taker, sram_bytes)
         )
         tick += ticks
     return stages

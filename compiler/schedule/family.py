@@ -95,6 +95,7 @@ class OperationCosts(NamedTuple):
 class Npu(Protocol):
     """One accelerator with its memories."""
 
+    key: Hashable  # equal for those that differ only in their memories, on which `operation_costs` alone depends
     largest_block_dependency: int
     jobs_turn_back: bool  # every other block of OFM channels takes the IFM's channels from the last to the first
     block_columns: int

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from compiler.ir.passes import NpuPass, PassGraph
-from compiler.schedule.cost.tables import CostTables, cost_tables
+from compiler.schedule.cost.block_search import BlockSearch
+from compiler.schedule.cost.tables import CostTables
 from compiler.schedule.family import Npu
 from compiler.schedule.graph.dataflow import trace_dataflow
 from compiler.schedule.graph.order import given_order, low_peak_order
 from compiler.schedule.memory.banks import BankRegions, Sources, bank_regions
-from compiler.schedule.memory.constants import WeightSizes
 from compiler.schedule.memory.layouts import Forms, storage_forms
 from compiler.schedule.memory.stage_memory import least_peak_bytes, stage_memory
 from compiler.schedule.options import Options
@@ -28,7 +28,7 @@ class Problem:
     stages: Stages
     forms: Forms
     costs: CostTables
-    sizes: WeightSizes
+    search: BlockSearch
     hardware: Hardware
     npu: Npu
     options: Options
@@ -48,8 +48,8 @@ def best_stages(
     return min(candidates, key=_peaks_bytes) if len(candidates) > 1 else candidates[0]
 
 
-def pose_problem(stages: Stages, hardware: Hardware, npu: Npu, options: Options, sizes: WeightSizes) -> Problem:
-    forms = storage_forms(stages.flow, hardware.mode)
+def pose_problem(search: BlockSearch, hardware: Hardware, npu: Npu, options: Options) -> Problem:
+    stages, forms = search.stages, search.forms(hardware.mode)
     sources = Sources.in_the_file(len(stages.flow.passes), len(stages.first))
     largest, asked = npu.largest_block_dependency, options.max_block_dependency
     if asked is not None and not 0 <= asked <= largest:
@@ -57,8 +57,8 @@ def pose_problem(stages: Stages, hardware: Hardware, npu: Npu, options: Options,
     return Problem(
         stages=stages,
         forms=forms,
-        costs=cost_tables(stages, forms, npu, sizes, *_buffering(hardware, options), sources.region),
-        sizes=sizes,
+        costs=search.cost_tables(forms, npu, *_buffering(hardware, options), sources.region),
+        search=search,
         hardware=hardware,
         npu=npu,
         options=options,
@@ -72,7 +72,7 @@ def pose_problem(stages: Stages, hardware: Hardware, npu: Npu, options: Options,
 def with_regions(problem: Problem, sources: Sources) -> Problem:
     """Costed again, for constants that lie in other memories."""
     buffering = _buffering(problem.hardware, problem.options)
-    costs = cost_tables(problem.stages, problem.forms, problem.npu, problem.sizes, *buffering, sources.region)
+    costs = problem.search.cost_tables(problem.forms, problem.npu, *buffering, sources.region)
     return replace(problem, costs=costs, sources=sources)
 
 

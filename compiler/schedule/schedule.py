@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -28,18 +28,17 @@ class Buffering(StrEnum):
     PERMANENT = "permanent"  # in the resident region, from one inference to the next
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Stage:
+class Stage(NamedTuple):
     first_pass: int
     last_pass: int
     first_tick: int
     last_tick: int
     stripe_rows: int  # 0 for whole passes
     slice_depth: int  # 0 for all channels at once
-    bottom_up: bool
     overwritten_input: int  # a storage; NONE if no bytes are shared, and so is the next
     overwriting_output: int
     feature_map_bytes: int  # live in SRAM
+    bottom_up: bool = False
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)

@@ -67,7 +67,7 @@ def search_front(figures: FloatArray, counts: IntArray, rules: Rules) -> tuple[F
     workloads, most, columns = figures.shape
     is_step: BoolArray = np.arange(most) < counts[:, None]
     order = np.lexsort((figures[..., COST], figures[..., OWN], ~is_step))
-    sizes_bytes, room = np.unique(figures[..., SHARED][is_step]), _FIRST_ROOM
+    sizes_bytes, room = np.array(sorted({*figures[..., SHARED][is_step].tolist()}), figures.dtype), _FIRST_ROOM
     while True:
         steps = _Steps(figures, order, counts, np.zeros((workloads, most)))
         fronts, front_sizes = np.empty((workloads + 1, room, 3)), np.zeros(workloads + 1, np.int64)

@@ -17,7 +17,7 @@ from compiler.support.batches import joined, offsets
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
 class Lineup:
-    """Operations, streams, loads and storages are numbered through. Ticks and the holders of loads are not."""
+    """Operations, streams, loads and storages are numbered through. Ticks, holders and buffers are not."""
 
     flow: Dataflow
     geometry: Geometry

@@ -11,6 +11,7 @@ import numpy as np
 from compiler.npu.u55_u65.geometry import geometry_of
 from compiler.schedule.family import TableMemory
 from compiler.support.arithmetic import BoolArray, IntArray, ceil_div, round_up
+from compiler.support.batches import combinations
 from compiler.target.accelerator import Accelerator
 
 LARGEST_BLOCK = (32, 64, 128)
@@ -89,12 +90,13 @@ def legal_blocks(accelerator: Accelerator, needs: BufferNeeds, ofm: tuple[int, i
     depths = [*range(16, min(whole_depth, LARGEST_BLOCK[2] + 1), 16)]
     if whole_depth <= LARGEST_BLOCK[2]:
         depths.append(whole_depth)
-    blocks = np.stack(np.meshgrid(heights, widths, depths, indexing="ij"), axis=-1).reshape(-1, 3)
+    blocks = combinations(heights, widths, depths)
     legal: IntArray = blocks[shram_layout(accelerator, needs, blocks).fits]
     legal.flags.writeable = False
     return legal
 
 
+@lru_cache(maxsize=4096)
 def _even_cuts(size: int, unit: int, largest: int) -> list[int]:
     return sorted({round_up(ceil_div(size, ceil_div(size, step)), unit) for step in range(unit, largest + 1, unit)})
 

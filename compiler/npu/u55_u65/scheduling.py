@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
@@ -38,6 +38,7 @@ class U55Npu:
     command_words = CommandWords(first_operation=65, new_pass=28, next_stripe=8, next_slice=20, transfer=8)
 
     def __init__(self, hardware: Hardware) -> None:
+        self.key: Hashable = hardware.accelerator, hardware.lacks
         self._hardware = hardware
         self.table_memory = table_memory(hardware.accelerator)
 

@@ -14,6 +14,7 @@ from compiler.npu.u85.weights.order import SUB_KERNEL_SPAN
 from compiler.schedule.cost.tables import SLICE_UNITS
 from compiler.schedule.family import TableMemory
 from compiler.support.arithmetic import BoolArray, IntArray, ceil_div, round_up
+from compiler.support.batches import combinations
 from compiler.target.accelerator import Accelerator
 
 # The columns of a block, after its height, width and depth: the number of a micro-block of the geometry, and a Coding.
@@ -107,7 +108,8 @@ def legal_blocks(accelerator: Accelerator, needs: BufferNeeds, ofm: tuple[int, i
         for coding in needs.codings:
             if runs_on(accelerator, needs, microblock[2], coding):
                 fitting = sizes[_fits(accelerator, needs, microblock, coding, sizes)]
-                found.append(np.column_stack([fitting, np.tile((number, coding), (len(fitting), 1))]))
+                found.append(blocks := np.empty((len(fitting), BLOCK_COLUMNS), dtype=np.int64))
+                blocks[:, :MICROBLOCK], blocks[:, MICROBLOCK], blocks[:, CODING] = fitting, number, coding.value
     legal = np.concatenate(found)
     legal.flags.writeable = False
     return legal
@@ -125,7 +127,7 @@ def _sizes(needs: BufferNeeds, microblock: tuple[int, int, int], ofm: tuple[int,
     depths = {min(depth, whole) for depth in _even_cuts(ofm[2], part, deepest)}
     if needs.work in (Work.CONV, Work.PER_CHANNEL):  # weights come in slices whose depth a block must divide
         depths |= {depth for depth in SLICE_UNITS if depth.bit_count() == 1 and depth % part == 0 and depth < ofm[2]}
-    return np.stack(np.meshgrid(heights, widths, sorted(depths), indexing="ij"), axis=-1).reshape(-1, 3)
+    return combinations(heights, widths, sorted(depths))
 
 
 @lru_cache(maxsize=4096)

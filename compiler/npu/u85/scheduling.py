@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cache, partial
 
 import numpy as np
@@ -45,6 +45,7 @@ _MOST_BUFFERED_GROWTH = 1.25  # buffers are planned for the standard format, so 
 _NEVER = 1e15  # as cycles
 _BRICKS = [Op.IFM_BRICKS, Op.IFM2_BRICKS, Op.OFM_BRICKS]
 _REGIONS = [Op.IFM_REGION, Op.IFM2_REGION, Op.OFM_REGION]
+_FAST_COSTS = np.array([Op.WEIGHT_BYTES, _FAST_BYTES, Op.WEIGHT_REGION, Op.OFM_HEIGHT, Op.OFM_WIDTH, Op.OFM_DEPTH])
 _WORKS = {Kind.CONV: Work.CONV, Kind.MATMUL: Work.MATMUL, Kind.REDUCE_SUM: Work.REDUCE_SUM, Kind.RESIZE: Work.RESIZE}
 
 
@@ -59,11 +60,12 @@ class U85Npu:
     command_words = CommandWords(first_operation=70, new_pass=30, next_stripe=8, next_slice=22, transfer=8)
 
     def __init__(self, hardware: Hardware) -> None:
+        self.key: Hashable = hardware.accelerator, hardware.lacks
         self._hardware, self._accelerator = hardware, hardware.accelerator
         self._microblocks = geometry_of(hardware.accelerator).microblocks
         self._plane_codes = np.array([MICROBLOCK_PLANES.index(microblock[:2]) for microblock in self._microblocks])
         self._codings = cache(partial(codings_of, has_fast_decoder=HardwareUse.FAST_DECODER not in hardware.lacks))
-        self._encoding = cache(self._make_encoding)
+        self._encoding, self._needs = cache(self._make_encoding), cache(self._find_needs)
         self._need_numbers: dict[BufferNeeds, int] = {}
 
     def legal_blocks(self, each: NpuPass, tile_shapes: Sequence[tuple[int, int, int]]) -> list[IntArray]:
@@ -97,7 +99,7 @@ class U85Npu:
     def operation_costs(self, descriptions: IntArray, blocks: IntArray, tile_shapes: IntArray) -> OperationCosts:
         table, codings = np.ascontiguousarray(descriptions[:, : len(Op)]), blocks[:, CODING]
         fast = np.flatnonzero(codings & Coding.FAST.value)
-        extra_cycles = self._cycles_to_load_fast_weights(descriptions[fast], tile_shapes[fast])
+        extra_cycles = self._cycles_to_load_fast_weights(descriptions[fast[:, None], _FAST_COSTS], tile_shapes[fast])
         table[fast, Op.WEIGHT_BYTES] = descriptions[fast, _FAST_BYTES]
         cut_to_tiles(table, Op, tile_shapes)
         table[:, Op.BLOCK_HEIGHT : Op.BLOCK_DEPTH + 1] = blocks[:, :3]
@@ -114,17 +116,17 @@ class U85Npu:
         chains = descriptions[:, Op.CHAINED_OPERATIONS] > 0
         return follows_alike(descriptions, Op) & ~chains & ~np.roll(chains, 1)
 
-    def _cycles_to_load_fast_weights(self, descriptions: IntArray, tile_shapes: IntArray) -> FloatArray:
+    def _cycles_to_load_fast_weights(self, columns: IntArray, tile_shapes: IntArray) -> FloatArray:
         """A tile's share of the time that a buffer takes longer to fill than the scheduler plans for."""
-        standard_bytes, fast_bytes = descriptions[:, Op.WEIGHT_BYTES], descriptions[:, _FAST_BYTES]
-        share = (tile_shapes / descriptions[:, [Op.OFM_HEIGHT, Op.OFM_WIDTH, Op.OFM_DEPTH]]).prod(axis=1)
-        buffered = np.isin(descriptions[:, Op.WEIGHT_REGION], (Region.ARENA, Region.CACHE))
+        standard_bytes, fast_bytes, region, *ofm_shape = columns.T
+        rows, width, depth = tile_shapes.T / ofm_shape
+        share, buffered = rows * width * depth, (region == Region.ARENA.value) | (region == Region.CACHE.value)
         more_bytes = np.maximum(fast_bytes - standard_bytes, 0) * buffered * share
         cycles = more_bytes / self._hardware.memory_of(Region.CONSTANTS).bytes_per_cycle
         most_growth = np.where(buffered, _MOST_BUFFERED_GROWTH, _MOST_FAST_GROWTH)
         return np.where(fast_bytes > most_growth * standard_bytes, _NEVER, cycles)
 
-    def _needs(self, each: NpuPass) -> BufferNeeds:
+    def _find_needs(self, each: NpuPass) -> BufferNeeds:
         window, otherwise = each.window, Work.ELEMENTWISE if each.kind.is_elementwise else Work.PER_CHANNEL
         columns = window.resampling.x if window.resampling else None
         return BufferNeeds(

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from compiler.ir.passes import NpuPass
-from compiler.schedule.family import ByteRange
-from compiler.schedule.graph.dataflow import constant_operand
+from compiler.schedule.family import ByteRange, WeightEncoding
+from compiler.schedule.graph.dataflow import Dataflow, constant_operand
 from compiler.schedule.graph.views import ALIGNMENT_BYTES
-from compiler.schedule.memory.constants import ConstantPool, Constants, SizedSlice, WeightSlice
+from compiler.schedule.memory.constants import ConstantPool, Constants, SizedSlice, WeightSizes, WeightSlice
 from compiler.schedule.memory.placement import stage_of_each_pass
 from compiler.schedule.problem import Problem
 from compiler.schedule.records import NONE, Loads, Tiles
@@ -55,17 +54,16 @@ class _Stored(NamedTuple):
 
 
 class ConstantPlanner:
-    """Remembers the slices of each pass's weights, which many schedules for one NPU have in common."""
+    """Remembers the slices of each pass's weights, which many schedules of one model have in common."""
 
-    def __init__(self, problem: Problem) -> None:
-        self._npu, self._sizes, self._flow = problem.npu, problem.sizes, problem.stages.flow
-        self._slices = cache(self._cut)
+    def __init__(self, flow: Dataflow, sizes: WeightSizes) -> None:
+        self._flow, self._sizes = flow, sizes
+        self._slices: dict[Hashable, dict[tuple[int, ...], list[_Slice]]] = defaultdict(dict)  # by NPU
         self._passes = {
             index: (each, [slot for slot, view in enumerate(each.operands) if view.storage.data is not None])
             for index, each in enumerate(self._flow.passes)
             if isinstance(each, NpuPass)
         }
-        self._range_counts = 0, 0  # of scale records and of weights; every slice has as many
 
     def lay_out(
         self, problem: Problem, stages: Sequence[Stage], tiles: Tiles, blocks: IntArray, buffering: Sequence[Buffering]
@@ -78,6 +76,7 @@ class ConstantPlanner:
         keeps_scales_near = HardwareUse.SEPARATE_SCALES in problem.hardware.lacks  # so a buffer must bring its own
         first_load, operand_addresses = np.full(len(flow.passes), NONE), np.full((len(flow.passes), 2), NONE)
         stage_of, sram = stage_of_each_pass(stages).tolist(), int(problem.forms.sram_region)
+        slices, stream_counts = self._slices[problem.npu.key], (0, 0)
         for index, (each, constant_slots) in self._passes.items():
             stage, source, in_place = stages[stage_of[index]], source_of[index], buffering[index] in _READ_IN_PLACE
             pool, parts = pools[source], []
@@ -88,8 +87,11 @@ class ConstantPlanner:
                 if slot == constant_operand(each):
                     parts = [_Stored(address, round_up(storage.size_bytes, ALIGNMENT_BYTES), False, [])]
             if each.weights is not None:
-                slices = self._slices(index, stage.slice_depth, *block_of[index])
-                parts = [_stored(pool, own, keeps_scales_near and not in_place) for own in slices]
+                if (key := (index, stage.slice_depth, *block_of[index])) not in slices:
+                    slices[key] = self._cut(each, stage.slice_depth, problem.npu.weight_encoding(each, block_of[index]))
+                parts = [_stored(pool, own, keeps_scales_near and not in_place) for own in slices[key]]
+                layout = slices[key][0].sized.layout
+                stream_counts = len(layout.scales), len(layout.weights)  # which all passes agree on
             if parts:
                 first_load[index] = len(rows)
             region = source if in_place else sram
@@ -106,22 +108,20 @@ class ConstantPlanner:
         return ConstantLayout(
             constants=pools.pop(Region.CONSTANTS, ConstantPool()).finish(),
             banks={region: pools[region].finish() for region in sorted(pools)},
-            loads=_as_table(rows, *self._range_counts),
+            loads=_as_table(rows, *stream_counts),
             first_load=first_load,
             operand_addresses=operand_addresses,
             table_addresses=table_addresses,
         )
 
-    def _cut(self, index: int, slice_depth: int, *block: int) -> list[_Slice]:
-        each, _ = self._passes[index]
+    def _cut(self, each: NpuPass, slice_depth: int, encoding: WeightEncoding) -> list[_Slice]:
         assert each.weights is not None
-        depth, encoding, slices = each.ofm.shape.depth, self._npu.weight_encoding(each, block), []
+        depth, slices = each.ofm.shape.depth, []
         for first in range(0, depth, slice_depth or depth):
             sized = self._sizes.sized(
                 WeightSlice(each.weights, first, min(first + (slice_depth or depth), depth), encoding)
             )
             slices.append(_Slice(sized, [*chain(*sized.layout.scales)], [*chain(*sized.layout.weights)]))
-            self._range_counts = len(sized.layout.scales), len(sized.layout.weights)
         return slices
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -163,7 +163,7 @@ def _direct(stage: Stage, placement: Placement, input_after_bytes: int) -> Stage
         return stage
     distance = placement.address[stage.overwritten_input] - placement.address[stage.overwriting_output]
     return (
-        replace(stage, bottom_up=True)
+        stage._replace(bottom_up=True)
         if -placement.size_bytes[stage.overwritten_input] < distance < input_after_bytes
         else stage
     )

@@ -58,7 +58,7 @@ def fastest_candidates(problem: Problem, budget_count: int, policies: list[IntAr
     stages, forms = problem.stages, problem.forms
     by_policy = [make_plans(problem, stage_memory(stages, forms, policy)) for policy in policies or forms.policies()]
     budgets, solver = (
-        _budgets_bytes(problem, by_policy, budget_count).tolist(),
+        _budgets_bytes(problem, by_policy, budget_count),
         _Solver(problem, by_policy, _channel(problem)),
     )
     # Where the curve drops, a budget of just the bytes that the faster chain cannot do without finds the very edge.
@@ -87,7 +87,7 @@ def bolder_candidates(fastest: Candidate) -> list[Candidate]:
     first, last = plans.table[:, [Plan.FIRST, Plan.LAST]].astype(np.int64).T
     loads_all = plans.table[:, Plan.LOAD_BYTES] == loaded_before[last + 1] - loaded_before[first]
     found = _Solver(problem, [plans], channel).solve([fastest.budget_bytes])
-    roomy_bytes = _budgets_bytes(problem, [plans], 2)[-1:].tolist()
+    roomy_bytes = _budgets_bytes(problem, [plans], 2)[-1:]
     found += _Solver(problem, [replace(plans, table=plans.table[loads_all])], channel).solve(roomy_bytes)
     return [each for each in found if each.cycles < fastest.cycles * (1 - DROP)]
 
@@ -171,11 +171,11 @@ def _channel(problem: Problem) -> Channel:
     return Channel((long - short) / _LONG_LOAD_BYTES, short)
 
 
-def _budgets_bytes(problem: Problem, by_policy: list[Plans], count: int) -> IntArray:
+def _budgets_bytes(problem: Problem, by_policy: list[Plans], count: int) -> list[int]:
     """Budgets in equal ratios, from the least that fits to room for every weight beside the largest stage."""
     stages, needs_bytes = problem.stages, [plans.memory.sram_bytes + problem.sources.kept_bytes for plans in by_policy]
     floor = min(least_peak_bytes(stages, each) for each in needs_bytes)
     roomy = needs_bytes[-1][stages.is_uncut].max() + 1.2 * problem.costs.load_bytes.sum()
     lowest = floor or SMALLEST_CACHE_BYTES
     spread = np.geomspace(lowest, max(roomy, lowest), count)[1:].round().astype(np.int64)
-    return np.unique(np.append(round_up(spread, ALIGNMENT_BYTES), (floor, floor or _VECTOR_CACHE_BYTES, lowest)))
+    return sorted({*round_up(spread, ALIGNMENT_BYTES).tolist(), floor, floor or _VECTOR_CACHE_BYTES, lowest})

@@ -117,7 +117,7 @@ def _described(launches: CommandTable, decoders: int) -> IntArray:
     operations[:, Op.SCALE_BYTES] *= has_records & (output != Storage.NONE)
     operations[:, Op.OFM_ELEMENT_BYTES] *= output != Storage.NONE
 
-    binary = elementwise & ~np.isin(modes, _UNARY)
+    binary = elementwise & (modes[:, None] != _UNARY).all(axis=1)
     loads_sums = ~no_window & (np.maximum(launches[Reg.ACC_FORMAT], 0) >> 4 & 3 == AccumulatorStart.IFM2)
     reads: tuple[tuple[Op, Reg, BoolArray], ...] = (
         (Op.IFM_BROADCAST, Reg.IFM_PRECISION, (actions != Action.POOL) | (modes != PoolMode.NONE)),

@@ -57,7 +57,7 @@ def _encode(streams: CommandTable) -> NDArray[np.uint32]:
     forgotten = np.zeros(streams.registers.shape, bool)
     forgotten[:, _LOST] = _first_uses(streams.registers[:, _LOST], losses_before[:, None])
     # A resize sets IFM2's zero point alone, and a map's PRECISION must come before that register again.
-    has_chain = np.isin(stops_before, stops_before[launches[hands_on]])
+    has_chain = np.bincount(stops_before[launches[hands_on]], minlength=stops_before[-1] + 1)[stops_before] > 0
     forgotten[:, COLUMN[Reg.IFM2_ZERO_POINT]] |= forgotten[:, COLUMN[Reg.IFM2_PRECISION]] & has_chain
     return encode_commands(streams, forgotten)
 
