@@ -120,9 +120,11 @@ class Package:
 
 def _stream_counts(schedule: Schedule) -> tuple[int, ...]:
     """Of each island; nothing unless one is cut."""
-    firsts = np.flatnonzero(np.diff(schedule.operations.streams, prepend=-1))
-    counts = np.bincount(schedule.flow.island[schedule.operations.passes[firsts]])
-    return tuple(counts.tolist()) if (counts > 1).any() else ()
+    streams, island = schedule.operations.streams, schedule.flow.island
+    if not len(streams) or streams[-1] == island.max():
+        return ()
+    firsts = np.flatnonzero(np.diff(streams, prepend=-1))
+    return tuple(np.bincount(island[schedule.operations.passes[firsts]]).tolist())
 
 
 def _allocate(lifetimes: Sequence[Lifetime]) -> IntArray:

@@ -42,7 +42,7 @@ from compiler.schedule.search.frontier import (
 from compiler.schedule.search.residency import plain_candidates, resident_candidates
 from compiler.schedule.search.splitting import Splitter
 from compiler.simulator.measurement import Timing
-from compiler.support.batches import batches
+from compiler.support.batches import batches, keep_freed_memory
 from compiler.support.errors import InputError
 from compiler.support.jit.ahead import compile_ahead
 from compiler.target.hardware import Hardware, MemoryMode
@@ -119,6 +119,7 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
     cascading, overlap, preserve_inputs = options.cascading, options.overlap, options.preserve_inputs
     key = (cascading, overlap, preserve_inputs, hardware.lacks)
     if key not in shared.tools:
+        keep_freed_memory()
         stages = best_stages(
             lowered.graph, cascading=cascading, overlap=overlap, preserve_inputs=preserve_inputs, lacks=hardware.lacks
         )

@@ -10,10 +10,16 @@ import numpy as np
 
 from compiler.support.arithmetic import IntArray
 
-BATCH_ROWS = 1024  # more would gain little, and leave the CPU's caches
+BATCH_ROWS = 3072  # more would gain little, and leave the CPU's caches
+_KEPT_BYTES = 16 << 20
 
 _Item = TypeVar("_Item")
 _Rows = TypeVar("_Rows")
+
+
+def keep_freed_memory() -> None:
+    """Once glibc has freed a block this large, it no longer returns smaller ones to the system, to fault in again."""
+    np.empty(_KEPT_BYTES, dtype=np.uint8)
 
 
 def batches(

@@ -17,7 +17,8 @@ CLIMB_ATTEMPTS = 4000
 CLIMB_COMPARISONS = 20_000_000
 _SIZE, _ALIGNMENT, _ORDER, _TRIAL, _ADDRESS, _BEST, _STICKING_OUT, _BARRED_FROM, _BARRED_TO = range(9)
 # What placing each buffer gave and took in the kept order, and whether the trial may give another result.
-_COMPARISONS, _KEPT_ADDRESS, _KEPT_COMPARISONS, _IS_STALE, _WORK_ROWS = range(9, 14)
+_COMPARISONS, _KEPT_ADDRESS, _KEPT_COMPARISONS, _DOUBT, _WORK_ROWS = range(9, 14)
+_IF_SHIFTED, _STALE = 1, 2  # degrees of doubt
 _OTHER, _BELOW, _ABOVE = range(3)
 
 
@@ -118,17 +119,18 @@ def _pairs_alive_together(first: IntArray, last: IntArray) -> IntArray:
 def _place(work: IntArray, first_pair: IntArray, pairs: IntArray, goal_bytes: int, moved: int) -> tuple[int, int, int]:
     """Each buffer of the trial as low as it goes. Gives the top, all bytes above the goal, and the pairs compared.
 
-    A buffer lands where it did in the kept order, unless it or a neighbour was moved, or a neighbour lands elsewhere.
+    A buffer lands where it did in the kept order, unless it changed places with a neighbour, or one lands elsewhere.
     """
     for buffer in range(work.shape[1]):
-        work[_ADDRESS, buffer], work[_IS_STALE, buffer] = -1, work[_KEPT_ADDRESS, buffer] < 0 or buffer == moved
+        work[_ADDRESS, buffer], work[_DOUBT, buffer] = -1, _STALE * (work[_KEPT_ADDRESS, buffer] < 0)
+    work[_DOUBT, moved] += _IF_SHIFTED
     for pair in range(first_pair[moved], first_pair[moved + 1]):
-        work[_IS_STALE, pairs[pair, _OTHER]] = True
+        work[_DOUBT, pairs[pair, _OTHER]] += _IF_SHIFTED
     top = excess = comparisons = 0
     for place in range(work.shape[1]):
         buffer = work[_TRIAL, place]
         address, compared = work[_KEPT_ADDRESS, buffer], work[_KEPT_COMPARISONS, buffer]
-        if work[_IS_STALE, buffer]:
+        if work[_DOUBT, buffer] + (buffer != work[_ORDER, place]) >= _STALE:
             barred = 0
             for pair in range(first_pair[buffer], first_pair[buffer + 1]):
                 there = work[_ADDRESS, pairs[pair, _OTHER]]
@@ -144,7 +146,7 @@ def _place(work: IntArray, first_pair: IntArray, pairs: IntArray, goal_bytes: in
                         address, settled = work[_BARRED_TO, other] + spare_bits & ~spare_bits, False
             if address != work[_KEPT_ADDRESS, buffer]:
                 for pair in range(first_pair[buffer], first_pair[buffer + 1]):
-                    work[_IS_STALE, pairs[pair, _OTHER]] = True
+                    work[_DOUBT, pairs[pair, _OTHER]] = _STALE
         work[_ADDRESS, buffer], work[_COMPARISONS, buffer] = address, compared
         top, comparisons = max(top, address + work[_SIZE, buffer]), comparisons + compared
         excess += max(0, address + work[_SIZE, buffer] - goal_bytes)

@@ -36,8 +36,9 @@ def awaited_bytes(
 ) -> FloatArray:
     """[boundary, budget]: the bytes that must be loaded by then, if no later pass is to wait at its best speed."""
     awaited = np.zeros((len(cycles) + 1, len(budgets_bytes)))
-    for index in np.flatnonzero(island >= 0)[::-1].tolist():
-        later = np.minimum(awaited[index + 1], budgets_bytes) - cycles[index] / channel.cycles_per_byte
+    budgets, movable_bytes = budgets_bytes.astype(float), cycles / channel.cycles_per_byte
+    for index in np.flatnonzero(island >= 0)[::-1].tolist() if load_bytes.any() else ():
+        later = np.minimum(awaited[index + 1], budgets) - movable_bytes[index]
         awaited[index] = load_bytes[index] + np.maximum(later, 0)
     return awaited
 
@@ -56,10 +57,10 @@ def fastest_chains(
 
 def chain_of(plans: FloatArray, chosen: IntArray) -> list[int]:
     """Follow one budget's column of choices back from the last pass."""
-    chain, end = [], len(chosen)
+    chain, end, endings, firsts = [], len(chosen), chosen.tolist(), plans[chosen, Plan.FIRST].tolist()
     while end:
-        chain.append(int(chosen[end - 1]))
-        end = int(plans[chain[-1], Plan.FIRST])
+        chain.append(endings[end - 1])
+        end = int(firsts[end - 1])
     return chain[::-1]
 
 
