@@ -28,9 +28,9 @@ from dse.sizing.memory import provision
 from dse.sizing.render.documents import axis_values, metric_values
 from dse.sizing.verdicts import verdicts_of
 from dse.spec.amend import Amendments
+from dse.spec.models import workloads_of
 from dse.spec.reader import read_spec, spec_from_document
 from dse.spec.sweep import Spec, strategy_for_one_model
-from dse.spec.workloads import workloads_of
 from dse.sweep.runner import RunOptions
 from dse.sweep.sources import run_of_sources, swept
 from dse.sweep.watcher import Watcher

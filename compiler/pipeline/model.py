@@ -6,11 +6,8 @@ import hashlib
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from compiler.formats.executorch.reader import is_pte
 from compiler.formats.tflite.reader import IDENTIFIER
-from compiler.formats.tosa.reader import is_tosa
 from compiler.frontends.container import Container, Part
-from compiler.frontends.executorch.delegates import NOT_COMPILED_HERE
 from compiler.frontends.source_operator import SourceOperator
 from compiler.frontends.tflite.container import open_tflite
 from compiler.frontends.tflite.edits import Edits
@@ -91,14 +88,19 @@ class Model:
 
 def load_model(data: bytes, path: str, *, must_be_compilable: bool = True, edits: Edits | None = None) -> Model:
     """`path` only names the file in errors. A model that need not be compilable serves only to show its graph."""
-    container: Container
     with blamed_on(path):
-        if is_pte(data):
-            raise InputError(NOT_COMPILED_HERE)
-        if is_tosa(data) or (path.lower().endswith(".tosa") and data[4:8] != IDENTIFIER):
-            from compiler.frontends.tosa.container import open_tosa  # most commands never need its many modules
-
-            container = open_tosa(data)
-        else:
-            container = open_tflite(data, must_be_compilable=must_be_compilable, edits=edits)
+        container = None if data[4:8] == IDENTIFIER else _open_other_format(data, path)
+        container = container or open_tflite(data, must_be_compilable=must_be_compilable, edits=edits)
     return Model(path=path, sha256=hashlib.sha256(data).hexdigest(), container=container)
+
+
+def _open_other_format(data: bytes, path: str) -> Container | None:
+    """Their many modules are imported only for a file that is no `.tflite`."""
+    from compiler.formats.executorch.reader import is_pte
+    from compiler.formats.tosa.reader import is_tosa
+    from compiler.frontends.executorch.delegates import NOT_COMPILED_HERE
+    from compiler.frontends.tosa.container import open_tosa
+
+    if is_pte(data):
+        raise InputError(NOT_COMPILED_HERE)
+    return open_tosa(data) if is_tosa(data) or path.lower().endswith(".tosa") else None

@@ -6,15 +6,17 @@ import base64
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from compiler.frontends.source_operator import SourceOperator
 from compiler.pipeline.results import Footprint, Step
-from dse.engine.engine import CompilerJob
 from dse.engine.record import Status
 from dse.spec.axes import AXES, exact_text
 from dse.spec.sweep import Strategy, Workload
-from dse.spec.variants import Variant
+
+if TYPE_CHECKING:
+    from dse.engine.engine import CompilerJob
+    from dse.spec.variants import Variant
 
 _ID_LETTERS = 10
 

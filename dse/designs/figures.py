@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from compiler.frontends.source_operator import SourceOperator
 from compiler.pipeline.provision import memory_bytes
@@ -16,9 +17,11 @@ from compiler.target.resolve import hardware_of
 from dse.designs.design import CpuWork, PickedProgram, Point, sharing_groups
 from dse.designs.tasks import tasks_of
 from dse.engine.backend import Job
-from dse.engine.engine import Result
 from dse.engine.fingerprint import digest
 from dse.spec.sweep import Cpu, Runtime, Spec
+
+if TYPE_CHECKING:
+    from dse.engine.engine import Result
 
 _ALIGNMENT_BYTES = 16
 _LEAST_PIECE_CYCLES = 1000  # what the interpreter spends on any operator, for a system that gives no overhead

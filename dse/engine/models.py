@@ -9,16 +9,15 @@ from pathlib import Path
 from compiler.support.errors import InputError, as_one_error
 from compiler.support.text import read_bytes
 from dse.engine.backend import ModelFile
-from dse.engine.delegates import blamed_on_delegate, delegated, is_delegated
-from dse.engine.native import loaded_model
 from dse.spec.sweep import ZOO_PREFIX, Workload
-from dse.zoo.catalogue import build_zoo_model
 
 MAX_MODEL_BYTES = 512 << 20
 
 
 def read_model(workload: Workload) -> ModelFile:
     if workload.is_synthetic:
+        from dse.zoo.catalogue import build_zoo_model
+
         data = build_zoo_model(workload.model.removeprefix(ZOO_PREFIX), workload.zoo_parameters)
     else:
         data = read_bytes(Path(workload.model), MAX_MODEL_BYTES)
@@ -41,6 +40,9 @@ def read_models(workloads: Iterable[Workload]) -> dict[str, ModelFile]:
 
 
 def _load(file: ModelFile) -> None:
+    from dse.engine.delegates import blamed_on_delegate, delegated, is_delegated
+    from dse.engine.native import loaded_model
+
     if not is_delegated(file):
         loaded_model(file, False)
         return

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from compiler.simulator.timing.accuracy import MeasuredError
 from compiler.support.units import format_rate
@@ -12,7 +13,9 @@ from compiler.target.named_memory import NamedMemory
 from compiler.target.platform import Platform
 from dse.designs.design import Design
 from dse.designs.estimate_errors import VELA_U85_ERROR, design_accuracy
-from dse.spec.variants import Variant
+
+if TYPE_CHECKING:
+    from dse.spec.variants import Variant
 
 MEMORY_NAMES = {MemoryKind.SRAM: "SRAM", MemoryKind.FLASH: "flash", MemoryKind.DRAM: "DRAM"}
 UNUSED = "unused"  # for a setting of a memory that a design lacks

@@ -24,12 +24,13 @@ from dse.spec.document import Walker, compose, nodes_of, text_of
 from dse.spec.memories import by_memory
 from dse.spec.memory_reader import read_memories, refuse_replaced_axes
 from dse.spec.metrics import metric_named, parse_constraint, parse_weight
+from dse.spec.models import workloads_of
 from dse.spec.paths import Files, checked_name
 from dse.spec.space import read_space
 from dse.spec.sweep import MODEL_SUFFIXES, Constraint, Cpu, PickFor, Runtime, Sampler, Search, Spec, Workload
 from dse.spec.technology import read_technology
 from dse.spec.variants import resources_of, variant_axes, variant_of
-from dse.spec.workloads import WORKLOAD_KEYS, read_workloads, workloads_of
+from dse.spec.workloads import WORKLOAD_KEYS, read_workloads
 
 SPEC_KEYS = (
     *("name", "workloads", "config", "chips", "sram_reserve", "space", "objectives", "constraints", "search"),

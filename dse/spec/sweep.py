@@ -7,13 +7,15 @@ import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from compiler.support.errors import InputError
 from compiler.support.text import choose
 from compiler.target.catalogue import Catalogue
-from dse.spec.chips.chip import Chip
-from dse.spec.technology import Technology
+
+if TYPE_CHECKING:
+    from dse.spec.chips.chip import Chip
+    from dse.spec.technology import Technology
 
 ZOO_PREFIX = "zoo:"
 MODEL_SUFFIXES = (".tflite", ".tosa", ".pte")

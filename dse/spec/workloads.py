@@ -2,31 +2,27 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from yaml import MappingNode, Node
 
 from compiler.support.errors import InputError
-from compiler.support.text import choose
 from compiler.support.units import parse_frequency_hz, parse_seconds
 from dse.spec.axes import parse_switch
 from dse.spec.document import Walker, text_of
 from dse.spec.memory_reader import read_weights_in
+from dse.spec.models import UNNAMED, models_of, named
 from dse.spec.paths import MAX_WORKLOADS, Files, checked_name
 from dse.spec.sweep import ZOO_PREFIX, Workload
 from dse.spec.triggers import parse_probability, with_trigger
 from dse.spec.zoo_parameters import ZOO_PARAMETERS, zoo_workloads
-from dse.zoo.catalogue import ZOO
 
 WORKLOAD_KEYS = (
     *("model", "zoo", "name", "rate", "deadline", "preserve_inputs", "after", "probability", "interruptible"),
     "weights_in",
     *ZOO_PARAMETERS,
 )
-_UNNAMED = ""
 
 
 def read_workloads(walker: Walker, node: Node, files: Files, memories: Sequence[str]) -> list[Workload]:
@@ -46,7 +42,7 @@ def read_workloads(walker: Walker, node: Node, files: Files, memories: Sequence[
     with walker.at(node, "workloads"):
         if not items:
             raise InputError("names no model; give a path, a glob or zoo:NAME")
-        workloads = _named(workloads)
+        workloads = named(workloads)
     if len(walker.errors) > errors_before:
         return []  # with some missing, the names in `after` and `chains` cannot be checked
     for index, after in triggers.items():
@@ -55,27 +51,15 @@ def read_workloads(walker: Walker, node: Node, files: Files, memories: Sequence[
     return workloads if len(walker.errors) == errors_before else []
 
 
-def workloads_of(models: Iterable[str]) -> list[Workload]:
-    """From the command line: paths, globs or zoo names."""
-    files = Files(Path())
-    return _named([Workload(name=_UNNAMED, model=model) for written in models for model in _models(written, files)])
-
-
-def _models(written: str, files: Files) -> list[str]:
-    if written.casefold().startswith(ZOO_PREFIX):
-        return [ZOO_PREFIX + choose(written[len(ZOO_PREFIX) :], ZOO, "zoo model")]
-    return [str(path) for path in files.matching(written)]
-
-
 def _read_workload(walker: Walker, node: Node, fields: Mapping[str, Node] | None, files: Files) -> list[Workload]:
     if fields is None:
-        return [Workload(name=_UNNAMED, model=model) for model in _models(text_of(node), files)]
+        return [Workload(name=UNNAMED, model=model) for model in models_of(text_of(node), files)]
     errors_before = len(walker.errors)
     given = [key for key in ZOO_PARAMETERS if key in fields]
     # A saved run files its results under these very texts, which may come from file names that nobody would type.
     is_verbatim = files.is_saved and {"name", "model"} <= fields.keys()
     workload = Workload(
-        name=_UNNAMED if is_verbatim else walker.value(fields, "name", checked_name, _UNNAMED),
+        name=UNNAMED if is_verbatim else walker.value(fields, "name", checked_name, UNNAMED),
         model="",
         rate_hz=walker.value(fields, "rate", parse_frequency_hz, None),
         deadline_s=walker.value(fields, "deadline", parse_seconds, None),
@@ -90,7 +74,7 @@ def _read_workload(walker: Walker, node: Node, fields: Mapping[str, Node] | None
         return zoo_workloads(walker, saved, fields, files) if given else [saved]
     if ("model" in fields) == ("zoo" in fields):
         raise InputError("each needs one `model`")
-    models = _models(text_of(fields["model"]) if "model" in fields else ZOO_PREFIX + text_of(fields["zoo"]), files)
+    models = models_of(text_of(fields["model"]) if "model" in fields else ZOO_PREFIX + text_of(fields["zoo"]), files)
     if len(walker.errors) > errors_before:
         return []
     if given and any(not model.startswith(ZOO_PREFIX) for model in models):
@@ -100,25 +84,3 @@ def _read_workload(walker: Walker, node: Node, fields: Mapping[str, Node] | None
     if workload.name and len(models) > 1:
         raise InputError(f"one name is given to {len(models)} files")
     return [replace(workload, model=model) for model in models]
-
-
-def _named(workloads: Sequence[Workload]) -> list[Workload]:
-    """Each takes the shortest of its default names that no other could take."""
-    if len(workloads) > MAX_WORKLOADS:
-        raise InputError(f"more than the limit of {MAX_WORKLOADS} workloads")
-    choices = [[workload.name] if workload.name else _default_names(workload) for workload in workloads]
-    claims = Counter(name for names in choices for name in set(names))
-    chosen = [next((name for name in names if claims[name] == 1), names[0]) for names in choices]
-    for name, count in Counter(chosen).items():
-        if count > 1:
-            raise InputError(f"{count} workloads are called {name}; give each its own `name`")
-    return [replace(workload, name=name) for workload, name in zip(workloads, chosen, strict=True)]
-
-
-def _default_names(workload: Workload) -> list[str]:
-    if workload.is_synthetic:
-        name = workload.model.removeprefix(ZOO_PREFIX)
-        return [name, "_".join([name, *(f"{value:g}" for value in workload.zoo_parameters.values())])]
-    path = Path(workload.model).absolute()
-    names = [path.stem, path.name, f"{path.parent.name}_{path.stem}"]
-    return ["".join(letter if letter.isprintable() else "_" for letter in name) for name in names]

@@ -13,9 +13,9 @@ from typing import Any
 from compiler.support.errors import InputError
 from dse.runs.run import Run, open_amended
 from dse.spec.amend import Amendments
+from dse.spec.models import workloads_of
 from dse.spec.reader import read_spec, spec_from_document
 from dse.spec.sweep import MODEL_SUFFIXES, ZOO_PREFIX, Spec
-from dse.spec.workloads import workloads_of
 from dse.sweep.folder import write_folder
 from dse.sweep.runner import RunOptions, run_sweep
 from dse.sweep.watcher import Watcher

@@ -8,7 +8,7 @@ from compiler.target.resolve import resolve_target
 from compiler.target.vela_ini.writer import ini_text
 from dse import api
 from dse.engine.models import read_model
-from dse.spec.workloads import workloads_of
+from dse.spec.models import workloads_of
 from tests.support.cli import cli
 from tests.support.shared import shared_model, shared_path
 from tests.support.sweeps import MadeUp, spec_of, swept

@@ -73,9 +73,9 @@ class BlockSearch:
     def cost_tables(self, forms: Forms, npu: Npu, buffering: bool, resident: bool, regions: IntArray) -> CostTables:
         """`regions` hold the constants of each pass."""
         key = (forms, npu.key, buffering or resident, regions.tobytes())
-        trials = self._trials[key] = self._trials.pop(key, None) or self._plan(
-            forms, npu, buffering or resident, regions
-        )
+        if key not in self._trials:
+            self._trials[key] = self._plan(forms, npu, buffering or resident, regions)
+        trials = self._trials[key]
         if len(self._trials) > _REMEMBERED:
             del self._trials[next(iter(self._trials))]
         off_the_npu = (

@@ -15,6 +15,8 @@ from compiler.support.jit.kernels import jit_entry, jit_inner
 # The search gives up after so many attempts without a gain, or sooner if they compare this many pairs.
 CLIMB_ATTEMPTS = 4000
 CLIMB_COMPARISONS = 20_000_000
+# A short search mends only so much: the number of buffers, times the share by which the best start misses the goal.
+_HOPELESS_BUFFERS = 40
 _SIZE, _ALIGNMENT, _ORDER, _TRIAL, _ADDRESS, _BEST, _STICKING_OUT, _BARRED_FROM, _BARRED_TO = range(9)
 # What placing each buffer gave and took in the kept order, and whether the trial may give another result.
 _COMPARISONS, _KEPT_ADDRESS, _KEPT_COMPARISONS, _DOUBT, _WORK_ROWS = range(9, 14)
@@ -44,10 +46,12 @@ def allocate(
     allocator: Allocator,
     goal_bytes: int,
     effort_share: float = 1.0,
+    *,
+    may_give_up: bool = False,
 ) -> IntArray:
     """The search stops as soon as the buffers fit into `goal_bytes`. `effort_share` scales how long it tries.
 
-    An array has a `Buffer` in each row.
+    It `may_give_up` if a result above the goal is of no use. An array has a `Buffer` in each row.
     """
     sizes, first, last, alignments = np.array(buffers, dtype=np.int64).reshape(-1, 4).T.copy()
     if allocator is Allocator.LINEAR or not len(sizes):
@@ -78,7 +82,8 @@ def allocate(
         # The largest first, the longest-lived first, or as they come: each suits some graphs.
         starts = (-sizes, -sizes * (last - first + 1), first - last, first)
         tops_bytes = [top_bytes, *(climb_from(priority, 0) for priority in starts[1:])]
-        climb_from(starts[tops_bytes.index(min(tops_bytes))], int(CLIMB_ATTEMPTS * effort_share))
+        if not (may_give_up and (min(tops_bytes) - goal_bytes) * len(sizes) > _HOPELESS_BUFFERS * goal_bytes):
+            climb_from(starts[tops_bytes.index(min(tops_bytes))], int(CLIMB_ATTEMPTS * effort_share))
     addresses: IntArray = work[_BEST]
     return addresses
 

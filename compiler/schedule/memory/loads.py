@@ -141,8 +141,9 @@ def _stored(pool: ConstantPool, own: _Slice, with_own_scales: bool) -> _Stored:
 def _as_table(rows: list[list[int]], scale_streams: int, weight_streams: int) -> Loads:
     """A load that has no streams gets ranges of zeros."""
     width = _RANGES + len(ByteRange._fields) * (scale_streams + weight_streams)
-    numbers = chain.from_iterable(row + [0] * (width - len(row)) for row in rows)
-    table = np.fromiter(numbers, np.int64).reshape(-1, width)
+    no_ranges = [0] * (width - _RANGES)
+    padded = [row if len(row) > _RANGES else row + no_ranges for row in rows]
+    table = np.array(padded, dtype=np.int64).reshape(len(rows), width)
     source_region, source_address, size_bytes, region, holder, first_tick, last_tick, apart = table[:, :_RANGES].T
     ranges = table[:, _RANGES:].reshape(len(rows), scale_streams + weight_streams, len(ByteRange._fields))
     return Loads(

@@ -62,15 +62,17 @@ def place(
     ]
     feature_maps = buffers[in_sram]
 
-    def occupy(weights: IntArray, effort_share: float) -> IntArray:
-        together = np.concatenate([weights, feature_maps])
-        addresses = allocate(together, overlaps, problem.options.allocator, goal_bytes, effort_share)
+    def occupy(weights: IntArray, *, is_try: bool) -> IntArray:
+        together, effort_share = np.concatenate([weights, feature_maps]), _EFFORT_WITH_PREFETCH if is_try else 1.0
+        addresses = allocate(
+            together, overlaps, problem.options.allocator, goal_bytes, effort_share, may_give_up=is_try
+        )
         sizes, first, last, _ = together.T
         return np.array([addresses, addresses + sizes, first, last]).T
 
-    tries = (occupy(longer_lived, _EFFORT_WITH_PREFETCH) for longer_lived in prefetch_buffers)
+    tries = (occupy(longer_lived, is_try=True) for longer_lived in prefetch_buffers)
     occupied = next((tried for tried in tries if tried[:, END].max() <= goal_bytes), None)
-    occupied = occupy(weight_buffers, 1.0) if occupied is None else occupied
+    occupied = occupy(weight_buffers, is_try=False) if occupied is None else occupied
 
     placement.address[in_sram] = occupied[len(weight_buffers) :, START]
     dram_bytes = _place_in_dram(problem, placement, buffers, has_buffer & ~in_sram, stages)

@@ -73,7 +73,7 @@ def accuracy_of(accelerator: Accelerator, platform: Platform, in_use: Sequence[M
     A system is known by its figures and not by its name, so a checked one with another clock or bandwidth is unchecked.
     """
     memories = platform.memories[1:] if in_use is None else in_use
-    found = [_checked().get(_figures(accelerator, platform, memory)) for memory in memories]
+    found = [_checked(accelerator.name).get(_figures(accelerator, platform, memory)) for memory in memories]
     if found and all(found):
         return max(filter(None, found), key=lambda accuracy: accuracy.error.worst_percent)
     unchecked = UNCHECKED_DRAM if any(memory.kind is MemoryKind.DRAM for memory in memories) else UNCHECKED
@@ -81,11 +81,12 @@ def accuracy_of(accelerator: Accelerator, platform: Platform, in_use: Sequence[M
 
 
 @cache
-def _checked() -> dict[tuple[object, ...], Accuracy]:
+def _checked(accelerator: str) -> dict[tuple[object, ...], Accuracy]:
     checked = {}
-    for system, (accelerator, mode, accuracy) in CHECKED_SYSTEMS.items():
-        target = resolve_target(accelerator, system, mode)
-        checked[_figures(target.accelerator, target.platform, target.platform.memories[1])] = accuracy
+    for system, (measured, mode, accuracy) in CHECKED_SYSTEMS.items():
+        if measured == accelerator:
+            target = resolve_target(accelerator, system, mode)
+            checked[_figures(target.accelerator, target.platform, target.platform.memories[1])] = accuracy
     return checked
 
 

@@ -88,9 +88,8 @@ def execute(given: Namespace) -> ExitStatus:
 
 def _compile(given: Namespace) -> ExitStatus:
     from dse.engine.models import read_model
+    from dse.spec.models import workloads_of
     from dse.spec.sweep import strategy_for_one_model
-    from dse.spec.workloads import workloads_of
-    from dse.vela_compat.dump import dump_phase
     from dse.vela_compat.render.output import summary_lines, write_files
     from dse.vela_compat.single import DoesNotFitError, compile_single, open_model
 
@@ -108,6 +107,8 @@ def _compile(given: Namespace) -> ExitStatus:
     request = (model, target, strategy, budget_bytes, options)
     try:
         if phase is not None:
+            from dse.vela_compat.dump import dump_phase
+
             if given.forbid_cpu_fallback:
                 note("--forbid-cpu-fallback is ignored: --dump only prints")
             print(printable(dump_phase(phase, *request)))
