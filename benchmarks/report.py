@@ -60,11 +60,13 @@ def time_page(report):
 
 def screenshot(folder):
     run_command([*OURS, "size", ROOT / "sweeps/always_on.yaml", "--out", folder / "run"])
-    with open_browser() as browser, open_page(browser, folder / "run/report.html", width=960) as page:
-        page.add_style_tag(
-            content="""main { padding-bottom: 8px; } nav, section > :not(.verdict, .chart), #staircases ~ * {
-            display: none; }"""
-        )
+    picture(folder / "run/report.html")
+
+
+def picture(report):
+    with open_browser() as browser, open_page(browser, report, width=960) as page:
+        hidden = "nav, h2, .controls, #decision > :not(.verdict), section:not(#decision, #staircases), .keep + .keep"
+        page.add_style_tag(content=f"main {{ padding-bottom: 8px; }} {hidden} {{ display: none; }}")
         page.locator("main").screenshot(path=ROOT / "docs/report.png")
     print("Wrote docs/report.png")
 

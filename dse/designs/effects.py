@@ -10,6 +10,11 @@ from dse.spec.memories import memory_and_figure
 _MEMORIES = {**MEMORY_KINDS, **{kind.value: kind for kind in MemoryKind}}
 
 
+def is_of_a_memory(name: str) -> bool:
+    """Only such an axis or metric can be without effect."""
+    return name == "resident_weights" or bool(memory_and_figure(name)) or name.partition("_")[0] in _MEMORIES
+
+
 def has_effect(name: str, design: Design) -> bool:
     """An axis or a metric of a memory has none on a design without that memory."""
     if name == "resident_weights" or memory_and_figure(name):

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from dse.designs.design import Design
-from dse.designs.effects import has_effect
+from dse.designs.effects import has_effect, is_of_a_memory
 from dse.designs.ranking import Ranked
 from dse.designs.requirements import responses_ms
 from dse.designs.tasks import tasks_of
@@ -62,7 +62,7 @@ def design_columns(run: Run, sizing: Sizing, ranking: Sequence[Ranked]) -> dict[
         "reasons": [ranked.reason and readable(ranked.reason) for ranked in ranking],
         "errors": _texts(_errors(designs)),
         "explainable": [int(design.has_schedules) for design in designs],
-        "twins": twins(ranking, sizing.subject),
+        "twins": twins(ranking, sizing.subject, spec),
         "axes": [_axis_column(name, designs, names) for name in spec.space if name != "sram"],
         "figures": figures,
         "subject": designs.index(sizing.subject),
@@ -90,9 +90,8 @@ def _axis_column(name: str, designs: Sequence[Design], figures: Sequence[str]) -
 
 
 def _without_effect(name: str, designs: Sequence[Design]) -> set[Variant]:
-    by_platform = {id(design.variant.platform): design for design in designs}
-    idle = {key for key, design in by_platform.items() if not has_effect(name, design)}
-    return {design.variant for design in designs if id(design.variant.platform) in idle} if idle else set()
+    by_variant = {design.variant: design for design in designs} if is_of_a_memory(name) else {}
+    return {variant for variant, design in by_variant.items() if not has_effect(name, design)}
 
 
 def _texts(texts: Iterable[str]) -> _Column:
@@ -126,8 +125,13 @@ def _metric_figures(designs: Sequence[Design], spec: Spec) -> Iterator[_Column]:
     named += [limit.metric for limit in spec.constraints]
     has_rates = any(workload.rate_hz for workload in spec.workloads)
     for name in dict.fromkeys([*named, *METRICS]):
-        unused = _without_effect(name, designs) if name in varied_axes or (name in AXES and name not in named) else ()
-        values = [None if design.variant in unused else design.metrics.get(name) for design in designs]
+        values = [design.metrics.get(name) for design in designs]
+        if name not in named and len(set(values)) < 2:
+            continue
+        if (name in varied_axes or (name in AXES and name not in named)) and (unused := _without_effect(name, designs)):
+            values = [
+                None if design.variant in unused else value for design, value in zip(designs, values, strict=True)
+            ]
         if name not in named and (len(set(values) - {None}) < 2 or (name == "power" and not has_rates)):
             continue
         unit, scale = next((unit for end, unit in _UNITS.items() if METRICS[name].column.endswith(end)), ("", 1))

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from functools import cache
 
 from dse.designs.design import Design
-from dse.designs.effects import has_effect
+from dse.designs.effects import has_effect, is_of_a_memory
 from dse.designs.ranking import Ranked
 from dse.engine.record import Status
 from dse.runs.run import Run
 from dse.sizing.cost_order import without_repeats
 from dse.sizing.decision import Sizing
-from dse.spec.variants import Variant
+from dse.spec.axes import PICK_AXES
+from dse.spec.sweep import Spec
 
 MOST_DESIGNS = 120_000
 _MOST_POINTS = 400_000
@@ -44,17 +44,22 @@ def embedded(ranking: Sequence[Ranked], sizing: Sizing, workloads: int) -> Seque
     ]
 
 
-def twins(ranking: Sequence[Ranked], subject: Design | None) -> list[list[int]]:
+def twins(ranking: Sequence[Ranked], subject: Design | None, spec: Spec) -> list[list[int]]:
     """Sets of rows that run the same programs on the same hardware, each with the best to stand for it first.
 
     They differ in a strategy, in leave to keep weights resident, or in a memory that they do not use.
     """
-    hardware = cache(_hardware)
-    first: dict[Variant, Design] = {}
+    varied = [name for name, values in spec.space.items() if len(values) > 1]
+    if not any(name == "strategy" or is_of_a_memory(name) for name in varied):
+        return []
+    axes = [name for name in varied if name not in (*PICK_AXES, "resident_weights")]
+    hardware = {
+        variant: tuple(variant.values[name] if has_effect(name, design) else None for name in axes)
+        for variant, design in {ranked.design.variant: ranked.design for ranked in ranking}.items()
+    }
     sets: dict[Hashable, list[int]] = defaultdict(list)
     for row, (design, rank, _) in enumerate(ranking):
-        key = hardware(first.setdefault(design.variant, design)), design.status, rank is None
-        sets[*key, *(program.id for program in design.programs)].append(row)
+        sets[hardware[design.variant], design.status, rank is None, *(each.id for each in design.programs)].append(row)
 
     def order(row: int) -> tuple[bool, int, bool]:
         design = ranking[row].design
@@ -62,8 +67,3 @@ def twins(ranking: Sequence[Ranked], subject: Design | None) -> list[list[int]]:
         return design is not subject, size, design.variant.has_resident_weights
 
     return [sorted(rows, key=order) for rows in sets.values() if len(rows) > 1]
-
-
-def _hardware(design: Design) -> Hashable:
-    values = design.variant.values.items()
-    return tuple(value for name, value in values if name != "resident_weights" and has_effect(name, design))

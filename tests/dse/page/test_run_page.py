@@ -164,6 +164,24 @@ def test_each_leading_design_opens_on_the_workload_and_the_tensors_that_set_its_
     assert len(sizes) > 1
 
 
+def test_resident_weights_bend_the_staircase_and_are_on_the_map(browser, tmp_path):
+    dense = {"model": "zoo:autoencoder", "name": "dense", "width": 0.25, "input_size": 64}
+    space = {"accelerator": "u55-128", "resident_weights": [False, True]}
+    with swept(spec_of(workloads=[dense], space=space, steps=3, weights={"latency": 1}), tmp_path) as run:
+        choice = size_run(run).choice
+        plain_ms = min(design.metrics["latency"] for design in run.designs if not design.values["resident_weights"])
+    with open_page(browser, tmp_path / "report.html") as page:
+        dotted, solid, *_ = drawn(page, "staircase-chart")
+        assert (dotted["y"][-1], solid["y"][-1]) == pytest.approx((plain_ms, choice.metrics["latency"]))
+        assert (dotted["line"]["dash"], solid["marker"]["color"][-1]) == ("dot", "#fff")
+        row = page.locator("#memories tr", has_text=f"resident weights {choice.resident_bytes:,}")
+        bar, whole = (row.locator(tag).bounding_box()["width"] for tag in ("span", "div"))
+        own_bytes = choice.resident_bytes + choice.programs[0].footprint.runtime_bytes
+        assert bar / whole == pytest.approx(own_bytes / choice.sram_budget_bytes, abs=0.01)
+        assert "by source" in page.inner_text("#sources") and "typically off by 8%" in page.inner_text("#details")
+        assert page.problems == []
+
+
 def test_a_run_in_which_nothing_fits_has_a_report(browser, tmp_path):
     with (
         swept(spec_of(space={"sram": 16}), tmp_path, MadeUp(fault="bug")),
