@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import ctypes
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 # Machine code sees the one block three times, as words of each of these types.
 VIEWS = ("addresses", "integers", "reals")
+# NumPy's C interface has an array's data pointer right after the object's header. `array.ctypes` is far slower.
+_DATA_OFFSET, _word_at = object.__basicsize__, ctypes.c_size_t.from_address
 
 
 def flatten(values: tuple[Any, ...], kinds: list[Any], words: list[Any]) -> None:
@@ -19,7 +23,7 @@ def flatten(values: tuple[Any, ...], kinds: list[Any], words: list[Any]) -> None
             if not value.flags.c_contiguous:
                 raise TypeError("jitted code takes only C-contiguous arrays")
             kinds += value.dtype, value.ndim
-            words.append(value.ctypes.data)
+            words.append(_word_at(id(value) + _DATA_OFFSET).value)
             words += value.shape
         elif issubclass(kind, tuple):
             kinds += kind, len(value)
@@ -38,7 +42,12 @@ class Signature:
     @property
     def text(self) -> str:
         """The same in every process."""
-        return repr((self.expressions, [getattr(kind, "_fields", kind) for kind in self.types.values()]))
+        return repr((self.expressions, [*map(_name_of, self.types.values())]))
+
+
+@cache
+def _name_of(kind: Any) -> str:
+    return repr(getattr(kind, "_fields", kind))
 
 
 def signature_of(arguments: tuple[Any, ...]) -> Signature:

@@ -20,7 +20,6 @@ from compiler.support.jit.storage import lock_for, read_object_file, write_objec
 if TYPE_CHECKING:
     from compiler.support.jit.building import Built
 
-_digest_of = cache(source_digest)
 _C_FUNCTION = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_char_p] * len(VIEWS))
 
 
@@ -35,7 +34,7 @@ class Kernel:
         self.source = Path(function.__code__.co_filename)
         variant = hashlib.sha256(repr((signature.text, _host())).encode()).hexdigest()[:16]
         self.name = f"{self.source.stem}.{function.__name__}.{variant}"
-        self.version = _digest_of(function) + _own_digest()
+        self.version = source_digest(function) + _own_digest()
         self.symbol = f"kernel_{hashlib.sha256(self.name.encode() + self.version).hexdigest()[:32]}"
 
     def object_file(self) -> bytes | None:
