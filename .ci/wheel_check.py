@@ -1,4 +1,4 @@
-"""Installs the project as a stranger would, and runs the main job from that installation.
+"""Installs the project as a stranger would, and runs the tutorial and the main job from that installation.
 
 python .ci/wheel_check.py [--from-git]
 
@@ -9,6 +9,7 @@ wheel, and PATH holds no compiler. `--from-git` installs the last commit by its 
 import argparse
 import csv
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -24,7 +25,7 @@ SMALL_SPEC = "workloads: zoo:ds_cnn\nspace: {accelerator: u55-128, sram: 256 KiB
 
 def run(*command, **options):
     print("+", *command, flush=True)
-    subprocess.run(command, check=True, **options)
+    return subprocess.run(command, check=True, **options).stdout
 
 
 def source_files():
@@ -43,8 +44,8 @@ def build_wheel(python, scratch):
     return next(scratch.glob("*.whl"))
 
 
-def check_package_data(source, installed):
-    wanted = [path.relative_to(source) for package in PACKAGES for path in (source / package).rglob("*")]
+def check_package_data(installed):
+    wanted = [name for name in source_files() if name.parts[0] in PACKAGES]
     if missing := [str(name) for name in wanted if not (installed / name).exists()]:
         sys.exit(f"the wheel lacks {', '.join(missing)}")
 
@@ -60,12 +61,26 @@ def without_roots_rights():
     return [shutil.which("setpriv"), "--bounding-set=-dac_override"] if is_root and shutil.which("setpriv") else []
 
 
-def run_main_job(scripts, scratch):
+def as_a_stranger(scripts, scratch):
+    """Options for `run`."""
     work = scratch / "my désigns"
     work.mkdir()
     environment = {key: value for key, value in os.environ.items() if not key.startswith(("PYTHON", "NUMBA", "XDG"))}
     environment |= {"PATH": str(scripts), "HOME": str(scratch / "home"), "ETHOSU_DSE_CACHE_DIR": str(scratch / "cache")}
-    options = {"cwd": work, "env": environment, "stdout": subprocess.DEVNULL}
+    return {"cwd": work, "env": environment, "stdout": subprocess.PIPE, "encoding": "utf-8"}
+
+
+def run_tutorial(scripts, options):
+    tutorial = runpy.run_path(str(ROOT / "tests/support/tutorial.py"))
+    run(scripts / "python", "-c", tutorial["WRITE_MODEL"], **options)
+    for step in tutorial["tutorial_steps"]():
+        printed = run(*without_roots_rights(), scripts / "ethosu-dse", *step.arguments, **options)
+        if missing := step.missing_from(printed):
+            sys.exit(f"{printed}\nthe tutorial also shows {missing}")
+
+
+def run_main_job(scripts, options):
+    work = options["cwd"]
     (work / "verified.yaml").write_text(SMALL_SPEC, encoding="utf-8")
     for command in (*MAIN_JOB, "run verified.yaml --verify"):
         run(*without_roots_rights(), scripts / "ethosu-dse", *command.split(), **options)
@@ -88,11 +103,12 @@ def main():
         project = f"git+{ROOT.as_uri()}" if from_git else build_wheel(python, scratch)
         run(python, "-m", "pip", "install", "--quiet", "--only-binary=:all:", "-c", ROOT / "constraints.txt", project)
         installed = next((scratch / "venv").glob("**/site-packages"))
-        if not from_git:
-            check_package_data(scratch / "source", installed)
+        check_package_data(installed)
         make_read_only(installed)
-        run_main_job(scripts, scratch)
-    print("the installed project runs the main job")
+        options = as_a_stranger(scripts, scratch)
+        run_tutorial(scripts, options)
+        run_main_job(scripts, options)
+    print("the installed project runs the tutorial and the main job")
 
 
 if __name__ == "__main__":

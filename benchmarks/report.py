@@ -1,12 +1,14 @@
-"""report.html: its size and speed at 100,000 points, and the README's picture of it.
+"""report.html: its size and speed at 100,000 points, and the manual's pictures of it.
 
 python -m benchmarks.report scale
 python -m benchmarks.report screenshot
+python -m benchmarks.report tutorial
 
-`scale` is the worst case: one workload, and no design that can be folded away. Both need Chromium on PATH.
+`scale` is the worst case: one workload, and no design that can be folded away. All need Chromium on PATH.
 """
 
 import argparse
+import contextlib
 import json
 import tempfile
 import time
@@ -15,6 +17,7 @@ from pathlib import Path
 from benchmarks.sweep_speed import OURS, run_command
 from tests.support.browser import open_browser, open_page
 from tests.support.sweeps import rows_of
+from tests.support.tutorial import WRITE_MODEL, tutorial_steps
 
 ROOT = Path(__file__).resolve().parents[1]
 POINTS = 100_000
@@ -71,15 +74,28 @@ def picture(report):
     print("Wrote docs/report.png")
 
 
+def tutorial(folder):
+    with contextlib.chdir(folder):
+        exec(WRITE_MODEL, {})
+        for step in tutorial_steps():
+            if step.arguments[0] == "size":
+                run_command([*OURS, *step.arguments, "--no-vela"])
+    with open_browser() as browser:
+        for run, chart, name in (("needs", "#staircase-chart", "staircases"), ("chips", "#layer-chart", "layers")):
+            with open_page(browser, folder / "results" / run / "report.html", width=820) as page:
+                page.locator(chart).screenshot(path=ROOT / f"docs/tutorial-{name}.png")
+            print(f"Wrote docs/tutorial-{name}.png")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("job", choices=("scale", "screenshot"))
+    parser.add_argument("job", choices=("scale", "screenshot", "tutorial"))
     parser.add_argument("--keep", type=Path, metavar="DIR", help="work in this folder, and leave the run there")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.keep or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
-        {"scale": scale, "screenshot": screenshot}[arguments.job](folder)
+        {"scale": scale, "screenshot": screenshot, "tutorial": tutorial}[arguments.job](folder)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ from tests.support.cli import cli
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", ROOT / "results/README.md", *sorted(ROOT.glob("docs/*.md"))]
+LINKED_PAGES = [*PAGES, ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"]
 QUICK_SPEC = "workloads: ../model.tflite\nspace: {accelerator: [u55-64, u55-128], sram: 64 KiB}\nsteps: 2\n"
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 
@@ -27,8 +28,8 @@ def blocks(page, language):
 
 
 def pages_with(language):
-    """The page on PyTorch needs torch, so `make test-executorch` runs it."""
-    pages = [page for page in PAGES if blocks(page, language) and page.name != "pytorch.md"]
+    """The page on PyTorch needs torch, so `make test-executorch` runs it. The tutorial has a test of its own."""
+    pages = [page for page in PAGES if blocks(page, language) and page.stem not in ("pytorch", "tutorial")]
     return pytest.mark.parametrize("page", pages, ids=[page.name for page in pages])
 
 
@@ -56,7 +57,12 @@ def dead_references(page):
 
 
 def test_links_paths_benchmarks_and_make_targets_exist():
-    assert {page.name: dead for page in PAGES if (dead := list(dead_references(page)))} == {}
+    assert {page.name: dead for page in LINKED_PAGES if (dead := list(dead_references(page)))} == {}
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text("utf-8").partition("## Manual")[2]
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []
 
 
 def test_the_checker_sees_each_kind_of_dead_reference(tmp_path):
