@@ -17,9 +17,10 @@ from dse.spec.axes import AXES
 from dse.spec.document import Walker, is_null, text_of
 from dse.spec.memories import FIGURES, axis_name
 from dse.spec.paths import Files
-from dse.spec.space import axis_values
+from dse.spec.space import axis_values, quantities_in
 
 _ALIASES = {"max_reads": "reads_in_flight", "energy": "pj_per_byte", "cost": "area", "capacity": "size", "type": "kind"}
+_LARGEST_DOUBTFUL_SIZE = 8192
 # An axis that begins so describes the system's own second memory.
 _REPLACED = tuple(
     f"{name}_" for name, kind in (*MEMORY_KINDS.items(), *zip(MemoryKind, MemoryKind, strict=True)) if kind != "sram"
@@ -45,7 +46,19 @@ def read_memories(walker: Walker, node: Node | None, files: Files) -> dict[str, 
             axis = AXES[axis_name(name, figure)]
             if values := axis_values(walker, axis, fields[figure], None, files):
                 axes[axis.name] = values
+                if not files.is_saved:
+                    _refuse_doubtful_numbers(walker, axis.name, figure, fields[figure])
     return axes
+
+
+def _refuse_doubtful_numbers(walker: Walker, axis: str, figure: str, node: Node) -> None:
+    """Data sheets give nanoseconds and kilobytes, where a bare number would be cycles and bytes."""
+    texts = [text for item in walker.items(node) for text in quantities_in(item)]
+    bare = next((text for text in texts if re.fullmatch(r"\d*\.?\d+", text) and float(text)), None)
+    if bare and figure == "latency":
+        walker.fail(node, f"{axis}: {quoted(bare)} needs its unit; write {bare} ns or {bare} cycles")
+    if bare and figure == "size" and float(bare) <= _LARGEST_DOUBTFUL_SIZE:
+        walker.fail(node, f"{axis}: {quoted(bare)} is only {bare} bytes; give the unit, as in {bare} KiB")
 
 
 def _checked_name(text: str) -> str:
@@ -68,8 +81,12 @@ def refuse_replaced_axes(walker: Walker, space: Node | None, memories: Mapping[s
 def read_weights_in(walker: Walker, node: Node | None, names: Collection[str]) -> tuple[str, ...]:
     """One memory, or several to choose among: as a list, or joined by + as in the column."""
     chosen: list[str] = []
+    if node is not None and not walker.items(node):
+        walker.fail(node, "weights_in: has no value; name a memory, or leave the key out")
     for item in walker.items(node):
         with walker.at(item, "weights_in"):
+            if folded(text_of(item)) == "sram":
+                raise InputError("to keep weights in SRAM, give `resident_weights` or `Sram_Only` under `space`")
             if not names:
                 why = "the spec has no `memories`, nor chips that all have it"
                 raise InputError(f"unknown memory {quoted(text_of(item))}; {why}")

@@ -15,7 +15,7 @@ from compiler.support import units
 from compiler.support.errors import InputError
 from compiler.support.text import choose, folded, read_text
 from compiler.target.catalogue import Catalogue, catalogue_of, is_arm_file
-from dse.spec.application import read_chains, read_headroom
+from dse.spec.application import HEADROOM_KEYS, read_chains, read_headroom
 from dse.spec.axes import AXES, AXIS_ALIASES, parse_switch
 from dse.spec.chips.chip import common_memories
 from dse.spec.chips.reader import read_chips, with_shipping_chips
@@ -106,6 +106,7 @@ def _spec_of(root: Node, path: str, models: Sequence[str], saved_configs: Mappin
 
 def _top_key(text: str) -> str:
     homes = {"space": (*AXES, *AXIS_ALIASES), "workloads": WORKLOAD_KEYS, "search": SEARCH_KEYS, "cpu": CPU_KEYS}
+    homes["headroom"] = HEADROOM_KEYS
     parents = [f"`{parent}`" for parent, keys in homes.items() if folded(text) in map(folded, keys)]
     if parents and folded(text) not in SPEC_KEYS:
         raise InputError(f"{text} belongs under {' or '.join(parents)}, indented")

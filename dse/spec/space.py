@@ -53,7 +53,7 @@ def axis_values(walker: Walker, axis: Axis, node: Node, catalogue: Catalogue | N
         with walker.at(node, axis.name):
             checked = _checked(tuple(values))
             if axis.takes_ranges:
-                refuse_missing_units([text for item in items for text in _quantities(item)], axis.parse)
+                refuse_missing_units([text for item in items for text in quantities_in(item)], axis.parse)
             return checked
     return ()
 
@@ -69,7 +69,7 @@ def _item_values(walker: Walker, axis: Axis, item: Node, catalogue: Catalogue | 
     return [axis.parse(text)]
 
 
-def _quantities(item: Node) -> list[str]:
+def quantities_in(item: Node) -> list[str]:
     """The text of a value, or those of a range's ends and step."""
     if not isinstance(item, MappingNode):
         return [text_of(item)]
@@ -105,7 +105,7 @@ def _range_values(walker: Walker, axis: Axis, node: Node) -> list[Any]:
         raise InputError("a range is {from, to, step}, {from, to, count} or {from, to, count, scale: log}")
     _checked(tuple(value for value in (first, last, step) if value is not None))
     if _number(last) < _number(first):
-        refuse_missing_units(_quantities(node), axis.parse)
+        refuse_missing_units(quantities_in(node), axis.parse)
         raise InputError("`to` is below `from`")
     numbers = _spread(_number(first), _number(last), None if step is None else _number(step), count, is_log)
     if isinstance(last, Delay):

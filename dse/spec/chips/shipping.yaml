@@ -89,8 +89,8 @@ nuvoton-m55m1:
   system: Nuvoton_M55M1
   sram: 1344 KiB
   memories:
-    flash: {kind: embedded_flash, size: 2 MiB, bandwidth: 235.84 MB/s, latency: 64, burst: 128}
-    hyperram: {kind: psram, bandwidth: 156.4640 MB/s, latency: 64, burst: 128}
+    flash: {kind: embedded_flash, size: 2 MiB, bandwidth: 235.84 MB/s, latency: 64 cycles, burst: 128}
+    hyperram: {kind: psram, bandwidth: 156.4640 MB/s, latency: 64 cycles, burst: 128}
   source: Zephyr's page for numaker_m55m1; measurements in OpenNuvoton/ML_M55M1_SampleCode
 
 nxp-imx93:
