@@ -15,7 +15,7 @@ workloads:                     # they take turns on one NPU, and share its SRAM
 
 # headroom: {time: 20%, sram: 30%, flash: 30%}  # growth to allow for; by default only the time's
 # config: [my_soc.ini]         # your own vela.ini files
-# sram_reserve: 4 KiB          # kept from the models: runtime, stack, CPU kernels' scratch
+# sram_reserve: 4 KiB          # kept for the application: its stack and its buffers
 
 space:                         # each axis takes one value, a list or a range
   accelerator: [ethos-u55-32, ethos-u55-64, ethos-u55-128, ethos-u55-256]

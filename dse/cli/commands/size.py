@@ -40,7 +40,7 @@ def add_arguments(parser: Parser) -> None:
         parser.add_repeatable(*flags, dest=axis, metavar=metavar, help="For bare models: a value to try.")
     add_chip_files(parser)
     add_config(parser)
-    parser.add_argument("--sram-reserve", metavar="SIZE", help="For bare models: SRAM kept for the runtime and stack.")
+    parser.add_argument("--sram-reserve", metavar="SIZE", help="For bare models: SRAM kept for the application.")
     add_memories(parser)
     parser.add_argument("--out", type=Path, metavar="DIR", help="A new run's folder. Default: results/NAME.")
     add_no_vela(parser)
