@@ -39,7 +39,7 @@ TARGETS = (
 DRIVER_CYCLES = 6000
 FIRST_SEED = 100  # the search was developed on lower ones
 USERS = {
-    HardwareUse.SECOND_INPUT_WRAP: "resnet8_int8.tflite",
+    HardwareUse.SECOND_INPUT_WRAP: "mobilenet_v2_035_160_int8.tflite",
     HardwareUse.COLUMN_WRAP: "reported/conv1d_along_width.tflite",
     HardwareUse.STRIPE_OVERLAP: "resnet8_int8.tflite",
     HardwareUse.UNEQUAL_FACTORS: "resnet8_int8.tflite",
@@ -103,7 +103,8 @@ def uses(_):
                 with pytest.MonkeyPatch.context() as patch:
                     break_use(patch, use)
                     log = read_log(firmware.self_test().encode(), folder / "serial.log")
-                    named = failures(log, folder) or read_board(log, Start(folder)).samples[0].target.platform.lacks
+                    assert not failures(log, folder), failures(log, folder)
+                    named = read_board(log, Start(folder)).samples[0].target.platform.lacks
                     cells = _without(use, hardware, named) if use in USERS else [""] * 4
                 print(f"| {names[0]} | {use} | {', '.join(named)} | {' | '.join(cells)} |", flush=True)
 

@@ -113,12 +113,12 @@ def _words() -> Model:
 
 
 def _chain() -> Model:
-    """One chain runs in stripes, and the last writes over an operand."""
+    """One chain runs in stripes from a rolling buffer. Another, after a convolution, writes over its operand."""
     layers = Layers()
     image = layers.image(12, 8, 16)
-    wide = layers.mix(image, 48)
-    shifted = layers.operator("ADD", [wide, layers.constant(layers.filters(48), SCALE)], scale=1.5 * SCALE)
-    return layers.model(layers.operator("SUB", [layers.mix(layers.blur(shifted), 16), image], scale=2 * SCALE))
+    block = layers.mix(layers.blur(layers.mix(image, 48)), 16)
+    turned = layers.reshape(layers.operator("SUB", [block, image], scale=1.5 * SCALE), (1, 8, 12, 16))
+    return layers.model(layers.operator("ADD", [layers.mix(layers.mix(turned, 4), 16), turned], scale=2 * SCALE))
 
 
 def _few_values() -> Model:

@@ -55,7 +55,7 @@ def _control(accelerator: Accelerator) -> ProbeProgram:
     """It also interrupts the check that is cut, so its tensors lie above that one's."""
     cut = check_program(HardwareUse.RESUMED_STREAMS, accelerator)
     offset = round_up(needs_of(read_tflite(cut), len(cut)).footprint.arena_bytes, BUFFER_ALIGNMENT)
-    compilation = compile_staircase(control(), _nominal(accelerator, ()), Options(steps=2))
+    compilation = compile_staircase(control(), nominal(accelerator, ()), Options(steps=2))
     end = offset + compilation.schedules[-1].arena_bytes
     return ProbeProgram(CONTROL, compilation.export(-1, SharedArena(end, end, offset)), offset)
 
@@ -71,7 +71,7 @@ def timing_programs(hardware: Hardware) -> Iterator[ProbeProgram]:
 def check_program(use: HardwareUse, accelerator: Accelerator) -> bytes:
     """The step with the thinnest stripes that makes the use, unless its commands take much flash."""
     check = CHECKS[use]
-    hardware = _nominal(accelerator, (use, *check.also), _SRAM if check.needs_quick_flash else _FLASH)
+    hardware = nominal(accelerator, (use, *check.also), _SRAM if check.needs_quick_flash else _FLASH)
     compilation = compile_staircase(check.model(), hardware, options_for(use))
     files = map(compilation.export, range(len(compilation.schedules)))
     for compiled in sorted(files, key=lambda each: max(len(each), _AMPLE_FILE_BYTES)):
@@ -85,7 +85,7 @@ def options_for(use: HardwareUse) -> Options:
     return Options(steps=_STEPS, resident_weights=is_resident, interruptible=is_cut)
 
 
-def _nominal(accelerator: Accelerator, allowed: HardwareUses, flash: Memory = _FLASH) -> Hardware:
+def nominal(accelerator: Accelerator, allowed: HardwareUses, flash: Memory = _FLASH) -> Hardware:
     mode = MemoryMode.SHARED_SRAM
     return Hardware(accelerator=accelerator, sram=_SRAM, external=flash, mode=mode, lacks=_all_but(allowed))
 

@@ -36,16 +36,14 @@ def _has_unequal_factors(registers, launch, npu):
     return sums and not registers["IFM_PRECISION"] >> 8 & 3 and registers["OPA_SCALE"] != registers["OPB_SCALE"]
 
 
+def _is_as_written(read, written, memory):
+    """Whether it has bytes of a map that is still as an operation left it."""
+    over = (each for each in written if memory.shared_byte(read, each[0].write_access()) is not None)
+    return any((ofm.load(memory) == values.astype(ofm.dtype)).all() for ofm, values in over)
+
+
 def _reads_computed_weights(registers, launch, npu):
-    """The bytes of the weights are still as an operation left them."""
-    memory, last = npu._memory, vars(npu).get("last_ofm")
-    written = vars(npu).setdefault("written", [])
-    written += [(last.write_access(), last, last.load(memory))] if last else []
-    npu.last_ofm = launch.ofm
-    over = (
-        each[1:] for each in written if launch.weights and memory.shared_byte(launch.weights[0], each[0]) is not None
-    )
-    return any((ofm.load(memory) == values).all() for ofm, values in over)
+    return launch.weights and _is_as_written(launch.weights[0], npu.written, npu._memory)
 
 
 def _rounds_once(registers, launch, npu):
@@ -65,12 +63,9 @@ def _subtracts_into_a_byte(registers, launch, npu):
 
 def _reads_what_a_stream_left(registers, launch, npu):
     """Not for models with CPU operators, whose jobs pass whole tensors so."""
-    writes = vars(npu._memory).setdefault("writes", [])
-    left = [ofm.write_access() for job, ofm in writes if job is not npu and ofm.strides == launch.ifm.strides]
-    writes += [(npu, launch.ofm)] if launch.ofm.tiles else []
-    return launch.ifm.tiles and any(
-        npu._memory.shared_byte(each, launch.ifm.read_access()) is not None for each in left
-    )
+    memory = npu._memory
+    left, memory.written = vars(npu).setdefault("left", vars(memory).get("written", [])), npu.written
+    return launch.ifm.tiles and _is_as_written(launch.ifm.read_access(), left, memory)
 
 
 _GOES_WRONG = {
@@ -103,8 +98,10 @@ def break_use(monkeypatch, use):
         set_registers(npu, registers, values)
 
     def broken(npu, launch, executed):
+        written = vars(npu).setdefault("written", [])
         if _GOES_WRONG[use](npu.sent, launch, npu):
             executed = executed._replace(ofm=executed.ofm ^ 1)
+        written += [(launch.ofm, executed.ofm)] if launch.ofm.tiles else []
         return shown(npu, launch, executed)
 
     monkeypatch.setattr(Machine, "_shown", broken)

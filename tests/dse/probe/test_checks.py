@@ -19,7 +19,7 @@ from compiler.target.resolve import resolve_target
 from compiler.target.uses import HardwareUse, uses_of
 from dse.probe.checks import CHECKS
 from dse.probe.layers import TosaLayers, noise
-from dse.probe.programs import check_program, options_for
+from dse.probe.programs import check_program, nominal, options_for
 from tests.support.accelerators import U55, U85
 from tests.support.broken_uses import break_use
 
@@ -71,6 +71,16 @@ def test_the_check_of_overlap_goes_both_ways():
     others = sorted(set(HardwareUse) - {HardwareUse.STRIPE_OVERLAP})
     smallest = compile_staircase(CHECKS[HardwareUse.STRIPE_OVERLAP].model(), hardware(U55, *others)).schedules[0]
     assert {stage.bottom_up for stage in smallest.stages[1:]} == {False, True}
+
+
+def test_the_check_of_chaining_has_a_chain_in_stripes_and_one_in_place():
+    use = HardwareUse.CHAINING
+    compilation = compile_staircase(CHECKS[use].model(), nominal(U85, (use,)), options_for(use))
+    (schedule, *_) = (
+        each for at, each in enumerate(compilation.schedules) if compilation.export(at) == check_program(use, U85)
+    )
+    chains = [stage for stage in schedule.stages[1:] if schedule.flow.passes[stage.last_pass].chain]
+    assert [(stage.stripe_rows > 0, stage.overwritten_input >= 0) for stage in chains] == [(True, False), (False, True)]
 
 
 def test_a_system_does_without_no_more_than_it_lacks():
