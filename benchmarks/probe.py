@@ -39,7 +39,6 @@ TARGETS = (
 DRIVER_CYCLES = 6000
 FIRST_SEED = 100  # the search was developed on lower ones
 USERS = {
-    HardwareUse.SECOND_INPUT_WRAP: "mobilenet_v2_035_160_int8.tflite",
     HardwareUse.COLUMN_WRAP: "reported/conv1d_along_width.tflite",
     HardwareUse.STRIPE_OVERLAP: "resnet8_int8.tflite",
     HardwareUse.UNEQUAL_FACTORS: "resnet8_int8.tflite",

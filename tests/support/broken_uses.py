@@ -38,12 +38,16 @@ def _has_unequal_factors(registers, launch, npu):
 
 def _is_as_written(read, written, memory):
     """Whether it has bytes of a map that is still as an operation left it."""
-    over = (each for each in written if memory.shared_byte(read, each[0].write_access()) is not None)
-    return any((ofm.load(memory) == values.astype(ofm.dtype)).all() for ofm, values in over)
+    over = (each for each in written if memory.shared_byte(read, each[0]) is not None)
+    return any((ofm.load(memory) == values.astype(ofm.dtype)).all() for _, ofm, values in over)
 
 
 def _reads_computed_weights(registers, launch, npu):
-    return launch.weights and _is_as_written(launch.weights[0], npu.written, npu._memory)
+    return (
+        launch.weights
+        and registers["WEIGHT_REGION"]
+        and _is_as_written(launch.weights[0], npu.written[-64:], npu._memory)
+    )
 
 
 def _rounds_once(registers, launch, npu):
@@ -65,7 +69,8 @@ def _reads_what_a_stream_left(registers, launch, npu):
     """Not for models with CPU operators, whose jobs pass whole tensors so."""
     memory = npu._memory
     left, memory.written = vars(npu).setdefault("left", vars(memory).get("written", [])), npu.written
-    return launch.ifm.tiles and _is_as_written(launch.ifm.read_access(), left, memory)
+    alike = [each for each in left if each[1].strides == launch.ifm.strides]
+    return launch.ifm.tiles and _is_as_written(launch.ifm.read_access(), alike, memory)
 
 
 _GOES_WRONG = {
@@ -101,7 +106,7 @@ def break_use(monkeypatch, use):
         written = vars(npu).setdefault("written", [])
         if _GOES_WRONG[use](npu.sent, launch, npu):
             executed = executed._replace(ofm=executed.ofm ^ 1)
-        written += [(launch.ofm, executed.ofm)] if launch.ofm.tiles else []
+        written += [(launch.ofm.write_access(), launch.ofm, executed.ofm)] if launch.ofm.tiles else []
         return shown(npu, launch, executed)
 
     monkeypatch.setattr(Machine, "_shown", broken)
