@@ -16,11 +16,12 @@ def test_the_public_names_are_still_there():
     """Add to this, and never take from it."""
     promised = {
         "run": "spec out jobs",
-        "size": "sources deadline out jobs",
+        "size": "sources deadline headroom out jobs",
         "compile_model": "model accelerator system memory_mode config strategy arena_cache_bytes",
+        "use_in_executorch": "strategy arena_cache_bytes",
         "Design": "id rank reason columns response_ms arena_cache_bytes",
-        "Sizing": "design runner_up nearest_miss tolerated_slowdown provision_bytes",
-        "CompiledModel": "data sram_bytes cycles latency_ms",
+        "Sizing": "design runner_up nearest_miss timing_verdict tolerated_slowdown safer_design provision_bytes",
+        "CompiledModel": "data sram_bytes provision_bytes cycles latency_ms",
         "DoesNotFitError": "needed_bytes available_bytes",
         "InputError": "cause",
     }
