@@ -26,9 +26,11 @@ def describe_window(row: IntArray, columns: type[Column], each: NpuPass) -> None
 def cut_to_tiles(table: IntArray, columns: type[Column], tile_shapes: IntArray) -> None:
     """From rows of whole passes to rows of tiles. A tile that is cut along an axis is an inner one, unpadded there."""
     for axis, size, pad_before, pad_after in _CUT_AXES:
-        inner = np.flatnonzero(tile_shapes[:, axis] < table[:, columns[size]])
-        table[inner, columns[pad_before]] = table[inner, columns[pad_after]] = 0
-        table[inner, columns[size]] = tile_shapes[inner, axis]
+        sizes = table[:, columns[size]]
+        if (inner := tile_shapes[:, axis] < sizes).any():
+            table[:, columns[pad_before]] *= ~inner
+            table[:, columns[pad_after]] *= ~inner
+            np.minimum(sizes, tile_shapes[:, axis], out=sizes)
     sliced = np.flatnonzero(tile_shapes[:, CHANNELS] < table[:, columns["OFM_DEPTH"]])
     if len(sliced):
         channels, depth = tile_shapes[sliced, CHANNELS], table[sliced, columns["OFM_DEPTH"]]

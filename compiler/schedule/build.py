@@ -14,7 +14,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -103,17 +102,16 @@ class Builder:
         for draft, own in zip(drafts, blocks, strict=True):
             layout = self._constants.lay_out(problem, draft.stages, draft.tiles, own, draft.buffering)
             unlinked.append(Unlinked(draft.tiles, island[draft.tiles.passes], own, draft.entries.context, layout))
-        planners = transfer_planners(problem, unlinked)
-        placed = list(map(_placed, drafts, (each.layout for each in unlinked), planners))
-
-        turned = {}
+        # Only weight buffers need a draft of the operations. It is final too, unless a stage is turned bottom-up.
+        planners = _planners(problem, {at: each for at, each in enumerate(unlinked) if len(each.layout.loads.buffered)})
+        placed = [_placed(draft, unlinked[at].layout, planners.get(at)) for at, draft in enumerate(drafts)]
+        final = {at: each for at, each in enumerate(unlinked) if at not in planners}
         for at, stages in enumerate(each.stages for each in placed):
             if any(stage.bottom_up for stage in stages):
                 tiles = self._cutter.tiles(stages)
-                turned[at] = unlinked[at]._replace(tiles=tiles, streams=island[tiles.passes])
-        for at, planner in zip(turned, transfer_planners(problem, [*turned.values()]) if turned else (), strict=True):
-            planners[at] = planner
-        return list(map(Build, repeat(self), drafts, unlinked, placed, planners))
+                final[at] = unlinked[at]._replace(tiles=tiles, streams=island[tiles.passes])
+        planners |= _planners(problem, final)
+        return [Build(self, draft, unlinked[at], placed[at], planners[at]) for at, draft in enumerate(drafts)]
 
 
 class Build:
@@ -162,10 +160,14 @@ class Build:
         )
 
 
-def _placed(draft: _Draft, layout: ConstantLayout, planner: TransferPlanner) -> Placed:
+def _planners(problem: Problem, schedules: Mapping[int, Unlinked]) -> dict[int, TransferPlanner]:
+    return dict(zip(schedules, transfer_planners(problem, [*schedules.values()]), strict=True)) if schedules else {}
+
+
+def _placed(draft: _Draft, layout: ConstantLayout, planner: TransferPlanner | None) -> Placed:
     candidate, stages, buffers = draft.candidate, draft.stages, weight_buffers(layout.loads)
     live = live_bytes(stages, buffers)
-    prefetch_buffers = _prefetch_buffers(planner, buffers, candidate.budget_bytes - live)
+    prefetch_buffers = _prefetch_buffers(planner, buffers, candidate.budget_bytes - live) if planner else ()
     goal_bytes = max(candidate.budget_bytes, int(live.max()))
     return place(candidate.problem, candidate.plans.memory, draft.chosen, stages, buffers, prefetch_buffers, goal_bytes)
 
@@ -191,7 +193,7 @@ def _prefetch_buffers(planner: TransferPlanner, buffers: IntArray, free_bytes: I
     """The buffers, with the lives that they would have if transfers could use ever smaller shares of the free bytes."""
     sizes_bytes, first_ticks, last_ticks, alignments_bytes = buffers.T
     tried = None
-    for share in _PREFETCH_SHARES if len(buffers) else ():
+    for share in _PREFETCH_SHARES:
         room = counted_room(sizes_bytes, first_ticks, last_ticks, (free_bytes * share).astype(np.int64))
         early_ticks = planner.plan(room).occupied[:, FIRST_TICK]
         if tried is None or (early_ticks != tried).any():

@@ -97,9 +97,8 @@ class U85Npu:
         return rows
 
     def operation_costs(self, descriptions: IntArray, blocks: IntArray, tile_shapes: IntArray) -> OperationCosts:
-        table, codings = np.ascontiguousarray(descriptions[:, : len(Op)]), blocks[:, CODING]
+        table, codings = descriptions[:, : len(Op)].copy(), blocks[:, CODING]
         fast = np.flatnonzero(codings & Coding.FAST.value)
-        extra_cycles = self._cycles_to_load_fast_weights(descriptions[fast[:, None], _FAST_COSTS], tile_shapes[fast])
         table[fast, Op.WEIGHT_BYTES] = descriptions[fast, _FAST_BYTES]
         cut_to_tiles(table, Op, tile_shapes)
         table[:, Op.BLOCK_HEIGHT : Op.BLOCK_DEPTH + 1] = blocks[:, :3]
@@ -108,7 +107,9 @@ class U85Npu:
         table[:, Op.WEIGHT_FORMAT] = SPARSE * (codings & Coding.SPARSE.value > 0)
         table[fast, Op.WEIGHT_FORMAT] |= FAST_DECODER
         costs = operation_costs(table, self._hardware)
-        costs[fast, Cost.CYCLES] += extra_cycles
+        if len(fast):
+            columns = descriptions[fast[:, None], _FAST_COSTS]
+            costs[fast, Cost.CYCLES] += self._cycles_to_load_fast_weights(columns, tile_shapes[fast])
         return scheduler_costs(costs, Cost)
 
     def shares_registers(self, descriptions: IntArray) -> BoolArray:

@@ -82,6 +82,8 @@ def bolder_candidates(fastest: Candidate) -> list[Candidate]:
     That comes true where the external memory sets the pace, and there the usual caution leaves weights unbuffered.
     """
     problem, plans = fastest.problem, fastest.plans
+    if not problem.costs.load_bytes.any():
+        return []
     channel = _channel(problem)._replace(usable_time=1.0, awaited_worth=_BOLD_WORTH)
     loaded_before = np.append(0, problem.costs.load_bytes.cumsum())
     first, last = plans.table[:, [Plan.FIRST, Plan.LAST]].astype(np.int64).T
