@@ -105,10 +105,11 @@ def project(page, template, tmp_path, monkeypatch):
 
 
 def our_commands(page):
+    """But for those that read a board's log; the probe's tests simulate a board for that."""
     for line in "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines():
         for command in line.split("&&"):
             words = shlex.split(command, comments=True)
-            if words and Path(words[0]).name == "ethosu-dse":
+            if words and Path(words[0]).name == "ethosu-dse" and "serial.log" not in words:
                 yield words[1:]
 
 
