@@ -13,8 +13,10 @@ import pytest
 import yaml
 
 from compiler.target.catalogue import catalogue_of
+from compiler.target.resolve import resolve_target
 from dse.zoo.catalogue import build_zoo_model
 from tests.support.cli import cli
+from tests.support.host_board import HostBoard
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", ROOT / "results/README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -124,6 +126,9 @@ def test_the_commands_run(page):
         # A comparison of stand-ins may well find a regression.
         assert status == 0 or (status, words[0]) == (1, "compare"), f"{shlex.join(words)}: {err}"
         Path("sweeps/u55.yaml").write_text(QUICK_SPEC)
+        if words[0] == "probe":  # a simulated board does the user's part
+            hardware = resolve_target("ethos-u55-256", config_files=["probe/vela.ini"]).hardware
+            Path("serial.log").write_text(HostBoard("probe/firmware", hardware).self_test())
 
 
 @pages_with("yaml")

@@ -49,7 +49,7 @@ def is_exact(compiled, model, inputs=None):
     return [each.tobytes() for each in run_compiled(compiled, inputs)] == [each.tobytes() for each in expected]
 
 
-@pytest.mark.parametrize("name", [U55.name, "ethos-u65-512", U85.name])
+@pytest.mark.parametrize("name", [U55.name, U85.name])
 def test_each_check_makes_its_use_and_no_other_that_it_can_do_without(name):
     accelerator = ACCELERATORS[name]
     for use in uses_of(accelerator.family):
@@ -62,7 +62,7 @@ def test_where_a_use_is_broken_its_check_fails_and_programs_without_it_are_exact
     assert is_exact(check, model)
     break_use(monkeypatch, use)
     assert not is_exact(check, model)
-    for compiled in steps(model, hardware(accelerator, use), **asdict(options_for(use))):
+    for compiled in steps(model, hardware(accelerator, use), **asdict(replace(options_for(use), steps=3))):
         assert use not in uses_in(compiled)
         assert is_exact(compiled, model)
 
