@@ -25,7 +25,7 @@ def pick_faults(workloads, budget, strategy, pick):
     if pick is None or not fitting:
         return [] if pick is None and not fitting else ["wrong about whether anything fits"]
     fastest = min(cycles for _, cycles in fitting)
-    slack = {Strategy.PERFORMANCE: 100, Strategy.BALANCED: 105, Strategy.SIZE: 10**6}[strategy]
+    slack = {Strategy.BALANCED: 105, Strategy.SIZE: 10**6}.get(strategy, 100)
     best = min(found for found in fitting if 100 * found[1] <= slack * fastest)
     real = measure([steps[index] for steps, index in zip(workloads, pick.steps, strict=True)])
     return [f"{what} {found}, not {best}" for what, found in (("claims", pick[:2]), ("is", real)) if found != best]

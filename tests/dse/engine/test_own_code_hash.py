@@ -13,7 +13,7 @@ ROOT = Path(fingerprint.__file__).resolve().parents[2]
 WHAT_A_WORKER_LOADS = """
 import json, sys
 import dse.engine.worker, dse.engine.tasks, dse.engine.native, dse.engine.vela.backend
-import dse.engine.vela.estimate, compiler.pipeline.staircase
+import compiler.pipeline.staircase
 files = [module.__file__ for name, module in sys.modules.items() if name.partition(".")[0] in ("compiler", "dse")]
 print(json.dumps(files))
 """
