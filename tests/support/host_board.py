@@ -66,11 +66,11 @@ class HostBoard:
         with tempfile.TemporaryDirectory() as scratch:
             path, sources = Path(scratch) / "firmware.so", sorted(Path(folder).glob("*.c"))
             run_tool("gcc", *STRICT, "-shared", "-fPIC", f"-I{folder}", *sources, _SHIM, "-o", path)
-            self.library = ctypes.CDLL(str(path))
+            self.loaded = ctypes.CDLL(str(path))
             rows = [line.split() for line in run_tool("nm", "-DS", "--defined-only", path).splitlines()]
         names = ("dse_ram_", "dse_image", "host_internal")
         self.arrays = {
-            row[3]: Window(ctypes.addressof(ctypes.c_char.in_dll(self.library, row[3])), int(row[1], 16))
+            row[3]: Window(ctypes.addressof(ctypes.c_char.in_dll(self.loaded, row[3])), int(row[1], 16))
             for row in rows
             if row[-1].startswith(names)
         }
@@ -89,7 +89,7 @@ class HostBoard:
     def self_test(self):
         """Gives the log."""
         lines = []
-        self.library.dse_self_test(ctypes.CFUNCTYPE(None, ctypes.c_char_p)(lambda line: lines.append(line.decode())))
+        self.loaded.dse_self_test(ctypes.CFUNCTYPE(None, ctypes.c_char_p)(lambda line: lines.append(line.decode())))
         if self._errors:
             raise self._errors[0]
         return "".join(lines)
@@ -98,8 +98,8 @@ class HostBoard:
         """As Arm's driver starts one. `stream` and `regions` are the addresses that the runtime gives it."""
         windows, is_in_sram = {}, {}
         for region, given in ((COMMAND_STREAM, stream), *enumerate(regions)):
-            address = self.library.ethosu_address_remap(given, region)
-            is_in_sram[region] = self.library.ethosu_config_select(address, region) < 2
+            address = self.loaded.ethosu_address_remap(given, region)
+            is_in_sram[region] = self.loaded.ethosu_config_select(address, region) < 2
             if given is not None:
                 windows[region] = self._window(address, is_in_sram[region], region)
         words = np.frombuffer(self.memory.data[windows.pop(COMMAND_STREAM).span], "<u4", word_count).copy()
@@ -135,7 +135,7 @@ class HostBoard:
         raise NpuError(f"region {region} has a wrong address or port")
 
     def _connect(self):
-        library, number, address = self.library, ctypes.c_int, ctypes.c_size_t
+        library, number, address = self.loaded, ctypes.c_int, ctypes.c_size_t
         library.ethosu_address_remap = _with_absent(library.ethosu_address_remap)
         library.ethosu_config_select.argtypes = (ctypes.c_uint64, number)
         library.host_file.restype = library.host_arena.restype = address
@@ -163,11 +163,11 @@ class HostBoard:
 
     def _start(self):
         self._models = []
-        for number in range(self.library.host_models()):
-            file, arena = self.library.host_file(number), self.library.host_arena(number)
+        for number in range(self.loaded.host_models()):
+            file, arena = self.loaded.host_file(number), self.loaded.host_arena(number)
             end = next(each.end for each in self.arrays.values() if each.start <= file < each.end)
             self._models.append(
-                _HostModel(self, Window(file, end - file), Window(arena, self.library.host_size(number)))
+                _HostModel(self, Window(file, end - file), Window(arena, self.loaded.host_size(number)))
             )
         self.after_start()
 
@@ -225,7 +225,7 @@ class _HostModel(Interpreter):
             for data in [self._tensor((number, index)).data if not region or region in island.banks else None]
         ]
         self._board.run_job(island.accelerator, stream, len(island.words), regions)
-        self._board.library.dse_job_ended(int(number == 0))
+        self._board.loaded.dse_job_ended(int(number == 0))
 
     def _constant_address(self, data):
         return self._file.start + self._data.index(len(data).to_bytes(4, "little") + data) + 4

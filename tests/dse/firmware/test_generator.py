@@ -68,7 +68,7 @@ def test_names_stay_text_and_become_distinct_identifiers(tmp_path):
     results = parsed(board.self_test())
     assert list(results) == ["error_x_s_n_1", "int", "int_2", "int_2_2", "9", "model", "model_2", "x" * 40]
     assert {each["status"] for each in results.values()} == {"pass"}
-    first = ctypes.c_char_p.in_dll(board.library, "dse_models")
+    first = ctypes.c_char_p.in_dll(board.loaded, "dse_models")
     assert first.value == ODD.encode().partition(b"\0")[0]
 
 
@@ -103,7 +103,7 @@ def test_a_kept_input_that_another_model_overwrites_fails(tmp_path):
 
 
 def test_nothing_runs_before_the_start_or_out_of_range(tmp_path):
-    library = written(tmp_path, classifier(), ["net"]).library
+    library = written(tmp_path, classifier(), ["net"]).loaded
     assert not library.dse_may_run(0) and library.dse_run(0, None, None) == 3
     assert library.dse_init() == 0 and library.dse_may_run(0)
     assert not any([library.dse_may_run(1), library.dse_input(0, 1), library.dse_hand_over(0, 0)])
