@@ -9,7 +9,16 @@ from pathlib import Path
 import pytest
 
 from compiler.target.resolve import resolve_target
-from tests.support.exports import SOUND, U55, U65, U85, WORD, assert_passes_in_its_memories, exported, exported_spec
+from tests.support.firmware.exports import (
+    SOUND,
+    U55,
+    U65,
+    U85,
+    WORD,
+    assert_passes_in_its_memories,
+    exported,
+    exported_spec,
+)
 from tests.support.shared import shared_model
 from tests.support.vela import require_vela
 

@@ -18,9 +18,9 @@ from compiler.target.resolve import resolve_target
 from dse.engine.backend import ModelFile
 from dse.engine.tasks import check_program
 from tests.support.cli import cli
+from tests.support.commands.weight_damage import damages
 from tests.support.shared import shared_model
 from tests.support.vela import vela_compile
-from tests.support.weight_damage import damages
 
 _ACCELERATORS = ("ethos-u55-32", "ethos-u55-128", "ethos-u55-256", "ethos-u65-512")
 

@@ -16,7 +16,7 @@ from compiler.pipeline.replay import replay_compiled
 from compiler.pipeline.staircase import compile_staircase
 from compiler.support.errors import InputError
 from compiler.target.resolve import resolve_target
-from tests.support.random_graphs import random_model
+from tests.support.graphs.random_graphs import random_model
 from tests.support.shared import SHARED
 from tests.support.vela import VelaError
 

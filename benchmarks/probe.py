@@ -22,10 +22,10 @@ from compiler.target.uses import HardwareUse, uses_of
 from dse.calibration.board import Start, failures, read_board
 from dse.calibration.log import read_log
 from dse.probe.programs import options_for
-from tests.support.broken_uses import break_use
 from tests.support.cli import cli
-from tests.support.host_board import HostBoard
-from tests.support.probed import MLPERF_TINY, calibrated, prediction_errors, unknown_board
+from tests.support.commands.broken_uses import break_use
+from tests.support.firmware.host_board import HostBoard
+from tests.support.firmware.probed import MLPERF_TINY, calibrated, prediction_errors, unknown_board
 from tests.support.shared import shared_model, shared_path
 
 TARGETS = (

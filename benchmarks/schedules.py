@@ -25,8 +25,8 @@ from compiler.simulator.comparison.inputs import random_inputs
 from compiler.simulator.reference import run_reference
 from compiler.target.hardware import MemoryMode
 from compiler.target.resolve import resolve_target
+from tests.support.commands.precedent import objections
 from tests.support.exact import cut_at_logits
-from tests.support.precedent import objections
 from tests.support.schedules import EVERY_TARGET, hardware_for
 from tests.support.shared import MLPERF_TINY, SHARED
 from tests.support.vela import VelaError, system_flags, vela_compile

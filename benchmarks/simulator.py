@@ -21,8 +21,8 @@ from compiler.pipeline.simulate import CompiledModel, verify_compiled
 from compiler.simulator.comparison.inputs import random_inputs
 from compiler.support.errors import InputError
 from compiler.target.accelerator import ACCELERATORS, FamilyName
+from tests.support.graphs.u85_cases import CASES, u85_case
 from tests.support.shared import MLPERF_TINY, SHARED
-from tests.support.u85_cases import CASES, u85_case
 from tests.support.vela import VelaError, system_flags, vela_compile
 
 # The published programs whose originals are among the shared models.

@@ -15,9 +15,9 @@ from compiler.pipeline.simulate import verify_compiled
 from compiler.pipeline.staircase import compile_staircase
 from compiler.target.resolve import resolve_target
 from dse.zoo.catalogue import build_zoo_model
+from tests.support.graphs.vision_transformers import SPELLINGS, deit
 from tests.support.shared import SHARED
 from tests.support.vela import system_flags, vela_compile
-from tests.support.vision_transformers import SPELLINGS, deit
 
 MODELS = ("har_attention_int8", "zoo:vit", "zoo:conformer", *(f"deit:{spelling}" for spelling in SPELLINGS))
 

@@ -14,9 +14,9 @@ from compiler.npu.codec.decoder import decode_weights
 from compiler.npu.codec.encoder import encode_weights, encoded_length
 from compiler.npu.u55_u65.weights.order import WeightFormat, WeightOrder
 from compiler.npu.u55_u65.weights.packing import pack_weights, packed_layout
+from tests.support.commands.weight_streams import weight_streams
 from tests.support.shared import SHARED
 from tests.support.vela import VelaError, vela_compile, vela_decode_weights, vela_pack_weights
-from tests.support.weight_streams import weight_streams
 
 MOST_GROWTH = 1.02
 

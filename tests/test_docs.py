@@ -16,7 +16,7 @@ from compiler.target.catalogue import catalogue_of
 from compiler.target.resolve import resolve_target
 from dse.zoo.catalogue import build_zoo_model
 from tests.support.cli import cli
-from tests.support.host_board import HostBoard
+from tests.support.firmware.host_board import HostBoard
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", ROOT / "results/README.md", *sorted(ROOT.glob("docs/*.md"))]

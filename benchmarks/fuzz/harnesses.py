@@ -45,7 +45,7 @@ from dse.spec.document import compose
 from dse.spec.reader import _spec_of, spec_from_document
 from dse.spec.writer import spec_document
 from dse.sweep.render.dry_run import print_dry_run
-from tests.support.random_graphs import random_model
+from tests.support.graphs.random_graphs import random_model
 from tests.support.schedules import EVERY_TARGET, compiled, hardware_for
 from tests.support.sweeps import TINY, spec_of, swept
 

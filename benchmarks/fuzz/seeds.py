@@ -17,7 +17,7 @@ from compiler.simulator.excerpts import excerpt
 from compiler.support.errors import InputError
 from dse.vela_compat.render.raw import raw_output
 from dse.zoo.catalogue import build_zoo_model
-from tests.support.random_graphs import random_model
+from tests.support.graphs.random_graphs import random_model
 from tests.support.shared import SHARED
 from tests.support.tosa import TosaBuilder
 

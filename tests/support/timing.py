@@ -8,7 +8,7 @@ from compiler.formats.command_stream import Action
 from compiler.npu.u55_u65.registers import PoolMode
 from compiler.target.accelerator import accelerator_named
 from compiler.target.hardware import Hardware, Memory, MemoryKind, MemoryMode
-from tests.support.streams import Map, dma, dma_wait, elementwise, kernel_wait, pool
+from tests.support.commands.streams import Map, dma, dma_wait, elementwise, kernel_wait, pool
 
 SRAM = Memory(
     kind=MemoryKind.SRAM,

@@ -8,7 +8,7 @@ from compiler.ir.verify import graph_faults
 from compiler.ir.verify_passes import pass_faults
 from compiler.pipeline.model import load_model
 from tests.support.accelerators import U55
-from tests.support.passes import RandomModel
+from tests.support.graphs.passes import RandomModel
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ import pytest
 from compiler.formats.tflite.builder import ModelBuilder
 from compiler.frontends.tflite.translations import TRANSLATIONS
 from compiler.support.errors import InputError
-from tests.support.passes import cpu_reasons, lowered_graph, npu_passes
+from tests.support.graphs.passes import cpu_reasons, lowered_graph, npu_passes
 from tests.support.schedules import compiled
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

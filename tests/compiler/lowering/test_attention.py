@@ -1,7 +1,7 @@
 import pytest
 
 from compiler.ir.passes import Kind
-from tests.support.passes import RandomModel, npu_passes
+from tests.support.graphs.passes import RandomModel, npu_passes
 
 HEADS, QUERIES, KEYS, DEPTH = 2, 47, 53, 16
 

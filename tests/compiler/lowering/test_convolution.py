@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from compiler.lowering.rules import convolution, pooling, windows
-from tests.support.passes import RandomModel, npu_passes, seeded
+from tests.support.graphs.passes import RandomModel, npu_passes, seeded
 
 ACTIVATIONS = ("NONE", "RELU", "RELU6", "RELU_N1_TO_1")
 

@@ -1,7 +1,7 @@
 import pytest
 
 from compiler.lowering.rules import movement
-from tests.support.passes import RandomModel, assert_lowers_exactly, seeded
+from tests.support.graphs.passes import RandomModel, assert_lowers_exactly, seeded
 from tests.support.shared import shared_model
 
 

@@ -4,7 +4,7 @@ import pytest
 from compiler.ir.passes import Scalar
 from compiler.lowering.rules import elementwise
 from compiler.npu.u55_u65.rules import addition
-from tests.support.passes import RandomModel, npu_passes, seeded
+from tests.support.graphs.passes import RandomModel, npu_passes, seeded
 
 
 def broadcasting_shapes(m, rank=4):

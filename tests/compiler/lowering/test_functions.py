@@ -9,8 +9,8 @@ from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options
 from compiler.simulator.reference import run_reference
 from compiler.target.resolve import resolve_target
+from tests.support.graphs.passes import RandomModel, rewrites_used, seeded
 from tests.support.micro import assert_reference_equals_micro, run_on_micro
-from tests.support.passes import RandomModel, rewrites_used, seeded
 
 SHAPE = (1, 9, 11, 31)  # enough to meet all 256 values
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from compiler.ir.passes import Function, MemoryPass
-from tests.support.passes import RandomModel, npu_passes, seeded
+from tests.support.graphs.passes import RandomModel, npu_passes, seeded
 
 
 def padded(m, data, amounts, *value):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.passes import RandomModel, lowered_graph, npu_passes
+from tests.support.graphs.passes import RandomModel, lowered_graph, npu_passes
 from tests.support.schedules import compiled
 
 

@@ -16,8 +16,15 @@ from compiler.lowering.packing.demand import peak_bytes
 from compiler.lowering.packing.islands import count_islands
 from compiler.pipeline.model import load_model
 from tests.support.accelerators import U55
-from tests.support.passes import RandomModel, assert_lowers_exactly, cpu_reasons, lowered_graph, npu_passes, seeded
-from tests.support.random_graphs import random_model
+from tests.support.graphs.passes import (
+    RandomModel,
+    assert_lowers_exactly,
+    cpu_reasons,
+    lowered_graph,
+    npu_passes,
+    seeded,
+)
+from tests.support.graphs.random_graphs import random_model
 from tests.support.shared import MLPERF_TINY, shared_model
 
 

@@ -3,7 +3,7 @@ import pytest
 
 from compiler.lowering.rules import movement
 from compiler.lowering.rules.runs import find_runs
-from tests.support.passes import RandomModel, npu_passes, seeded
+from tests.support.graphs.passes import RandomModel, npu_passes, seeded
 
 
 def busy(m, shape):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.support.passes import RandomModel, seeded
+from tests.support.graphs.passes import RandomModel, seeded
 
 
 def reshape(m, data, _):

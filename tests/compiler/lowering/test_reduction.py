@@ -1,7 +1,7 @@
 import pytest
 
 from compiler.lowering.rules import reduction
-from tests.support.passes import RandomModel, seeded
+from tests.support.graphs.passes import RandomModel, seeded
 
 
 def reduced(m, name, data, axes, **options):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.passes import RandomModel, npu_passes
+from tests.support.graphs.passes import RandomModel, npu_passes
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -6,9 +6,9 @@ from compiler.pipeline.simulate import verify_compiled
 from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options
 from compiler.target.resolve import resolve_target
-from tests.support.passes import RandomModel, cpu_reasons, npu_passes
+from tests.support.graphs.passes import RandomModel, cpu_reasons, npu_passes
+from tests.support.graphs.vision_transformers import SPELLINGS, deit
 from tests.support.shared import shared_model
-from tests.support.vision_transformers import SPELLINGS, deit
 
 
 def copies_of_single_elements(graph):

@@ -26,11 +26,11 @@ from compiler.target.hardware import COMMAND_STREAM, MemoryMode
 from compiler.target.resolve import resolve_target
 from dse.zoo.catalogue import build_zoo_model
 from tests.compiler.lowering.rules.test_lstm import lstm
+from tests.support.commands.streams import dma, dma_wait, stream_words
 from tests.support.exact import assert_bit_exact
-from tests.support.random_graphs import random_model
+from tests.support.graphs.random_graphs import random_model
 from tests.support.schedules import EVERY_TARGET, compiled, hardware_for
 from tests.support.shared import shared_model
-from tests.support.streams import dma, dma_wait, stream_words
 
 WITH_EXTERNAL_MEMORY = [target for target in EVERY_TARGET if target[1] != "Sram_Only"]
 

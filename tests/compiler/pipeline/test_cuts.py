@@ -15,7 +15,7 @@ from compiler.simulator.reference import run_reference
 from compiler.simulator.sharing import SharedMemory
 from dse.zoo.catalogue import build_zoo_model
 from tests.support.exact import assert_bit_exact, cut_at_logits
-from tests.support.random_graphs import random_model
+from tests.support.graphs.random_graphs import random_model
 from tests.support.schedules import EVERY_TARGET, MEMORY_MODES, compiled
 
 TARGETS = [*EVERY_TARGET[::2], *zip((f"ethos-u85-{macs}" for macs in (128, 512, 2048)), MEMORY_MODES, strict=True)]

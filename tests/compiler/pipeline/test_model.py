@@ -11,8 +11,8 @@ from compiler.pipeline.model import load_model
 from compiler.support.errors import InputError
 from tests.support.accelerators import U55
 from tests.support.damage import damaged_copies
-from tests.support.passes import RandomModel, assert_lowers_exactly
-from tests.support.random_graphs import random_model
+from tests.support.graphs.passes import RandomModel, assert_lowers_exactly
+from tests.support.graphs.random_graphs import random_model
 from tests.support.shared import shared_model
 
 

@@ -17,8 +17,8 @@ from compiler.schedule.options import Allocator
 from compiler.schedule.schedule import Buffering
 from dse.zoo.catalogue import build_zoo_model
 from tests.support.exact import assert_bit_exact
-from tests.support.passes import RandomModel
-from tests.support.random_graphs import random_model
+from tests.support.graphs.passes import RandomModel
+from tests.support.graphs.random_graphs import random_model
 from tests.support.schedules import EVERY_TARGET, compiled
 
 
@@ -100,7 +100,7 @@ def test_tensors_that_the_cpu_sees_take_the_alignment_asked_for(resnet):
 
 def test_the_hash_seed_changes_nothing():
     script = (
-        "from tests.support.random_graphs import random_model; from tests.support.schedules import compiled;"
+        "from tests.support.graphs.random_graphs import random_model; from tests.support.schedules import compiled;"
         "print([compiled(random_model(seed, steps=9, extended=True), steps=4).staircase for seed in range(4)])"
     )
     first, second = (

@@ -5,9 +5,9 @@ import os
 import pytest
 
 from compiler.schedule.schedule import Buffering
+from tests.support.commands.precedent import assert_has_precedent
 from tests.support.exact import assert_bit_exact
-from tests.support.passes import RandomModel
-from tests.support.precedent import assert_has_precedent
+from tests.support.graphs.passes import RandomModel
 from tests.support.schedules import compiled
 
 TARGETS = (

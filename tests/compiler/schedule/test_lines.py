@@ -9,9 +9,9 @@ from compiler.ir.verify_passes import pass_faults
 from compiler.npu.u55_u65.commands import decode_commands
 from compiler.npu.u55_u65.registers import Reg
 from compiler.schedule.records import COLUMNS
+from tests.support.commands.precedent import assert_has_precedent
 from tests.support.exact import assert_bit_exact
-from tests.support.passes import RandomModel
-from tests.support.precedent import assert_has_precedent
+from tests.support.graphs.passes import RandomModel
 from tests.support.schedules import EVERY_TARGET, compiled
 
 SEEDS = range(int(os.environ.get("LINE_SEEDS", "10")))

@@ -6,7 +6,7 @@ import pytest
 from compiler.ir.passes import CpuPass, Shape, Storage
 from compiler.lowering.packing.demand import MOST_DEPENDENCIES
 from compiler.schedule.graph.order import WIDEST_GRAPH, given_order, low_peak_order
-from tests.support.passes import RandomModel, lowered_graph
+from tests.support.graphs.passes import RandomModel, lowered_graph
 from tests.support.schedules import PassSketch
 
 

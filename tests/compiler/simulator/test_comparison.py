@@ -20,11 +20,11 @@ from compiler.simulator.comparison.inputs import random_inputs, unsaturated_inpu
 from compiler.simulator.reference import run_reference
 from compiler.support.errors import InputError
 from tests.support.accelerators import U55
+from tests.support.commands.weight_damage import damages, with_weights
 from tests.support.packages import smallest_compilation
 from tests.support.schedules import compiled, hardware_for
 from tests.support.shared import shared_model
 from tests.support.vela import vela_compile
-from tests.support.weight_damage import damages, with_weights
 
 
 def ours(data):

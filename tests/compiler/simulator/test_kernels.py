@@ -14,8 +14,8 @@ from compiler.simulator.comparison.inputs import random_inputs, varied_inputs
 from compiler.simulator.faults import NoReferenceError
 from compiler.simulator.kernels import catalogue, litert
 from compiler.simulator.reference import run_reference
+from tests.support.graphs.operator_cases import CASES, operator_case
 from tests.support.micro import assert_reference_equals_micro
-from tests.support.operator_cases import CASES, operator_case
 from tests.support.packages import smallest_compilation
 from tests.support.shared import shared_model
 

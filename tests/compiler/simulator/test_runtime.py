@@ -22,9 +22,9 @@ from compiler.simulator.interpreter import Interpreter
 from compiler.simulator.reference import run_reference, run_reference_sequence
 from compiler.support.errors import InputError
 from compiler.target.resolve import resolve_target
+from tests.support.commands.streams import first_table, with_first_table
 from tests.support.exact import assert_bit_exact
 from tests.support.shared import shared_model
-from tests.support.streams import first_table, with_first_table
 from tests.support.vela import vela_compile
 
 SHAPE = (1, 4, 4, 16)

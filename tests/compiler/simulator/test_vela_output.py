@@ -7,9 +7,9 @@ from compiler.formats.command_stream import LAUNCHES, Action
 from compiler.npu.u55_u65.registers import Reg
 from compiler.pipeline.simulate import verify_compiled
 from tests.support.accelerators import U55_U65_ACCELERATORS
+from tests.support.commands.streams import first_table, with_first_table
 from tests.support.exact import assert_bit_exact, cut_at_logits
 from tests.support.shared import MLPERF_TINY, shared_model, shared_path
-from tests.support.streams import first_table, with_first_table
 from tests.support.vela import system_flags, vela_compile
 
 

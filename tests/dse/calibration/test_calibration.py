@@ -11,9 +11,9 @@ from dse.calibration.fit import Evidence, calibrate
 from dse.calibration.least_squares import minimise
 from dse.calibration.samples import Sample
 from dse.calibration.table import read_rows
+from tests.support.commands.streams import Map, dma, dma_wait, pool, stream_words
 from tests.support.published import published_rows
 from tests.support.shared import shared_path
-from tests.support.streams import Map, dma, dma_wait, pool, stream_words
 from tests.support.timing import convolution
 
 START = resolve_target("u55-256", "Ethos_U55_High_End_Embedded", "Shared_Sram")

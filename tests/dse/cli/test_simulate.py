@@ -4,8 +4,8 @@ import pytest
 
 from compiler.npu.u55_u65.registers import Reg
 from tests.support.cli import cli
+from tests.support.commands.streams import first_table, with_first_table
 from tests.support.shared import shared_model
-from tests.support.streams import first_table, with_first_table
 from tests.support.vela import system_flags, vela_compile
 
 SHARED_SRAM = ("--system-config", "Ethos_U55_High_End_Embedded", "--memory-mode", "Shared_Sram")

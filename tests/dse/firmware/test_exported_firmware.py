@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from tests.support.cli import cli
-from tests.support.exports import IMAGE, SOUND, U55, WORD, assert_passes_in_its_memories, causes, exported
-from tests.support.host_board import HostBoard
+from tests.support.firmware.exports import IMAGE, SOUND, U55, WORD, assert_passes_in_its_memories, causes, exported
+from tests.support.firmware.host_board import HostBoard
 
 
 @pytest.fixture(scope="module")

@@ -19,7 +19,7 @@ from dse.firmware.generator.description import Deployment, Firmware, Program
 from dse.firmware.generator.expectations import expected_rounds
 from dse.firmware.generator.files import sources_of
 from dse.firmware.generator.operators import METHODS, operators_of
-from tests.support.host_board import HostBoard, parsed, run_tool
+from tests.support.firmware.host_board import HostBoard, parsed, run_tool
 
 ODD = '*/ #error "x" /* ??/ %s %n \\\n{{ 1 }} é\0\\'
 

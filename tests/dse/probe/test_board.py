@@ -13,12 +13,12 @@ from compiler.target.resolve import resolve_target
 from compiler.target.uses import HardwareUse, uses_of
 from dse.calibration import fit
 from dse.calibration.log import read_log
-from tests.support.broken_uses import break_use
 from tests.support.cli import cli
-from tests.support.cortex_m import linked_bytes
+from tests.support.commands.broken_uses import break_use
 from tests.support.exact import assert_bit_exact
-from tests.support.host_board import HostBoard
-from tests.support.probed import MLPERF_TINY, calibrated, prediction_errors, unknown_board
+from tests.support.firmware.cortex_m import linked_bytes
+from tests.support.firmware.host_board import HostBoard
+from tests.support.firmware.probed import MLPERF_TINY, calibrated, prediction_errors, unknown_board
 from tests.support.shared import shared_model
 
 NAMES = ("ethos-u55-128", "Ethos_U55_High_End_Embedded", "Shared_Sram")

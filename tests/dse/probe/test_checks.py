@@ -21,7 +21,7 @@ from dse.probe.checks import CHECKS
 from dse.probe.layers import TosaLayers, noise
 from dse.probe.programs import check_program, nominal, options_for
 from tests.support.accelerators import U55, U85
-from tests.support.broken_uses import break_use
+from tests.support.commands.broken_uses import break_use
 
 CASES = [pytest.param(use, npu, id=f"{use}-{npu.name}") for npu in (U55, U85) for use in uses_of(npu.family)]
 SYSTEMS = {U55: "Ethos_U55_High_End_Embedded", U85: "Ethos_U85_SYS_Flash_High"}

@@ -14,7 +14,7 @@ from compiler.target.hardware import MemoryMode
 from dse.engine.native import loaded_model
 from dse.firmware.export import artifacts_of
 from dse.spec.reader import spec_from_document
-from tests.support.random_graphs import random_model
+from tests.support.graphs.random_graphs import random_model
 from tests.support.sweeps import rows_of, swept
 
 RESERVE_BYTES = 96

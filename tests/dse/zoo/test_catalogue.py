@@ -11,7 +11,7 @@ from compiler.npu.codec.encoder import encoded_length
 from compiler.support.errors import InputError
 from dse.zoo.catalogue import ZOO, build_zoo_model
 from dse.zoo.weights import two_of_four
-from tests.support.activations import lifeless_tensors
+from tests.support.graphs.activations import lifeless_tensors
 from tests.support.shared import shared_model
 from tests.support.sweeps import spec_of, swept
 

@@ -5,8 +5,8 @@ import pytest
 
 from compiler.formats.tflite.reader import read_tflite
 from compiler.simulator.comparison.inputs import random_inputs
-from tests.support.activations import lifeless_tensors
-from tests.support.random_graphs import TABLES, random_model
+from tests.support.graphs.activations import lifeless_tensors
+from tests.support.graphs.random_graphs import TABLES, random_model
 
 CORE = {"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "AVERAGE_POOL_2D", "MAX_POOL_2D"}
 CORE |= {"ADD", "SUB", "MUL", "RESHAPE", "SOFTMAX", "L2_NORMALIZATION"}

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from tests.support.graphs.tosa_cases import ROUNDINGS, check, every_pair, every_value, random_constant, scale_by
 from tests.support.tosa import DTYPES, TosaBuilder
-from tests.support.tosa_cases import ROUNDINGS, check, every_pair, every_value, random_constant, scale_by
 
 WIDTHS = {"INT8": 8, "INT16": 16, "INT32": 32}
 SHAPE = (1, 6, 5, 19)

@@ -10,9 +10,9 @@ from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options
 from compiler.target.resolve import resolve_target
 from tests.support.accelerators import U55
+from tests.support.graphs.tosa_cases import check, every_pair, random_constant, scale_by
 from tests.support.shared import shared_path
 from tests.support.tosa import TosaBuilder, assert_matches_reference, random_tosa_inputs
-from tests.support.tosa_cases import check, every_pair, random_constant, scale_by
 
 ONCE = "SINGLE_ROUND"
 TO_LAST, TO_FIRST = (0, 2, 3, 1), (0, 3, 1, 2)

@@ -14,13 +14,13 @@ from compiler.schedule.options import Options
 from compiler.support.errors import InputError
 from compiler.target.resolve import resolve_target
 from tests.support.accelerators import U55
+from tests.support.commands.precedent import assert_has_precedent, streams_of
 from tests.support.damage import damaged_copies
 from tests.support.exact import cut_at_logits
+from tests.support.graphs.tosa_cases import check, random_constant, scale_by
 from tests.support.packages import smallest_compilation
-from tests.support.precedent import assert_has_precedent, streams_of
 from tests.support.shared import shared_model, shared_path
 from tests.support.tosa import TosaBuilder, assert_matches_reference, random_tosa_inputs
-from tests.support.tosa_cases import check, random_constant, scale_by
 
 MODELS = (
     "ad01_int8",

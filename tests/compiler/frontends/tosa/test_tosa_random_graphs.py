@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from tests.support.graphs.tosa_cases import ROUNDINGS, check, random_constant, scale_by
 from tests.support.tosa import TosaBuilder
-from tests.support.tosa_cases import ROUNDINGS, check, random_constant, scale_by
 
 SHAPES = ((1, 4, 4, 6), (1, 4, 4, 6), (1, 1, 1, 6), (1, 4, 1, 1), (1, 1, 1, 1))
 

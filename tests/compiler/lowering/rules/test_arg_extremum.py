@@ -6,7 +6,7 @@ from compiler.formats.tflite.builder import ModelBuilder
 from compiler.ir.passes import Kind
 from compiler.lowering.rules.reduction import argmax_by_distances
 from compiler.npu.u55_u65.rules.arg_extremum import argmax_by_keys
-from tests.support.passes import assert_lowers_exactly, cpu_reasons, lowered_graph, npu_passes
+from tests.support.graphs.passes import assert_lowers_exactly, cpu_reasons, lowered_graph, npu_passes
 
 NAMES = st.sampled_from(["ARG_MAX", "ARG_MIN"])
 

@@ -21,8 +21,8 @@ from compiler.simulator.reference import run_reference
 from compiler.target.resolve import resolve_target
 from compiler.target.uses import HardwareUse
 from tests.compiler.lowering.rules.test_matmul import BATCHES, product
-from tests.support.passes import npu_passes, rewrites_used
-from tests.support.precedent import assert_has_precedent
+from tests.support.commands.precedent import assert_has_precedent
+from tests.support.graphs.passes import npu_passes, rewrites_used
 from tests.support.shared import shared_path
 from tests.support.vela import vela_decode_weights
 

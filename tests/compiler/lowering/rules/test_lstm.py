@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from compiler.formats.tflite.builder import ModelBuilder
 from compiler.lowering.rules.lstm import unroll_lstm
-from tests.support.passes import assert_lowers_exactly, cpu_reasons, lowered_graph
+from tests.support.graphs.passes import assert_lowers_exactly, cpu_reasons, lowered_graph
 
 
 def lstm(batch=1, steps=2, depth=5, units=7, *, dtype="int8", time_major=False, cell_bits=12, clip=0.0, **extras):

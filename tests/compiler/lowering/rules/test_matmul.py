@@ -12,7 +12,7 @@ from compiler.lowering.rules.matmul import (
     sum_products_by_window,
 )
 from compiler.lowering.rules.operations import keep_pool_type
-from tests.support.passes import RandomModel, assert_lowers_exactly, cpu_reasons, lowered_graph, seeded
+from tests.support.graphs.passes import RandomModel, assert_lowers_exactly, cpu_reasons, lowered_graph, seeded
 
 BATCHES = st.sampled_from([((), ()), ((3,), (3,)), ((2,), ()), ((1,), (2,)), ((2, 1), (1, 3))])
 SIZES = st.tuples(*[st.sampled_from([1, 2, 7, 19, 33])] * 3)

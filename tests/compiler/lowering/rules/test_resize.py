@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from compiler.formats.tflite.builder import ModelBuilder
 from compiler.lowering.rules import resize
-from tests.support.passes import assert_lowers_exactly, cpu_reasons, lowered_graph
+from tests.support.graphs.passes import assert_lowers_exactly, cpu_reasons, lowered_graph
 
 NEAREST, BILINEAR = "RESIZE_NEAREST_NEIGHBOR", "RESIZE_BILINEAR"
 MODES = {"plain": {}, "corners": {"align_corners": True}, "centres": {"half_pixel_centers": True}}

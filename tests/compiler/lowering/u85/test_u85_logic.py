@@ -11,8 +11,8 @@ from compiler.pipeline.model import load_model
 from compiler.pipeline.simulate import run_compiled
 from compiler.simulator.reference import run_reference
 from tests.support.accelerators import U85
+from tests.support.graphs.passes import RandomModel, cpu_reasons, lowered_graph, npu_passes, seeded
 from tests.support.packages import smallest_compilation
-from tests.support.passes import RandomModel, cpu_reasons, lowered_graph, npu_passes, seeded
 
 RELATIONS = ("EQUAL", "NOT_EQUAL", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL")
 STORED = ("bool", "int8", "uint8", "int16", "int32")

@@ -9,9 +9,9 @@ from compiler.npu.u85.rules import operations, reduction
 from compiler.npu.u85.rules.matmul import native_product, product_of_words
 from compiler.npu.u85.rules.resize import native_bilinear, native_nearest
 from tests.support.accelerators import U85
-from tests.support.passes import RandomModel, npu_passes, seeded
+from tests.support.graphs.passes import RandomModel, npu_passes, seeded
+from tests.support.graphs.tosa_cases import check, scale_by
 from tests.support.tosa import TosaBuilder
-from tests.support.tosa_cases import check, scale_by
 
 
 def kinds(graph):

@@ -2,9 +2,9 @@ import pytest
 
 from compiler.npu.codec.decoder import decode_weights
 from compiler.npu.codec.encoder import encode_weights
+from tests.support.commands.weight_streams import weight_streams
 from tests.support.shared import MLPERF_TINY, shared_model
 from tests.support.vela import vela_compile, vela_decode_weights
-from tests.support.weight_streams import weight_streams
 
 
 @pytest.mark.parametrize("accelerator", ["ethos-u55-32", "ethos-u55-128", "ethos-u65-512"])

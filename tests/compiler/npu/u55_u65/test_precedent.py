@@ -8,17 +8,17 @@ from compiler.pipeline.model import load_model
 from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options
 from compiler.support.errors import InputError
-from tests.support.passes import RandomModel, seeded
-from tests.support.precedent import (
+from tests.support.commands.precedent import (
     assert_has_precedent,
     commands_of,
     linux_refusals,
     streams_of,
     unprecedented_settings,
 )
+from tests.support.commands.streams import Map, conv, dma, elementwise, pool, stream_words
+from tests.support.graphs.passes import RandomModel, seeded
 from tests.support.schedules import compiled, hardware_for
 from tests.support.shared import shared_model, shared_path
-from tests.support.streams import Map, conv, dma, elementwise, pool, stream_words
 from tests.support.vela import vela_compile
 
 A, B, C = Map(0), Map(4096), Map(8192)

@@ -17,15 +17,15 @@ from compiler.target.resolve import resolve_target
 from compiler.target.uses import HardwareUse
 from dse.zoo.catalogue import build_zoo_model
 from tests.support.accelerators import U85, U85_ACCELERATORS
+from tests.support.commands.precedent import assert_has_precedent, streams_of
+from tests.support.commands.streams import Map, dma_wait, stream_words
+from tests.support.commands.u85_precedent import u85_objections
+from tests.support.commands.u85_streams import elementwise, pool
 from tests.support.exact import assert_bit_exact, cut_at_logits
-from tests.support.passes import RandomModel
-from tests.support.precedent import assert_has_precedent, streams_of
-from tests.support.random_graphs import random_model
+from tests.support.graphs.passes import RandomModel
+from tests.support.graphs.random_graphs import random_model
 from tests.support.schedules import MEMORY_MODES
 from tests.support.shared import MLPERF_TINY, shared_model
-from tests.support.streams import Map, dma_wait, stream_words
-from tests.support.u85_precedent import u85_objections
-from tests.support.u85_streams import elementwise, pool
 from tests.support.vela import vela_compile
 
 SIZES = list(U85_ACCELERATORS)

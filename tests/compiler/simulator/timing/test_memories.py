@@ -4,7 +4,7 @@ import pytest
 
 from compiler.pipeline.replay import replay
 from compiler.simulator.measurement import Limiter
-from tests.support.streams import dma, dma_wait, stream_words
+from tests.support.commands.streams import dma, dma_wait, stream_words
 from tests.support.timing import DRAM, FLASH, convolution, hardware
 
 RESIDENT, FURTHER = 3, 4

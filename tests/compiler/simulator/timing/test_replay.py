@@ -8,8 +8,8 @@ from compiler.pipeline.replay import replay
 from compiler.simulator.measurement import Limiter, Traffic
 from compiler.support.errors import StreamError
 from tests.support.accelerators import U55_U65_ACCELERATORS
+from tests.support.commands.streams import Map, dma, dma_wait, elementwise, kernel_wait, pool, stream_words
 from tests.support.published import bandwidth_floor_cycles
-from tests.support.streams import Map, dma, dma_wait, elementwise, kernel_wait, pool, stream_words
 from tests.support.timing import DRAM, FLASH, SRAM, convolution, hardware, random_commands
 
 BUFFERED = {"WEIGHT_REGION": 1, "SCALE_REGION": 1}

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from compiler.npu.u55_u65.registers import SHRAM_REGION, PoolMode
-from tests.support.streams import Map, conv, dma, dma_wait, elementwise, kernel_wait, pool, run_stream
+from tests.support.commands.streams import Map, conv, dma, dma_wait, elementwise, kernel_wait, pool, run_stream
 
 A, B, C, D = (Map(4096 * index) for index in range(4))
 ROW_BYTES = 64

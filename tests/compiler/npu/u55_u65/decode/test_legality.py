@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from compiler.npu.u55_u65.registers import SHRAM_REGION, PoolMode
-from tests.support.streams import ARENA_BYTES, Map, conv, dma, dma_wait, elementwise, pool, run_stream
+from tests.support.commands.streams import ARENA_BYTES, Map, conv, dma, dma_wait, elementwise, pool, run_stream
 
 A, B, C = Map(0), Map(4096), Map(8192)
 WIDE, WIDE_OFM = Map(0, dtype="int32"), Map(8192, dtype="int32")

@@ -11,7 +11,17 @@ from hypothesis import strategies as st
 from compiler.npu.u55_u65.registers import PoolMode
 from compiler.simulator.execution import arithmetic
 from compiler.simulator.execution.scaling import Rounding, scale
-from tests.support.streams import GLOBAL_SCALE, NATURAL, TRUNCATE, Map, conv, dma, elementwise, pool, run_stream
+from tests.support.commands.streams import (
+    GLOBAL_SCALE,
+    NATURAL,
+    TRUNCATE,
+    Map,
+    conv,
+    dma,
+    elementwise,
+    pool,
+    run_stream,
+)
 
 VALUES = np.random.default_rng(0).integers(-128, 128, (4, 4, 16), dtype=np.int8)
 A, B = Map(0), Map(4096)

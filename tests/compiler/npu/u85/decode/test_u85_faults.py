@@ -4,8 +4,8 @@ import pytest
 
 from compiler.formats.command_stream import Action
 from compiler.npu.u85.registers import ConvMode, ResizeMode, Storage
-from tests.support.streams import GLOBAL_SCALE, Map, dma, dma_wait, kernel_wait
-from tests.support.u85_streams import MICROBLOCK_2X2, NO_OUTPUT, chained, elementwise, launch, pool, run_stream
+from tests.support.commands.streams import GLOBAL_SCALE, Map, dma, dma_wait, kernel_wait
+from tests.support.commands.u85_streams import MICROBLOCK_2X2, NO_OUTPUT, chained, elementwise, launch, pool, run_stream
 
 A, B, C, OUT, OTHER = Map(0), Map(2048), Map(4096), Map(40960), Map(45056)
 WIDE = Map(0, dtype="int32")

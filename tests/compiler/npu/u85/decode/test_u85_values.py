@@ -9,8 +9,16 @@ import pytest
 from compiler.npu.u85.decode.filters import decode_fast_weights
 from compiler.npu.u85.registers import RoundingMode, Storage, TableFunction
 from compiler.support.errors import StreamError
-from tests.support.streams import GLOBAL_SCALE, Map, dma, dma_wait
-from tests.support.u85_streams import CLAMP_OFF, MICROBLOCK_2X2, NO_OUTPUT, chained, elementwise, pool, run_stream
+from tests.support.commands.streams import GLOBAL_SCALE, Map, dma, dma_wait
+from tests.support.commands.u85_streams import (
+    CLAMP_OFF,
+    MICROBLOCK_2X2,
+    NO_OUTPUT,
+    chained,
+    elementwise,
+    pool,
+    run_stream,
+)
 
 A, B, OUT = Map(0), Map(2048), Map(8192)
 WIDE_A, WIDE_B, WIDE_OUT = (Map(each.address, dtype="int32") for each in (A, B, OUT))

@@ -10,9 +10,9 @@ from compiler.npu.u85.commands import COLUMN, decode_commands
 from compiler.npu.u85.registers import LOST_AROUND_CHAINS, Reg, Storage
 from compiler.pipeline.compiled import needs_of
 from compiler.pipeline.simulate import verify_compiled
+from tests.support.commands.streams import with_first_words
+from tests.support.graphs.u85_cases import CASES, u85_case
 from tests.support.shared import shared_model
-from tests.support.streams import with_first_words
-from tests.support.u85_cases import CASES, u85_case
 from tests.support.vela import system_flags, vela_compile
 
 SIZES = (128, 256, 512, 1024, 2048)

@@ -7,9 +7,9 @@ import numpy as np
 from compiler.ir.passes import NpuPass
 from compiler.ir.verify_passes import pass_faults
 from tests.support.accelerators import ALSO_ON_U85, U55
+from tests.support.commands.precedent import assert_has_precedent
+from tests.support.graphs.passes import any_u85
 from tests.support.packages import smallest_compilation
-from tests.support.passes import any_u85
-from tests.support.precedent import assert_has_precedent
 from tests.support.tosa import DTYPES, assert_matches_reference, random_tosa_inputs
 
 ROUNDINGS = ("DOUBLE_ROUND", "SINGLE_ROUND")

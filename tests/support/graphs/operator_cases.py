@@ -2,7 +2,7 @@
 
 import math
 
-from tests.support.passes import RandomModel
+from tests.support.graphs.passes import RandomModel
 
 SHAPE = (1, 32, 32, 16)
 

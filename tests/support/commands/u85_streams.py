@@ -5,7 +5,7 @@ import numpy as np
 from compiler.formats.command_stream import Action
 from compiler.npu.u85.commands import CommandTable
 from compiler.npu.u85.registers import LOST_AROUND_CHAINS, ElementwiseMode, PoolMode, Storage
-from tests.support.streams import GLOBAL_SCALE, run_words, stream_words
+from tests.support.commands.streams import GLOBAL_SCALE, run_words, stream_words
 
 CLAMP_OFF = 1 << 12
 MICROBLOCK_2X2 = 3 << 8

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import yaml
 
 from tests.support.cli import cli
-from tests.support.cortex_m import linked_bytes
-from tests.support.host_board import HostBoard, parsed
+from tests.support.firmware.cortex_m import linked_bytes
+from tests.support.firmware.host_board import HostBoard, parsed
 
 SOUND = {"model": "zoo:dtln", "name": "sound", "width": 0.1, "input_size": 16}
 IMAGE = {"model": "zoo:mobilenet_v1", "name": "look", "input_size": 32}

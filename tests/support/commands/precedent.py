@@ -10,7 +10,7 @@ from compiler.npu.u55_u65.commands import decode_commands
 from compiler.npu.u55_u65.registers import ElementwiseMode, PoolMode, Reg
 from compiler.target.accelerator import FamilyName
 from tests.support.accelerators import U55
-from tests.support.u85_precedent import u85_objections
+from tests.support.commands.u85_precedent import u85_objections
 
 _NAMES = [register.name for register in Reg]
 _UNARY = (ElementwiseMode.LRELU, ElementwiseMode.ABS, ElementwiseMode.CLZ)

@@ -4,7 +4,7 @@ import re
 import tempfile
 from pathlib import Path
 
-from tests.support.host_board import STRICT, run_tool
+from tests.support.firmware.host_board import STRICT, run_tool
 
 _SCRIPT = """
 MEMORY {{ CODE : ORIGIN = 0, LENGTH = 1M  DATA : ORIGIN = 0x8000000, LENGTH = 1M {memories} }}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.support.passes import RandomModel
+from tests.support.graphs.passes import RandomModel
 
 
 def _map(m, most=20, depth=40):

@@ -17,8 +17,8 @@ from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options
 from compiler.target.resolve import resolve_target
 from tests.support.accelerators import ALSO_ON_U85, U55, U85, U85_ACCELERATORS
+from tests.support.commands.precedent import assert_has_precedent
 from tests.support.exact import assert_bit_exact
-from tests.support.precedent import assert_has_precedent
 
 # LOWERING_SEEDS=100 turns the suite into a longer search.
 seeded = pytest.mark.parametrize("seed", range(int(os.environ.get("LOWERING_SEEDS", "3"))))
