@@ -60,10 +60,11 @@ def report(title, paths, vela, target):
         except VelaError:
             continue
         except InputError as error:
-            found = [f"refused: {error.cause}"]
+            print(f"{path.name:40} is not compared, since we refuse it: {error.cause}", flush=True)
+            continue
         compared, lost = compared + 1, lost + bool(found)
         if found:
-            print(f"{path.name:40}{'; '.join(found)}", flush=True)
+            print(f"{path.name:40} {'; '.join(found)}", flush=True)
     print(f"{title}: Vela wins on {lost} of the {compared} that it compiles")
 
 
