@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from dse.designs.design import Design, Point, design_id, variant_label
 from dse.designs.figures import cpu_work, program_of, workload_metrics
-from dse.designs.needs import demands_of, needs_of, rate_weight
 from dse.designs.physical import energy_uj, physical_metrics
-from dse.designs.picker import Picker
-from dse.designs.picks import Need, Pick, shortfall
+from dse.designs.picking.needs import demands_of, needs_of, rate_weight
+from dse.designs.picking.picker import Picker
+from dse.designs.picking.picks import Need, Pick, shortfall
 from dse.engine.engine import Result
 from dse.engine.record import Status
 from dse.spec.sweep import Spec, Strategy, Workload

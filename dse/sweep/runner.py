@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from compiler.support.cores import available_cores
-from dse.designs.kernels import compile_search_ahead
+from dse.designs.picking.kernels import compile_search_ahead
 from dse.engine.backend import Backend
 from dse.engine.cache import user_cache
 from dse.engine.engine import Engine, backend_of, maker_of

@@ -15,7 +15,7 @@ from compiler.target.hardware import MemoryMode
 from compiler.target.resolve import Target
 from dse.designs.design import CpuWork
 from dse.designs.figures import cpu_work, latency_ms_of
-from dse.designs.picks import Need, joint_staircase, pick_within, shortfall
+from dse.designs.picking.picks import Need, joint_staircase, pick_within, shortfall
 from dse.engine.backend import ModelFile
 from dse.sizing.memory import floor_cause
 from dse.spec.sweep import Cpu, Strategy

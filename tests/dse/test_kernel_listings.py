@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[2]
 LISTINGS = {
     "ethos-u55-128": ROOT / "compiler/npu/u55_u65/kernels.json",
     "ethos-u85-256": ROOT / "compiler/npu/u85/kernels.json",
-    "picks": ROOT / "dse/designs/kernels.json",
+    "picks": ROOT / "dse/designs/picking/kernels.json",
 }
 RECORD = """
 import json, sys
@@ -28,7 +28,7 @@ def recording(function, arguments):
 
 kernels._entry_for, ahead.compile_ahead = recording, lambda listing: None
 if sys.argv[1] == "picks":
-    from dse.designs.picks import Need, joint_staircase
+    from dse.designs.picking.picks import Need, joint_staircase
     from dse.designs.response import Times, worst_responses_ms
     from dse.designs.tasks import Task, TaskSet
 

@@ -5,7 +5,7 @@ from itertools import product
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dse.designs.picks import Demands, Need, Pick, joint_staircase, passing_staircase, pick_within
+from dse.designs.picking.picks import Demands, Need, Pick, joint_staircase, passing_staircase, pick_within
 from dse.designs.response import Times, worst_responses_ms
 from dse.designs.tasks import Path, Task, TaskSet
 from dse.spec.sweep import Strategy

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from compiler.support.arithmetic import FloatArray
-from dse.designs.pick_search import COST, FIRST_LIMITED, OWN, SHARED, Rules, search_front
+from dse.designs.picking.pick_search import COST, FIRST_LIMITED, OWN, SHARED, Rules, search_front
 from dse.designs.response import HEAD, Times, analysis_of
 from dse.designs.tasks import Task, TaskSet
 from dse.spec.sweep import Strategy

@@ -11,7 +11,7 @@ from compiler.target.hardware import MemoryKind
 from compiler.target.platform import Platform
 from dse.designs.design import CpuWork
 from dse.designs.figures import counted_footprint, external_traffic_bytes, piece_overhead_cycles, pieces_ms_of
-from dse.designs.picks import Demands, Need
+from dse.designs.picking.picks import Demands, Need
 from dse.designs.response import Times
 from dse.designs.tasks import tasks_of
 from dse.spec.sweep import NO_HEADROOM, Constraint, PickFor, Spec

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from dse.designs.picks import Demands, Need, Pick, joint_staircase, passing_staircase, pick_within
+from dse.designs.picking.picks import Demands, Need, Pick, joint_staircase, passing_staircase, pick_within
 from dse.spec.sweep import Headroom, Strategy
 
 # If nothing passes, cuts that would pass with times this much shorter tell more than an uncut model's long wait.

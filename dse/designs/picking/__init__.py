@@ -1,0 +1,1 @@
+"""Picks a step for each workload, within an SRAM size and the requirements."""
