@@ -26,8 +26,8 @@ from compiler.schedule.build import Build, Builder
 from compiler.schedule.cost.block_search import BlockSearch
 from compiler.schedule.cuts import cut_schedules
 from compiler.schedule.memory.banks import with_banks
-from compiler.schedule.memory.constants import WeightSizes
 from compiler.schedule.memory.lower_bound import arena_lower_bound_bytes
+from compiler.schedule.memory.weight_sizes import WeightSizes
 from compiler.schedule.options import Options, Store
 from compiler.schedule.problem import best_stages, pose_problem
 from compiler.schedule.program import Emitter, Program

@@ -21,12 +21,12 @@ import numpy as np
 from compiler.ir.passes import NpuPass
 from compiler.schedule.cost.block_choice import choose_blocks
 from compiler.schedule.cost.tables import BUFFERED, Entries, slice_cut
-from compiler.schedule.memory.constants import WeightSizes
 from compiler.schedule.memory.loads import ConstantLayout, ConstantPlanner, weight_buffers
 from compiler.schedule.memory.placement import Placed, live_bytes, place
 from compiler.schedule.memory.prefetch import Prefetch
 from compiler.schedule.memory.room import END, FIRST_TICK, START, addressed_room, counted_room
 from compiler.schedule.memory.transfers import TransferPlanner, transfer_planners
+from compiler.schedule.memory.weight_sizes import WeightSizes
 from compiler.schedule.operations import TileCutter, Unlinked
 from compiler.schedule.problem import Problem
 from compiler.schedule.records import NONE, Loads, Tiles

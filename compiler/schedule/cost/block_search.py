@@ -30,8 +30,8 @@ from compiler.schedule.cost.tables import (
 from compiler.schedule.family import Npu, OperandPlaces, WeightEncoding
 from compiler.schedule.graph.dataflow import NO_STORAGE, can_slice, constant_operand
 from compiler.schedule.graph.views import ALIGNMENT_BYTES
-from compiler.schedule.memory.constants import WeightSizes, WeightSlice
 from compiler.schedule.memory.layouts import COMPACT, FAST, Forms, storage_forms
+from compiler.schedule.memory.weight_sizes import WeightSizes, WeightSlice
 from compiler.schedule.records import CHANNELS, ROWS
 from compiler.schedule.stages.candidates import STRIPE_ROWS, WHOLE, Stages
 from compiler.support.arithmetic import FloatArray, IntArray, ceil_div, round_up

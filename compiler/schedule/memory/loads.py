@@ -14,8 +14,9 @@ from compiler.ir.passes import NpuPass
 from compiler.schedule.family import ByteRange, WeightEncoding
 from compiler.schedule.graph.dataflow import Dataflow, constant_operand
 from compiler.schedule.graph.views import ALIGNMENT_BYTES
-from compiler.schedule.memory.constants import ConstantPool, Constants, SizedSlice, WeightSizes, WeightSlice
+from compiler.schedule.memory.constants import ConstantPool, Constants
 from compiler.schedule.memory.placement import stage_of_each_pass
+from compiler.schedule.memory.weight_sizes import SizedSlice, WeightSizes, WeightSlice
 from compiler.schedule.problem import Problem
 from compiler.schedule.records import NONE, Loads, Tiles
 from compiler.schedule.schedule import Buffering, Stage
