@@ -6,7 +6,6 @@ All families encode commands alike and number their actions alike. Each has its 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from enum import IntEnum
 from typing import ClassVar, Generic, Self, TypeVar
 
@@ -16,6 +15,7 @@ from numpy.typing import NDArray
 from compiler.support.arithmetic import BoolArray, IntArray
 from compiler.support.errors import StreamError
 from compiler.support.jit.kernels import jit_entry
+from compiler.support.quick_classes import dataclass
 
 HAS_PAYLOAD = 0x4000  # in a command's first word: a 32-bit payload follows
 UNSET = -1

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from compiler.ir.passes import NpuPass, Storage
+from compiler.support.quick_classes import dataclass
 from compiler.target.hardware import Hardware, Region
 
 FIRST_BANK = len(Region)  # further regions of constants follow those that every program has

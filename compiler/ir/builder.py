@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from compiler.ir.graph import Node, Replacement
 from compiler.ir.passes import Activation, Element, Function, Kind, Scale
 from compiler.ir.primitives import Assemble, Compute, Place, Select, Store
 from compiler.ir.tensors import Dims, DType, Quantization, Tensor
+from compiler.support.quick_classes import replace
 
 
 def whole_range(element: Element) -> Activation:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Generic, TypeAlias, TypeVar
 
 from compiler.ir.operators import Operator
 from compiler.ir.tensors import Tensor
+from compiler.support.quick_classes import dataclass
 
 Op_co = TypeVar("Op_co", bound=Operator, covariant=True)
 

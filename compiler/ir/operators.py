@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum, auto
 from typing import NamedTuple
 
 from compiler.ir.passes import Window
 from compiler.ir.tensors import Dims
+from compiler.support.quick_classes import dataclass
 
 
 class Bounds(NamedTuple):

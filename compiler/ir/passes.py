@@ -6,13 +6,15 @@ It says what is computed, and leaves open where and how: addresses, layouts, str
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from compiler.support.quick_classes import dataclass
 
 MAX_MAP_SIZE = 65536  # along each axis of a feature map: every Ethos-U counts sizes in 16 bits
 

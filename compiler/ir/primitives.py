@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
 from compiler.ir.operators import Operator
 from compiler.ir.passes import Activation, Element, Kind, OperandScaling, Rounding, Scale, Weights, Window
 from compiler.ir.tensors import Dims
+from compiler.support.quick_classes import dataclass
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -6,12 +6,13 @@ here, so that each rewrite and each proof exists once.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from compiler.ir.operators import Operator, Reduce
 from compiler.ir.passes import Activation, Kind, Rounding, Scale, Weights, Window
 from compiler.ir.tensors import Dims
+from compiler.support.quick_classes import dataclass
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field
 from functools import cache, cached_property
 
 from compiler.ir.operators import Operator
@@ -14,6 +14,7 @@ from compiler.lowering.rule import Limit, Rewrite, Rule, unbound
 from compiler.lowering.rules.catalogue import shared_rules
 from compiler.lowering.rules.limits import WindowLimits
 from compiler.lowering.rules.rounding import round_apart
+from compiler.support.quick_classes import dataclass, replace
 from compiler.target.uses import HardwareUse, HardwareUses
 
 _SHARED_USES = (HardwareUse.SINGLE_ROUNDING, HardwareUse.CLAMPED_DIFFERENCE)

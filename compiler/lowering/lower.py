@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
 from functools import partial
 
 from compiler.ir.graph import Graph
@@ -27,6 +26,7 @@ from compiler.lowering.packing.lines import turn_columns
 from compiler.lowering.packing.placement import Packed, pack
 from compiler.lowering.packing.thin_maps import widen_thin_maps
 from compiler.lowering.selection import select_primitives
+from compiler.support.quick_classes import dataclass, replace
 
 _WORTH_OTHER_COPIES = 0.92  # of the peak of live bytes
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import inspect
 import textwrap
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 
 from compiler.ir.primitives import Compute
 from compiler.lowering.family import LoweringFamily
 from compiler.lowering.lower import phases
 from compiler.lowering.rule import Rule, unbound
 from compiler.lowering.selection import select_primitives
+from compiler.support.quick_classes import replace
 
 _WIDTH = 120
 _EVERY_OPERATION = "Every NPU operation"

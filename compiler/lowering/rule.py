@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
 
 from compiler.formats.tensors import MAX_TENSOR_BYTES
 from compiler.ir.graph import Node, Replacement
 from compiler.ir.operators import Operator
+from compiler.support.quick_classes import dataclass
 
 Rewrite: TypeAlias = Callable[[Node[Any]], Replacement | None]
 

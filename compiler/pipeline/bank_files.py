@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import replace
 from typing import NamedTuple
 
 from compiler.formats.tflite.compiled import RESIDENT_PREFIX, npu_operators
 from compiler.formats.tflite.model import Tensor, TfliteModel
 from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tflite.writer import BUFFER_ALIGNMENT, write_tflite
+from compiler.support.quick_classes import replace
 from compiler.target.hardware import COMMAND_STREAM
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-
 from compiler.formats.tflite.compiled import NpuOperator, is_npu_operator, npu_operators
 from compiler.formats.tflite.model import TfliteModel
 from compiler.frontends.source_operator import SourceOperator
@@ -12,6 +10,7 @@ from compiler.frontends.tflite.operators import counted, operators_of_other_subg
 from compiler.npu.family import family_of
 from compiler.pipeline.footprint import footprint_of
 from compiler.pipeline.results import Footprint
+from compiler.support.quick_classes import dataclass, replace
 from compiler.target.hardware import Region
 
 

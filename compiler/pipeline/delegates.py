@@ -7,7 +7,6 @@ fastest program within it.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from compiler.formats.executorch.model import KernelCall, Method
@@ -15,6 +14,7 @@ from compiler.frontends.executorch import runtime
 from compiler.frontends.source_operator import SourceOperator
 from compiler.pipeline.joining import fastest_within, joined_step, thinned
 from compiler.pipeline.results import Footprint, Staircase, Step
+from compiler.support.quick_classes import replace
 
 
 class Joined(NamedTuple):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
@@ -36,6 +35,7 @@ from compiler.simulator.comparison.verdict import Verdict, verdict_of_delegates
 from compiler.simulator.faults import Fault, FaultKind, SimulationError
 from compiler.support.arithmetic import round_up
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass, replace
 from compiler.target.accelerator import Accelerator
 from compiler.target.hardware import Region
 

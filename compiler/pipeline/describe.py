@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import lru_cache
 from itertools import count, pairwise
 
@@ -21,6 +20,7 @@ from compiler.schedule.records import NONE
 from compiler.schedule.schedule import Buffering, Schedule
 from compiler.simulator.measurement import Timing
 from compiler.support.arithmetic import round_up
+from compiler.support.quick_classes import replace
 from compiler.target.hardware import Region
 
 _REMEMBERED = 4096  # records of each kind

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import fields
 from itertools import accumulate
 from typing import TypeVar
 
 from compiler.pipeline.results import Footprint, Staircase, Step
 from compiler.simulator.measurement import NO_SOURCE, LayerTiming, Timing, Traffic
+from compiler.support.quick_classes import replace
 
 _T = TypeVar("_T")
 _COUNTS = [field.name for field in fields(Traffic) if field.name.endswith("_bytes")]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass, field, replace
+from dataclasses import field
 from functools import cached_property
 
 from compiler.formats.tflite.reader import IDENTIFIER
@@ -17,6 +17,7 @@ from compiler.lowering.lower import Lowered, lower
 from compiler.lowering.packing.placement import TooManyPassesError
 from compiler.npu.family import family_of
 from compiler.support.errors import InputError, blamed_on
+from compiler.support.quick_classes import dataclass, replace
 from compiler.target.accelerator import Accelerator
 from compiler.target.uses import HardwareUse, HardwareUses
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -22,6 +21,7 @@ from compiler.schedule.program import Program
 from compiler.schedule.schedule import Schedule
 from compiler.simulator.measurement import NO_SOURCE
 from compiler.support.arithmetic import IntArray, round_up
+from compiler.support.quick_classes import replace
 from compiler.target.hardware import COMMAND_STREAM, Hardware
 
 _MOVED_STATE_BYTES = 32  # in a shared arena, an address may have to be sent that was equal to the one before

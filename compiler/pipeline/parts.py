@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from compiler.frontends.container import Container, Part
 from compiler.pipeline.joining import fastest_within, joined_step, repeated, thinned
 from compiler.pipeline.results import SharedArena, Staircase, Step
 from compiler.schedule.options import Options
+from compiler.support.quick_classes import dataclass, replace
 
 _MOST_CHOICES = 8
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +18,7 @@ from compiler.simulator.timing.streams import StreamWork, total_cycles
 from compiler.simulator.timing.vela_sources import action_sources
 from compiler.support.arithmetic import IntArray
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import replace
 from compiler.target.accelerator import Accelerator
 from compiler.target.hardware import COMMAND_STREAM, Hardware, Region
 

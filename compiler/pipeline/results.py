@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from compiler.frontends.source_operator import SourceOperator
 from compiler.simulator.measurement import Timing
+from compiler.support.quick_classes import dataclass, replace
 from compiler.target.hardware import MemoryMode
 
 FOOTPRINT_PARTS = ("arena", "cache", "persistent", "constant", "command")  # that reports show as they are

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +23,7 @@ from compiler.schedule.graph.dataflow import NO_STORAGE, OFM
 from compiler.schedule.program import Program
 from compiler.schedule.schedule import Schedule
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import replace
 from compiler.target.hardware import MemoryMode
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -45,6 +45,7 @@ from compiler.simulator.measurement import Timing
 from compiler.support.batches import batches, keep_freed_memory
 from compiler.support.errors import InputError
 from compiler.support.jit.ahead import compile_ahead
+from compiler.support.quick_classes import dataclass, replace
 from compiler.target.hardware import Hardware, MemoryMode
 from compiler.target.uses import HardwareUse, HardwareUses
 

@@ -13,7 +13,6 @@ Candidates of one problem go through the phases side by side, so that blocks and
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +35,7 @@ from compiler.schedule.search.plans import Plan
 from compiler.schedule.stages.candidates import STRIPE_ROWS, Stages
 from compiler.support.arithmetic import FloatArray, IntArray, ceil_div, round_up
 from compiler.support.batches import batches
+from compiler.support.quick_classes import replace
 from compiler.target.hardware import COMMAND_STREAM, Region
 
 _PREFETCH_SHARES = (1.0, 0.85, 0.6)  # of the free SRAM that early transfers may take, in the order of trying

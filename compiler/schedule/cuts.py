@@ -9,7 +9,6 @@ from __future__ import annotations
 import math
 from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import takewhile
 
 import numpy as np
@@ -24,6 +23,7 @@ from compiler.schedule.records import CHANNELS, NONE, Operations, Tiles
 from compiler.schedule.schedule import Buffering, Schedule
 from compiler.schedule.stages.candidates import WHOLE
 from compiler.support.arithmetic import FloatArray, IntArray, ceil_div, round_up
+from compiler.support.quick_classes import replace
 from compiler.target.hardware import Region
 
 # Every model is cut in up to 16, unless that is mostly overhead. A long one goes on, to pieces of a millisecond or so.

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from compiler.support.quick_classes import dataclass
 
 
 class Allocator(StrEnum):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-
 import numpy as np
 
 from compiler.ir.passes import NpuPass, PassGraph
@@ -19,6 +17,7 @@ from compiler.schedule.options import Options
 from compiler.schedule.stages.candidates import Stages, candidate_stages
 from compiler.support.arithmetic import IntArray
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass, replace
 from compiler.target.hardware import Hardware, MemoryMode
 from compiler.target.uses import HardwareUses
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from compiler.schedule.schedule import Schedule
 from compiler.support.arithmetic import IntArray
+from compiler.support.quick_classes import dataclass
 from compiler.target.accelerator import Accelerator
 
 

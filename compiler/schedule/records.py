@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from compiler.support.arithmetic import BoolArray, IntArray
+from compiler.support.quick_classes import dataclass
 
 NONE = -1
 ROWS, COLUMNS, CHANNELS = range(3)  # the axes of a tile or a block

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple, TypeVar
 
@@ -14,6 +13,7 @@ from compiler.schedule.graph.geometry import Geometry
 from compiler.schedule.memory.constants import Constants
 from compiler.schedule.records import Loads, Operations, Transfers
 from compiler.support.arithmetic import BoolArray, IntArray
+from compiler.support.quick_classes import dataclass, replace
 from compiler.target.hardware import Region
 
 _Copies = TypeVar("_Copies", Loads, Transfers)

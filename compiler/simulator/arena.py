@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from compiler.formats.tflite.compiled import UNPLANNED, NpuOperator, arena_plan
 from compiler.formats.tflite.model import TfliteModel
@@ -11,6 +10,7 @@ from compiler.simulator.interpreter import Place
 from compiler.simulator.memory import AddressSpace, Window
 from compiler.simulator.separate_io import SeparateBuffers, reserve_buffers
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass
 from compiler.target.hardware import Region
 
 _MOST_BYTES = 1 << 31

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from compiler.formats.tflite.editing import keep_tensors, used_tensors
 from compiler.formats.tflite.model import Operator, Subgraph, Tensor, TfliteModel
+from compiler.support.quick_classes import replace
 
 
 def excerpt(

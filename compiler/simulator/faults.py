@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass
 
 
 class FaultKind(StrEnum):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import zlib
 from collections import defaultdict
-from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -16,6 +15,7 @@ from compiler.simulator.kernels.catalogue import run_own_kernel
 from compiler.simulator.kernels.litert import run_on_litert
 from compiler.simulator.memory import Array, Tensors
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import replace
 
 Place: TypeAlias = tuple[int, int]  # a subgraph, and the index of a tensor or an operator in it
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import StrEnum
 
+from compiler.support.quick_classes import dataclass
 from compiler.target.hardware import MemoryKind
 
 NO_SOURCE = -1  # for commands that belong to no operator

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from compiler.simulator.faults import Fault, FaultKind, SimulationError
 from compiler.simulator.interpreter import Interpreter, Place, initial_value, operator_label
 from compiler.simulator.memory import Array, ByteState, Memory, Tensors
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import replace
 
 _ALIGNMENT_BYTES = 16  # that the driver asks of a stream and of each region
 _WORKS_IN_PLACE = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "IF", "WHILE")

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from compiler.formats.separate_io import INPUT_REGION, OUTPUT_REGION, edge_offsets
 from compiler.formats.tflite.compiled import NpuOperator
 from compiler.formats.tflite.model import Subgraph
 from compiler.simulator.interpreter import Place
 from compiler.simulator.memory import AddressSpace, ByteState, Memory, Window
+from compiler.support.quick_classes import dataclass
 from compiler.target.hardware import Region
 
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from fractions import Fraction
+
+from compiler.support.quick_classes import dataclass
 
 Factors = Mapping[str, int | Fraction]
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from enum import StrEnum
 from math import inf
 from typing import NamedTuple
 
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass
 
 
 class FamilyName(StrEnum):

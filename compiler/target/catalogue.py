@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass
 from compiler.support.text import ErrorList, folded, read_text
 from compiler.target.systems import DEFAULT_NAMES, builtin_sections
 from compiler.target.vela_ini.reader import SectionKey, WrittenSection, inherit, key_named, names_in, parse_ini

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import IntEnum, StrEnum
 
+from compiler.support.quick_classes import dataclass
 from compiler.target.accelerator import Accelerator
 from compiler.target.uses import HardwareUses
 

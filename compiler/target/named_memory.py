@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
 from compiler.support.errors import InvalidTargetError
+from compiler.support.quick_classes import dataclass, replace
 from compiler.support.units import Delay, tidy
 from compiler.target.accelerator import Bus
 from compiler.target.hardware import Memory, MemoryKind, MemoryMode

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 from compiler.support.errors import InvalidTargetError
+from compiler.support.quick_classes import dataclass
 from compiler.support.units import MOST_DELAY_CYCLES, Delay, tidy
 from compiler.target.accelerator import Bus
 from compiler.target.hardware import Memory, MemoryKind, MemoryMode

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from os import PathLike
 
+from compiler.support.quick_classes import dataclass
 from compiler.target.accelerator import BUSES, Accelerator, accelerator_named
 from compiler.target.catalogue import Catalogue, read_catalogue
 from compiler.target.hardware import Hardware, MemoryMode

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
+from compiler.support.quick_classes import replace
 from compiler.support.text import folded
 from compiler.support.units import Delay
 from compiler.target.chip_systems import CHIP_SYSTEMS

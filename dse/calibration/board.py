@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 from statistics import median_low
@@ -12,6 +11,7 @@ from typing import NamedTuple
 
 from compiler.pipeline.uses import uses_in
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass, replace
 from compiler.support.text import read_bytes
 from compiler.target.catalogue import Catalogue, read_catalogue
 from compiler.target.resolve import Target, target_in

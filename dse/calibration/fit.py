@@ -5,12 +5,12 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
 
 from compiler.support.arithmetic import FloatArray
+from compiler.support.quick_classes import dataclass, replace
 from compiler.target.hardware import Memory
 from compiler.target.platform import Platform
 from compiler.target.resolve import Target

@@ -9,12 +9,12 @@ import re
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median_low
 from typing import NamedTuple
 
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass, replace
 from compiler.support.text import choose, decode_text, read_bytes
 from compiler.target.accelerator import Accelerator, accelerator_named
 from compiler.target.hardware import MemoryMode

@@ -9,12 +9,12 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from compiler.support.arithmetic import FloatArray
+from compiler.support.quick_classes import replace
 from compiler.target.accelerator import Accelerator
 from compiler.target.hardware import Memory, MemoryKind
 from compiler.target.platform import Platform

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import statistics
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import replace
 from compiler.support.units import format_rate
 from compiler.target.vela_ini.writer import ini_text, section_names
 from dse.calibration.fit import CHANGE_TRIED, Calibration, Evidence, FittedValue, Residual

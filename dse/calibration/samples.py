@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from compiler.formats.tflite.reader import read_tflite
 from compiler.pipeline.replay import stream_work, with_banks_of, work_cycles
 from compiler.simulator.timing.streams import StreamWork
 from compiler.support.errors import InputError, InvalidTargetError
+from compiler.support.quick_classes import dataclass, replace
 from compiler.support.text import quoted, read_bytes
 from compiler.target.accelerator import BUSES, Accelerator
 from compiler.target.catalogue import Catalogue, read_catalogue

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
 
 from compiler.support.arithmetic import FloatArray
+from compiler.support.quick_classes import dataclass, replace
 from compiler.target.accelerator import Accelerator
 from compiler.target.hardware import Memory, MemoryKind
 from compiler.target.platform import Platform

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
+from compiler.support.quick_classes import replace
 from dse.designs.design import Design, Point, design_id, variant_label
 from dse.designs.figures import cpu_work, program_of, workload_metrics
 from dse.designs.physical import energy_uj, physical_metrics

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from compiler.frontends.source_operator import SourceOperator
+from compiler.support.quick_classes import dataclass, replace
 from compiler.support.text import folded
 from compiler.target.accelerator import ACCELERATORS, FamilyName
 from compiler.target.hardware import TABLE_REGION, Hardware, Region

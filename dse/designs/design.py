@@ -5,11 +5,11 @@ from __future__ import annotations
 import base64
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from compiler.frontends.source_operator import SourceOperator
 from compiler.pipeline.results import Footprint, Step
+from compiler.support.quick_classes import dataclass
 from dse.engine.record import Status
 from dse.spec.axes import AXES, exact_text
 from dse.spec.sweep import Strategy, Workload

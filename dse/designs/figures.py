@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from compiler.frontends.source_operator import SourceOperator
 from compiler.pipeline.provision import memory_bytes
 from compiler.pipeline.results import Footprint, Step
 from compiler.support.arithmetic import round_up
+from compiler.support.quick_classes import replace
 from compiler.target.accelerator import ACCELERATORS
 from compiler.target.hardware import MemoryKind
 from compiler.target.platform import Platform

@@ -7,12 +7,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 
 from compiler.pipeline.provision import memory_parts
 from compiler.pipeline.results import Footprint, Staircase, Step
 from compiler.schedule.memory.banks import MOST_STORES
 from compiler.schedule.options import Store
+from compiler.support.quick_classes import dataclass, replace
 from compiler.support.units import tidy
 from compiler.target.hardware import MemoryKind, MemoryMode
 from dse.designs.figures import counted_footprint, tensor_offsets

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from compiler.support.quick_classes import dataclass
 from dse.spec.sweep import Chain, Spec, Workload
 from dse.spec.triggers import mean_rates_hz, trigger_indices
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Protocol
 
 from compiler.pipeline.results import SharedArena, Staircase
 from compiler.schedule.options import Options
+from compiler.support.quick_classes import dataclass
 from compiler.target.accelerator import ACCELERATORS
 from compiler.target.hardware import Hardware
 from compiler.target.platform import Platform

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
 
 from compiler.support.errors import blamed_on
+from compiler.support.quick_classes import dataclass
 from compiler.support.units import parse_size_bytes
 from dse.engine.atomic import TEMPORARY_SUFFIX, write_atomically
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -15,6 +14,7 @@ from compiler.formats.tflite.reader import IDENTIFIER as TFLITE_IDENTIFIER
 from compiler.formats.tosa.reader import is_tosa
 from compiler.frontends.executorch.delegates import NOT_COMPILED_HERE, in_delegate, tosa_delegates
 from compiler.support.errors import InputError, blamed_on
+from compiler.support.quick_classes import replace
 from dse.engine.backend import Backend, Compiled, Job, ModelFile
 
 _PROGRAMS_KEPT = 16

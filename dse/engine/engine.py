@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field
 from pathlib import Path
 from typing import Any, Protocol
 
 from compiler.frontends.source_operator import SourceOperator
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass, replace
 from dse.engine.backend import Backend, Job, ModelFile
 from dse.engine.cache import DiskCache
 from dse.engine.executor import Executor, Lost, Task

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, Protocol
 
+from compiler.support.quick_classes import dataclass
 from dse.engine.backend import ModelFile
 from dse.engine.code_watch import CodeWatch
 from dse.engine.fingerprint import compiler_hash

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from compiler.support.quick_classes import dataclass
 from dse.engine.backend import Compiled, Job, ModelFile
 from dse.engine.delegates import compile_delegates, is_delegated
 

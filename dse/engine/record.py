@@ -9,12 +9,12 @@ from __future__ import annotations
 import json
 import zlib
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cache
 from typing import Any
 
 from compiler.pipeline.results import Staircase, Step
+from compiler.support.quick_classes import dataclass, replace
 from dse.engine import plain
 
 

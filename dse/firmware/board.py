@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from compiler.pipeline.provision import runtime_bytes
 from compiler.pipeline.results import Footprint
+from compiler.support.quick_classes import replace
 from dse.designs.design import Design, Point, sharing_groups
 from dse.designs.figures import placed_footprints
 from dse.designs.holdings import memory_names

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
 from compiler.pipeline.results import SharedArena
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass
 from dse.designs.design import Design, PickedProgram, Point, sharing_groups
 from dse.designs.figures import placed_footprints, tensor_offsets
 from dse.engine.backend import Compiled, ModelFile, Request

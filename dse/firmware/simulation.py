@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
 from compiler.pipeline.compiled import Needs
@@ -13,6 +12,7 @@ from compiler.simulator.comparison.verdict import Verdict
 from compiler.simulator.faults import FaultKind
 from compiler.simulator.measurement import Timing
 from compiler.support.errors import InputError, blamed_on
+from compiler.support.quick_classes import dataclass
 from compiler.support.text import read_bytes
 from compiler.target.catalogue import ARM_FILE
 from compiler.target.hardware import MemoryMode

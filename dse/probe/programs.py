@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -15,6 +14,7 @@ from compiler.pipeline.staircase import compile_staircase
 from compiler.pipeline.uses import uses_in
 from compiler.schedule.options import Options
 from compiler.support.arithmetic import round_up
+from compiler.support.quick_classes import replace
 from compiler.target.accelerator import Accelerator
 from compiler.target.hardware import Hardware, Memory, MemoryKind, MemoryMode
 from compiler.target.uses import HardwareUse, HardwareUses, uses_of

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from typing import NamedTuple, TypeAlias
 
 from compiler.simulator.measurement import NO_SOURCE
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass, replace
 from dse.regressions.measures import CPU_OPS, CYCLES, FLASH, TRAFFIC
 from dse.regressions.saved_run import LAYERS_NAME, SavedRun
 from dse.regressions.tables import read_columns

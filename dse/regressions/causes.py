@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
+from compiler.support.quick_classes import dataclass
 from dse.engine.record import Status
 from dse.regressions.measures import CYCLES, MEASURES, MIN_SRAM, SRAM, TRAFFIC
 from dse.regressions.neighbours import changed_neighbours, room_bytes, room_explains

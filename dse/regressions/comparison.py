@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass, replace
 from dse.engine.record import Status
 from dse.regressions.blame import FlashGrowth, LayerChange, blame, read_layers
 from dse.regressions.causes import Cause, Differences, differences_between

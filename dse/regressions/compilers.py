@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass
 from dse.regressions.comparison import Pair, Summary, paired, summaries_of
 from dse.regressions.matching import with_compiler
 from dse.regressions.measures import DEFAULT_THRESHOLDS

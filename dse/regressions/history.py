@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
 
 from compiler.support.arithmetic import FloatArray
+from compiler.support.quick_classes import dataclass
 from dse.regressions.causes import Cause, Differences, differences_between
 from dse.regressions.matching import MISSING, Key, PointIndex, matching_axes
 from dse.regressions.measures import DEFAULT_THRESHOLDS, MEASURES, change

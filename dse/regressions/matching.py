@@ -5,11 +5,11 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from operator import attrgetter
 from typing import TypeAlias
 
 from compiler.support.errors import blamed_on
+from compiler.support.quick_classes import replace
 from compiler.support.text import choose
 from dse.engine.record import Status
 from dse.regressions.saved_run import NO_BUDGET, SavedPoint, SavedRun

@@ -9,7 +9,6 @@ import zlib
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import replace
 from compiler.target.accelerator import accelerator_named
 from compiler.target.hardware import Hardware, Memory, MemoryKind, MemoryMode
 from dse.engine.atomic import TEMPORARY_SUFFIX, write_atomically

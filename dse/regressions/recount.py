@@ -9,8 +9,8 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 
+from compiler.support.quick_classes import replace
 from dse.regressions.measures import FLASH, MIN_SRAM, SRAM
 from dse.regressions.saved_run import SavedPoint, SavedRun
 

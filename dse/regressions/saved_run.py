@@ -6,12 +6,12 @@ import json
 import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass
 from compiler.support.text import read_bytes
 from compiler.target.hardware import MemoryKind, MemoryMode
 from dse.engine.record import Status

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import random
-from dataclasses import replace
 
+from compiler.support.quick_classes import replace
 from dse.runs.run import Run
 
 MOST_POINTS = 4000

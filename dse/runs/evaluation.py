@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 from compiler.schedule.options import Store
+from compiler.support.quick_classes import dataclass
 from dse.designs.assembly import Assembly
 from dse.designs.design import Design
 from dse.designs.placement import Tenant, allowed_memories, placed, within_memories

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 from compiler.formats.executorch.reader import is_pte
 from compiler.schedule.options import Store
+from compiler.support.quick_classes import replace
 from compiler.target.accelerator import BUSES
 from compiler.target.hardware import Memory, MemoryMode
 from compiler.target.platform import Platform

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
+from compiler.support.quick_classes import replace
 from dse.designs.assembly import Assembly
 from dse.designs.design import Design
 from dse.engine.backend import Request

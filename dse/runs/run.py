@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from compiler.pipeline.results import Staircase, Step
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass, replace
 from dse.designs.design import Design, PickedProgram
 from dse.designs.ranking import Ranked, rank_designs
 from dse.engine.backend import ModelFile

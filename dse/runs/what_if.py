@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import replace
 
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import replace
 from dse.designs.design import Design
 from dse.engine.cache import user_cache
 from dse.engine.engine import Engine, backend_of

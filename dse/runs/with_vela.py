@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import replace
 from compiler.target.accelerator import ACCELERATORS
 from compiler.target.hardware import MemoryMode
 from dse.designs.assembly import Assembly

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass
 from dse.spec.sweep import Sampler, Spec
 from dse.spec.variants import count_variants, every_variant
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field
 from typing import Any, NamedTuple
 
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass, replace
 from compiler.target.accelerator import ACCELERATORS, Accelerator
 from dse.designs.design import Design
 from dse.designs.effects import has_effect

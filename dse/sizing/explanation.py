@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass
 from compiler.support.text import choose
 from compiler.support.units import Delay, format_rate, tidy
 from dse.designs.design import Design, Point

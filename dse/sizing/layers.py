@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from compiler.frontends.source_operator import SourceOperator
 from compiler.pipeline.results import Decision, Step
 from compiler.simulator.measurement import Limiter, Traffic
+from compiler.support.quick_classes import dataclass
 from compiler.target.hardware import MemoryKind
 from dse.designs.design import Point
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from compiler.pipeline.provision import Parts, memory_parts
 from compiler.pipeline.results import Allocation, Staircase, Step
+from compiler.support.quick_classes import dataclass, replace
 from compiler.support.text import quoted
 from compiler.target.hardware import MemoryKind, MemoryMode, Region
 

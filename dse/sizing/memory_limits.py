@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import lru_cache
 from typing import Any
 
+from compiler.support.quick_classes import dataclass, replace
 from compiler.target.accelerator import ACCELERATORS
 from compiler.target.hardware import TABLE_REGION, Hardware, Region
 from compiler.target.ports import Port, dma_port_cycles, port_of

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from compiler.pipeline.results import Step
+from compiler.support.quick_classes import dataclass
 from compiler.target.hardware import MemoryKind, MemoryMode
 from dse.designs.design import Design
 from dse.designs.tasks import tasks_of

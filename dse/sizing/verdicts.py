@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial
 
+from compiler.support.quick_classes import dataclass, replace
 from dse.designs.design import Design, Point
 from dse.designs.estimate_errors import CPU_UNKNOWN
 from dse.designs.physical import energy_uj, physical_metrics

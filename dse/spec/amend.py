@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 
 from compiler.support.errors import InputError, blamed_on
+from compiler.support.quick_classes import dataclass, replace
 from compiler.support.text import choose, quoted
 from compiler.support.units import parse_frequency_hz, parse_seconds
 from dse.spec.application import HEADROOM_KEYS, parse_headroom

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from compiler.schedule.options import Allocator
 from compiler.support import units
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass
 from compiler.support.text import choose, folded, quoted
 from compiler.support.units import Delay
 from compiler.target.accelerator import ACCELERATORS

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 from compiler.support import units
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import replace
 from compiler.support.text import choose, quoted
 from compiler.target.named_memory import DeviceKind, NamedMemory, typical_memory
 from compiler.target.vela_ini.settings import KEYS, Part

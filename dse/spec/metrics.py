@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 from compiler.support import spellings, units
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass
 from compiler.support.text import choose, folded, quoted
 from compiler.target.hardware import MemoryKind
 from dse.spec.sweep import Constraint

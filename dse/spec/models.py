@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import replace
 from compiler.support.text import choose
 from dse.spec.paths import MAX_WORKLOADS, Files
 from dse.spec.sweep import ZOO_PREFIX, Workload

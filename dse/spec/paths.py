@@ -7,11 +7,11 @@ import glob
 import os
 import re
 import unicodedata
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass
 from compiler.support.text import quoted
 
 MAX_WORKLOADS = 256

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from yaml import MappingNode, Node
 from compiler.schedule.options import Options
 from compiler.support import units
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import replace
 from compiler.support.text import choose, folded, read_text
 from compiler.target.catalogue import Catalogue, catalogue_of, is_arm_file
 from dse.spec.application import HEADROOM_KEYS, read_chains, read_headroom

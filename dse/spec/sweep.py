@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass
 from compiler.support.text import choose
 from compiler.target.catalogue import Catalogue
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields
 from functools import cache
 from importlib.resources import files as package_files
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from yaml import MappingNode, Node
 
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass, replace
 from compiler.support.spellings import COEFFICIENT
 from compiler.support.text import read_text
 from compiler.support.units import parse_quantity

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
 
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import replace
 from compiler.support.text import choose, quoted
 from compiler.support.units import parse_number
 from dse.spec.sweep import Chain, Workload

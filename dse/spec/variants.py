@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
 from compiler.schedule.options import Options, Store
 from compiler.support.errors import InvalidTargetError
+from compiler.support.quick_classes import dataclass, replace
 from compiler.support.units import tidy
 from compiler.target.accelerator import ACCELERATORS, Bus
 from compiler.target.hardware import Memory, MemoryKind, MemoryMode

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from yaml import MappingNode, Node
 
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import replace
 from compiler.support.units import parse_frequency_hz, parse_seconds
 from dse.spec.axes import parse_switch
 from dse.spec.document import Walker, text_of

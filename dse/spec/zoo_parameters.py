@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import partial
 from itertools import product
 
 from yaml import Node
 
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import replace
 from compiler.support.units import parse_count, parse_number
 from dse.spec.axes import Axis, parse_switch
 from dse.spec.document import Walker

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from compiler.support.quick_classes import replace
 from dse.engine.atomic import errors_naming
 from dse.page.run_page import REPORT_NAME, write_report
 from dse.regressions.programs import drop_other_programs, kept_programs

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 
+from compiler.support.quick_classes import dataclass, replace
 from compiler.support.units import tidy
 from dse.designs.design import Design
 from dse.runs.render.remarks import remarks_on

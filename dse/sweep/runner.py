@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from compiler.support.cores import available_cores
+from compiler.support.quick_classes import dataclass
 from dse.designs.picking.kernels import compile_search_ahead
 from dse.engine.backend import Backend
 from dse.engine.cache import user_cache

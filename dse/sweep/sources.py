@@ -6,11 +6,11 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import replace
 from dse.runs.run import Run, open_amended
 from dse.spec.amend import Amendments
 from dse.spec.models import workloads_of

@@ -10,7 +10,6 @@ import re
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import wraps
 from importlib import import_module
 from inspect import unwrap
@@ -19,6 +18,7 @@ from typing import Any
 
 from compiler.formats.tosa.reader import read_tosa
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass
 from dse.shadowing import worker_search_path
 from dse.vela_compat.single import DoesNotFitError
 

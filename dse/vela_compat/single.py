@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
@@ -11,6 +10,7 @@ from compiler.pipeline.model import Model, load_model
 from compiler.pipeline.results import Staircase, Step
 from compiler.schedule.options import Options
 from compiler.support.errors import blamed_on
+from compiler.support.quick_classes import dataclass
 from compiler.target.hardware import MemoryMode
 from compiler.target.resolve import Target
 from dse.designs.design import CpuWork

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from types import MappingProxyType
 
 from compiler.formats.tflite.builder import Value
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass
 from compiler.support.text import choose, quoted
 from dse.zoo import recurrent, topologies, transformers
 from dse.zoo.network import Network

@@ -8,7 +8,6 @@ a float holds exactly, in any order, and all else is single IEEE operations.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from numpy.typing import NDArray
 
 from compiler.formats.tflite.builder import ModelBuilder, Value
 from compiler.support.arithmetic import FloatArray, ceil_div
+from compiler.support.quick_classes import dataclass
 from dse.zoo.weights import WeightSource, two_of_four
 
 _PROBES = 8

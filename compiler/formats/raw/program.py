@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field
 from typing import NamedTuple
 
 from compiler.formats.driver_payload import has_separate_io
@@ -14,6 +14,7 @@ from compiler.formats.tflite.builtins import CUSTOM
 from compiler.formats.tflite.compiled import NPU_CUSTOM_CODE, NPU_CUSTOM_OPTIONS, UNPLANNED, arena_plan_metadata
 from compiler.formats.tflite.model import Operator, Subgraph, Tensor, TensorType, TfliteModel
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass, replace
 from compiler.target.hardware import Region
 
 MAX_EDGES = 10_000

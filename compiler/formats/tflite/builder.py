@@ -11,7 +11,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from compiler.formats.tflite.model import ABSENT, Operator, Quantization, Subgra
 from compiler.formats.tflite.options import make_options
 from compiler.formats.tflite.writer import write_tflite
 from compiler.support.arithmetic import ceil_div
+from compiler.support.quick_classes import dataclass, replace
 
 Pair = int | tuple[int, int]  # height, width
 

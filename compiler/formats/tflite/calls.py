@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from compiler.formats.tflite.compiled import arena_plan, arena_plan_metadata, is_npu_operator
 from compiler.formats.tflite.model import Operator, Subgraph, TensorType, TfliteModel
+from compiler.support.quick_classes import replace
 
 MOST_RUNS = 10_000
 

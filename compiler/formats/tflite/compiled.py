@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from compiler.formats.driver_payload import has_separate_io, unpack_payload
 from compiler.formats.tflite.model import ABSENT, Metadata, Operator, Subgraph, Tensor, TfliteModel
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass
 from compiler.target.accelerator import Accelerator
 from compiler.target.hardware import REGIONS
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from compiler.formats.tflite.model import ABSENT, Signature, Subgraph, TfliteModel
+from compiler.support.quick_classes import replace
 
 
 def used_tensors(subgraph: Subgraph) -> set[int]:

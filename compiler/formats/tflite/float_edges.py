@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import replace
 
 from compiler.formats.tflite.editing import keep_tensors, used_tensors
 from compiler.formats.tflite.model import Signature, TensorType, TfliteModel
+from compiler.support.quick_classes import replace
 
 
 def without_float_edges(model: TfliteModel) -> TfliteModel:

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
@@ -18,6 +17,7 @@ import numpy as np
 from compiler.formats.tflite.model import Subgraph, TfliteModel
 from compiler.support.arithmetic import IntArray
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass
 
 LAYER_MAP_NAME = "ethosu-dse.layers.1"
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import IntEnum
 from typing import Any
 
@@ -14,6 +14,7 @@ from compiler.formats.tensors import unpack_int4
 from compiler.formats.tflite.builtins import CUSTOM, builtin_name
 from compiler.formats.tflite.options import Options, option_values
 from compiler.support.arithmetic import ceil_div
+from compiler.support.quick_classes import dataclass
 
 ABSENT = -1  # in place of a tensor index: an optional input that is left out
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import struct
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from compiler.formats.flatbuffer import Flatbuffer, Table, damaged
 from compiler.formats.tflite.option_schemas import ENUM_FIELDS, SCHEMA_OF_KIND, SCHEMA_OF_OPERATOR, OptionField
+from compiler.support.quick_classes import dataclass
 
 TABLE_ALIGNMENT = 8
 

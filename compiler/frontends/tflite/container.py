@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import field
 from functools import cached_property
 from itertools import accumulate
 
@@ -28,6 +28,7 @@ from compiler.lowering.family import LoweringFamily
 from compiler.lowering.lower import Lowered
 from compiler.lowering.rules.matmul import has_products
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass, replace
 from compiler.target.hardware import Hardware
 
 

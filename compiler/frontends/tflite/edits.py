@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 
 from compiler.formats.tflite.builtins import BUILTIN_CODES
 from compiler.formats.tflite.calls import is_counter
 from compiler.formats.tflite.model import Subgraph, TensorType, TfliteModel
 from compiler.ir.graph import Graph
 from compiler.ir.operators import Opaque
+from compiler.support.quick_classes import dataclass, replace
 from compiler.support.text import choose
 
 _WITH_WEIGHTS = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED")  # as their second input

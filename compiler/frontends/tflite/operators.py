@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from compiler.formats.tflite.calls import runs_of
 from compiler.formats.tflite.model import TfliteModel
@@ -13,6 +12,7 @@ from compiler.frontends.tflite.importer import import_operators
 from compiler.frontends.tflite.subgraphs import start_up_subgraphs
 from compiler.ir import operators as ops
 from compiler.ir.graph import Node
+from compiler.support.quick_classes import replace
 
 
 def source_operator(node: Node[ops.Operator], cpu_reason: str | None) -> SourceOperator:

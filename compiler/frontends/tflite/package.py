@@ -7,7 +7,6 @@ an island is listed on the operators that write and read it, although the comman
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import groupby
 from typing import TypeAlias
 
@@ -32,6 +31,7 @@ from compiler.formats.tflite.writer import BUFFER_ALIGNMENT
 from compiler.frontends.image import FIRST_BANK, ProgramImage
 from compiler.ir.passes import CpuPass, NpuPass, PassGraph, Storage
 from compiler.lowering.lower import Lowered
+from compiler.support.quick_classes import replace
 from compiler.target.hardware import MemoryMode
 
 _Segment: TypeAlias = CpuPass | list[NpuPass]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field
 from functools import cached_property
 
 import numpy as np
@@ -22,6 +22,7 @@ from compiler.frontends.tflite.package import GUARD_STREAM, count_islands, packa
 from compiler.frontends.tflite.subgraphs import SubgraphPlan, plan_subgraphs
 from compiler.ir.passes import CpuPass
 from compiler.lowering.lower import Lowered
+from compiler.support.quick_classes import dataclass, replace
 from compiler.target.hardware import Hardware
 
 _SPARE_BYTES = 32  # a moved state may need an address sent that was equal to the one before

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import NamedTuple
 
 from compiler.formats.tflite.calls import call_order, callees, entry_points
@@ -12,6 +11,7 @@ from compiler.formats.tflite.model import ABSENT, Subgraph, TfliteModel
 from compiler.formats.tflite.writer import BUFFER_ALIGNMENT
 from compiler.frontends.container import Allocate, Lifetime, SubgraphNeeds
 from compiler.support.arithmetic import round_up
+from compiler.support.quick_classes import replace
 from compiler.target.hardware import Region
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -15,6 +14,7 @@ from compiler.ir.passes import Axis, Window
 from compiler.ir.tensors import Dims, DType, Tensor
 from compiler.support.arithmetic import ceil_div
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass
 
 Translation: TypeAlias = tuple[ops.Operator, tuple[Tensor, ...]]  # with the operands that it keeps as inputs
 

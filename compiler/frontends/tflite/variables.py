@@ -7,7 +7,6 @@ that gives resource variables their first values.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
 
 from compiler.formats.tflite import model as tflite
 from compiler.frontends.tflite.importer import import_tensor
@@ -15,6 +14,7 @@ from compiler.ir import operators as ops
 from compiler.ir.graph import Graph, Node
 from compiler.ir.primitives import Assemble, Place, Store
 from compiler.ir.tensors import Tensor
+from compiler.support.quick_classes import dataclass, replace
 
 RESOURCE_KINDS = frozenset({"CALL_ONCE", "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE"})
 _TYPES = (tflite.TensorType.INT8, tflite.TensorType.INT16, tflite.TensorType.INT32)

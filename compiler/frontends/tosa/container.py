@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from compiler.formats.tflite import model as tflite
 from compiler.formats.tosa.model import TosaTensor
@@ -19,6 +18,7 @@ from compiler.ir.graph import Graph
 from compiler.ir.tensors import DType
 from compiler.lowering.family import LoweringFamily
 from compiler.lowering.lower import Lowered
+from compiler.support.quick_classes import dataclass
 from compiler.target.hardware import Hardware
 
 

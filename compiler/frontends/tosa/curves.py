@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +18,7 @@ from compiler.frontends.tosa.nodes import NARROW, RESHAPES, Node
 from compiler.ir.passes import Element
 from compiler.lowering.numerics import tables
 from compiler.support.arithmetic import IntArray
+from compiler.support.quick_classes import replace
 
 _MOST_ROOTS = 4
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from compiler.frontends.tosa.shapes import check_node
 from compiler.frontends.tosa.signatures import SIGNATURES
 from compiler.lowering.constants import MAX_FOLDED_ELEMENTS
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass, replace
 
 _EDGE_TYPES = (TosaType.BOOL, TosaType.INT8, TosaType.INT16, TosaType.INT32)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from typing import TypeAlias
 
 from compiler.formats.tosa.model import TosaTensor, TosaType
@@ -18,6 +17,7 @@ from compiler.ir import operators as ops
 from compiler.ir.tensors import DType, Tensor
 from compiler.lowering.family import LoweringFamily
 from compiler.lowering.rule import RefusalError, expand
+from compiler.support.quick_classes import replace
 
 _Rule: TypeAlias = Callable[[Translation, Node], Tensor | None]
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 from compiler.formats.tosa.model import BITS, TosaTensor, TosaType
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass
 
 NARROW = (TosaType.INT8, TosaType.INT16)
 RESHAPES = ("RESHAPE", "IDENTITY")

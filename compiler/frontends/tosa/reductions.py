@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from compiler.formats.tosa.model import RoundingMode, TosaTensor, TosaType
 from compiler.frontends.tosa.curves import Curves
@@ -15,6 +14,7 @@ from compiler.ir.passes import Kind
 from compiler.ir.scaled import ScaledSum
 from compiler.ir.tensors import Dims, DType, Tensor
 from compiler.lowering.rules.channels import extremum_by_halving
+from compiler.support.quick_classes import replace
 
 
 def scaled_sum(into: Translation, node: Node, stage: OutputStage) -> Tensor | None:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from compiler.frontends.tosa.evaluate import POINTWISE
 from compiler.frontends.tosa.nodes import NARROW, RESHAPES, Node
 from compiler.ir.tensors import Dims
 from compiler.support.arithmetic import IntArray
+from compiler.support.quick_classes import dataclass, replace
 
 _REDUCTIONS = ("REDUCE_SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_ALL", "REDUCE_ANY")
 _ANY_ORDER = {*POINTWISE, *_REDUCTIONS, "CONCAT", "PAD", "REVERSE", "SLICE", "TILE"}

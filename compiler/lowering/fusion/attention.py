@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from compiler.ir import operators as ops
@@ -19,6 +18,7 @@ from compiler.lowering.fusion.projections import Projection, find_projection
 from compiler.lowering.rule import Rule, expand
 from compiler.lowering.rules.matmul import Product, matrix_numbers, matrix_of
 from compiler.lowering.rules.rows import padded_rows
+from compiler.support.quick_classes import replace
 
 _FEWEST_SCORES = 2048  # of a head. With fewer, the heads had better share the softmax's many short operations
 _MOST_HEADS = 64

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from compiler.ir.graph import Graph
 from compiler.ir.primitives import OnCpu, Store
+from compiler.support.quick_classes import replace
 
 
 def remove_dead_code(graph: Graph) -> Graph:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from compiler.ir import operators as ops
 from compiler.ir.builder import Builder
@@ -12,6 +11,7 @@ from compiler.ir.passes import Axis, Window
 from compiler.ir.tensors import Dims
 from compiler.lowering.fusion.editor import Editor, absorbing
 from compiler.lowering.rule import RefusalError, Rule, expand
+from compiler.support.quick_classes import replace
 
 
 def fold_space_to_batch(rules: Mapping[type[ops.Operator], Rule], graph: Graph) -> Graph:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from compiler.ir.graph import Graph, Node
 from compiler.ir.operators import Operator
 from compiler.ir.tensors import Tensor
+from compiler.support.quick_classes import replace
 
 
 class Editor:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from compiler.ir import operators as ops
@@ -15,6 +13,7 @@ from compiler.lowering.numerics import curves
 from compiler.lowering.numerics.scales import round_away
 from compiler.lowering.numerics.tables import RealMap, in_single_precision
 from compiler.lowering.rules.limits import EIGHT_BIT, quantisation_fault
+from compiler.support.quick_classes import replace
 
 
 def tabulate_float_islands(graph: Graph) -> Graph:

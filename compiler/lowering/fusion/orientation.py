@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 from compiler.ir import operators as ops
@@ -15,6 +14,7 @@ from compiler.ir.tensors import Dims, Tensor
 from compiler.lowering.fusion.editor import Editor
 from compiler.lowering.packing.homes import new_view
 from compiler.lowering.packing.views import View
+from compiler.support.quick_classes import replace
 
 
 def follow_memory_order(graph: Graph) -> Graph:

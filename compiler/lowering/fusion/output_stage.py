@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from compiler.ir.builder import Builder
@@ -12,6 +10,7 @@ from compiler.ir.operators import Operator, Reshape
 from compiler.ir.passes import Activation, Function, Kind
 from compiler.ir.primitives import Compute
 from compiler.lowering.fusion.editor import Editor, absorbing
+from compiler.support.quick_classes import replace
 
 
 def stage_host(writer: Node[Operator] | None, editor: Editor) -> Node[Operator] | None:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from compiler.ir.builder import Builder, changed
 from compiler.ir.graph import Graph, Node, Replacement
 from compiler.ir.operators import Operator, Pad, Reshape
@@ -13,6 +11,7 @@ from compiler.ir.tensors import Dims
 from compiler.lowering.fusion.editor import Editor, absorbing
 from compiler.lowering.rules.limits import WindowLimits
 from compiler.lowering.rules.windows import paddings
+from compiler.support.quick_classes import replace
 
 
 def fold_pads(limits: WindowLimits, graph: Graph) -> Graph:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ from compiler.ir.tensors import Tensor
 from compiler.lowering.constants import selected
 from compiler.lowering.fusion.editor import Editor
 from compiler.support.arithmetic import IntArray
+from compiler.support.quick_classes import replace
 
 _FEWEST_CHANNELS = 16  # a thinner layer reads its input too often
 _MOST_STEPS = 16

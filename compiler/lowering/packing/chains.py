@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
 from compiler.ir.passes import CpuPass, FeatureMap, Kind, MemoryPass, NpuPass, Pass, PassGraph, Storage
 from compiler.lowering.packing.abilities import PassAbilities
+from compiler.support.quick_classes import replace
 
 
 def chain_passes(graph: PassGraph, abilities: PassAbilities) -> tuple[Pass, ...]:

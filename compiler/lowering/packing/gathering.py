@@ -6,13 +6,12 @@ a single column of taps, on full lanes.
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from compiler.ir.builder import whole_range
 from compiler.ir.passes import Axis, FeatureMap, Kind, NpuPass, Shape, Storage, Weights, Window
 from compiler.support.arithmetic import ceil_div
+from compiler.support.quick_classes import replace
 
 _MOST_CHANNELS = 16  # of the copy
 _LARGEST_COPY = 1 / 6  # of the OFM's bytes, so that the OFM can overwrite it at little cost

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from compiler.ir.graph import Graph
 from compiler.ir.operators import Reshape
@@ -12,6 +11,7 @@ from compiler.ir.primitives import Select
 from compiler.ir.tensors import Dims, Tensor
 from compiler.lowering.packing.placement import Packed
 from compiler.lowering.packing.views import View
+from compiler.support.quick_classes import dataclass
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,10 +7,10 @@ MACs idle, and the scheduler cuts a single row into stripes just as well.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from compiler.ir.passes import Axis, Element, FeatureMap, Kind, NpuPass, Pass, PassGraph, Shape, Storage, Window
 from compiler.lowering.packing.placement import Packed
+from compiler.support.quick_classes import replace
 
 _TELL_ROWS_FROM_COLUMNS = (Kind.MATMUL, Kind.RESIZE, Kind.ARG_MAX)
 

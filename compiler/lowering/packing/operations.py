@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from compiler.ir.primitives import Compute
 from compiler.ir.tensors import DType
 from compiler.lowering.packing.transposition import picking_weights, transposing_tiles
 from compiler.lowering.packing.views import View, frames, merge_axes
+from compiler.support.quick_classes import replace
 
 Operand = tuple[View | int, Element]  # an integer is a scalar
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from compiler.lowering.packing.homes import Waiting, choose_homes, exposed_tenso
 from compiler.lowering.packing.operations import Operand, can_write_transposed, compute_passes, copy_passes, is_planar
 from compiler.lowering.packing.views import Buffer, View
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass
 
 MAX_PASSES = 20_000
 _MAX_PASSES_WITH_STREAMS = 40_000  # a weight stream takes dozens of short passes to write

@@ -6,13 +6,12 @@ stored as bricks, so they cost no choice of layout either.
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from compiler.ir.passes import Axis, FeatureMap, Kind, NpuPass, Pass, Shape, Upscale, Window
 from compiler.lowering.packing.gathering import gathered
 from compiler.support.arithmetic import ceil_div
+from compiler.support.quick_classes import replace
 
 LANES = 16
 

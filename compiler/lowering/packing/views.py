@@ -5,13 +5,13 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 
 from compiler.ir.builder import changed
 from compiler.ir.passes import MAX_MAP_SIZE, Element, FeatureMap, Shape, Storage
 from compiler.ir.primitives import Select
 from compiler.ir.tensors import Dims
+from compiler.support.quick_classes import dataclass, replace
 
 
 def natural_shape(dims: Dims) -> Shape:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +27,7 @@ from compiler.lowering.numerics.scales import activation_of, quantize_scale, qua
 from compiler.lowering.rule import Limit, Rule
 from compiler.lowering.rules.limits import EIGHT_BIT, NARROW, at_most, constant, data_tensors, first, quantised, typed
 from compiler.support.arithmetic import ceil_div
+from compiler.support.quick_classes import dataclass, replace
 
 _CHANNELS_PER_SLICE = 16  # the fewest input channels that keep the MAC array busy
 _MOST_PHASES = 4096  # each takes operations of its own

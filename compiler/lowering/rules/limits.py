@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from compiler.ir.graph import Node
 from compiler.ir.tensors import DType, Tensor
 from compiler.lowering.rule import Limit
+from compiler.support.quick_classes import dataclass
 
 EIGHT_BIT = (DType.INT8, DType.UINT8)
 NARROW = (*EIGHT_BIT, DType.INT16)

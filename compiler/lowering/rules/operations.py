@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -23,6 +22,7 @@ from compiler.lowering.rules.windows import (
     stride_by_view,
     unfold_windows,
 )
+from compiler.support.quick_classes import replace
 
 
 def keep_pool_type(limits: WindowLimits, node: Node[Compute]) -> Replacement | None:

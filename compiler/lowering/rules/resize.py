@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from compiler.lowering.rules.movement import take
 from compiler.lowering.rules.pooling import average
 from compiler.lowering.rules.runs import Run, find_runs
 from compiler.support.arithmetic import IntArray, ceil_div
+from compiler.support.quick_classes import dataclass
 
 _PIXEL = 1024  # the reference's positions have 10 fractional bits
 _BOX_FACTORS = (2, 4, 8)  # up to the largest padded average pool

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
@@ -12,6 +11,7 @@ from compiler.ir.graph import Node, Replacement
 from compiler.ir.passes import Kind, Rounding, Scale, Weights
 from compiler.ir.primitives import Compute
 from compiler.ir.tensors import DType, Tensor
+from compiler.support.quick_classes import replace
 
 _FIRST_ROUNDING_BITS = 31  # double rounding differs from single only beyond this shift
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from compiler.ir.builder import Builder
@@ -13,6 +11,7 @@ from compiler.ir.passes import Axis, Kind, Upscale, Window
 from compiler.ir.primitives import Compute, Select
 from compiler.lowering.rules.limits import WindowLimits
 from compiler.support.arithmetic import ceil_div
+from compiler.support.quick_classes import replace
 
 
 def paddings(node: Node[Compute]) -> tuple[int, int, int, int]:

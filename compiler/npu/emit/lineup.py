@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from compiler.schedule.records import NONE, Loads, Operations, Transfers
 from compiler.schedule.schedule import Placement, Schedule
 from compiler.support.arithmetic import IntArray
 from compiler.support.batches import joined, offsets
+from compiler.support.quick_classes import dataclass, replace
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from compiler.npu.u55_u65.geometry import geometry_of
 from compiler.schedule.family import TableMemory
 from compiler.support.arithmetic import BoolArray, IntArray, ceil_div, round_up
 from compiler.support.batches import combinations
+from compiler.support.quick_classes import dataclass
 from compiler.target.accelerator import Accelerator
 
 LARGEST_BLOCK = (32, 64, 128)

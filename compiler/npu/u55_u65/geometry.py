@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
+from compiler.support.quick_classes import dataclass
 from compiler.target.accelerator import Accelerator
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import Enum, IntFlag, auto
 from functools import lru_cache
 
@@ -15,6 +14,7 @@ from compiler.schedule.cost.tables import SLICE_UNITS
 from compiler.schedule.family import TableMemory
 from compiler.support.arithmetic import BoolArray, IntArray, ceil_div, round_up
 from compiler.support.batches import combinations
+from compiler.support.quick_classes import dataclass
 from compiler.target.accelerator import Accelerator
 
 # The columns of a block, after its height, width and depth: the number of a micro-block of the geometry, and a Coding.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from compiler.schedule.family import Npu
 from compiler.schedule.records import CHANNELS
 from compiler.schedule.stages.candidates import STRIPE_ROWS, WHOLE
 from compiler.support.arithmetic import FloatArray, IntArray, ceil_div
+from compiler.support.quick_classes import dataclass
 from compiler.target.hardware import COMMAND_STREAM, Hardware
 
 # A cut is a stripe height, or the whole pass with a block whose depth divides one of these slice depths.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from compiler.ir.passes import CpuPass, Kind, NpuPass, PassGraph, StartupPass, S
 from compiler.schedule.graph.views import stripe_axis
 from compiler.schedule.records import ROWS
 from compiler.support.arithmetic import BoolArray, IntArray
+from compiler.support.quick_classes import dataclass
 
 RunningPass = NpuPass | CpuPass | StartupPass
 NO_STORAGE = -1

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from compiler.schedule.graph.reach import reach_of
 from compiler.schedule.graph.views import Steps, box_origin, is_line, row_bytes, steps_of
 from compiler.schedule.records import ROWS
 from compiler.support.arithmetic import IntArray
+from compiler.support.quick_classes import dataclass
 
 
 class Views(NamedTuple):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from compiler.frontends.image import FIRST_BANK
 from compiler.schedule.options import Options, Store
 from compiler.support.arithmetic import BoolArray, IntArray
+from compiler.support.quick_classes import dataclass, replace
 from compiler.target.hardware import COMMAND_STREAM, Hardware, Region
 from compiler.target.uses import HardwareUse
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass
 
 from compiler.schedule.graph.views import ALIGNMENT_BYTES
 from compiler.schedule.memory.weight_sizes import SizedSlice, WeightSlice
 from compiler.support.arithmetic import round_up
+from compiler.support.quick_classes import dataclass
 
 
 @dataclass(frozen=True, slots=True)

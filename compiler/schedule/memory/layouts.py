@@ -6,14 +6,13 @@ with a dedicated SRAM they are DRAM and the cache. A policy says which storages 
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from compiler.ir.passes import Kind, NpuPass
 from compiler.schedule.graph.dataflow import Dataflow
 from compiler.schedule.graph.views import ALIGNMENT_BYTES, BRICK_DEPTH, is_line, row_bytes, row_count, suits_bricks
 from compiler.support.arithmetic import BoolArray, IntArray, round_up
+from compiler.support.quick_classes import dataclass
 from compiler.target.hardware import MemoryMode, Region
 
 COMPACT, FAST = range(2)

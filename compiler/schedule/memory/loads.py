@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
 
@@ -21,6 +20,7 @@ from compiler.schedule.problem import Problem
 from compiler.schedule.records import NONE, Loads, Tiles
 from compiler.schedule.schedule import Buffering, Stage
 from compiler.support.arithmetic import IntArray, round_up
+from compiler.support.quick_classes import dataclass
 from compiler.target.hardware import Region
 from compiler.target.uses import HardwareUse
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from compiler.schedule.records import NONE
 from compiler.schedule.schedule import Placement, Stage
 from compiler.schedule.stages.candidates import WHOLE
 from compiler.support.arithmetic import BoolArray, IntArray, round_up
+from compiler.support.quick_classes import dataclass
 from compiler.target.hardware import Region
 
 _EFFORT_WITH_PREFETCH = 0.05

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from compiler.schedule.graph.dataflow import NO_STORAGE, OFM
@@ -11,6 +9,7 @@ from compiler.schedule.graph.views import ALIGNMENT_BYTES
 from compiler.schedule.memory.layouts import FAST, Forms
 from compiler.schedule.stages.candidates import WHOLE, Stages
 from compiler.support.arithmetic import BoolArray, IntArray, round_up
+from compiler.support.quick_classes import dataclass
 from compiler.target.hardware import Region
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import repeat
 
 import numpy as np
@@ -27,6 +26,7 @@ from compiler.schedule.problem import Problem
 from compiler.schedule.records import NONE, Loads, Operations, Transfers
 from compiler.support.arithmetic import FloatArray, IntArray
 from compiler.support.batches import joined, offsets, split
+from compiler.support.quick_classes import dataclass
 from compiler.target.hardware import COMMAND_STREAM, TABLE_REGION, Hardware
 from compiler.target.ports import command_cycles, command_port_cycles, dma_cycles, dma_port_cycles
 

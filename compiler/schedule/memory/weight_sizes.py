@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from compiler.ir.passes import Weights
 from compiler.schedule.family import ChannelScales, WeightEncoding, WeightLayout
+from compiler.support.quick_classes import dataclass
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from compiler.ir.passes import NpuPass
 from compiler.schedule.problem import Problem
 from compiler.schedule.records import NONE
 from compiler.support.arithmetic import BoolArray, FloatArray, IntArray
+from compiler.support.quick_classes import dataclass
 from compiler.target.ports import command_cycles, command_port_cycles, dma_cycles
 
 WORD_BYTES = 4

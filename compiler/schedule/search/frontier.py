@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -14,6 +13,7 @@ from compiler.schedule.search.chains import Channel, awaited_bytes, chain_of, fa
 from compiler.schedule.search.constant_groups import WORD_BYTES
 from compiler.schedule.search.plans import Plan, Plans, make_plans
 from compiler.support.arithmetic import FloatArray, IntArray, round_up
+from compiler.support.quick_classes import dataclass, replace
 from compiler.target.hardware import MemoryMode
 from compiler.target.ports import dma_cycles
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
@@ -30,6 +29,7 @@ from compiler.schedule.problem import Problem
 from compiler.schedule.stages.candidates import STRIPE_ROWS, WHOLE, Stages
 from compiler.schedule.stages.channels import CASCADE_DEPTHS, MOST_SLICES
 from compiler.support.arithmetic import BoolArray, FloatArray, IntArray, ceil_div, round_up
+from compiler.support.quick_classes import dataclass
 from compiler.target.hardware import COMMAND_STREAM, TABLE_REGION, Hardware, Region
 from compiler.target.ports import command_cycles, command_port_cycles, dma_cycles, dma_port_cycles
 

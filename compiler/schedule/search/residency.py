@@ -6,7 +6,6 @@ Each choice is a problem of its own, in which those passes load nothing. The fro
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from compiler.schedule.search.constant_groups import WORD_BYTES, ConstantGroups,
 from compiler.schedule.search.frontier import Candidate, fastest_candidates, trace_frontier, where_it_bends
 from compiler.schedule.search.plans import Plan
 from compiler.support.arithmetic import BoolArray, FloatArray, IntArray
+from compiler.support.quick_classes import replace
 from compiler.target.ports import dma_cycles
 
 _RESIDENT_SHARES = (np.arange(1, 65) / 64).tolist()  # of all constants and commands

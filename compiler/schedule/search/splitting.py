@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from compiler.schedule.records import NONE
 from compiler.schedule.search.constant_groups import WORD_BYTES, ConstantGroups, constant_groups, fill_stores
 from compiler.schedule.search.frontier import Candidate
 from compiler.schedule.search.plans import Plan
+from compiler.support.quick_classes import replace
 from compiler.target.ports import dma_cycles
 
 _TYPICAL_LOAD_BYTES = 4096.0

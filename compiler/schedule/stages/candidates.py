@@ -8,7 +8,6 @@ from __future__ import annotations
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 from operator import itemgetter
 from typing import NamedTuple
@@ -35,6 +34,7 @@ from compiler.schedule.stages.channels import slice_depths
 from compiler.schedule.stages.stripes import Overwrite, cascade_needs
 from compiler.schedule.stages.wrapping import may_wrap
 from compiler.support.arithmetic import BoolArray, IntArray, ceil_div, round_up
+from compiler.support.quick_classes import dataclass
 from compiler.target.uses import HardwareUse, HardwareUses
 
 WHOLE = 0  # as a stripe height

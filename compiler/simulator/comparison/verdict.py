@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
 
 from compiler.simulator.faults import Fault
 from compiler.simulator.memory import Array
+from compiler.support.quick_classes import dataclass, replace
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

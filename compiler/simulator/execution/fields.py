@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from enum import IntEnum
 from functools import cache
 from typing import Any, ClassVar, NamedTuple, TypeVar
@@ -16,6 +15,7 @@ from compiler.simulator.execution.machine import Registers
 from compiler.simulator.faults import CommandError, FaultKind
 from compiler.simulator.memory import RegionView
 from compiler.support.arithmetic import ceil_div
+from compiler.support.quick_classes import dataclass
 from compiler.target.accelerator import Accelerator
 
 _T = TypeVar("_T")

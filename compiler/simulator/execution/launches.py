@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import Enum, IntEnum
 from math import prod
 from typing import NamedTuple
@@ -12,6 +11,7 @@ from compiler.simulator.execution.feature_maps import FeatureMap, Shape, Span, V
 from compiler.simulator.faults import CommandError, FaultKind
 from compiler.simulator.memory import Access, Array
 from compiler.support.arithmetic import IntArray, ceil_div
+from compiler.support.quick_classes import dataclass
 
 MOST_UNCLAMPED_ELEMENTS = 1 << 18
 _MOST_ELEMENTS = 1 << 30

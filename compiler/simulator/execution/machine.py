@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from enum import IntEnum
 from itertools import pairwise
 from typing import Protocol, TypeAlias
@@ -17,6 +16,7 @@ from compiler.simulator.execution.hazards import InFlight, TouchedBytes
 from compiler.simulator.execution.launches import Executed, Launch, Transfer, check_size
 from compiler.simulator.faults import CommandError, Fault, FaultKind
 from compiler.simulator.memory import Access, Array, ByteState, Memory, RegionView, Window
+from compiler.support.quick_classes import dataclass, replace
 from compiler.target.accelerator import Accelerator
 from compiler.target.hardware import Region
 from compiler.target.uses import HardwareUse

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,6 +13,7 @@ from compiler.formats.tflite.option_schemas import FusedActivation
 from compiler.simulator.kernels.fixed_point import nearest
 from compiler.simulator.memory import Array
 from compiler.support.arithmetic import FloatArray, IntArray
+from compiler.support.quick_classes import dataclass
 
 SIGNED_TYPES = (TensorType.INT8, TensorType.INT16)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from compiler.simulator.faults import NoReferenceError
 from compiler.simulator.kernels import functions, layers, recurrent, squashing
 from compiler.simulator.kernels.call import Call, Kernel, Operand
 from compiler.simulator.memory import Array
+from compiler.support.quick_classes import replace
 
 KERNELS: Mapping[str, Kernel] = {
     "ADD": functions.sum_or_difference(np.add),

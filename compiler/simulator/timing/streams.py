@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from compiler.formats.command_stream import Action, DecodedStream, RegisterTable
 from compiler.simulator.timing.timeline import EVENT, finish_times
 from compiler.support.arithmetic import FloatArray, IntArray
+from compiler.support.quick_classes import dataclass
 from compiler.target.accelerator import Accelerator
 from compiler.target.hardware import COMMAND_STREAM, Hardware
 from compiler.target.ports import (

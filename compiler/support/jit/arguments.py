@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import ctypes
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cache
 from typing import Any
 
 import numpy as np
+
+from compiler.support.quick_classes import dataclass
 
 # Machine code sees the one block three times, as words of each of these types.
 VIEWS = ("addresses", "integers", "reals")

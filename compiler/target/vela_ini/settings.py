@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
 from typing import Any
 
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass
 from compiler.support.text import choose, quoted
 from compiler.support.units import parse_clock_hz, parse_count, parse_delay, parse_number, parse_size_bytes
 from compiler.target.hardware import MemoryKind, MemoryMode

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from compiler.schedule.options import Allocator, Options
 from compiler.support.errors import InputError, blamed_on
+from compiler.support.quick_classes import replace
 from compiler.support.text import choose
 from compiler.target.uses import HardwareUse
 from dse.cli.parser import Parser, whole_number

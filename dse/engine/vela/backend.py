@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import shlex
-from dataclasses import dataclass, replace
 
 from compiler.formats.tflite.float_edges import without_float_edges
 from compiler.formats.tflite.reader import read_tflite
@@ -13,6 +12,7 @@ from compiler.pipeline.footprint import driver_payloads, footprint_of
 from compiler.pipeline.results import Staircase, Step
 from compiler.simulator.measurement import Timing
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass, replace
 from compiler.target.accelerator import ACCELERATORS
 from compiler.target.hardware import MemoryMode
 from dse.engine.backend import Compiled, Job, ModelFile, Request

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 from compiler.formats.tflite.model import TfliteModel
 from compiler.frontends.source_operator import SourceOperator
+from compiler.support.quick_classes import replace
 
 CPU_REASON = "Vela leaves it on the CPU"
 

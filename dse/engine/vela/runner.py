@@ -12,11 +12,11 @@ import sys
 import tempfile
 import traceback
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import dataclass
 
 _PR_SET_PDEATHSIG = 1
 _IS_LINUX = sys.platform == "linux"

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import NamedTuple
 
+from compiler.support.quick_classes import dataclass
 from compiler.target.hardware import MemoryKind, MemoryMode
 from dse.firmware.generator.expectations import Round
 

@@ -7,11 +7,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
 from compiler.formats.tflite.writer import BUFFER_ALIGNMENT
 from compiler.support.arithmetic import round_up
+from compiler.support.quick_classes import dataclass
 from compiler.target.hardware import MemoryKind, MemoryMode
 from dse.firmware.generator.c_text import identifiers
 from dse.firmware.generator.description import SRAM, Firmware, Redirect

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass, replace
 
 from compiler.formats.tflite.compiled import UNPLANNED, arena_plan
 from compiler.formats.tflite.model import Tensor, TfliteModel
@@ -11,6 +10,7 @@ from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tflite.writer import BUFFER_ALIGNMENT
 from compiler.pipeline.witness import Span
 from compiler.support.arithmetic import round_up
+from compiler.support.quick_classes import dataclass, replace
 from dse.firmware.generator.c_text import identifiers
 from dse.firmware.generator.description import Firmware, Program
 

@@ -6,7 +6,7 @@ import hashlib
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from compiler.formats.tosa.reader import is_tosa
 from compiler.support.errors import InputError
+from compiler.support.quick_classes import replace
 from compiler.target.vela_ini.writer import ini_text
 from dse.designs.design import Design
 from dse.designs.holdings import weights_in

@@ -6,9 +6,9 @@ import hashlib
 import json
 import zlib
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
+from compiler.support.quick_classes import replace
 from compiler.target.catalogue import catalogue_of
 from compiler.target.systems import published_sections
 from dse.engine.backend import Job

@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import astuple, dataclass, fields, replace
+from dataclasses import astuple, fields
 from itertools import starmap
 from typing import Any
 
 from compiler.schedule import options
+from compiler.support.quick_classes import dataclass, replace
 from compiler.target.platform import Platform
 from dse.engine import plain
 from dse.engine.backend import ModelFile, Request

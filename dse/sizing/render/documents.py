@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 from compiler.simulator.timing.accuracy import FVP_ERROR, SILICON_ERROR, U85_FVP_ERROR
+from compiler.support.quick_classes import replace
 from dse.designs.design import Design, Point
 from dse.designs.estimate_errors import VELA_U85_ERROR, design_accuracy
 from dse.designs.holdings import weights_in

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 from compiler.pipeline.provision import memory_bytes
 from compiler.simulator.measurement import LayerTiming, Limiter, Traffic
+from compiler.support.quick_classes import replace
 from compiler.target.hardware import MemoryKind, MemoryMode
 from compiler.target.platform import Platform
 from dse.report.cells import text_cell

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import Enum
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ import numpy as np
 from compiler.simulator.execution.launches import Launch
 from compiler.simulator.execution.scaling import Rounding
 from compiler.simulator.memory import Access
+from compiler.support.quick_classes import dataclass
 
 
 class Function(Enum):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any
@@ -18,6 +17,7 @@ from compiler.lowering.numerics.evaluate import evaluate, scaled
 from compiler.lowering.numerics.scales import quantize_scale
 from compiler.lowering.numerics.tables import all_values
 from compiler.lowering.rules.addition import add_rescaled, addition_rule, native_add, rescaling
+from compiler.support.quick_classes import replace
 
 _LARGEST_FACTOR = 2**14
 

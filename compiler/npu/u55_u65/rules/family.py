@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import cache, partial
 
 from compiler.ir import operators as ops
@@ -12,6 +11,7 @@ from compiler.npu.u55_u65.geometry import geometry_of
 from compiler.npu.u55_u65.rules import addition, limits
 from compiler.npu.u55_u65.rules.arg_extremum import argmax_by_keys
 from compiler.npu.u55_u65.rules.matmul import computed_matrix_as_weights
+from compiler.support.quick_classes import replace
 from compiler.target.accelerator import Accelerator
 from compiler.target.uses import HardwareUse, HardwareUses
 

@@ -7,7 +7,6 @@ each row's sum, comes from constant weights. They stand first, where the stream 
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -23,6 +22,7 @@ from compiler.npu.u55_u65.rules.weight_streams import WEIGHT_OFFSET, Matrix, wri
 from compiler.npu.u55_u65.weights.computed import LOWEST_WEIGHT, MOST_WEIGHTS, SLICE_TILES, TILE_TERMS, StreamPlan
 from compiler.schedule.graph.views import BRICK_DEPTH
 from compiler.support.arithmetic import ceil_div, round_up
+from compiler.support.quick_classes import replace
 
 # With less, writing the stream takes longer than multiplying element by element.
 _FEWEST_ROWS, _FEWEST_MACS = 4, 4096

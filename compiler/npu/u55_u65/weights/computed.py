@@ -7,14 +7,13 @@ the MAC array.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 
 from compiler.ir.passes import ComputedStreams
 from compiler.npu.codec.bitstream import STREAM_ALIGNMENT_BYTES, WDIV_UNCOMPRESSED, ZDIV_NO_RUNS
 from compiler.support.arithmetic import IntArray, ceil_div, round_up
+from compiler.support.quick_classes import dataclass
 
 TILE_TERMS = 8
 SLICE_TILES = 4

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
 
 from compiler.ir.passes import ComputedStreams
 from compiler.npu.codec.arrays import Weights
@@ -11,6 +10,7 @@ from compiler.npu.u55_u65.weights.order import WeightFormat
 from compiler.npu.u55_u65.weights.packing import pack_records, pack_weights, packed_layout
 from compiler.schedule.family import ByteRange, ChannelScales, WeightLayout
 from compiler.support.arithmetic import round_up
+from compiler.support.quick_classes import dataclass, replace
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from compiler.npu.codec.arrays import AnyWeights, WeightOrder, Weights
 from compiler.npu.u55_u65.weights.traversal import IFM_MICROBLOCK_DEPTH, traverse
 from compiler.support.arithmetic import ceil_div, round_up
 from compiler.support.errors import StreamError
+from compiler.support.quick_classes import dataclass
 
 SUBKERNEL_EXTENT = 8
 

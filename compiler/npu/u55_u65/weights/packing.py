@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
@@ -13,6 +12,7 @@ from compiler.npu.codec.encoder import encode_weights, encoded_length
 from compiler.npu.codec.records import SCALE_RECORD_BYTES, RecordField, scale_records
 from compiler.npu.u55_u65.weights.order import WeightFormat, to_streams
 from compiler.support.arithmetic import round_up
+from compiler.support.quick_classes import dataclass
 
 _RECORD = (
     RecordField("bias", -(1 << 39), (1 << 39) - 1, 5),

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from compiler.npu.u85.decode.operations import Operand, Operation
 from compiler.npu.u85.registers import AccumulatorStart, Storage
 from compiler.simulator.execution.fields import illegal
 from compiler.simulator.execution.hazards import TouchedBytes
 from compiler.simulator.execution.launches import Kind
 from compiler.simulator.memory import Array
+from compiler.support.quick_classes import replace
 
 _MOST_MEMBERS = 4
 _MOST_MEMORY_OPERANDS = 3

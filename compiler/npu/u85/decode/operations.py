@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from compiler.npu.u85.registers import AccumulatorStart, ElementwiseMode, Resize
 from compiler.simulator.execution.feature_maps import FeatureMap, Shape, Span, Volume
 from compiler.simulator.execution.launches import Kind, Launch, broadcast_volume
 from compiler.simulator.execution.scaling import Rounding
+from compiler.support.quick_classes import dataclass
 
 
 class Scale(NamedTuple):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from compiler.lowering.rules.operations import bias_bits, primitive_rules
 from compiler.lowering.rules.rounding import rescaled_apart
 from compiler.npu.u85.accumulators import has_wide_accumulators
 from compiler.simulator.sigmoid_table import SIGMOID_KNOTS
+from compiler.support.quick_classes import replace
 
 # The registers hold any kernel. Beyond these heights and areas, laying the windows out costs less than filler taps.
 WINDOWS = WindowLimits(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from compiler.npu.codec.arrays import Weights
@@ -13,6 +12,7 @@ from compiler.npu.u85.weights.fast import encode_fast, fast_length
 from compiler.npu.u85.weights.order import WeightFormat, stream_length, to_streams
 from compiler.schedule.family import ByteRange, ChannelScales, WeightLayout
 from compiler.support.arithmetic import round_up
+from compiler.support.quick_classes import dataclass, replace
 
 _SHIFT = RecordField("shift", 0, 63, 2)
 _NARROW_RECORD = (RecordField("bias", -(1 << 31), (1 << 31) - 1, 4), RecordField("multiplier", 0, (1 << 31) - 1, 4))

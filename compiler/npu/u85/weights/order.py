@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from compiler.npu.codec.arrays import AnyWeights, WeightOrder, Weights
 from compiler.support.arithmetic import IntArray, ceil_div, round_up
 from compiler.support.jit.kernels import jit_entry
+from compiler.support.quick_classes import dataclass
 
 SUB_KERNEL_SPAN = 8
 _DEALT_CHANNELS = 4  # that go to one decoder, before the next has its turn
