@@ -34,6 +34,14 @@ def read_bytes(path: Path, limit_bytes: int) -> bytes:
 
 def decode_text(data: bytes, path: str) -> str:
     """UTF-8, UTF-16 with its byte-order mark, or Windows-1252. Lines end in a line feed, and blanks are plain."""
+    text = data.decode() if data.isascii() and b"\0" not in data else _decoded(data)
+    if text is None or "\0" in text:
+        raise InputError("is not a text file; save it as UTF-8", path)
+    text = re.sub(r"\r+\n|\r", "\n", text).rstrip("\x1a").replace("\ufeff", "")
+    return re.sub("[\u00a0\u2009\u202f]", " ", text)
+
+
+def _decoded(data: bytes) -> str | None:
     from charset_normalizer import from_bytes
 
     # Letter statistics take some short UTF-8 files for Windows-1252. With a sample of one character and no threshold,
@@ -41,10 +49,7 @@ def decode_text(data: bytes, path: str) -> str:
     match = from_bytes(
         data, cp_isolation=_ENCODINGS, steps=1, chunk_size=1, threshold=math.inf, preemptive_behaviour=False
     ).best()
-    if match is None or "\0" in str(match):
-        raise InputError("is not a text file; save it as UTF-8", path)
-    text = re.sub(r"\r+\n|\r", "\n", str(match)).rstrip("\x1a").replace("\ufeff", "")
-    return re.sub("[\u00a0\u2009\u202f]", " ", text)
+    return None if match is None else str(match)
 
 
 def read_text(path: Path) -> str:

@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from compiler.support.versions import installed_version
 from compiler.target.hardware import Memory
 from compiler.target.platform import Platform
 
@@ -66,8 +67,13 @@ def hash_sources(root: Path, folders: Iterable[str], without: tuple[str, ...] = 
     total = hashlib.sha256()
     names = [name for folder in folders for name in _source_names(root, folder)]
     for name in sorted(name for name in names if not name.startswith(without)):
-        total.update(name.encode() + b"\0" + (root / name).read_bytes().replace(b"\r\n", b"\n") + b"\0")
+        total.update(name.encode() + b"\0" + _read(f"{root}/{name}").replace(b"\r\n", b"\n") + b"\0")
     return total.hexdigest()[:16]
+
+
+def _read(path: str) -> bytes:
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path for each file would double the time)
+        return file.readall()
 
 
 def _source_names(root: Path, folder: str) -> Iterator[str]:
@@ -88,9 +94,7 @@ def compiler_hash() -> str:
 
 
 def current_compiler_hash() -> str:
-    from importlib.metadata import version  # slow to import, and `compile` needs no hash
-
-    return digest(hash_sources(_ROOT, ("compiler", "dse/engine")), *map(version, _LIBRARIES))[:16]
+    return digest(hash_sources(_ROOT, ("compiler", "dse/engine")), *map(installed_version, _LIBRARIES))[:16]
 
 
 @cache

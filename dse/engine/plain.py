@@ -11,9 +11,10 @@ import types
 from collections.abc import Callable, Collection
 from dataclasses import fields, is_dataclass
 from enum import Enum
-from functools import cache
-from operator import attrgetter
+from operator import attrgetter, methodcaller
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+
+import orjson
 
 T = TypeVar("T")
 Layout = dict[str, "Layout | None"]  # the fields in order, each with the layout of the dataclass that it holds
@@ -23,6 +24,21 @@ _Builder = Callable[[Any], Any] | None  # None where JSON's value will do as it 
 def dumps(value: Any) -> bytes:
     """The value as one line of JSON."""
     return json.dumps(value, default=_flatten, separators=(",", ":"), check_circular=False).encode()
+
+
+def dumps_finite(value: Any) -> bytes:
+    """Several times as quick, for a value with no infinite float."""
+    try:
+        return orjson.dumps(value, _flatten, orjson.OPT_PASSTHROUGH_DATACLASS)
+    except TypeError:  # half a surrogate pair in a name, or an integer of over 64 bits
+        return dumps(value)
+
+
+def loads(line: bytes) -> Any:
+    try:
+        return orjson.loads(line)
+    except ValueError:  # it refuses some of what `dumps` writes
+        return json.loads(line)
 
 
 def layout_of(kind: Any) -> Layout | None:
@@ -41,25 +57,32 @@ def reader(kind: type[T], layout: Layout, skipped: Collection[str] = ()) -> Call
     if unknown := [name for name in names if name not in hints]:
         raise LookupError(f"{kind.__name__} has no field {unknown[0]}")
     builders = [(lambda _: ()) if name in skipped else _builder(hints[name], layout[name]) for name in names]
-    nested = [(index, build) for index, build in enumerate(builders) if build]
-
-    def build_instance(values: list[Any]) -> T:
-        for index, build in nested:
-            values[index] = build(values[index])
-        return kind(**dict(zip(names, values, strict=True)))
-
+    scope: dict[str, Any] = {"kind": kind} | {f"build_{at}": build for at, build in enumerate(builders)}
+    values = [f"build_{at}(value_{at})" if build else f"value_{at}" for at, build in enumerate(builders)]
+    unpacked = "".join(f"value_{at}, " for at in range(len(names)))
+    arguments = ", ".join(f"{name}={value}" for name, value in zip(names, values, strict=True))
+    # Twice as quick as a loop over the fields. Each name in the text has just been found among the class's own.
+    exec(f"def build(values):\n    ({unpacked}) = values\n    return kind({arguments})", scope)
+    build_instance: Callable[[list[Any]], T] = scope["build"]
     return build_instance
 
 
+class _Flatteners(dict[type, Callable[[Any], Any]]):
+    """By a value's class."""
+
+    def __missing__(self, kind: type) -> Callable[[Any], Any]:
+        if not is_dataclass(kind):
+            return tuple if issubclass(kind, tuple) else methodcaller("item")  # a NumPy scalar
+        names = [field.name for field in fields(kind)]
+        self[kind] = attrgetter(*names) if len(names) > 1 else lambda value: [getattr(value, name) for name in names]
+        return self[kind]
+
+
+_FLATTENERS = _Flatteners()
+
+
 def _flatten(value: Any) -> Any:
-    kind: type = type(value)
-    return _field_reader(kind)(value) if hasattr(kind, "__dataclass_fields__") else value.item()  # a NumPy scalar
-
-
-@cache
-def _field_reader(kind: type) -> Callable[[Any], Any]:
-    names = [field.name for field in fields(kind)]
-    return attrgetter(*names) if len(names) > 1 else lambda value: [getattr(value, name) for name in names]
+    return _FLATTENERS[type(value)](value)
 
 
 def _held_by(kind: Any) -> Any:

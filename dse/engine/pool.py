@@ -6,11 +6,8 @@ holds one task at a time, so a fault has one suspect.
 
 from __future__ import annotations
 
-import os
 import pickle
 import queue
-import subprocess
-import sys
 import threading
 import time
 from collections import Counter
@@ -21,8 +18,7 @@ from typing import Any, TypeAlias
 from compiler.support.errors import InputError
 from dse.engine.backlog import Backlog, Group, group_of
 from dse.engine.executor import Lost, Task
-from dse.engine.fingerprint import compiler_hash
-from dse.shadowing import worker_search_path
+from dse.engine.processes import Process, can_fork, forked_worker, spawned_worker
 
 # A worker may be killed for reasons that are not its task's, so each task gets a second one.
 _ATTEMPTS = 2
@@ -33,19 +29,11 @@ _Replies: TypeAlias = "queue.SimpleQueue[tuple[_Worker, Any]]"
 
 
 class _Worker:
-    def __init__(self, replies: _Replies) -> None:
+    def __init__(self, process: Process, replies: _Replies) -> None:
         self.models: set[str] = set()
         self.group: Group | None = None
         self.deadline = 0.0
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "dse.engine.worker", compiler_hash()],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env={"OPENBLAS_NUM_THREADS": "1", **os.environ, "PYTHONPATH": worker_search_path()},
-            # Ctrl-C reaches only the parent, which stops the workers itself.
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-        )
+        self.process = process
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         threading.Thread(target=self._converse, args=(replies,), daemon=True).start()
 
@@ -75,14 +63,18 @@ class _Worker:
 
 
 class ProcessPool:
-    """Workers start when there is a task for them."""
+    """Where it is safe, `expected_tasks` workers are forked at once. Others start when there is a task for them."""
 
-    def __init__(self, size: int, timeout_s: float) -> None:
+    def __init__(self, size: int, timeout_s: float, expected_tasks: int = 0) -> None:
         self._size = size
         self.timeout_s = timeout_s
-        self._idle: list[_Worker] = []
         self._busy: dict[_Worker, int] = {}
         self._replies: _Replies = queue.SimpleQueue()
+        forked: list[Process] = []
+        with suppress(OSError):
+            while len(forked) < min(size, expected_tasks) and can_fork():
+                forked.append(forked_worker())
+        self._idle = [_Worker(process, self._replies) for process in forked]  # only now, since each has a thread
 
     def run(self, tasks: Sequence[Task]) -> Iterator[tuple[int, Any]]:
         backlog = Backlog(tasks)
@@ -112,7 +104,7 @@ class ProcessPool:
 
     def _dispatch(self, tasks: Sequence[Task], backlog: Backlog) -> None:
         while backlog and len(self._busy) < self._size:
-            worker = self._idle.pop() if self._idle else _Worker(self._replies)
+            worker = self._idle.pop() if self._idle else _Worker(spawned_worker(), self._replies)
             index = backlog.take(worker.group, worker.models, {other.group for other in self._busy if other.group})
             self._busy[worker] = index
             worker.start(tasks[index], self.timeout_s)

@@ -29,12 +29,13 @@ class Status(StrEnum):
 class Outline:
     status: Status
     reason: str = ""
-    staircase: Staircase | None = None  # if the status is ok; its steps have no layers, decisions or allocations
+    staircase: Staircase | None = None  # if the status is ok; with no layers, stages, decisions or allocations
 
 
 def staircase_record(staircase: Staircase) -> bytes:
     bare_steps = tuple(
-        replace(step, timing=replace(step.timing, layers=()), decisions=(), allocations=()) for step in staircase.steps
+        replace(step, timing=replace(step.timing, layers=()), decisions=(), allocations=(), stage_sources=())
+        for step in staircase.steps
     )
     return _record(Outline(Status.OK, "", replace(staircase, steps=bare_steps)), *staircase.steps)
 
@@ -47,7 +48,7 @@ def read_outline(record: bytes) -> Outline | None:
     """None if the record is damaged."""
     try:
         header, line = zlib.decompress(record).split(b"\n", 2)[:2]
-        return _outline_reader(header)(json.loads(line))
+        return _outline_reader(header)(plain.loads(line))
     except (zlib.error, ValueError, TypeError, LookupError):
         return None
 
@@ -56,11 +57,11 @@ def read_steps(record: bytes, indices: Iterable[int] | None = None, *, allocatio
     """The steps at `indices`, or else all, in full. Leaving out the allocations halves the time."""
     header, _, *lines = zlib.decompress(record).split(b"\n")
     read = _step_reader(header, allocations)
-    return [read(json.loads(lines[index])) for index in (range(len(lines)) if indices is None else indices)]
+    return [read(plain.loads(lines[index])) for index in (range(len(lines)) if indices is None else indices)]
 
 
 def _record(*values: Outline | Step) -> bytes:
-    return zlib.compress(b"\n".join([_header(), *map(plain.dumps, values)]), level=3)
+    return zlib.compress(b"\n".join([_header(), *map(plain.dumps_finite, values)]), level=3)
 
 
 @cache

@@ -1,4 +1,4 @@
-"""A worker process: tasks come in on standard input, and results go out on standard output."""
+"""A worker process: tasks come in on one pipe, and results go out on another."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import pickle
 import queue
 import sys
 import threading
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NoReturn
 
 from compiler.support.errors import InputError
 from dse.engine.backend import ModelFile
@@ -26,12 +26,9 @@ def _receive(source: BinaryIO, inbox: queue.SimpleQueue[bytes]) -> None:
         os._exit(0)
 
 
-def serve(expected_hash: str) -> None:
+def serve(source: BinaryIO, results: BinaryIO, expected_hash: str) -> NoReturn:
     watch = CodeWatch(expected_hash)
-    results = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a stray print must not land among the results
-    # A stream of its own, since Python cannot shut down while a thread is reading sys.stdin.
-    source = os.fdopen(os.dup(sys.stdin.fileno()), "rb")
+    os.dup2(2, 1)  # a stray print must not land among the results
     inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_receive, args=(source, inbox), daemon=True).start()
     # Compiling makes many small values and few cycles.
@@ -52,4 +49,5 @@ def serve(expected_hash: str) -> None:
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1])
+    # Streams of their own, since Python cannot shut down while a thread is reading sys.stdin.
+    serve(os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb"), sys.argv[1])

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from importlib.metadata import version
-
+from compiler.support.versions import installed_version
 from dse.report.sections import Block, Section, Table
 from dse.report.wording import describe_platform
 from dse.runs.render.tables import system_hash
@@ -21,7 +20,7 @@ def provenance_sections(run: Run, sizing: Sizing) -> list[Section]:
         for load in spec.workloads
     ]
     versions = [
-        ("ethosu-dse", version("ethosu-dse")),
+        ("ethosu-dse", installed_version("ethosu-dse") or "unknown"),
         ("hash of the compiler", provenance.compiler_hash),
         ("hash of the timing model", provenance.timing_hash),
         *((f"compiler {name}", text) for name, text in provenance.compiler_versions.items() if name != "native"),

@@ -66,10 +66,13 @@ class Run:
 
     def staircase(self, program: PickedProgram) -> Staircase:
         """The staircase that the program was picked from, with every step in full."""
-        record = self.record(program)
-        outline = read_outline(record)
+        return replace(self.outline(program), steps=tuple(read_steps(self.record(program))))
+
+    def outline(self, program: PickedProgram) -> Staircase:
+        """The same, with no layers, decisions or allocations."""
+        outline = read_outline(self.record(program))
         assert outline is not None and outline.staircase is not None
-        return replace(outline.staircase, steps=tuple(read_steps(record)))
+        return outline.staircase
 
     def record(self, program: PickedProgram) -> bytes:
         record = self.store.get(program.record_key)

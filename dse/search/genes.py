@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-
-from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import product
+from typing import TYPE_CHECKING
 
 from compiler.target.accelerator import ACCELERATORS
 from dse.designs.design import Design
 from dse.spec.axes import AXES
 from dse.spec.sweep import Spec
 from dse.spec.variants import Position, variant_axes
+
+if TYPE_CHECKING:
+    from optuna.distributions import BaseDistribution
 
 
 class Genes:
@@ -20,20 +24,28 @@ class Genes:
         self._variant_axes = list(variant_axes(spec))
         self._strategies = len(spec.space["strategy"])
         self._listed: dict[str, list[int]] = {}  # for each axis, where the spec lists the value of each index
-        self.distributions: dict[str, BaseDistribution] = {}
         for name, values in spec.space.items():
             keys = values
             if name == "accelerator" and not spec.chips:
                 keys = tuple((ACCELERATORS[value].macs, value) for value in values)
             elif name == "sram" and values == (None,):
                 keys = tuple(range(spec.steps))
-            is_ordered = AXES[name].takes_ranges or name == "accelerator"
             indices = range(len(keys))
-            self._listed[name] = sorted(indices, key=keys.__getitem__) if is_ordered else list(indices)
-            if len(keys) > 1:
-                self.distributions[name] = (
-                    IntDistribution(0, len(keys) - 1) if is_ordered else CategoricalDistribution(indices)
-                )
+            self._listed[name] = sorted(indices, key=keys.__getitem__) if _is_ordered(name) else list(indices)
+
+    @cached_property
+    def distributions(self) -> dict[str, BaseDistribution]:
+        from optuna.distributions import CategoricalDistribution, IntDistribution
+
+        return {
+            name: IntDistribution(0, count - 1) if _is_ordered(name) else CategoricalDistribution(range(count))
+            for name, listed in self._listed.items()
+            if (count := len(listed)) > 1
+        }
+
+    def grid(self) -> Iterator[Position]:
+        """Every variant once."""
+        return product(*(self._listed[name] for name in self._variant_axes))
 
     def position(self, genes: Mapping[str, int]) -> Position:
         return tuple(self._index(name, genes) for name in self._variant_axes)
@@ -46,6 +58,6 @@ class Genes:
     def _index(self, name: str, genes: Mapping[str, int]) -> int:
         return self._listed[name][genes.get(name, 0)]
 
-    def sizes(self) -> dict[str, int]:
-        """The number of values of each axis that makes a variant."""
-        return {name: len(self._listed[name]) for name in self._variant_axes}
+
+def _is_ordered(axis: str) -> bool:
+    return AXES[axis].takes_ranges or axis == "accelerator"

@@ -1,16 +1,17 @@
-"""The one ask-and-tell loop, for every sampler."""
+"""Visits the variants: all in turn for the grid, and else in one ask-and-tell loop for every sampler."""
 
 from __future__ import annotations
 
 import math
 import time
 from collections.abc import Callable, Sequence
+from itertools import islice
 
 from dse.designs.design import Design
 from dse.runs.evaluation import Evaluator
+from dse.runs.run import VARIANTS_AT_ONCE
 from dse.search.genes import Genes
 from dse.search.plan import Plan
-from dse.search.studies import Studies
 from dse.spec.sweep import Sampler
 from dse.spec.variants import Position, variant_at
 
@@ -37,15 +38,30 @@ class Exploration:
 
     @property
     def trials(self) -> int:
-        return len(self._tried)
+        """On the grid, one pays for all of a variant's SRAM sizes and strategies."""
+        return len(self._found if self._plan.sampler is Sampler.GRID else self._tried)
 
     def run(self) -> None:
+        if self._plan.sampler is Sampler.GRID:
+            self._visit_grid()
+        else:
+            self._sample()
+
+    def _visit_grid(self) -> None:
+        positions = islice(self._genes.grid(), self._plan.most_variants)
+        while batch := list(islice(positions, VARIANTS_AT_ONCE)):
+            self._evaluate(batch)
+            if time.monotonic() > self._end_time:
+                return
+
+    def _sample(self) -> None:
+        from dse.search.studies import Studies  # Optuna is slow to import
+
         studies = Studies(self._evaluator.spec, self._plan, self._genes)
         repeats = 0
         while repeats < _MOST_IDLE_BATCHES * studies.batch_size and len(self._found) < self._plan.most_variants:
             variants_left = self._plan.most_variants - len(self._found)
-            count = min(studies.batch_size, self._plan.most_trials - self.trials)
-            trials = studies.ask(min(count, variants_left) if self._plan.sampler is Sampler.GRID else count)
+            trials = studies.ask(min(studies.batch_size, self._plan.most_trials - self.trials))
             positions = [self._genes.position(trial.params) for trial in trials]
             fresh = [position for position in dict.fromkeys(positions) if position not in self._found][:variants_left]
             self._evaluate(fresh)

@@ -13,16 +13,14 @@ from optuna.trial import FrozenTrial
 
 from dse.designs.design import Design
 from dse.designs.requirements import misses
-from dse.runs.run import VARIANTS_AT_ONCE
 from dse.search.breeding import Breeder
 from dse.search.elite import Elite
 from dse.search.genes import Genes
-from dse.search.grid import VariantGridSampler
 from dse.search.plan import Plan
 from dse.spec.metrics import METRICS
 from dse.spec.sweep import Sampler, Spec
 
-_BATCHES_A_STUDY = {Sampler.GRID: 1, Sampler.RANDOM: 10, Sampler.NSGA2: 10, Sampler.TPE: 20}
+_BATCHES_A_STUDY = {Sampler.RANDOM: 10, Sampler.NSGA2: 10, Sampler.TPE: 20}
 _TPE_BATCH = 10
 _WORST = 1e30
 
@@ -34,9 +32,8 @@ class Studies:
         self._spec = spec
         self._kind = plan.sampler
         self._genes = genes
-        self._grid = VariantGridSampler(genes.sizes())
         population = min(max(plan.most_variants // 16, 8), 100)
-        self.batch_size = {Sampler.GRID: VARIANTS_AT_ONCE, Sampler.TPE: _TPE_BATCH}.get(plan.sampler, population)
+        self.batch_size = _TPE_BATCH if plan.sampler is Sampler.TPE else population
         self._elite = Elite(spec, genes, population)
         self._batches = 0
         optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -76,9 +73,7 @@ class Studies:
                     )
                 case Sampler.TPE:
                     return TPESampler(seed=seed, multivariate=True, constant_liar=True)
-                case Sampler.RANDOM:
-                    return RandomSampler(seed=seed)
-        return self._grid
+        return RandomSampler(seed=seed)
 
     def _survivors(self) -> Sequence[FrozenTrial]:
         sampler = self.study.sampler

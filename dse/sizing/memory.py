@@ -74,7 +74,7 @@ def floor_of(run: Run, smallest: Design) -> Floor:
     mode = mode_of(smallest)
     point, step = _hungriest(run, smallest.points, mode)
     assert smallest.min_sram_bytes is not None
-    bounds = (run.staircase(program).lower_bound_bytes for program in smallest.programs)
+    bounds = (run.outline(program).lower_bound_bytes for program in smallest.programs)
     return Floor(
         sram_bytes=smallest.min_sram_bytes,
         parts=provision(run, smallest)[MemoryKind.SRAM],

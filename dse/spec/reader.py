@@ -67,9 +67,9 @@ def _spec_of(root: Node, path: str, models: Sequence[str], saved_configs: Mappin
     files = Files(Path(path).parent, is_saved=saved_configs is not None)
     config_texts, catalogue = _read_configs(walker, fields.get("config"), files, saved_configs)
     errors_before = len(walker.errors)
-    known = with_shipping_chips(read_chips(walker, fields.get("chips"), catalogue, files))
+    known = partial(with_shipping_chips, read_chips(walker, fields.get("chips"), catalogue, files))
     space = read_space(walker, fields.get("space"), catalogue, files, None if walker.errors[errors_before:] else known)
-    chips = {name: known[name] for name in space.get("chip", ())}
+    chips = {name: known()[name] for name in space.get("chip", ())}
     memories = read_memories(walker, fields.get("memories"), files)
     refuse_replaced_axes(walker, fields.get("space"), memories)
     if memories and "chip" in space:

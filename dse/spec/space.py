@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from yaml import MappingNode, Node
@@ -24,15 +24,16 @@ from dse.spec.sweep import Compiler
 MAX_AXIS_VALUES = 100_000
 RANGE_KEYS = ("from", "to", "step", "count", "scale")
 _SECTION_AXES = {"system": Part.SYSTEM, "memory_mode": Part.MODE}
+_Chips = Callable[[], Mapping[str, Chip]]  # the shipping ones are read only for a spec that names a chip
 
 
 def read_space(
-    walker: Walker, node: Node | None, catalogue: Catalogue | None, files: Files, chips: Mapping[str, Chip] | None
+    walker: Walker, node: Node | None, catalogue: Catalogue | None, files: Files, chips: _Chips | None
 ) -> dict[str, tuple[Any, ...]]:
     """With no catalogue, because a vela.ini was wrong, the names of sections go unchecked."""
     space, fields = dict(DEFAULT_SPACE), walker.fields(node, "space", AXES, AXIS_ALIASES)
     if "chip" in fields:
-        space |= chip_axes(walker, fields, chips)
+        space |= chip_axes(walker, fields, chips() if chips else None)
         fields = {name: each for name, each in fields.items() if name in FREE_AXES and name != "chip"}
     for name, axis_node in fields.items():
         if values := axis_values(walker, AXES[name], axis_node, catalogue, files):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import fields
 from functools import cache
-from importlib.resources import files as package_files
+from pathlib import Path
 from typing import Any
 
 from yaml import MappingNode, Node
@@ -65,7 +65,7 @@ COEFFICIENTS = tuple(field.name for field in fields(Technology) if field.name !=
 
 @cache
 def default_technology() -> Technology:
-    text = (package_files("dse.spec") / "technology.yaml").read_text(encoding="utf-8")
+    text = Path(__file__).with_name("technology.yaml").read_text(encoding="utf-8")
     return Technology(**_values_in(text, "technology.yaml"))
 
 

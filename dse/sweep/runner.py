@@ -20,7 +20,7 @@ from dse.runs.run import Run, provenance_of
 from dse.runs.schema.store import Store
 from dse.runs.schema.summary import Summary, save_summary
 from dse.search.loop import Exploration
-from dse.search.plan import plan_search
+from dse.search.plan import Plan, plan_search
 from dse.spec.sweep import Compiler, Spec
 from dse.sweep.watcher import Watcher
 
@@ -53,7 +53,7 @@ def run_sweep(
     backends = backends or {compiler: backend_of(compiler) for compiler in spec.space["compiler"]}
     versions = {compiler.name: backend.version() for compiler, backend in backends.items()}
     cache = user_cache() if run_options.use_cache else None
-    with closing(_executor(spec, run_options)) as executor, Store(folder) as store:
+    with closing(_executor(spec, plan, run_options)) as executor, Store(folder) as store:
         store.resume({maker_of(version) for version in versions.values()})
         by_hash = {model.sha256: model for model in models.values()}
         engine = Engine(
@@ -78,11 +78,12 @@ def run_sweep(
         yield run, Evaluator(spec, models, engine)
 
 
-def _executor(spec: Spec, run_options: RunOptions) -> Executor:
+def _executor(spec: Spec, plan: Plan, run_options: RunOptions) -> Executor:
     if run_options.scheduler:
         from dse.engine.cluster import DaskExecutor
 
         return DaskExecutor(run_options.scheduler, spec.compile_timeout_s)
     if run_options.jobs == 0:
         return InlineExecutor()
-    return ProcessPool(run_options.jobs or available_cores(), spec.compile_timeout_s)
+    workers = run_options.jobs or available_cores()
+    return ProcessPool(workers, spec.compile_timeout_s, plan.most_variants * len(spec.workloads))

@@ -9,10 +9,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
+from compiler.support.versions import installed_version
 from dse.engine.record import Status
 from dse.runs.render.remarks import remarks_on
 from dse.runs.render.tables import axis_columns, system_hash
@@ -40,7 +40,7 @@ def manifest_of(run: Run, command: Sequence[str]) -> dict[str, Any]:
         "command": list(command),
         "commit": _commit_of(Path(spec.path).parent),
         "partial": provenance.interrupted,
-        "versions": {name: _version(name) for name in (TOOL_NAME, "numpy", "optuna")}
+        "versions": {name: installed_version(name) for name in (TOOL_NAME, "numpy", "optuna")}
         | {"python": platform.python_version()},
         "compilers": dict(provenance.compiler_versions),
         "compiler_hash": provenance.compiler_hash,
@@ -74,13 +74,6 @@ def _models(run: Run) -> dict[str, Any]:
         }
         for workload in run.spec.workloads
     }
-
-
-def _version(distribution: str) -> str | None:
-    try:
-        return version(distribution)
-    except PackageNotFoundError:
-        return None
 
 
 def _commit_of(folder: Path) -> str | None:

@@ -32,6 +32,7 @@ _APPLICATION_ID = int.from_bytes(b"EDSE")
 _LOCK_WAIT_S = 0.5
 _SUMMARY_ROW, _IDENTITY_ROW = 0, 1
 _SCHEMA = (
+    "PRAGMA page_size = 16384",  # a record then takes one write, and not four
     "PRAGMA locking_mode = EXCLUSIVE",
     "PRAGMA synchronous = NORMAL",
     "BEGIN",

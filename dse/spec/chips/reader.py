@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 from functools import cache
-from importlib.resources import files as package_files
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +36,7 @@ _ALIASES = {
 
 @cache
 def shipping_chips() -> Mapping[str, Chip]:
-    text = (package_files("dse.spec.chips") / "shipping.yaml").read_text(encoding="utf-8")
+    text = Path(__file__).with_name("shipping.yaml").read_text(encoding="utf-8")
     return _chips_in(text, "shipping.yaml", catalogue_of(()))
 
 

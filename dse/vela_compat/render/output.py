@@ -13,7 +13,6 @@ from dse.report.cells import write_csv
 from dse.report.wording import describe_platform
 from dse.spec.metrics import MILLISECONDS
 from dse.spec.paths import file_name_for
-from dse.vela_compat.render.raw import raw_output
 from dse.vela_compat.render.tables import PER_LAYER_COLUMNS, per_layer_rows, summary_row
 from dse.vela_compat.single import SingleProgram
 
@@ -22,7 +21,11 @@ def write_files(
     program: SingleProgram, network: str, folder: Path, *, raw: bool, per_layer: bool, debug_db: bool
 ) -> Path:
     """Gives the path of the compiled model."""
-    data = raw_output(program.data, program.target.accelerator, network) if raw else program.data
+    data = program.data
+    if raw:
+        from dse.vela_compat.render.raw import raw_output
+
+        data = raw_output(data, program.target.accelerator, network)
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"{network}_vela.{'npz' if raw else 'tflite'}"
     write_atomically(path, data)

@@ -53,6 +53,7 @@ def test_an_edit_during_a_sweep_stops_it_and_nothing_is_cached(tmp_path, jobs):
 
 @pytest.mark.parametrize("library", ["numpy", "numba", "llvmlite", "flatbuffers"])
 def test_another_version_of_a_library_is_another_compiler(monkeypatch, library):
-    before, version = fingerprint.current_compiler_hash(), metadata.version
-    monkeypatch.setattr(metadata, "version", lambda name: "0" if name == library else version(name))
+    before, version = fingerprint.current_compiler_hash(), fingerprint.installed_version
+    assert version(library) == metadata.version(library)
+    monkeypatch.setattr(fingerprint, "installed_version", lambda name: "0" if name == library else version(name))
     assert fingerprint.current_compiler_hash() != before

@@ -21,9 +21,9 @@ print(json.dumps(files))
 
 @pytest.fixture
 def hashed_files(monkeypatch):
-    files, read_bytes = set(), Path.read_bytes
+    files, read_bytes = set(), fingerprint._read
     with monkeypatch.context() as patch:
-        patch.setattr(Path, "read_bytes", lambda path: files.add(path) or read_bytes(path))
+        patch.setattr(fingerprint, "_read", lambda path: files.add(Path(path)) or read_bytes(path))
         fingerprint.compiler_hash.__wrapped__()
     return files
 

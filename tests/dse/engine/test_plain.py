@@ -3,6 +3,7 @@
 import json
 from dataclasses import make_dataclass
 
+import numpy as np
 import pytest
 
 from dse.engine import plain
@@ -33,5 +34,12 @@ def test_a_renamed_field_is_not_read_as_its_default():
 
 
 def test_a_list_that_is_short_of_its_layout_is_refused():
-    with pytest.raises(ValueError, match="shorter"):
+    with pytest.raises(ValueError, match="not enough values"):
         plain.reader(make_dataclass("Inner", [("arena", int), ("cache", int, 0)]), plain.layout_of(INNER))([1])
+
+
+@pytest.mark.parametrize("name", ["plain", "two\nlines \u00e9", "half a pair \udc80"])
+def test_any_name_survives_in_one_line(name):
+    line = plain.dumps_finite(value := STORED(name, (INNER(np.int64(1), np.float64(0.1)),)))
+    assert b"\n" not in line
+    assert plain.reader(STORED, plain.layout_of(STORED))(plain.loads(line)) == value
