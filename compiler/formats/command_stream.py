@@ -1,4 +1,4 @@
-"""A command stream as a table of actions by registers, and the way to and from its words.
+"""A command stream as a table of actions by registers, and the way there from its words.
 
 All families encode commands alike and number their actions alike. Each has its own registers.
 """
@@ -20,7 +20,8 @@ from compiler.support.quick_classes import dataclass
 HAS_PAYLOAD = 0x4000  # in a command's first word: a 32-bit payload follows
 UNSET = -1
 
-_IS_ACTION, _UNKNOWN = -1, -2
+_IS_ACTION, _UNKNOWN, _BROKEN_OFF = -1, -2, -3
+_FIRST_REGISTER_CODE = 0x100
 
 
 class Action(IntEnum):
@@ -39,6 +40,7 @@ class Action(IntEnum):
 
 
 LAUNCHES = (Action.CONV, Action.DEPTHWISE, Action.POOL, Action.ELEMENTWISE, Action.RESIZE)
+_STOP = Action.STOP.value
 
 
 class CommandSet:
@@ -102,51 +104,9 @@ _Table = TypeVar("_Table", bound=RegisterTable, covariant=True)
 class DecodedStream(Generic[_Table]):
     table: _Table
     word_offsets: IntArray  # of each row's action, from the start of its stream
+    word_counts: IntArray  # of each action, with the registers set since the one before
     write_rows: IntArray  # for each write of a register, in the stream's order: the action that follows it
     write_columns: NDArray[np.int16]
-
-    @property
-    def word_counts(self) -> IntArray:
-        """Of each action, with the registers set since the one before."""
-        counts, firsts = np.diff(self.word_offsets, prepend=0), self.table.first_rows
-        counts[firsts] = self.word_offsets[firsts] + 1
-        return counts
-
-
-def encode_commands(table: RegisterTable, forgotten: BoolArray | None = None) -> NDArray[np.uint32]:
-    """Send each row's registers that differ from the row before, then its action.
-
-    `forgotten` marks, by row and column, registers that are sent even if they are unchanged, unless they are `UNSET`.
-    """
-    register_codes = table.command_set.codes
-    held, firsts = table.registers.copy(), table.first_rows
-    _carry_down(held, table.actions.copy())
-    sent = np.ones((len(table), len(register_codes) + 1), dtype=bool)
-    np.not_equal(held[1:], held[:-1], out=sent[1:, :-1])
-    sent[firsts, :-1] = held[firsts] != UNSET
-    if forgotten is not None:
-        sent[:, :-1] |= forgotten & (table.registers != UNSET)
-    rows, columns = np.divmod(np.flatnonzero(sent), sent.shape[1])
-    is_action = columns == len(register_codes)
-    columns[is_action] = 0
-    codes = np.where(is_action, table.actions[rows], register_codes[columns])
-    values = np.where(is_action, table.parameters[rows], held[rows, columns])
-    long = (codes & HAS_PAYLOAD) != 0
-    parameters = np.where(long, values >> 32, values)
-    if np.any(parameters >> 16):
-        culprit = np.flatnonzero(parameters >> 16)[0]
-        raise OverflowError(f"command {codes[culprit]:#06x} of row {rows[culprit]} cannot hold {values[culprit]}")
-    starts = np.cumsum(1 + long) - 1 - long
-    words = np.empty(len(codes) + int(long.sum()), dtype=np.uint32)
-    words[starts] = codes | parameters << 16
-    words[starts[long] + 1] = values[long] & 0xFFFFFFFF
-    return words
-
-
-def split_streams(words: NDArray[np.uint32]) -> list[NDArray[np.uint32]]:
-    """After each STOP."""
-    starts = _command_starts(words, [])
-    return np.split(words, starts[words[starts] & 0xFFFF == Action.STOP] + 1)[:-1]
 
 
 def decode_stream(words: NDArray[np.uint32], table_type: type[_Table]) -> DecodedStream[_Table]:
@@ -155,32 +115,68 @@ def decode_stream(words: NDArray[np.uint32], table_type: type[_Table]) -> Decode
 
 def decode_streams(streams: Sequence[NDArray[np.uint32]], table_type: type[_Table]) -> DecodedStream[_Table]:
     """Read each up to its first STOP. Raises `StreamError`, with the byte offset, for a damaged or unknown command."""
-    words = np.concatenate([np.zeros(0, dtype=np.uint32), *streams])
-    bounds = np.cumsum([0, *map(len, streams)])
-    starts = _command_starts(words, bounds[bounds > 0] - 1)
-    stops = np.append(starts[words[starts] & 0xFFFF == Action.STOP], len(words))
-    first_stops, stream = stops[stops.searchsorted(bounds[:-1])], bounds.searchsorted(starts, side="right") - 1
-    is_read = starts <= first_stops[stream]
-    starts, offsets = starts[is_read], (starts - bounds[stream])[is_read]
-    heads = words[starts].astype(np.int64)
-    columns = table_type.command_set.column_of_code[heads & 0xFFFF]
-    for culprit in np.flatnonzero(columns == _UNKNOWN)[:1]:
-        code, offset = heads[culprit] & 0xFFFF, 4 * offsets[culprit]
-        raise StreamError(f"unknown command {code:#06x} at byte {offset} of the stream")
-    for culprit in np.flatnonzero(first_stops >= bounds[1:])[:1]:
-        raise StreamError(f"the command stream ends at byte {4 * len(streams[culprit])} without a STOP")
+    command_set, words = table_type.command_set, np.concatenate([np.zeros(0, dtype=np.uint32), *streams])
+    codes, ends = words.astype(np.uint16), np.cumsum([0, *map(len, streams)])
+    most_rows = 1 + np.count_nonzero((codes < _FIRST_REGISTER_CODE) | (codes == Action.BRANCH.value))  # with payloads
+    registers, rows = np.empty((most_rows, len(command_set.codes)), np.int64), np.empty((4, most_rows), np.int64)
+    write_rows, write_columns, reached = (
+        np.empty(len(words), np.int64),
+        np.empty(len(words), np.int16),
+        ends[:1].repeat(4),
+    )
+    outcome = _decode(words, ends, command_set.column_of_code, registers, rows, write_rows, write_columns, reached)
+    stream, offset, row_count, write_count = reached.tolist()
+    if outcome == _UNKNOWN:
+        raise StreamError(f"unknown command {streams[stream][offset] & 0xFFFF:#06x} at byte {4 * offset} of the stream")
+    if outcome == _BROKEN_OFF:
+        raise StreamError(f"the command stream ends at byte {4 * len(streams[stream])} without a STOP")
+    actions, parameters, word_offsets, word_counts = rows[:, :row_count]
+    table = table_type(actions, parameters, registers[:row_count])
+    return DecodedStream(table, word_offsets, word_counts, write_rows[:write_count], write_columns[:write_count])
 
-    values = heads >> 16
-    long = (heads & HAS_PAYLOAD) != 0
-    values[long] = values[long] << 32 | words[starts[long] + 1]
-    is_action = columns == _IS_ACTION
-    rows = np.cumsum(is_action)[~is_action]
-    written = np.full((int(is_action.sum()), len(table_type.command_set.codes)), UNSET, dtype=np.int64)
-    columns = columns[~is_action]
-    written[rows, columns] = values[~is_action]
-    table = table_type(heads[is_action] & 0xFFFF, values[is_action], written)
-    _carry_down(table.registers, table.actions)
-    return DecodedStream(table, offsets[is_action], rows, columns)
+
+@jit_entry
+def _decode(
+    words: NDArray[np.uint32],
+    ends: IntArray,
+    column_of_code: NDArray[np.int16],
+    registers: IntArray,
+    rows: IntArray,
+    write_rows: IntArray,
+    write_columns: NDArray[np.int16],
+    reached: IntArray,
+) -> int:
+    """0, or what is wrong. `reached` gets the last stream and word read, and the counts of rows and writes."""
+    row = writes = 0
+    for stream in range(len(ends) - 1):
+        first, end, reached[0] = ends[stream], ends[stream + 1], stream
+        at, last_action = first, first - 1
+        for column in range(registers.shape[1]):
+            registers[row, column] = UNSET
+        while True:
+            if at >= end:
+                return _BROKEN_OFF
+            code, value, start = words[at] & 0xFFFF, np.int64(words[at] >> 16), at
+            column = column_of_code[code]
+            if column == _UNKNOWN:
+                reached[1] = at - first
+                return _UNKNOWN
+            at += 1
+            if code & HAS_PAYLOAD and at < end:
+                value, at = value << 32 | words[at], at + 1
+            if column != _IS_ACTION:
+                registers[row, column], write_rows[writes], write_columns[writes] = value, row, column
+                writes += 1
+                continue
+            rows[0, row], rows[1, row], rows[2, row], rows[3, row] = code, value, start - first, start - last_action
+            row, last_action = row + 1, start
+            if code == _STOP:
+                break
+            before, after = registers[row - 1], registers[row]
+            for kept in range(len(before)):
+                after[kept] = before[kept]
+    reached[2], reached[3] = row, writes
+    return 0
 
 
 def require_registers(decoded: DecodedStream[_Table], rows: IntArray, registers: Iterable[IntEnum], noun: str) -> None:
@@ -190,27 +186,3 @@ def require_registers(decoded: DecodedStream[_Table], rows: IntArray, registers:
             raise StreamError(
                 f"the {noun} at byte {4 * decoded.word_offsets[row]} of the stream has no {register.name}"
             )
-
-
-def _command_starts(words: NDArray[np.uint32], last_words: IntArray | list[int]) -> IntArray:
-    """In a run of words that all look like long commands, the first is one, and then every other.
-
-    The last word of a stream takes no payload from the next stream.
-    """
-    index = np.arange(len(words))
-    looks_long = (words & 0xC000) == HAS_PAYLOAD
-    looks_long[last_words] = False
-    run_start = np.maximum.accumulate((index + 1) * ~looks_long)
-    is_payload = np.zeros(len(words), dtype=bool)
-    is_payload[1:] = (looks_long & ((index - run_start) & 1 == 0))[:-1]
-    return np.flatnonzero(~is_payload)
-
-
-@jit_entry
-def _carry_down(registers: IntArray, actions: IntArray) -> None:
-    """Registers keep their value until they are written again."""
-    for row in range(1, len(registers)):
-        if actions[row - 1] != Action.STOP:
-            for column in range(registers.shape[1]):
-                value, before = registers[row, column], registers[row - 1, column]
-                registers[row, column] = before if value == UNSET else value

@@ -45,13 +45,14 @@ class Describer:
         )
         self._weight_buffer = lru_cache(_REMEMBERED)(self._make_weight_buffer)
 
-    def described(self, step: Step, schedule: Schedule) -> Step:
+    def described(self, step: Step, schedule: Schedule, timing: Timing) -> Step:
         stages = schedule.stages
         stage_of_tick = [at for at, stage in enumerate(stages) for _ in range(stage.first_tick, stage.last_tick + 1)]
         live = live_bytes(stages, weight_buffers(schedule.loads))
         spans = (self._sources[stage.first_pass : stage.last_pass + 1] for stage in stages)
         return replace(
             step,
+            timing=timing,
             decisions=tuple(self._decisions(schedule)),
             allocations=(*self._allocations(schedule), *self._weight_buffers(schedule, stage_of_tick)),
             peak_live_bytes=int(live.max()),

@@ -13,6 +13,7 @@ from compiler.formats.tflite.reader import read_tflite
 from compiler.npu.family import family_of
 from compiler.schedule.program import Program
 from compiler.simulator.measurement import Timing
+from compiler.simulator.timing.attribution import Account
 from compiler.simulator.timing.replay import replay_runs
 from compiler.simulator.timing.streams import StreamWork, total_cycles
 from compiler.simulator.timing.vela_sources import action_sources
@@ -27,10 +28,10 @@ def replay(
     streams: Sequence[NDArray[np.uint32]], hardware: Hardware, sources: Sequence[IntArray] | None = None
 ) -> Timing:
     """The streams run one after another. `sources` gives the source operator of each action in each of them."""
-    return replay_runs([streams], hardware, family_of(hardware.accelerator).timing, sources)[0]
+    return replay_runs([streams], hardware, family_of(hardware.accelerator).timing, sources)[0].timing()
 
 
-def replay_programs(programs: Sequence[Program], hardware: Hardware) -> list[Timing]:
+def replay_programs(programs: Sequence[Program], hardware: Hardware) -> list[Account]:
     sources = [part for program in programs for part in program.sources]
     return replay_runs([each.streams for each in programs], hardware, family_of(hardware.accelerator).timing, sources)
 

@@ -42,6 +42,7 @@ from compiler.schedule.search.frontier import (
 from compiler.schedule.search.residency import plain_candidates, resident_candidates
 from compiler.schedule.search.splitting import Splitter
 from compiler.simulator.measurement import Timing
+from compiler.simulator.timing.attribution import Account
 from compiler.support.batches import batches, keep_freed_memory
 from compiler.support.errors import InputError
 from compiler.support.jit.ahead import compile_ahead
@@ -89,6 +90,7 @@ class _Built(NamedTuple):
     schedule: Schedule
     program: Program
     build: Build
+    account: Account
     choice: PartChoice | None = None
 
 
@@ -171,7 +173,7 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
         built = thinned(built, options.steps)
     elif options.interruptible and HardwareUse.RESUMED_STREAMS not in hardware.lacks:
         built += [cut for entry in _worth_cutting(built) for cut in builder.cut(entry)]
-    steps, schedules, programs, _, picked = zip(*built, strict=True)
+    steps, schedules, programs, _, _, picked = zip(*built, strict=True)
     staircase = Staircase(
         mode=hardware.mode,
         steps=steps,
@@ -207,7 +209,7 @@ class _StepMaker:
         return list(self._measured(each for each in emitted if _is_deployable(each.schedule, each.program)))
 
     def described(self, entry: _Built) -> _Built:
-        return entry._replace(step=self._tools.describer.described(entry.step, entry.schedule))
+        return entry._replace(step=self._tools.describer.described(entry.step, entry.schedule, entry.account.timing()))
 
     def understudies(self, dropped: Sequence[_Built]) -> list[_Built]:
         """A step that fell far short of its promise leaves a gap, which a candidate beside it may fill."""
@@ -260,9 +262,9 @@ class _StepMaker:
             emitted, lambda each: _commands(each.schedule), lambda each: each.schedule.has_resident_commands
         ):
             runs = [package.as_run(schedule, program) for schedule, program, _ in batch]
-            timings = replay_programs(runs, package.hardware_of(batch[0].schedule))
-            for each, timing in zip(batch, timings, strict=True):
-                yield _Built(_bare_step(each.schedule, each.program, package, timing), *each)
+            accounts = replay_programs(runs, package.hardware_of(batch[0].schedule))
+            for each, account in zip(batch, accounts, strict=True):
+                yield _Built(_bare_step(each.schedule, each.program, package, account.totals), *each, account)
 
 
 def _commands(schedule: Schedule) -> int:

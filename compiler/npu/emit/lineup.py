@@ -3,59 +3,85 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from compiler.schedule.graph.dataflow import NO_STORAGE, Dataflow
 from compiler.schedule.graph.geometry import Geometry
-from compiler.schedule.records import NONE, Loads, Operations, Transfers
-from compiler.schedule.schedule import Placement, Schedule
+from compiler.schedule.records import NONE
+from compiler.schedule.schedule import Schedule
 from compiler.support.arithmetic import IntArray
-from compiler.support.batches import joined, offsets
-from compiler.support.quick_classes import dataclass, replace
+from compiler.support.batches import offsets
+
+Records: TypeAlias = NDArray[Any]  # a kernel reads the fields of a row as attributes
 
 
-@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
-class Lineup:
-    """Operations, streams, loads and storages are numbered through. Ticks, holders and buffers are not."""
+def records_of(*names: str, per_axis: Sequence[str] = ()) -> np.dtype[np.void]:
+    """Every field is an integer, or three."""
+    return np.dtype([*((name, np.int64) for name in names), *((name, np.int64, 3) for name in per_axis)])
 
-    flow: Dataflow
+
+# Apart from `schedule`, the fields are those of the schedule's own tables.
+_OPERATION = records_of(
+    "schedule", "passes", "loads", "table_slots", "streams", "dependencies", per_axis=("start", "end")
+)
+_LOAD = records_of("source_region", "source_address", "size_bytes", "region", "address", "scales_apart")
+_TRANSFER = records_of("before", "needed_by", "source_region", "source_address", "region", "address", "size_bytes")
+_PLACE = records_of("region", "address", "size_bytes", "bricks", "rolling_rows", "held_channels")
+
+
+class Lineup(NamedTuple):
+    """Operations, streams and loads are numbered through."""
+
     geometry: Geometry
-    operations: Operations
-    loads: Loads
-    transfers: Transfers
-    placement: Placement
-    storages: IntArray  # [operation, IFM | IFM2 | OFM]: a row of `placement`, or NO_STORAGE
-    blocks: IntArray  # of each operation
-    constant_addresses: IntArray  # [operation, IFM | IFM2]
+    operations: Records
+    loads: Records
+    scale_ranges: IntArray  # as in `Loads`, and so is the next
+    weight_ranges: IntArray
+    transfers: Records
+    places: Records  # [schedule, storage]
+    blocks: IntArray  # [schedule, pass, column]
+    constant_addresses: IntArray  # [schedule, pass, IFM | IFM2]
     stream_counts: list[int]  # of each schedule
 
 
 def line_up(schedules: Sequence[Schedule]) -> Lineup:
-    flow, counts = schedules[0].flow, [len(each.operations) for each in schedules]
-    stream_counts = [int(each.operations.streams[-1]) + 1 for each in schedules]
-    operations, transfers = (
-        joined([each.operations for each in schedules]),
-        joined([each.transfers for each in schedules]),
+    own_operations, own_loads, own_transfers, placements = (
+        [*map(attrgetter(name), schedules)] for name in ("operations", "loads", "transfers", "placement")
     )
-    first_loads = offsets([len(each.loads) for each in schedules], counts)
-    first_operations = offsets(counts, [len(each.transfers) for each in schedules])
-    owners, storages = np.arange(len(schedules)).repeat(counts), flow.operands[operations.passes]
+    counts, load_counts, transfer_counts = ([*map(len, own)] for own in (own_operations, own_loads, own_transfers))
+    stream_counts = [int(each.streams[-1]) + 1 for each in own_operations]
+
+    operations = np.empty(sum(counts), _OPERATION)
+    _join(operations, [each.tiles for each in own_operations], ("passes", "start", "end"))
+    _join(operations, own_operations, ("loads", "table_slots", "streams", "dependencies"))
+    operations["schedule"] = np.arange(len(schedules)).repeat(counts)
+    operations["loads"] += offsets(load_counts, counts) * (operations["loads"] != NONE)
+    operations["streams"] += offsets(stream_counts, counts)
+    transfers = _join(np.empty(sum(transfer_counts), _TRANSFER), own_transfers)
+    first_operations = offsets(counts, transfer_counts)
+    transfers["before"] += first_operations
+    transfers["needed_by"] += first_operations
+    places = np.empty((len(schedules), len(schedules[0].flow.storages)), _PLACE)
+    _join(places.reshape(-1), placements)
     return Lineup(
-        flow=flow,
         geometry=schedules[0].geometry,
-        operations=replace(
-            operations,
-            loads=operations.loads + first_loads * (operations.loads != NONE),
-            streams=operations.streams + offsets(stream_counts, counts),
-        ),
-        loads=joined([each.loads for each in schedules]),
-        transfers=replace(
-            transfers, before=transfers.before + first_operations, needed_by=transfers.needed_by + first_operations
-        ),
-        placement=joined([each.placement for each in schedules]),
-        storages=storages + len(flow.storages) * owners[:, None] * (storages != NO_STORAGE),
-        blocks=np.array([each.blocks for each in schedules])[owners, operations.passes],
-        constant_addresses=np.array([each.constant_addresses for each in schedules])[owners, operations.passes],
+        operations=operations,
+        loads=_join(np.empty(sum(load_counts), _LOAD), own_loads),
+        scale_ranges=np.ascontiguousarray(np.concatenate([each.scale_ranges for each in own_loads])),
+        weight_ranges=np.ascontiguousarray(np.concatenate([each.weight_ranges for each in own_loads])),
+        transfers=transfers,
+        places=places,
+        blocks=np.array([each.blocks for each in schedules]),
+        constant_addresses=np.array([each.constant_addresses for each in schedules]),
         stream_counts=stream_counts,
     )
+
+
+def _join(records: Records, tables: Sequence[Any], names: Sequence[str] = ()) -> Records:
+    """Fills these fields, or all, from the columns of the same names."""
+    for name in (names or records.dtype.names or ()) if len(records) else ():
+        records[name] = np.concatenate([*map(attrgetter(name), tables)])
+    return records

@@ -2,116 +2,104 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from compiler.npu.emit.lineup import Lineup
+from compiler.npu.emit.lineup import Lineup, Records, records_of
 from compiler.schedule.graph.dataflow import NO_STORAGE, OFM
-from compiler.schedule.graph.geometry import Views, input_extent
 from compiler.schedule.graph.views import BRICK_DEPTH
 from compiler.schedule.records import CHANNELS, COLUMNS, NONE, ROWS
-from compiler.support.arithmetic import BoolArray, IntArray, ceil_div
+from compiler.support.arithmetic import IntArray
+from compiler.support.jit.kernels import jit_entry, jit_inner
 from compiler.target.hardware import Region
 
-_NEVER = 1 << 31  # rows after which a whole buffer wraps
+_CONSTANTS = Region.CONSTANTS.value
+_OPERAND = records_of(
+    *("region", "buffer_start", "buffer_end", "bricks", "base", "stride_y", "stride_x", "stride_c"),
+    "wrapped_base",  # where a rolling buffer goes on, after the part before the wrap
+    per_axis=("start", "shape", "before_wrap"),  # of the box that the operation touches, in the view's coordinates
+)
 
 
-class Operand(NamedTuple):
-    """The IFM, IFM2 or OFM of every operation."""
-
-    present: BoolArray
-    region: IntArray
-    buffer_start: IntArray
-    buffer_end: IntArray
-    bricks: BoolArray
-    base: IntArray
-    wrapped_base: IntArray  # where a rolling buffer goes on, after the part before the wrap
-    plane: IntArray  # [operation, rows | columns] that it touches
-    plane_before_wrap: IntArray
-    stride_y: IntArray
-    stride_x: IntArray
-    stride_c: IntArray
+def locate_operands(lineup: Lineup) -> Records:
+    """[operation, IFM | IFM2 | OFM]. One that is not there has an empty buffer."""
+    geometry, operands = lineup.geometry, np.zeros((len(lineup.operations), OFM + 1), _OPERAND)
+    passes = geometry.flow.operands, geometry.view_records, geometry.window_records
+    _locate(lineup.operations, lineup.loads, lineup.places, lineup.constant_addresses, *passes, operands)
+    return operands
 
 
-def locate_operand(lineup: Lineup, operand: int) -> Operand:
-    geometry, passes = lineup.geometry, lineup.operations.passes
-    views, start, end = geometry.views(operand, passes), lineup.operations.tiles.start, lineup.operations.tiles.end
-    if operand != OFM:
-        start, end = input_extent(geometry.windows(operand, passes), views, start, end)
-    region, address, size_bytes, bricks, rolling_rows = _buffers(lineup, operand)
+@jit_entry
+def _locate(
+    operations: Records,
+    loads: Records,
+    places: Records,
+    constant_addresses: IntArray,
+    storages: IntArray,
+    views: Records,
+    windows: Records,
+    operands: Records,
+) -> None:
+    for row in range(len(operations)):
+        operation = operations[row]
+        for slot in range(OFM + 1):
+            operand, storage = operands[row, slot], storages[operation.passes, slot]
+            rolling_rows = held_channels = 0
+            if storage != NO_STORAGE:
+                place = places[operation.schedule, storage]
+                operand.region, operand.bricks = place.region, place.bricks
+                operand.buffer_start, operand.buffer_end = place.address, place.address + place.size_bytes
+                rolling_rows, held_channels = place.rolling_rows, place.held_channels
+            else:  # a constant lies among the constants unless it was buffered
+                region, address = _CONSTANTS, constant_addresses[operation.schedule, operation.passes, slot]
+                if operation.loads != NONE and loads[operation.loads].source_address == address:
+                    region, address = loads[operation.loads].region, loads[operation.loads].address
+                operand.region, operand.buffer_start, operand.buffer_end = region, address, address
 
-    views, start, end = _within_slices(lineup, operand, views, start, end)
-    rolls, brick_bytes = rolling_rows > 0, BRICK_DEPTH * views.element_bytes
-    stride_c = brick_bytes * np.where(rolls & (views.in_line > 0), rolling_rows, views.storage_width)
-    row, pitch_bytes, in_row_bytes = np.where(bricks, _in_bricks(views, start, stride_c), _in_pixels(views, start))
-    period = np.where(rolls, rolling_rows, _NEVER)
-    slot, plane = row % period, (end - start)[:, :CHANNELS]
-    steps, before_wrap = ceil_div(period - slot, np.maximum(views.step_rows, 1)), plane.copy()
-    stepping = np.arange(len(plane)), views.step_axis
-    before_wrap[stepping] = np.minimum(plane[stepping], steps)
-    stride_y = views.brick_pitch_bytes * np.where(views.in_line, views.storage_width, 1)
-    return Operand(
-        present=views.present > 0,
-        region=region,
-        buffer_start=address,
-        buffer_end=address + size_bytes,
-        bricks=bricks,
-        base=address + slot * pitch_bytes + in_row_bytes,
-        wrapped_base=address + (slot + steps * views.step_rows - period) * pitch_bytes + in_row_bytes,
-        plane=plane,
-        plane_before_wrap=before_wrap,
-        stride_y=np.where(bricks, stride_y, views.strides_bytes[:, ROWS]),
-        stride_x=np.where(bricks, brick_bytes, views.strides_bytes[:, COLUMNS]),
-        stride_c=np.where(bricks, stride_c, views.strides_bytes[:, CHANNELS]),
-    )
-
-
-def _within_slices(
-    lineup: Lineup, operand: int, views: Views, start: IntArray, end: IntArray
-) -> tuple[Views, IntArray, IntArray]:
-    """A storage that holds one slice of channels at a time is a map of only so many."""
-    storage = lineup.storages[:, operand]
-    held = lineup.placement.held_channels[storage] * (storage != NO_STORAGE)
-    if not held.any():
-        return views, start, end
-    pixel_bytes = held * views.element_bytes
-    pitch_bytes = pixel_bytes * np.where(views.in_line, 1, views.storage_width)
-    strides_bytes = np.stack([pixel_bytes * views.storage_width, pixel_bytes, views.element_bytes], axis=1)
-    narrowed = views._replace(
-        linear_pitch_bytes=np.where(held, pitch_bytes, views.linear_pitch_bytes),
-        brick_pitch_bytes=np.where(held, pitch_bytes, views.brick_pitch_bytes),
-        strides_bytes=np.where(held[:, None], strides_bytes, views.strides_bytes),
-    )
-    shift = np.outer(start[:, CHANNELS] * (held > 0), np.arange(3) == CHANNELS)
-    return narrowed, start - shift, end - shift
+            view = views[slot, operation.passes]
+            if not view.present:
+                continue
+            for axis in range(CHANNELS + 1):
+                start, end = operation.start[axis], operation.end[axis]
+                if slot != OFM:
+                    window = windows[slot, operation.passes]
+                    stride, pad, upshift = window.stride[axis], window.pad[axis], window.upshift[axis]
+                    start = max(start * stride - pad, 0) >> upshift
+                    end = min((((end - 1) * stride - pad + window.span[axis] - 1) >> upshift) + 1, view.shape[axis])
+                operand.start[axis] = start
+                operand.shape[axis] = operand.before_wrap[axis] = end - start
+            _address(operand, view, rolling_rows, held_channels)
 
 
-def _in_pixels(views: Views, start: IntArray) -> tuple[IntArray, IntArray, IntArray]:
-    """The storage's row that holds an element, the bytes from row to row, and the element's place in the row."""
-    pitch_bytes = np.maximum(views.linear_pitch_bytes, 1)  # 0 for an operand that is not there
-    row, in_row_bytes = np.divmod(views.offset_bytes + (start * views.strides_bytes).sum(axis=1), pitch_bytes)
-    return row, pitch_bytes, in_row_bytes
+@jit_inner
+def _address(operand: Any, view: Any, rolling_rows: int, held_channels: int) -> None:
+    """From the storage's row that holds the first element, the bytes from row to row, and its place in the row."""
+    y, x, channel = operand.start[ROWS], operand.start[COLUMNS], operand.start[CHANNELS]
+    stride_y, stride_x, stride_c = view.strides_bytes[ROWS], view.strides_bytes[COLUMNS], view.strides_bytes[CHANNELS]
+    pitch_bytes = view.brick_pitch_bytes if operand.bricks else view.linear_pitch_bytes
+    if held_channels:  # a storage that holds one slice of channels at a time is a map of only so many
+        channel, stride_x, stride_c = 0, held_channels * view.element_bytes, view.element_bytes
+        stride_y = stride_x * view.storage_width
+        pitch_bytes = stride_x if view.in_line else stride_y
 
+    if operand.bricks:
+        y, x, channel = y + view.origin[ROWS], x + view.origin[COLUMNS], channel + view.origin[CHANNELS]
+        stride_x = BRICK_DEPTH * view.element_bytes
+        stride_c = stride_x * (rolling_rows if rolling_rows and view.in_line else view.storage_width)
+        if view.in_line:
+            row, in_row_bytes, stride_y, pitch_bytes = x, 0, pitch_bytes * view.storage_width, stride_x
+        else:
+            row, in_row_bytes, stride_y = y, x * stride_x, pitch_bytes
+        in_row_bytes += channel // BRICK_DEPTH * stride_c
+    else:
+        offset_bytes = view.offset_bytes + y * stride_y + x * stride_x + channel * stride_c
+        row = offset_bytes // pitch_bytes if rolling_rows else 0
+        in_row_bytes = offset_bytes - row * pitch_bytes
+    operand.stride_y, operand.stride_x, operand.stride_c = stride_y, stride_x, stride_c
 
-def _in_bricks(views: Views, start: IntArray, stride_c: IntArray) -> tuple[IntArray, IntArray, IntArray]:
-    (row, column, channel), in_line = (views.origin + start).T, views.in_line > 0
-    brick_bytes = BRICK_DEPTH * views.element_bytes
-    in_row_bytes = channel // BRICK_DEPTH * stride_c + column * brick_bytes * ~in_line
-    return np.where(in_line, column, row), np.where(in_line, brick_bytes, views.brick_pitch_bytes), in_row_bytes
-
-
-def _buffers(lineup: Lineup, operand: int) -> tuple[IntArray, IntArray, IntArray, BoolArray, IntArray]:
-    """Region, address, size, layout and rolling rows. A constant lies among the constants unless it was buffered."""
-    placement, storage = lineup.placement, lineup.storages[:, operand]
-    stored = storage != NO_STORAGE
-    region = np.where(stored, placement.region[storage], Region.CONSTANTS)
-    address, size_bytes = placement.address[storage], placement.size_bytes[storage] * stored
-    if operand != OFM:
-        source = lineup.constant_addresses[:, operand]
-        address = np.where(stored, address, source)
-        loads, load = lineup.loads, lineup.operations.loads
-        users = np.flatnonzero((source != NONE) & (load != NONE))
-        users = users[loads.source_address[load[users]] == source[users]]
-        region[users], address[users] = loads.region[load[users]], loads.address[load[users]]
-    return region, address, size_bytes, placement.bricks[storage] & stored, placement.rolling_rows[storage] * stored
+    operand.base = operand.buffer_start + (row % rolling_rows if rolling_rows else row) * pitch_bytes + in_row_bytes
+    if rolling_rows:
+        steps = -((row % rolling_rows - rolling_rows) // max(view.step_rows, 1))
+        operand.before_wrap[view.step_axis] = min(operand.shape[view.step_axis], steps)
+        operand.wrapped_base = operand.base + (steps * view.step_rows - rolling_rows) * pitch_bytes

@@ -3,75 +3,137 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
+from compiler.formats.command_encoding import COMMAND, NO_ROW
 from compiler.formats.command_stream import Action
-from compiler.npu.emit.lineup import Lineup
-from compiler.npu.emit.operands import Operand
+from compiler.npu.emit.lineup import Lineup, Records
+from compiler.npu.emit.registers import Rows
 from compiler.schedule.family import TableMemory
 from compiler.schedule.records import NONE
-from compiler.support.arithmetic import BoolArray, IntArray
+from compiler.support.arithmetic import IntArray
+from compiler.support.jit.kernels import jit_entry, jit_inner
 from compiler.target.hardware import TABLE_REGION
 
-
-class Inserts(NamedTuple):
-    """Commands in front of operations."""
-
-    before: IntArray
-    actions: IntArray
-    parameters: IntArray
-    transfers: IntArray  # that each starts or waits for
+OPERATIONS_IN_FLIGHT = 2
+_STOP_MASK = 0xFFFF
+_MOST_COMMANDS_PER_TRANSFER = 4  # two waits, its start, and the wait for it
+_STOP, _DMA_START, _DMA_WAIT, _KERNEL_WAIT = map(
+    int, (Action.STOP, Action.DMA_START, Action.DMA_WAIT, Action.KERNEL_WAIT)
+)
 
 
-def transfer_commands(lineup: Lineup, operands: Sequence[Operand], memory: TableMemory, in_flight: int) -> Inserts:
-    """The starts of transfers and the waits, in the order of the stream."""
-    before, needed_by = lineup.transfers.before.tolist(), lineup.transfers.needed_by.tolist()
-    last, earlier = (_overwrites(lineup, operands, memory, back) for back in (1, 2))
-    may_remain = np.where(last, 0, np.where(earlier, 1, NONE)).tolist()  # of the operations that run
-    awaited = {user: transfer for transfer, user in enumerate(needed_by)}  # the last one covers those before it
-    inserts: list[int] = []
-    started = arrived = finished = 0  # counts of transfers, transfers and operations
-    for operation in sorted({*before, *needed_by}):
-        while started < len(before) and before[started] == operation:
-            if may_remain[started] != NONE and finished < operation - may_remain[started]:
-                inserts += operation, Action.KERNEL_WAIT, may_remain[started], started
-                finished = operation - may_remain[started]
+def order_commands(
+    lineup: Lineup,
+    operands: Records,
+    rows: Rows,
+    links: Records,
+    memory: TableMemory,
+    in_flight: int,
+    kernel_waits: Sequence[tuple[int, int]],
+) -> Records:
+    """Every action, tagged with the operation that it serves.
+
+    `kernel_waits` are the family's own: an operation, and how many others may still run when it is launched.
+    """
+    operations, transfers = lineup.operations, lineup.transfers
+    without_table = 0 if memory.survives_other_operations else memory.slots * memory.slot_bytes
+    table_bytes = np.array([len(table) if table else without_table for table in lineup.geometry.flow.tables])
+    overwritten = np.empty(len(transfers), np.int64)
+    tables = table_bytes, memory.address, memory.slot_bytes
+    awaited, may_run = np.full((2, len(operations)), NONE)
+    for operation, count in kernel_waits:
+        may_run[operation] = count
+    most = (
+        len(rows.links) + len(kernel_waits) + _MOST_COMMANDS_PER_TRANSFER * len(transfers) + sum(lineup.stream_counts)
+    )
+    commands = np.empty(most, COMMAND)
+    _find_overwrites(operations, operands, lineup.loads, transfers, *tables, overwritten, awaited)
+    launches = rows.operations, rows.links, links
+    return commands[: _order(operations, transfers, *launches, overwritten, awaited, may_run, in_flight, commands)]
+
+
+@jit_entry
+def _find_overwrites(
+    operations: Records,
+    operands: Records,
+    loads: Records,
+    transfers: Records,
+    table_bytes: IntArray,
+    first_slot_address: int,
+    slot_bytes: int,
+    overwritten: IntArray,
+    awaited: IntArray,
+) -> None:
+    """For each transfer: the last operation that may still run, and whose memory it writes to. Else NONE."""
+    for number in range(len(transfers)):
+        transfer, overwritten[number] = transfers[number], NONE
+        awaited[transfer.needed_by] = number  # the last one covers those before it
+        for index in range(max(transfer.before - OPERATIONS_IN_FLIGHT, 0), transfer.before):
+            operation = operations[index]
+            table = first_slot_address + max(operation.table_slots, 0) * slot_bytes
+            meets = _meets(transfer, TABLE_REGION, table, table + table_bytes[operation.passes])
+            for slot in range(operands.shape[1]):
+                operand = operands[index, slot]
+                meets |= _meets(transfer, operand.region, operand.buffer_start, operand.buffer_end)
+            if operation.loads != NONE:
+                load = loads[operation.loads]
+                meets |= _meets(transfer, load.region, load.address, load.address + load.size_bytes)
+            if meets and operation.streams == operations[transfer.needed_by].streams:
+                overwritten[number] = index
+
+
+@jit_inner
+def _meets(transfer: Any, region: int, start: int, end: int) -> bool:
+    shared_bytes = min(transfer.address + transfer.size_bytes, end) - max(transfer.address, start)
+    return bool(transfer.region == region and shared_bytes > 0)
+
+
+@jit_entry
+def _order(
+    operations: Records,
+    transfers: Records,
+    operation_of: IntArray,
+    link_of: IntArray,
+    links: Records,
+    overwritten: IntArray,
+    awaited: IntArray,
+    may_run: IntArray,
+    in_flight: int,
+    commands: Records,
+) -> int:
+    """A wait takes on the registers of the command after it, so that they are fetched while it would idle."""
+    count = launch = started = arrived = finished = 0  # of commands, launches, transfers, transfers and operations
+    for index in range(len(operations)):
+        while started < len(transfers) and transfers[started].before == index:
+            row, user = len(link_of) + started, transfers[started].needed_by
+            if overwritten[started] >= finished:
+                finished = overwritten[started] + 1
+                count = _add(commands, count, _KERNEL_WAIT, index - finished, row, user)
             # A start would wait for room by itself, but no operation is left to depend on that.
             if started - arrived >= in_flight:
-                inserts += operation, Action.DMA_WAIT, in_flight - 1, started - in_flight
                 arrived = started - in_flight + 1
-            inserts += operation, Action.DMA_START, 0, started
+                count = _add(commands, count, _DMA_WAIT, in_flight - 1, row, transfers[arrived - 1].needed_by)
+            count = _add(commands, count, _DMA_START, 0, row, user)
             started += 1
-        if (transfer := awaited.get(operation, NONE)) >= arrived:
-            inserts += operation, Action.DMA_WAIT, started - 1 - transfer, transfer
-            arrived = transfer + 1
-    return Inserts._make(np.fromiter(inserts, np.int64).reshape(-1, len(Inserts._fields)).T)
+        if awaited[index] >= arrived:
+            arrived = awaited[index] + 1
+            count = _add(commands, count, _DMA_WAIT, started - arrived, launch, index)
+        if may_run[index] != NONE:
+            count = _add(commands, count, _KERNEL_WAIT, may_run[index], launch, index)
+        while launch < len(link_of) and operation_of[launch] == index:
+            link = links[link_of[launch]]
+            count = _add(commands, count, link.action, link.parameter, launch, index)
+            launch += 1
+        if index + 1 == len(operations) or operations[index + 1].streams != operations[index].streams:
+            count = _add(commands, count, _STOP, _STOP_MASK, NO_ROW, index)
+    return count
 
 
-def _overwrites(lineup: Lineup, operands: Sequence[Operand], memory: TableMemory, back: int) -> BoolArray:
-    """Whether each transfer writes to memory of the operation that was launched `back` places before it."""
-    transfers, operations = lineup.transfers, lineup.operations
-    user, earlier = transfers.needed_by, np.maximum(transfers.before - back, 0)
-    areas = [(o.region[earlier], o.buffer_start[earlier], o.buffer_end[earlier]) for o in operands]
-
-    load, loads = operations.loads[earlier], lineup.loads
-    if len(loads):
-        address = loads.address[load]
-        areas.append((loads.region[load], address, address + loads.size_bytes[load] * (load != NONE)))
-
-    slot = operations.table_slots[earlier]
-    without_table = 0 if memory.survives_other_operations else memory.slots * memory.slot_bytes
-    table_bytes = np.array([len(table) if table else without_table for table in lineup.flow.tables])
-    table_start = memory.address + np.maximum(slot, 0) * memory.slot_bytes
-    table_end = table_start + table_bytes[operations.passes[earlier]]
-    areas.append((np.full_like(slot, TABLE_REGION), table_start, table_end))
-
-    start = transfers.address
-    end, region = start + transfers.size_bytes, transfers.region
-    meets = np.any([(region == r) & (np.maximum(start, a) < np.minimum(end, b)) for r, a, b in areas], axis=0)
-    overwrites: BoolArray = (
-        meets & (transfers.before >= back) & (operations.streams[earlier] == operations.streams[user])
-    )
-    return overwrites
+@jit_inner
+def _add(commands: Records, count: int, action: int, parameter: int, row: int, operation: int) -> int:
+    command = commands[count]
+    command.action, command.parameter, command.row, command.tag = action, parameter, row, operation
+    return count + 1

@@ -3,132 +3,192 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
+from itertools import repeat
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from compiler.formats.command_stream import Action
 from compiler.simulator.measurement import LayerTiming, Limiter, Timing, Traffic
 from compiler.simulator.timing.streams import Operand, StreamTimes, StreamWork
 from compiler.support.arithmetic import FloatArray, IntArray
 from compiler.support.batches import split
-from compiler.target.hardware import COMMAND_STREAM, EXTERNAL_PORT, REGIONS, TABLE_REGION, Hardware, Memory, MemoryKind
+from compiler.support.jit.kernels import jit_entry
+from compiler.target.hardware import COMMAND_STREAM, EXTERNAL_PORT, REGIONS, TABLE_REGION, Hardware, MemoryKind
 
-# A ledger has a row for each action: its cycles by limiter, in the order of `LaunchCosts.limiter` with waiting last,
-# then its bytes by memory and kind, then its bytes per cycle in each memory.
+# A layer's cycles are kept by limiter, in the order of `LaunchCosts.limiter` with waiting last.
 _FIRST_PORT, _WAITING, _LIMITERS = 3, 5, 6
+_UNITS = Limiter.MACS, Limiter.WEIGHT_DECODE, Limiter.OUTPUT_STAGE
+# Its bytes are kept by memory and kind, in the order of `Traffic`.
 _MAP_READ, _MAP_WRITE, _WEIGHT_READ, _WEIGHT_WRITE, _COMMAND_READ = range(5)
 _KINDS = 5
-_KIND_OF = {
-    Operand.IFM: _MAP_READ,
-    Operand.IFM2: _MAP_READ,
-    Operand.OFM: _MAP_WRITE,
-    Operand.WEIGHTS: _WEIGHT_READ,
-    Operand.SCALES: _WEIGHT_READ,
-    Operand.IFM3: _MAP_READ,
-}
+_KIND_OF = {Operand.OFM: _MAP_WRITE, Operand.WEIGHTS: _WEIGHT_READ, Operand.SCALES: _WEIGHT_READ}
+_OPERAND_KINDS = np.array([_KIND_OF.get(operand, _MAP_READ) for operand in Operand])
+_STOP, _DMA_START, _DMA_WAIT = Action.STOP.value, Action.DMA_START.value, Action.DMA_WAIT.value
+_NOWHERE = -1
+_MOVE_FIELDS = ("size_bytes", "source", "destination", "kind")  # the kind is the read's; that of the write follows it
+_MOVE = np.dtype([(name, np.int64) for name in _MOVE_FIELDS])
 
 
-def ledger_of(work: StreamWork, times: StreamTimes, hardware: Hardware) -> FloatArray:
-    count = len(hardware.memories)
-    ledger = np.zeros((len(work.actions), _LIMITERS + (_KINDS + 1) * count))
-    first_column = _LIMITERS + _KINDS * np.array([hardware.memory_index(region) for region in range(REGIONS)])
-    _enter_cycles(ledger, work, times, hardware.port_index(COMMAND_STREAM))
-    _enter_work_bytes(ledger, work, times, first_column, hardware)
-    moved = ledger[:, _LIMITERS:-count].reshape(-1, count, _KINDS) @ np.ones(_KINDS)
-    ledger[:, -count:] = moved / np.maximum(times.events["cycles"], 1)[:, None]
-    ledger[:, _LIMITERS + _KINDS * hardware.memory_index(COMMAND_STREAM) + _COMMAND_READ] = 4 * work.words
-    return ledger
+class _Layers(NamedTuple):
+    """Of several runs: [run, layer] is the start of each shape."""
+
+    sources: IntArray  # [layer]
+    actions: IntArray  # how many it has; without any it is not in the run
+    cycles: IntArray
+    limiters: IntArray  # an index in `choices`
+    moved: IntArray  # [..., memory, kind]
+    peaks: FloatArray  # [..., memory]
+    choices: tuple[Limiter, ...]
+    memories: tuple[MemoryKind, ...]
 
 
-def _enter_cycles(ledger: FloatArray, work: StreamWork, times: StreamTimes, command_port: int) -> None:
-    """A wait for a transfer or for commands counts against their memory. Fill and drain are plain waiting."""
-    events, launches = times.events, work.launch_rows
-    rows = np.arange(len(events))
-    elapsed = np.ceil(times.finished)
-    elapsed[1:] -= (elapsed * (work.actions != Action.STOP))[:-1]
-    limiters = np.full(len(events), _WAITING)
-    is_transfer = work.actions == Action.DMA_START
-    latest_transfer = np.maximum.accumulate(rows * (is_transfer | (work.actions == Action.STOP)))
-    waits = is_transfer | (work.actions == Action.DMA_WAIT)
-    limiters[waits] = _FIRST_PORT + events["port_cycles"][latest_transfer[waits]].argmax(axis=1)
-    limiters[launches] = times.costs.limiter
-    working = elapsed.copy()
-    working[launches] = np.minimum(elapsed[launches], np.floor(times.costs.cycles))
-    fetching = np.floor(np.minimum(elapsed - working, np.minimum(events["late_cycles"], events["command_port_cycles"])))
-    ledger[:, _WAITING] = elapsed - working - fetching
-    ledger[:, _FIRST_PORT + command_port] = fetching
-    ledger[rows, limiters] += working
+class Account(NamedTuple):
+    """The measurement of one run. Many are dropped for their totals alone, so the layers become records on request."""
 
+    totals: Timing  # without layers
+    layers: _Layers
+    run: int
 
-def _enter_work_bytes(
-    ledger: FloatArray, work: StreamWork, times: StreamTimes, first_column: IntArray, hardware: Hardware
-) -> None:
-    """`first_column` is that of each region's memory."""
-    for operand in map(Operand, range(work.regions.shape[1])):
-        columns = first_column[work.regions[:, operand]] + _KIND_OF[operand]
-        ledger[work.launch_rows, columns] += np.floor(times.costs.bus_bytes[:, operand])
-    for group in work.transfers:
-        moves_weights = hardware.holds_constants(group.source)
-        read, write = (_WEIGHT_READ, _WEIGHT_WRITE) if moves_weights else (_MAP_READ, _MAP_WRITE)
-        ledger[group.rows, first_column[group.source] + read] += group.size_bytes
-        if group.destination != TABLE_REGION:
-            ledger[group.rows, first_column[group.destination] + write] += group.size_bytes
-
-
-def timings_of(
-    ledger: FloatArray, sources: IntArray, action_counts: IntArray, stream_counts: Sequence[int], hardware: Hardware
-) -> list[Timing]:
-    """One for each run, given the number of actions in each stream, and of streams in each run."""
-    memories, runs = hardware.memories, np.arange(len(stream_counts))
-    bandwidths = np.array([memory.bytes_per_cycle for memory in memories])
-    stream_cycles = np.add.reduceat(ledger[:, :_LIMITERS], action_counts.cumsum() - action_counts).sum(axis=1)
-    run_of = runs.repeat(stream_counts).repeat(action_counts)
-    order = np.lexsort((sources, run_of))
-    ledger, sources = ledger[order], sources[order]
-    firsts = np.flatnonzero(np.diff(run_of, prepend=-1) | np.diff(sources, prepend=0))
-    totals = np.add.reduceat(ledger, firsts).astype(np.int64)
-    cycles = totals[:, :_LIMITERS].sum(axis=1)
-    moved = totals[:, _LIMITERS : -len(memories)].reshape(-1, len(memories), _KINDS)
-    # Operations and transfers overlap, so a layer as a whole may be busier than any of them.
-    peaks = np.maximum(
-        np.maximum.reduceat(ledger[:, -len(memories) :], firsts), moved.sum(axis=2) / np.maximum(cycles, 1)[:, None]
-    )
-    peaks = np.minimum(peaks, bandwidths)
-
-    limiters = _limiters(totals[:, :_LIMITERS].argmax(axis=1), moved.sum(axis=2) / bandwidths, memories)
-    layers = [
-        LayerTiming(source=source, cycles=count, limiter=limiter, traffic=flows)
-        for source, count, limiter, flows in zip(
-            sources[firsts].tolist(), cycles.tolist(), limiters, _traffic(memories, moved, peaks), strict=True
+    def timing(self) -> Timing:
+        totals, layers, run = self
+        columns = (layers.sources, layers.actions[run], layers.cycles[run], layers.limiters[run])
+        traffic = _traffic(layers.memories, layers.moved[run], layers.peaks[run])
+        own = [
+            LayerTiming(source=source, cycles=cycles, limiter=layers.choices[limiter], traffic=flows)
+            for source, actions, cycles, limiter, flows in zip(
+                *(each.tolist() for each in columns), traffic, strict=True
+            )
+            if actions
+        ]
+        return Timing(
+            cycles=totals.cycles, traffic=totals.traffic, layers=tuple(own), stream_cycles=totals.stream_cycles
         )
-    ]
-    in_run = run_of[firsts] == runs[:, None]
-    whole = _traffic(memories, np.tensordot(in_run, moved, 1), (in_run[..., None] * peaks).max(axis=1, initial=0))
-    by_run = split(layers, in_run.sum(axis=1)), split(stream_cycles.astype(np.int64).tolist(), stream_counts)
+
+
+def accounts_of(
+    work: StreamWork, times: StreamTimes, owners: IntArray, stream_counts: Sequence[int], hardware: Hardware
+) -> list[Account]:
+    """One for each run, given the source operator of each action, and the number of streams in each run."""
+    memories, sources = hardware.memories, np.array(sorted(set(owners.tolist())), np.int64)
+    shape, run_of = (len(stream_counts), len(sources)), np.arange(len(stream_counts)).repeat(stream_counts)
+    actions, cycles = np.zeros(shape, np.int64), np.zeros((*shape, _LIMITERS), np.int64)
+    moved, peaks = np.zeros((*shape, len(memories), _KINDS), np.int64), np.zeros((*shape, len(memories)))
+    stream_cycles, places = np.zeros(len(run_of), np.int64), _memory_indices(hardware)
+    launches = work.launch_rows, work.regions, times.costs.bus_bytes, np.ascontiguousarray(times.costs.limiter)
+    by_action = times.events, times.finished, work.words, _moves(work, hardware), sources.searchsorted(owners)
+    _enter(*by_action, *launches, run_of, places, actions, cycles, moved, peaks, stream_cycles)
+
+    # Operations and transfers overlap, so a layer as a whole may be busier than any of them.
+    bandwidths = np.array([memory.bytes_per_cycle for memory in memories])
+    layer_cycles, layer_bytes = cycles.sum(axis=2), moved.sum(axis=3)
+    peaks = np.minimum(np.maximum(peaks, layer_bytes / np.maximum(layer_cycles, 1)[..., None]), bandwidths)
+    kinds = tuple(memory.kind for memory in memories)
+    limiters, choices = _limiters(cycles.argmax(axis=2), layer_bytes / bandwidths, kinds)
+    layers = _Layers(sources, actions, layer_cycles, limiters, moved, peaks, choices, kinds)
+    whole = _traffic(kinds, moved.sum(axis=1), peaks.max(axis=1, initial=0))
     return [
-        Timing(cycles=sum(streams), traffic=flows, layers=tuple(own), stream_cycles=tuple(streams))
-        for flows, own, streams in zip(whole, *by_run, strict=True)
+        Account(Timing(cycles=sum(streams), traffic=flows, layers=(), stream_cycles=tuple(streams)), layers, run)
+        for run, (flows, streams) in enumerate(zip(whole, split(stream_cycles.tolist(), stream_counts), strict=True))
     ]
 
 
-def _limiters(columns: IntArray, busy_cycles: FloatArray, memories: Sequence[Memory]) -> list[Limiter]:
+def _memory_indices(hardware: Hardware) -> IntArray:
+    """Of each region, and last of the command stream."""
+    return np.array([hardware.memory_index(region) for region in (*range(REGIONS), COMMAND_STREAM)])
+
+
+def _moves(work: StreamWork, hardware: Hardware) -> NDArray[np.void]:
+    """A row for each action. Only those of transfers are filled."""
+    moves = np.empty((len(work.actions), len(_MOVE_FIELDS)), np.int64)
+    for group in work.transfers:
+        destination = _NOWHERE if group.destination == TABLE_REGION else hardware.memory_index(group.destination)
+        kind = _WEIGHT_READ if hardware.holds_constants(group.source) else _MAP_READ
+        moves[group.rows] = 0, hardware.memory_index(group.source), destination, kind
+        moves[group.rows, 0] = group.size_bytes
+    return moves.view(_MOVE)[:, 0]
+
+
+@jit_entry
+def _enter(
+    events: NDArray[Any],
+    finished: FloatArray,
+    words: FloatArray,
+    moves: NDArray[Any],
+    layer_of: IntArray,
+    launch_rows: IntArray,
+    regions: IntArray,
+    bus_bytes: FloatArray,
+    limiters: FloatArray,
+    run_of: IntArray,
+    memory_of: IntArray,
+    actions: IntArray,
+    cycles: IntArray,
+    moved: IntArray,
+    peaks: FloatArray,
+    stream_cycles: IntArray,
+) -> None:
+    """A wait for a transfer or for commands counts against their memory. Fill and drain are plain waiting."""
+    command_memory = memory_of[REGIONS]
+    stream = launch = clock = transfer_port = 0
+    for row in range(len(events)):
+        event, run, layer = events[row], run_of[stream], layer_of[row]
+        own_cycles, own_bytes, move = cycles[run, layer], moved[run, layer], moves[row]
+        working = elapsed = int(np.ceil(finished[row])) - clock
+        is_launch = launch < len(launch_rows) and launch_rows[launch] == row
+        limiter = _FIRST_PORT + transfer_port if event.action == _DMA_WAIT else _WAITING
+        if is_launch:
+            working, limiter = min(elapsed, int(event.cycles)), int(limiters[launch])
+        elif event.action == _DMA_START:
+            transfer_port = int(event.port_cycles[1] > event.port_cycles[0])
+            limiter = _FIRST_PORT + transfer_port
+        fetching = min(elapsed - working, int(min(event.late_cycles, event.command_port_cycles)))
+        own_cycles[limiter] += working
+        own_cycles[_FIRST_PORT + min(command_memory, EXTERNAL_PORT)] += fetching
+        own_cycles[_WAITING] += elapsed - working - fetching
+
+        for memory in range(len(own_bytes) if is_launch or event.action == _DMA_START else 0):
+            total = 0
+            if is_launch:
+                for operand in range(regions.shape[1]):
+                    size_bytes = int(bus_bytes[launch, operand]) * (memory_of[regions[launch, operand]] == memory)
+                    own_bytes[memory, _OPERAND_KINDS[operand]] += size_bytes
+                    total += size_bytes
+            else:
+                read, written = (
+                    move.size_bytes * (move.source == memory),
+                    move.size_bytes * (move.destination == memory),
+                )
+                own_bytes[memory, move.kind] += read
+                own_bytes[memory, move.kind + 1] += written
+                total = read + written
+            peaks[run, layer, memory] = max(peaks[run, layer, memory], total / max(event.cycles, 1.0))
+        own_bytes[command_memory, _COMMAND_READ] += 4 * int(words[row])
+
+        actions[run, layer] += 1
+        launch, clock = launch + is_launch, clock + elapsed
+        if event.action == _STOP:
+            stream_cycles[stream] = clock
+            stream, clock, transfer_port = stream + 1, 0, 0
+
+
+def _limiters(
+    columns: IntArray, busy_cycles: FloatArray, memories: Sequence[MemoryKind]
+) -> tuple[IntArray, tuple[Limiter, ...]]:
     """A layer that the second port limits is limited by the busiest memory behind it."""
-    units = Limiter.MACS, Limiter.WEIGHT_DECODE, Limiter.OUTPUT_STAGE
-    choices = (*units, *(Limiter(memory.kind) for memory in memories), Limiter.WAITING)
+    choices = (*_UNITS, *map(Limiter, memories), Limiter.WAITING)
     chosen = np.where(columns == _WAITING, len(choices) - 1, columns)
     if len(memories) > 2:
-        chosen += (columns == _FIRST_PORT + EXTERNAL_PORT) * busy_cycles[:, 1:].argmax(axis=1)
-    return [choices[index] for index in chosen.tolist()]
+        chosen += (columns == _FIRST_PORT + EXTERNAL_PORT) * busy_cycles[..., 1:].argmax(axis=-1)
+    return chosen, choices
 
 
-def _traffic(memories: Sequence[Memory], moved: IntArray, peaks: FloatArray) -> Iterator[tuple[Traffic, ...]]:
+def _traffic(memories: Sequence[MemoryKind], moved: IntArray, peaks: FloatArray) -> Iterator[tuple[Traffic, ...]]:
     """For each row of `moved[row, memory, kind]` and `peaks[row, memory]`."""
-    by_memory = (
-        map(partial(_flow, memory.kind), *moved[:, at].T.tolist(), peaks[:, at].tolist())
-        for at, memory in enumerate(memories)
-    )
-    return zip(*by_memory, strict=True)
+    by_memory = zip(memories, moved.transpose(1, 2, 0).tolist(), peaks.T.tolist(), strict=True)
+    return zip(*(map(_flow, repeat(kind), *counts, own_peaks) for kind, counts, own_peaks in by_memory), strict=True)
 
 
 @lru_cache(maxsize=4096)  # most layers move the same bytes in many steps

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from compiler.formats.command_stream import UNSET, Action, decode_streams, encode_commands, split_streams
+from compiler.formats.command_stream import UNSET, Action, decode_streams
 from compiler.npu.u55_u65.commands import COLUMN, CommandTable
 from compiler.npu.u55_u65.registers import Reg
 from compiler.pipeline.model import load_model
@@ -13,6 +13,7 @@ from compiler.schedule.options import Options
 from compiler.support.errors import StreamError
 from compiler.target.resolve import resolve_target
 from dse.zoo.catalogue import build_zoo_model
+from tests.support.commands.encoding import streams_of
 
 TARGETS = [
     ("ethos-u55-64", "Ethos_U55_Deep_Embedded", "Shared_Sram"),
@@ -48,7 +49,7 @@ def test_no_register_outlasts_its_stream():
     registers = np.full((6, len(Reg)), UNSET)
     registers[[0, 2], COLUMN[Reg.OFM_BASE0]] = 0  # as a payload, this looks like a STOP
     table = CommandTable(np.array([Action.CONV, Action.STOP] * 3), np.zeros(6, np.int64), registers)
-    streams = split_streams(encode_commands(table))
+    streams = streams_of(table)
     assert [len(words) for words in streams] == [4, 4, 2]
     decoded = decode_streams(streams, CommandTable)
     assert decoded.table[Reg.OFM_BASE0].tolist() == [0, 0, 0, 0, UNSET, UNSET]

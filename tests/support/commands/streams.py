@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from compiler.formats.command_stream import HAS_PAYLOAD, UNSET, Action, encode_commands
+from compiler.formats.command_stream import HAS_PAYLOAD, UNSET, Action
 from compiler.formats.driver_payload import pack_payload
 from compiler.formats.tflite.compiled import npu_operators
 from compiler.formats.tflite.reader import read_tflite
@@ -19,6 +19,7 @@ from compiler.npu.u55_u65.weights.order import WeightFormat, WeightOrder
 from compiler.npu.u55_u65.weights.packing import pack_weights, packed_layout
 from compiler.simulator.memory import AddressSpace, Memory
 from compiler.target.accelerator import ACCELERATORS
+from tests.support.commands.encoding import encode_commands
 
 ARENA_BYTES = 1 << 16
 GLOBAL_SCALE, TRUNCATE, NATURAL = 1 << 8, 1 << 14, 2 << 14

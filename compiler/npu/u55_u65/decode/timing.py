@@ -8,12 +8,11 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from compiler.formats.command_stream import LAUNCHES, decode_streams
-from compiler.npu.throughput.transfers import transfers_of
+from compiler.formats.command_stream import decode_streams
+from compiler.npu.throughput.actions import allowed_of, launch_rows_of, transfers_of
 from compiler.npu.u55_u65.commands import CommandTable, decode_commands
 from compiler.npu.u55_u65.decode.launches import describe_launches
 from compiler.npu.u55_u65.geometry import geometry_of
-from compiler.npu.u55_u65.registers import Reg
 from compiler.npu.u55_u65.throughput.columns import Cost, Op
 from compiler.npu.u55_u65.throughput.constants import FITTED, Constants
 from compiler.npu.u55_u65.throughput.operations import operation_costs
@@ -22,15 +21,18 @@ from compiler.support.arithmetic import IntArray
 from compiler.target.accelerator import Accelerator
 from compiler.target.hardware import Hardware
 
+_MOST_BLOCK_DEPENDENCY = 3
 # Both in the order of `Operand`.
-_REGIONS = [Op.IFM_REGION, Op.IFM2_REGION, Op.OFM_REGION, Op.WEIGHT_REGION, Op.SCALE_REGION]
-_BYTES = [
-    Cost.IFM_READ_BYTES,
-    Cost.IFM2_READ_BYTES,
-    Cost.OFM_WRITE_BYTES,
-    Cost.WEIGHT_READ_BYTES,
-    Cost.SCALE_READ_BYTES,
-]
+_REGIONS = np.array([Op.IFM_REGION, Op.IFM2_REGION, Op.OFM_REGION, Op.WEIGHT_REGION, Op.SCALE_REGION])
+_BYTES = np.array(
+    [
+        Cost.IFM_READ_BYTES,
+        Cost.IFM2_READ_BYTES,
+        Cost.OFM_WRITE_BYTES,
+        Cost.WEIGHT_READ_BYTES,
+        Cost.SCALE_READ_BYTES,
+    ]
+)
 
 
 def timing_model(constants: Constants = FITTED) -> TimingModel:
@@ -48,8 +50,8 @@ def _launch_costs(operations: IntArray, hardware: Hardware, constants: Constants
         cycles=costs[:, Cost.CYCLES],
         fill_cycles=costs[:, Cost.FILL_CYCLES],
         blocks=costs[:, Cost.BLOCKS],
-        port_cycles=costs[:, [Cost.SRAM_CYCLES, Cost.EXTERNAL_CYCLES]],
-        bus_bytes=costs[:, _BYTES],
+        port_cycles=costs[:, Cost.SRAM_CYCLES : Cost.EXTERNAL_CYCLES + 1],
+        bus_bytes=costs.take(_BYTES, axis=1),
         limiter=costs[:, Cost.LIMITER],
     )
 
@@ -57,17 +59,14 @@ def _launch_costs(operations: IntArray, hardware: Hardware, constants: Constants
 def _stream_work(streams: Sequence[NDArray[np.uint32]], accelerator: Accelerator) -> StreamWork:
     decoded = decode_streams(streams, CommandTable)
     table = decoded.table
-    is_launch = (table.actions >= min(LAUNCHES)) & (table.actions <= max(LAUNCHES))
-    launch_rows = np.flatnonzero(is_launch)
-    allowed = table.parameters & 0xF
-    allowed[launch_rows] = np.roll(np.clip(table[Reg.BLOCKDEP][launch_rows], 0, 3), -1)
+    launch_rows = launch_rows_of(table)
     operations = describe_launches(decoded, launch_rows, geometry_of(accelerator).cores)
     return StreamWork(
         actions=table.actions,
-        allowed=allowed,
+        allowed=allowed_of(table, launch_rows, _MOST_BLOCK_DEPENDENCY),
         words=decoded.word_counts.astype(np.float64),
         launch_rows=launch_rows,
         operations=operations,
-        regions=operations[:, _REGIONS],
+        regions=operations.take(_REGIONS, axis=1),
         transfers=transfers_of(decoded),
     )

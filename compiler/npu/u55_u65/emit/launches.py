@@ -2,94 +2,88 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 
 from compiler.formats.command_stream import UNSET, Action
 from compiler.ir.passes import NpuPass
-from compiler.npu.emit.lineup import Lineup
-from compiler.npu.emit.operands import Operand
-from compiler.npu.emit.registers import MAP_NAMES, set_addresses, set_extents, set_weights
+from compiler.npu.emit.lineup import Lineup, Records
+from compiler.npu.emit.registers import Link, Rows, Templates
+from compiler.npu.emit.waits import OPERATIONS_IN_FLIGHT
 from compiler.npu.u55_u65 import pass_traits as traits
 from compiler.npu.u55_u65.blocks import BufferNeeds, shram_layout
 from compiler.npu.u55_u65.commands import COLUMN, CommandTable
 from compiler.npu.u55_u65.emit.fixed_registers import fixed_registers
 from compiler.npu.u55_u65.registers import PoolMode, Reg
-from compiler.schedule.graph.dataflow import IFM2, OFM, Dataflow, sums_channels
+from compiler.schedule.graph.dataflow import IFM, IFM2, OFM, Dataflow
+from compiler.schedule.records import NONE
 from compiler.support.arithmetic import IntArray
-from compiler.support.batches import distinct_rows
 from compiler.target.accelerator import Accelerator
 
-_OPERATIONS_IN_FLIGHT = 2
 _PADS = [COLUMN[pad] for pad in (Reg.IFM_PAD_TOP, Reg.IFM_PAD_LEFT, Reg.IFM_PAD_RIGHT, Reg.IFM_PAD_BOTTOM)]
-_BLOCK = [COLUMN[size] for size in (Reg.OFM_BLK_HEIGHT_M1, Reg.OFM_BLK_WIDTH_M1, Reg.OFM_BLK_DEPTH_M1)]
-_BANKS = [COLUMN[bank] for bank in (Reg.IFM_IB_END, Reg.IFM2_IB_START, Reg.AB_START)]
+_BLOCK = (Reg.OFM_BLK_HEIGHT_M1, Reg.OFM_BLK_WIDTH_M1, Reg.OFM_BLK_DEPTH_M1)
+_CHOSEN = np.array([COLUMN[each] for each in (*_BLOCK, Reg.IFM_IB_END, Reg.IFM2_IB_START, Reg.AB_START)])
 
 
 class Launches:
-    """Holds what all schedules of one order of passes have in common."""
+    """Holds what all schedules of one order of passes have in common. Each operation is one launch."""
 
     def __init__(self, flow: Dataflow) -> None:
-        self._fixed = np.full((len(flow.passes), len(Reg)), UNSET)
-        self._actions = np.zeros((len(flow.passes), 2), dtype=np.int64)
-        self._sums_channels = np.array([isinstance(each, NpuPass) and sums_channels(each) for each in flow.passes])
+        passes = {index: each for index, each in enumerate(flow.passes) if isinstance(each, NpuPass)}
+        self.templates = Templates(flow, CommandTable.command_set, {at: [_link(each)] for at, each in passes.items()})
+        links = self.templates.links
+        self._averages = (links["action"] == Action.POOL) & (links["parameter"] == PoolMode.AVERAGE)
         self._computed = np.array([isinstance(each, NpuPass) and each.has_computed_weights for each in flow.passes])
-        self._needs: dict[int, BufferNeeds] = {}
-        for index, each in enumerate(flow.passes):
-            if isinstance(each, NpuPass):
-                registers = fixed_registers(each)
-                self._fixed[index, [COLUMN[register] for register in registers]] = [*registers.values()]
-                self._actions[index], self._needs[index] = traits.launch_of(each), traits.buffer_needs(each)
+        self._needs = {index: traits.buffer_needs(each) for index, each in passes.items()}
 
-    def table(self, lineup: Lineup, operands: Sequence[Operand], accelerator: Accelerator) -> CommandTable:
-        passes, slots = lineup.operations.passes, lineup.operations.table_slots
-        actions, parameters = self._actions[passes].T
-        table = CommandTable(actions, parameters, self._fixed[passes])
-        table.registers[:, _BLOCK], table.registers[:, _BANKS] = lineup.blocks - 1, self._banks(lineup, accelerator)
-        (ifm, ifm2, ofm), computed = operands, self._computed[passes]
-        for name, operand in zip(MAP_NAMES, (ifm, ifm2._replace(present=ifm2.present & ~computed), ofm), strict=True):
-            set_addresses(table, name, operand)
-        set_extents(table, lineup, self._sums_channels[passes])
-        _divide_padded_averages(table)
-        set_weights(table, lineup)
-        _point_at_computed_weights(table, lineup, ifm2, np.flatnonzero(computed))
-        table[Reg.ACTIVATION][:] += np.maximum(slots, 0)
-        table[Reg.BLOCKDEP][:] = lineup.operations.dependencies
-        return table
+    def rows(self, lineup: Lineup, operands: Records, accelerator: Accelerator) -> Rows:
+        chosen = np.concatenate([lineup.blocks - 1, self._banks(lineup.blocks, accelerator)], axis=2)
+        rows = self.templates.rows(lineup, operands, _CHOSEN, chosen)
+        _divide_padded_averages(rows.registers, np.flatnonzero(self._averages[rows.links]))
+        if len(readers := self._readers_of_computed_weights(lineup)):
+            _point_at_computed_weights(rows.registers, lineup, operands[readers, IFM2], readers)
+        return rows
 
     def waits_for_weights(self, lineup: Lineup) -> list[tuple[int, int]]:
         """The operations whose weights may still be being written, each with how many others may go on running.
 
         BLOCKDEP holds back only the fetch of feature maps.
         """
-        passes, storages, waits = lineup.operations.passes, lineup.storages, []
-        for reader in np.flatnonzero(self._computed[passes]).tolist():
-            running = storages[max(reader - _OPERATIONS_IN_FLIGHT, 0) : reader, OFM].tolist()[::-1]
-            if (streams := storages[reader, IFM2]) in running:
+        storages, waits = lineup.geometry.flow.operands, []
+        for reader in self._readers_of_computed_weights(lineup).tolist():
+            own, *others = lineup.operations[max(reader - OPERATIONS_IN_FLIGHT, 0) : reader + 1][::-1]
+            running = [storages[each["passes"], OFM] for each in others if each["schedule"] == own["schedule"]]
+            if (streams := storages[own["passes"], IFM2]) in running:
                 waits.append((reader, running.index(streams)))
         return waits
 
-    def _banks(self, lineup: Lineup, accelerator: Accelerator) -> IntArray:
-        """Of each operation. Most have the pass and the block of another."""
-        choices = np.column_stack([lineup.operations.passes, lineup.blocks])
-        firsts, inverse = distinct_rows(choices)
-        banks = [_banks(accelerator, self._needs[index], *block) for index, *block in choices[firsts].tolist()]
-        return np.array(banks)[inverse]
+    def _readers_of_computed_weights(self, lineup: Lineup) -> IntArray:
+        return np.flatnonzero(self._computed[lineup.operations["passes"]])
+
+    def _banks(self, blocks: IntArray, accelerator: Accelerator) -> IntArray:
+        banks = np.zeros_like(blocks)
+        for index, needs in self._needs.items():
+            banks[:, index] = [_banks(accelerator, needs, *block) for block in blocks[:, index].tolist()]
+        return banks
 
 
-def _point_at_computed_weights(table: CommandTable, lineup: Lineup, streams: Operand, readers: IntArray) -> None:
-    table[Reg.WEIGHT_REGION][readers] = streams.region[readers]
-    offsets = lineup.loads.weight_ranges[lineup.operations.loads[readers], :, 0]
+def _link(each: NpuPass) -> Link:
+    reads_ifm2 = len(each.operands) > IFM2 and not each.has_computed_weights
+    slots = IFM, IFM2 if reads_ifm2 else NONE, OFM
+    return Link(*traits.launch_of(each), int(bool(each.activation.table)), 0, slots, fixed_registers(each))
+
+
+def _point_at_computed_weights(registers: IntArray, lineup: Lineup, streams: Records, readers: IntArray) -> None:
+    registers[readers, COLUMN[Reg.WEIGHT_REGION]] = streams["region"]
+    offsets = lineup.weight_ranges[lineup.operations["loads"][readers], :, 0]
     for register, own in zip((Reg.WEIGHT_BASE, Reg.WEIGHT1_BASE), offsets.T, strict=False):
-        table[register][readers] = streams.base[readers] + own
+        registers[readers, COLUMN[register]] = streams["base"] + own
 
 
-def _divide_padded_averages(table: CommandTable) -> None:
+def _divide_padded_averages(registers: IntArray, averages: IntArray) -> None:
     """With padding the hardware divides by the number of real elements; without, it scales the sum."""
-    averages = (table.actions == Action.POOL) & (table.parameters == PoolMode.AVERAGE)
-    table[Reg.OFM_SCALE][averages & table.registers[:, _PADS].any(axis=1)] = 1
+    registers[averages[registers[averages[:, None], _PADS].any(axis=1)], COLUMN[Reg.OFM_SCALE]] = 1
 
 
 @lru_cache(maxsize=4096)

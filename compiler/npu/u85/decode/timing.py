@@ -8,12 +8,11 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from compiler.formats.command_stream import LAUNCHES, Action, decode_streams
-from compiler.npu.throughput.transfers import transfers_of
+from compiler.formats.command_stream import Action, decode_streams
+from compiler.npu.throughput.actions import allowed_of, launch_rows_of, transfers_of
 from compiler.npu.u85.commands import CommandTable, decode_commands
 from compiler.npu.u85.decode.work import describe_work
 from compiler.npu.u85.geometry import MOST_BLOCK_DEPENDENCY, geometry_of
-from compiler.npu.u85.registers import Reg
 from compiler.npu.u85.throughput.columns import Cost, Op
 from compiler.npu.u85.throughput.constants import FITTED, Constants
 from compiler.npu.u85.throughput.operations import operation_costs
@@ -24,15 +23,17 @@ from compiler.target.accelerator import Accelerator
 from compiler.target.hardware import Hardware
 
 # Both in the order of `Operand`.
-_REGIONS = [Op.IFM_REGION, Op.IFM2_REGION, Op.OFM_REGION, Op.WEIGHT_REGION, Op.SCALE_REGION, Op.IFM3_REGION]
-_BYTES = [
-    Cost.IFM_READ_BYTES,
-    Cost.IFM2_READ_BYTES,
-    Cost.OFM_WRITE_BYTES,
-    Cost.WEIGHT_READ_BYTES,
-    Cost.SCALE_READ_BYTES,
-    Cost.IFM3_READ_BYTES,
-]
+_REGIONS = np.array([Op.IFM_REGION, Op.IFM2_REGION, Op.OFM_REGION, Op.WEIGHT_REGION, Op.SCALE_REGION, Op.IFM3_REGION])
+_BYTES = np.array(
+    [
+        Cost.IFM_READ_BYTES,
+        Cost.IFM2_READ_BYTES,
+        Cost.OFM_WRITE_BYTES,
+        Cost.WEIGHT_READ_BYTES,
+        Cost.SCALE_READ_BYTES,
+        Cost.IFM3_READ_BYTES,
+    ]
+)
 
 
 def timing_model(constants: Constants = FITTED) -> TimingModel:
@@ -51,7 +52,7 @@ def _launch_costs(operations: IntArray, hardware: Hardware, constants: Constants
         fill_cycles=costs[:, Cost.FILL_CYCLES],
         blocks=costs[:, Cost.BLOCKS],
         port_cycles=costs[:, Cost.SRAM_CYCLES : Cost.EXTERNAL_CYCLES + 1],
-        bus_bytes=costs[:, _BYTES],
+        bus_bytes=costs.take(_BYTES, axis=1),
         limiter=costs[:, Cost.LIMITER],
         lead_cycles=costs[:, Cost.LEAD_CYCLES],
     )
@@ -61,20 +62,18 @@ def _stream_work(streams: Sequence[NDArray[np.uint32]], accelerator: Accelerator
     """A chain starts when its last member is launched."""
     decoded = decode_streams(streams, CommandTable)
     table, offsets = decoded.table, decoded.word_offsets
-    if len(branches := offsets[table.actions == Action.BRANCH]):
+    if len(branches := offsets[table.actions == Action.BRANCH.value]):
         raise StreamError(f"the stream branches at byte {4 * branches[0]}, so its time depends on its input")
-    members = np.flatnonzero((table.actions >= min(LAUNCHES)) & (table.actions <= max(LAUNCHES)))
+    members = launch_rows_of(table)
     operations, ends = describe_work(decoded, members, geometry_of(accelerator).decoders)
     launch_rows = members[ends]
-    allowed = table.parameters & 0xF
-    allowed[launch_rows] = np.roll(np.clip(table[Reg.BLOCKDEP][launch_rows], 0, MOST_BLOCK_DEPENDENCY), -1)
     return StreamWork(
         actions=table.actions,
-        allowed=allowed,
+        allowed=allowed_of(table, launch_rows, MOST_BLOCK_DEPENDENCY),
         words=decoded.word_counts.astype(np.float64),
         launch_rows=launch_rows,
         operations=operations,
-        regions=operations[:, _REGIONS],
+        regions=operations.take(_REGIONS, axis=1),
         transfers=transfers_of(decoded),
         head_rows=members[np.append(0, ends + 1)[:-1]],
     )

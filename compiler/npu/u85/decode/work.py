@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
-import numpy as np
+from enum import auto
+from functools import cache
+from typing import Any
 
-from compiler.formats.command_stream import Action, DecodedStream, require_registers
-from compiler.npu.u85.commands import COLUMN, CommandTable
+import numpy as np
+from numpy.typing import NDArray
+
+from compiler.formats.command_stream import Action, DecodedStream
+from compiler.npu.throughput.fields import Field, Fields
+from compiler.npu.throughput.tables import Column, Record, record_type
+from compiler.npu.u85.commands import CommandTable
 from compiler.npu.u85.registers import (
     WEIGHT_STREAMS,
     AccumulatorStart,
@@ -16,140 +23,173 @@ from compiler.npu.u85.registers import (
     Storage,
 )
 from compiler.npu.u85.throughput.columns import NOT_READ, Op, blank_operations
-from compiler.support.arithmetic import BoolArray, IntArray
+from compiler.support.arithmetic import IntArray
 from compiler.support.errors import StreamError
+from compiler.support.jit.kernels import jit_entry, jit_inner
 
-# column: (register, lowest bit, mask, what to add)
-_FIELDS = {
-    Op.OFM_HEIGHT: (Reg.OFM_HEIGHT_M1, 0, 0xFFFF, 1),
-    Op.OFM_WIDTH: (Reg.OFM_WIDTH_M1, 0, 0xFFFF, 1),
-    Op.OFM_DEPTH: (Reg.OFM_DEPTH_M1, 0, 0xFFFF, 1),
-    Op.IFM_DEPTH: (Reg.IFM_DEPTH_M1, 0, 0xFFFF, 1),
-    Op.BLOCK_HEIGHT: (Reg.OFM_BLK_HEIGHT_M1, 0, 0x7F, 1),
-    Op.BLOCK_WIDTH: (Reg.OFM_BLK_WIDTH_M1, 0, 0x7F, 1),
-    Op.BLOCK_DEPTH: (Reg.OFM_BLK_DEPTH_M1, 0, 0x3FF, 1),
-    Op.MICROBLOCK: (Reg.ACC_FORMAT, 8, 7, 0),
-    Op.KERNEL_HEIGHT: (Reg.KERNEL_HEIGHT_M1, 0, 0xFFFF, 0),
-    Op.KERNEL_WIDTH: (Reg.KERNEL_WIDTH_M1, 0, 0xFFFF, 0),
-    Op.STRIDE_Y: (Reg.KERNEL_STRIDE, 1, 1, 1),
-    Op.STRIDE_X: (Reg.KERNEL_STRIDE, 0, 1, 1),
-    Op.DILATION_Y: (Reg.KERNEL_STRIDE, 4, 1, 1),
-    Op.DILATION_X: (Reg.KERNEL_STRIDE, 3, 1, 1),
-    Op.UPSCALE: (Reg.IFM_UPSCALE, 0, 3, 0),
-    Op.PAD_TOP: (Reg.IFM_PAD_TOP, 0, 0x7F, 0),
-    Op.PAD_LEFT: (Reg.IFM_PAD_LEFT, 0, 0x7F, 0),
-    Op.PAD_BOTTOM: (Reg.IFM_PAD_BOTTOM, 0, 0xFF, 0),
-    Op.PAD_RIGHT: (Reg.IFM_PAD_RIGHT, 0, 0xFF, 0),
-    Op.PART_KERNEL: (Reg.KERNEL_STRIDE, 2, 1, 0),
-    Op.IFM_ELEMENT_BYTES: (Reg.IFM_PRECISION, 2, 3, 0),
-    Op.IFM_BRICKS: (Reg.IFM_PRECISION, 6, 1, 0),
-    Op.IFM_PIXEL_STRIDE: (Reg.IFM_STRIDE_X, 0, 0xFFFFFFFF, 0),
-    Op.IFM_REGION: (Reg.IFM_REGION, 0, 7, 0),
-    Op.IFM_BROADCAST: (Reg.IFM_BROADCAST, 0, 0xF, 0),
-    Op.IFM2_ELEMENT_BYTES: (Reg.IFM2_PRECISION, 2, 3, 0),
-    Op.IFM2_BRICKS: (Reg.IFM2_PRECISION, 6, 1, 0),
-    Op.IFM2_PIXEL_STRIDE: (Reg.IFM2_STRIDE_X, 0, 0xFFFFFFFF, 0),
-    Op.IFM2_REGION: (Reg.IFM2_REGION, 0, 7, 0),
-    Op.IFM2_BROADCAST: (Reg.IFM2_BROADCAST, 0, 0xF, 0),
-    Op.OFM_ELEMENT_BYTES: (Reg.OFM_PRECISION, 1, 3, 0),
-    Op.OFM_BRICKS: (Reg.OFM_PRECISION, 6, 1, 0),
-    Op.OFM_PIXEL_STRIDE: (Reg.OFM_STRIDE_X, 0, 0xFFFFFFFF, 0),
-    Op.OFM_REGION: (Reg.OFM_REGION, 0, 7, 0),
-    Op.TRANSPOSE: (Reg.OFM_PRECISION, 11, 7, 0),
-    Op.REVERSE: (Reg.OFM_PRECISION, 9, 3, 0),
-    Op.WEIGHT_FORMAT: (Reg.WEIGHT_FORMAT, 0, 0x11, 0),
-    Op.WEIGHT_REGION: (Reg.WEIGHT_REGION, 0, 7, 0),
-    Op.SCALE_BYTES: (Reg.SCALE_LENGTH, 0, 0xFFFFFFFF, 0),
-    Op.SCALE_REGION: (Reg.SCALE_REGION, 0, 7, 0),
-}
-_COLUMNS = list(_FIELDS)
-_REGISTERS = [COLUMN[field[0]] for field in _FIELDS.values()]
-_, _SHIFTS, _MASKS, _OFFSETS = np.array(list(_FIELDS.values()), dtype=np.int64).T
-_ALWAYS_NEEDED = [field[0] for column, field in _FIELDS.items() if column.name.startswith("BLOCK")]
+
+class _Mode(Column):
+    """What decides which of a launch's other registers count."""
+
+    IFM_STORAGE = auto()
+    IFM2_STORAGE = auto()
+    OFM_STORAGE = auto()
+    GLOBAL_SCALE = auto()
+    ACCUMULATOR_START = auto()
+
+
+_FIELDS = (
+    Field(Op.OFM_HEIGHT, Reg.OFM_HEIGHT_M1, 0, 0xFFFF),
+    Field(Op.OFM_WIDTH, Reg.OFM_WIDTH_M1, 0, 0xFFFF),
+    Field(Op.OFM_DEPTH, Reg.OFM_DEPTH_M1, 0, 0xFFFF),
+    Field(Op.IFM_DEPTH, Reg.IFM_DEPTH_M1, 0, 0xFFFF),
+    Field(Op.BLOCK_HEIGHT, Reg.OFM_BLK_HEIGHT_M1, 0, 0x7F),
+    Field(Op.BLOCK_WIDTH, Reg.OFM_BLK_WIDTH_M1, 0, 0x7F),
+    Field(Op.BLOCK_DEPTH, Reg.OFM_BLK_DEPTH_M1, 0, 0x3FF),
+    Field(Op.MICROBLOCK, Reg.ACC_FORMAT, 8, 7),
+    Field(Op.KERNEL_HEIGHT, Reg.KERNEL_HEIGHT_M1, 0, 0xFFFF),
+    Field(Op.KERNEL_WIDTH, Reg.KERNEL_WIDTH_M1, 0, 0xFFFF),
+    Field(Op.STRIDE_Y, Reg.KERNEL_STRIDE, 1, 1),
+    Field(Op.STRIDE_Y, Reg.KERNEL_STRIDE, 8, 2),
+    Field(Op.STRIDE_X, Reg.KERNEL_STRIDE, 0, 1),
+    Field(Op.STRIDE_X, Reg.KERNEL_STRIDE, 5, 2),
+    Field(Op.DILATION_Y, Reg.KERNEL_STRIDE, 4, 1),
+    Field(Op.DILATION_X, Reg.KERNEL_STRIDE, 3, 1),
+    Field(Op.UPSCALE, Reg.IFM_UPSCALE, 0, 3),
+    Field(Op.PAD_TOP, Reg.IFM_PAD_TOP, 0, 0x7F),
+    Field(Op.PAD_LEFT, Reg.IFM_PAD_LEFT, 0, 0x7F),
+    Field(Op.PAD_BOTTOM, Reg.IFM_PAD_BOTTOM, 0, 0xFF),
+    Field(Op.PAD_RIGHT, Reg.IFM_PAD_RIGHT, 0, 0xFF),
+    Field(Op.PART_KERNEL, Reg.KERNEL_STRIDE, 2, 1),
+    Field(Op.IFM_ELEMENT_BYTES, Reg.IFM_PRECISION, 2, 3),
+    Field(Op.IFM_BRICKS, Reg.IFM_PRECISION, 6, 1),
+    Field(Op.IFM_PIXEL_STRIDE, Reg.IFM_STRIDE_X, 0, 0xFFFFFFFF),
+    Field(Op.IFM_REGION, Reg.IFM_REGION, 0, 7),
+    Field(Op.IFM_BROADCAST, Reg.IFM_BROADCAST, 0, 0xF),
+    Field(Op.IFM2_ELEMENT_BYTES, Reg.IFM2_PRECISION, 2, 3),
+    Field(Op.IFM2_BRICKS, Reg.IFM2_PRECISION, 6, 1),
+    Field(Op.IFM2_PIXEL_STRIDE, Reg.IFM2_STRIDE_X, 0, 0xFFFFFFFF),
+    Field(Op.IFM2_REGION, Reg.IFM2_REGION, 0, 7),
+    Field(Op.IFM2_BROADCAST, Reg.IFM2_BROADCAST, 0, 0xF),
+    Field(Op.OFM_ELEMENT_BYTES, Reg.OFM_PRECISION, 1, 3),
+    Field(Op.OFM_BRICKS, Reg.OFM_PRECISION, 6, 1),
+    Field(Op.OFM_PIXEL_STRIDE, Reg.OFM_STRIDE_X, 0, 0xFFFFFFFF),
+    Field(Op.OFM_REGION, Reg.OFM_REGION, 0, 7),
+    Field(Op.TRANSPOSE, Reg.OFM_PRECISION, 11, 7),
+    Field(Op.REVERSE, Reg.OFM_PRECISION, 9, 3),
+    Field(Op.WEIGHT_FORMAT, Reg.WEIGHT_FORMAT, 0, 0x11),
+    Field(Op.WEIGHT_REGION, Reg.WEIGHT_REGION, 0, 7),
+    Field(Op.SCALE_BYTES, Reg.SCALE_LENGTH, 0, 0xFFFFFFFF),
+    Field(Op.SCALE_REGION, Reg.SCALE_REGION, 0, 7),
+)
+_MODE_FIELDS = (
+    Field(_Mode.IFM_STORAGE, Reg.IFM_PRECISION, 14, 3),
+    Field(_Mode.IFM2_STORAGE, Reg.IFM2_PRECISION, 14, 3),
+    Field(_Mode.OFM_STORAGE, Reg.OFM_PRECISION, 14, 3),
+    Field(_Mode.GLOBAL_SCALE, Reg.OFM_PRECISION, 8, 1),
+    Field(_Mode.ACCUMULATOR_START, Reg.ACC_FORMAT, 4, 3),
+)
+_MODES = Fields(CommandTable.command_set, _MODE_FIELDS, np.zeros(len(_Mode), np.int64))
+_ALWAYS_NEEDED = [field.register for field in _FIELDS if Op.BLOCK_HEIGHT <= field.column <= Op.BLOCK_DEPTH]
 _ALWAYS_NEEDED += [Reg.OFM_HEIGHT_M1, Reg.OFM_WIDTH_M1, Reg.OFM_DEPTH_M1]
-_UNARY = (ElementwiseMode.LRELU, ElementwiseMode.ABS, ElementwiseMode.CLZ, ElementwiseMode.NOT)
-_OPERANDS = slice(Op.IFM_ELEMENT_BYTES, Op.IFM3_BROADCAST + 1)  # three of five columns, with the broadcast last
-_OUTPUT = slice(Op.OFM_ELEMENT_BYTES, Op.REVERSE + 1)
-_BLANK = blank_operations(1)[0]
+_UNARY_BITS = sum(1 << ElementwiseMode[name] for name in ("LRELU", "ABS", "CLZ", "NOT"))
+_OPERATION, _MODE = record_type(Op, np.int64), record_type(_Mode, np.int64)
+# The three operands follow each other with the same columns, the broadcast last. Then comes the output.
+_IFM, _IFM2, _IFM3 = Op.IFM_ELEMENT_BYTES.value, Op.IFM2_ELEMENT_BYTES.value, Op.IFM3_ELEMENT_BYTES.value
+_BROADCAST, _OUTPUT, _OUTPUT_END = Op.IFM_BROADCAST - _IFM, Op.OFM_ELEMENT_BYTES.value, Op.REVERSE + 1
 
 
 def describe_work(decoded: DecodedStream[CommandTable], rows: IntArray, decoders: int) -> tuple[IntArray, IntArray]:
     """A row of `Op` columns for each operation or chain, and the launch that ends it."""
-    require_registers(decoded, rows, _ALWAYS_NEEDED, "operation")
-    launches = decoded.table.select(rows)
-    operations = _described(launches, decoders)
-    passes_on = _storage(launches, Reg.OFM_PRECISION) == Storage.CHAINED
-    ends_stream = np.diff(decoded.table.first_rows.searchsorted(rows, side="right"), append=0) != 0
-    for offset in decoded.word_offsets[rows[passes_on & ends_stream]][:1]:
-        raise StreamError(f"the chain at byte {4 * offset} of the stream never ends")
-    ends = np.flatnonzero(~passes_on)
-    return (_joined(operations, ends) if passes_on.any() else operations), ends
+    operations, table = _fields(decoders).read(decoded, rows, "operation"), decoded.table
+    modes, records = _MODES.read(decoded, rows, "operation"), operations.view(_OPERATION)[:, 0]
+    passes_on = modes[:, _Mode.OFM_STORAGE] == Storage.CHAINED.value
+    ends = (~passes_on).nonzero()[0]
+    if len(ends) < len(rows):
+        ends_stream = np.diff(table.first_rows.searchsorted(rows, side="right"), append=0) != 0
+        for offset in decoded.word_offsets[rows[passes_on & ends_stream]][:1]:
+            raise StreamError(f"the chain at byte {4 * offset} of the stream never ends")
+    _join(operations, records, modes.view(_MODE)[:, 0], rows, table.actions, table.parameters)
+    return operations[: len(ends)], ends
 
 
-def _storage(launches: CommandTable, precision: Reg) -> IntArray:
-    return np.maximum(launches[precision], 0) >> 14 & 3
+@cache
+def _fields(decoders: int) -> Fields:
+    """Each size is one more than its field."""
+    lengths = (Field(Op.WEIGHT_BYTES, length, 0, 0xFFFFFFFF) for _, length in WEIGHT_STREAMS[:decoders])
+    start = blank_operations(1)[0]
+    start[Op.IFM2_BROADCAST] = 0
+    return Fields(CommandTable.command_set, (*_FIELDS, *lengths), start, _ALWAYS_NEEDED)
 
 
-def _described(launches: CommandTable, decoders: int) -> IntArray:
-    """A row for each launch."""
-    operations = blank_operations(len(launches))
-    operations[:, _COLUMNS] = (np.maximum(launches.registers[:, _REGISTERS], 0) >> _SHIFTS & _MASKS) + _OFFSETS
-    operations[:, Op.ACTION], operations[:, Op.MODE] = actions, modes = launches.actions, launches.parameters
-    strides = np.maximum(launches[Reg.KERNEL_STRIDE], 0)
-    operations[:, Op.STRIDE_X] += strides >> 5 & 2
-    operations[:, Op.STRIDE_Y] += strides >> 8 & 2
-    for size in (Op.IFM_ELEMENT_BYTES, Op.IFM2_ELEMENT_BYTES, Op.OFM_ELEMENT_BYTES):
-        operations[:, size] = 1 << operations[:, size]
-    for _, length in WEIGHT_STREAMS[:decoders]:
-        operations[:, Op.WEIGHT_BYTES] += np.maximum(launches[length], 0) & 0xFFFFFFFF
+@jit_entry
+def _join(
+    table: IntArray, records: NDArray[Any], modes: NDArray[Any], rows: IntArray, actions: IntArray, parameters: IntArray
+) -> None:
+    """From a row for each launch to one for each chain, in place. An operation on its own is a chain of one."""
+    chains, is_head = 0, True
+    for at in range(len(rows)):
+        member, chain, own, joined = records[at], records[chains], table[at], table[chains]
+        member.action, member.mode = actions[rows[at]], parameters[rows[at]]
+        _complete(member, modes[at])
+        if is_head:
+            _copy(own, 0, joined, 0, len(own))
+        else:
+            chain.chained_operations += 1
+            chain.wide_operations += member.wide_operations
+            chain.divisions += member.divisions
+            _copy(own, _OUTPUT, joined, _OUTPUT, _OUTPUT_END - _OUTPUT)
+            for operand in (_IFM, _IFM2):
+                if not own[operand + _BROADCAST] & NOT_READ:  # it takes the last slot that is still free
+                    free = _IFM3
+                    for slot in (_IFM, _IFM2, _IFM3):
+                        free = slot if joined[slot + _BROADCAST] & NOT_READ else free
+                    _copy(own, operand, joined, free, _BROADCAST + 1)
+        is_head = modes[at].ofm_storage != Storage.CHAINED
+        chains += is_head
+
+
+@jit_inner
+def _copy(source: IntArray, first: int, target: IntArray, place: int, count: int) -> None:
+    for at in range(count):
+        target[place + at] = source[first + at]
+
+
+@jit_inner
+def _complete(op: Record, modes: Record) -> None:
+    op.ifm_element_bytes = 1 << op.ifm_element_bytes - 1
+    op.ifm2_element_bytes = 1 << op.ifm2_element_bytes - 1
+    op.ofm_element_bytes = 1 << op.ofm_element_bytes - 1
 
     # Registers that a launch does not use hold what earlier ones left.
-    elementwise, convolution = actions == Action.ELEMENTWISE, actions == Action.CONV
-    matmul = convolution & (modes == ConvMode.MATMUL)
-    no_window = elementwise | (actions == Action.RESIZE)
-    operations[no_window, Op.STRIDE_Y : Op.PART_KERNEL + 1] = _BLANK[Op.STRIDE_Y : Op.PART_KERNEL + 1]
-    for taps, dilation in ((Op.KERNEL_HEIGHT, Op.DILATION_Y), (Op.KERNEL_WIDTH, Op.DILATION_X)):
-        operations[:, taps] = operations[:, taps] * ~elementwise // operations[:, dilation] + 1
-    operations[:, [Op.PART_KERNEL, Op.WEIGHT_FORMAT]] *= (convolution & ~matmul)[:, None]
-    operations[:, Op.WEIGHT_BYTES] *= (actions <= Action.DEPTHWISE) & ~matmul
-    output = _storage(launches, Reg.OFM_PRECISION)
-    has_records = (actions <= Action.DEPTHWISE) & (launches[Reg.OFM_PRECISION] & 0x100 == 0)
-    operations[:, Op.SCALE_BYTES] *= has_records & (output != Storage.NONE)
-    operations[:, Op.OFM_ELEMENT_BYTES] *= output != Storage.NONE
+    elementwise, matmul = op.action == Action.ELEMENTWISE, op.action == Action.CONV and op.mode == ConvMode.MATMUL
+    has_window = not elementwise and op.action != Action.RESIZE
+    if not has_window:
+        op.stride_y = op.stride_x = op.dilation_y = op.dilation_x = 1
+        op.upscale = op.pad_top = op.pad_left = op.pad_bottom = op.pad_right = 0
+    if elementwise:
+        op.kernel_height = op.kernel_width = 1
+    else:
+        op.kernel_height = (op.kernel_height - 1 >> op.dilation_y - 1) + 1
+        op.kernel_width = (op.kernel_width - 1 >> op.dilation_x - 1) + 1
+        op.ifm_broadcast = op.ifm2_broadcast = 0
+    if op.action != Action.CONV or matmul:
+        op.part_kernel = op.weight_format = 0
+    if op.action > Action.DEPTHWISE or matmul:
+        op.weight_bytes = 0
+    if op.action > Action.DEPTHWISE or modes.global_scale:
+        op.scale_bytes = 0
+    if modes.ofm_storage == Storage.NONE:
+        op.scale_bytes = op.ofm_element_bytes = 0
 
-    binary = elementwise & (modes[:, None] != _UNARY).all(axis=1)
-    loads_sums = ~no_window & (np.maximum(launches[Reg.ACC_FORMAT], 0) >> 4 & 3 == AccumulatorStart.IFM2)
-    reads: tuple[tuple[Op, Reg, BoolArray], ...] = (
-        (Op.IFM_BROADCAST, Reg.IFM_PRECISION, (actions != Action.POOL) | (modes != PoolMode.NONE)),
-        (Op.IFM2_BROADCAST, Reg.IFM2_PRECISION, binary | matmul | loads_sums),
-    )
-    for column, precision, used in reads:
-        in_memory = used & (_storage(launches, precision) < Storage.CHAINED)
-        operations[:, column] = np.where(in_memory, operations[:, column] * elementwise, NOT_READ)
+    binary = elementwise and not _UNARY_BITS >> min(op.mode, 62) & 1
+    loads_sums = has_window and modes.accumulator_start == AccumulatorStart.IFM2
+    if modes.ifm_storage >= Storage.CHAINED or (op.action == Action.POOL and op.mode == PoolMode.NONE):
+        op.ifm_broadcast = NOT_READ
+    if modes.ifm2_storage >= Storage.CHAINED or not (binary or matmul or loads_sums):
+        op.ifm2_broadcast = NOT_READ
 
-    wide_input = elementwise & (operations[:, Op.IFM_ELEMENT_BYTES] > 2)
-    wide_link = (output == Storage.CHAINED) & (wide_input | (operations[:, Op.OFM_ELEMENT_BYTES] > 2))
-    operations[:, Op.WIDE_OPERATIONS] = (wide_input & binary) | wide_link
-    operations[:, Op.DIVISIONS] = elementwise & (modes == ElementwiseMode.DIV)
-    return operations
-
-
-def _joined(members: IntArray, ends: IntArray) -> IntArray:
-    """A row for each chain. An operation on its own is a chain of one."""
-    heads = np.concatenate([[0], ends[:-1] + 1])
-    chains: IntArray = members[heads]
-    chains[:, _OUTPUT], chains[:, Op.CHAINED_OPERATIONS] = members[ends, _OUTPUT], ends - heads
-    for count in (Op.WIDE_OPERATIONS, Op.DIVISIONS):
-        chains[:, count] = np.add.reduceat(members[:, count], heads)
-
-    # The members' operands in memory take the slots that the head leaves free, in order.
-    operands = members[:, _OPERANDS].reshape(len(members), 3, -1)
-    slots = operands[heads]
-    for place in range(1, int((ends - heads).max()) + 1):
-        long_enough = np.flatnonzero(heads + place <= ends)
-        for operand in operands[heads[long_enough] + place, :2].swapaxes(0, 1):
-            is_read = operand[:, -1] & NOT_READ == 0
-            free = slots[long_enough[is_read], :, -1] & NOT_READ != 0
-            slots[long_enough[is_read], 2 - free[:, ::-1].argmax(axis=1)] = operand[is_read]
-    chains[:, _OPERANDS] = slots.reshape(len(chains), -1)
-    return chains
+    wide_input = elementwise and op.ifm_element_bytes > 2
+    wide_link = modes.ofm_storage == Storage.CHAINED and (wide_input or op.ofm_element_bytes > 2)
+    op.wide_operations = (wide_input and binary) or wide_link
+    op.divisions = elementwise and op.mode == ElementwiseMode.DIV

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from compiler.formats.command_stream import UNSET, Action
 from compiler.ir.passes import FeatureMap, Kind, NpuPass, Sampling
-from compiler.npu.emit.lineup import Lineup
-from compiler.npu.emit.operands import Operand
-from compiler.npu.emit.registers import MAP_NAMES, PART_KERNEL, set_addresses, set_extents, set_weights
+from compiler.npu.emit.lineup import Lineup, Records
+from compiler.npu.emit.registers import PART_KERNEL, Link, Rows, Templates
 from compiler.npu.u85 import pass_traits as traits
 from compiler.npu.u85.blocks import CODING, MICROBLOCK, TABLE_MEMORY, Coding
 from compiler.npu.u85.commands import COLUMN, CommandTable
@@ -18,17 +15,14 @@ from compiler.npu.u85.emit.fixed_registers import fixed_registers, inputs_of
 from compiler.npu.u85.geometry import geometry_of
 from compiler.npu.u85.registers import MICROBLOCK_PLANES, Reg
 from compiler.npu.u85.throughput.units import FAST_DECODER, SPARSE
-from compiler.schedule.graph.dataflow import IFM, IFM2, OFM, Dataflow, sums_channels
-from compiler.schedule.graph.geometry import input_extent
+from compiler.schedule.graph.dataflow import IFM, IFM2, OFM, Dataflow
 from compiler.schedule.records import CHANNELS, COLUMNS, NONE, ROWS
-from compiler.support.arithmetic import IntArray
+from compiler.support.arithmetic import BoolArray, IntArray
 from compiler.target.accelerator import Accelerator
 
-_BLOCK = [COLUMN[size] for size in (Reg.OFM_BLK_HEIGHT_M1, Reg.OFM_BLK_WIDTH_M1, Reg.OFM_BLK_DEPTH_M1)]
-# Of each map: its PRECISION, and then its region, bases, strides and tile sizes.
-_PRECISIONS = [COLUMN[Reg[f"{name}_PRECISION"]] for name in MAP_NAMES]
-_PLACES = [slice(COLUMN[Reg[f"{name}_REGION"]], COLUMN[Reg[f"{name}_ZERO_POINT"]]) for name in MAP_NAMES]
-_SCHEDULED = slice(COLUMN[Reg.IFM_DEPTH_M1], None)
+_TABLE_SHIFT = 5  # in ACTIVATION
+_BLOCK = (Reg.OFM_BLK_HEIGHT_M1, Reg.OFM_BLK_WIDTH_M1, Reg.OFM_BLK_DEPTH_M1)
+_CHOSEN = np.array([COLUMN[each] for each in (*_BLOCK, Reg.ACC_FORMAT, Reg.WEIGHT_FORMAT, Reg.KERNEL_STRIDE)])
 _RESIZED_AXES = (
     (ROWS, "Y", Reg.KERNEL_HEIGHT_M1, Reg.IFM_PAD_TOP, Reg.IFM_PAD_BOTTOM),
     (COLUMNS, "X", Reg.KERNEL_WIDTH_M1, Reg.IFM_PAD_LEFT, Reg.IFM_PAD_RIGHT),
@@ -40,77 +34,43 @@ class Launches:
 
     def __init__(self, flow: Dataflow) -> None:
         passes = {index: each for index, each in enumerate(flow.passes) if isinstance(each, NpuPass)}
-        links = [(each, number) for each in passes.values() for number in range(len(traits.links_of(each)))]
-        self._fixed = np.full((len(links), len(Reg)), UNSET)
-        for row, (each, number) in zip(self._fixed, links, strict=True):
-            registers = fixed_registers(traits.links_of(each), number)
-            row[[COLUMN[register] for register in registers]] = [*registers.values()]
-        self._actions = np.array([traits.launch_of(traits.links_of(each)[at]) for each, at in links], np.int64)
-        self._slots = np.array([_slots(*link) for link in links], np.int64)
-        self._table_slots = np.array([_table_slots(traits.links_of(each)[at]) for each, at in links], np.int64)
-
-        self._link_counts = np.zeros(len(flow.passes), np.int64)
-        self._sums_channels, self._is_wide, self._transposes, self._convolves = np.zeros((4, len(flow.passes)), bool)
+        self.templates = Templates(flow, CommandTable.command_set, {at: _links(each) for at, each in passes.items()})
+        self._resizes = self.templates.links["action"] == Action.RESIZE
+        self._is_wide, self._transposes, self._convolves = np.zeros((3, len(flow.passes)), bool)
+        self._strides = np.zeros(len(flow.passes), np.int64)
         self._samplings = np.zeros((len(flow.passes), 2, len(Sampling._fields)), np.int64)
-        for index, each in passes.items():
-            self._link_counts[index], self._sums_channels[index] = len(traits.links_of(each)), sums_channels(each)
+        for (index, each), head in zip(passes.items(), self.templates.passes["first_link"][[*passes]], strict=True):
             self._is_wide[index], self._transposes[index] = traits.needs_48_bits(each), traits.transpose_code(each)
             self._convolves[index] = each.kind in (Kind.CONV, Kind.DEPTHWISE, Kind.MATMUL)
+            self._strides[index] = self.templates.registers[head, COLUMN[Reg.KERNEL_STRIDE]]
             if resampling := each.window.resampling:
                 self._samplings[index] = resampling.y, resampling.x
-        self._first_links = self._link_counts.cumsum() - self._link_counts
 
-    def table(
-        self, lineup: Lineup, operands: Sequence[Operand], accelerator: Accelerator
-    ) -> tuple[CommandTable, IntArray]:
-        """The launches, and the operation of each."""
-        passes = lineup.operations.passes
-        scheduled, counts = self._scheduled(lineup, operands, accelerator).registers, self._link_counts[passes]
-        operations = np.repeat(np.arange(len(passes)), counts)
-        links = np.repeat(self._first_links[passes] - counts.cumsum() + counts, counts) + np.arange(len(operations))
-        registers = self._fixed[links]
-        np.maximum(registers[:, _SCHEDULED], scheduled[operations, _SCHEDULED], out=registers[:, _SCHEDULED])
-        for own, slot in ((IFM, IFM), (IFM, IFM2), (IFM2, IFM), (IFM2, IFM2), (OFM, OFM)):
-            rows = np.flatnonzero(self._slots[links, own] == slot)
-            registers[rows, _PRECISIONS[own]] |= scheduled[operations[rows], _PRECISIONS[slot]]
-            registers[rows, _PLACES[own]] = scheduled[operations[rows], _PLACES[slot]]
-        table = CommandTable(self._actions[links, 0], self._actions[links, 1], registers)
-        rows = np.flatnonzero(self._table_slots[links])
-        numbers = lineup.operations.table_slots[operations[rows]] // self._table_slots[links[rows]]
-        table[Reg.ACTIVATION][rows] |= numbers << 5
-        return table, operations
+    def rows(self, lineup: Lineup, operands: Records, accelerator: Accelerator) -> Rows:
+        if self._transposes.any():
+            _transpose_outputs(lineup.operations, operands[:, OFM], self._transposes[lineup.operations["passes"]])
+        rows = self.templates.rows(lineup, operands, _CHOSEN, self._chosen(lineup.blocks, accelerator))
+        if self._resizes.any():
+            _set_resizing(rows, np.flatnonzero(self._resizes[rows.links]), lineup, operands, self._samplings)
+        return rows
 
-    def _scheduled(self, lineup: Lineup, operands: Sequence[Operand], accelerator: Accelerator) -> CommandTable:
-        """For each operation: the registers that the schedule decides, with each map under the name of its slot."""
-        passes = lineup.operations.passes
-        heads, blocks, transposes = self._first_links[passes], lineup.blocks, self._transposes[passes]
-        table = CommandTable(self._actions[heads, 0], self._actions[heads, 1], np.full((len(passes), len(Reg)), UNSET))
-        table.registers[:, _PRECISIONS], table.registers[:, _BLOCK] = 0, blocks[:, :3] - 1
-        ofm = operands[OFM]
-        plane, before_wrap = ofm.plane.copy(), ofm.plane_before_wrap.copy()
-        depths = lineup.operations.tiles.shapes[transposes, CHANNELS]
-        plane[transposes, COLUMNS] = before_wrap[transposes, COLUMNS] = depths
-        stored = ofm._replace(
-            plane=plane,
-            plane_before_wrap=before_wrap,
-            stride_x=np.where(transposes, ofm.stride_c, ofm.stride_x),
-            stride_c=np.where(transposes, ofm.stride_x, ofm.stride_c),
-        )
-        for name, operand in zip(MAP_NAMES, (*operands[:OFM], stored), strict=True):
-            set_addresses(table, name, operand)
-        set_extents(table, lineup, self._sums_channels[passes])
-        set_weights(table, lineup)
-        _set_resizing(table, lineup, self._samplings)
-
+    def _chosen(self, blocks: IntArray, accelerator: Accelerator) -> IntArray:
         planes = np.array([MICROBLOCK_PLANES.index(block[:2]) for block in geometry_of(accelerator).microblocks])
-        table[Reg.ACC_FORMAT][:] = self._is_wide[passes] | planes[blocks[:, MICROBLOCK]] << 8
-        # The order in which a transposed OFM reaches memory is not established, so nothing starts before its end.
-        table[Reg.BLOCKDEP][:] = lineup.operations.dependencies * ~np.roll(transposes, 1)
-        rows = np.flatnonzero(self._convolves[passes])
-        part_kernel, fast, sparse = ((blocks[rows, CODING] & flag.value) > 0 for flag in Coding)
-        table[Reg.WEIGHT_FORMAT][rows] = fast * FAST_DECODER | sparse * SPARSE
-        table[Reg.KERNEL_STRIDE][rows] = self._fixed[heads[rows], COLUMN[Reg.KERNEL_STRIDE]] | part_kernel * PART_KERNEL
-        return table
+        part_kernel, fast, sparse = ((blocks[..., CODING] & flag.value) > 0 for flag in Coding)
+        chosen = np.empty((*blocks.shape[:2], len(_CHOSEN)), np.int64)
+        chosen[..., :3] = blocks[..., :3] - 1
+        chosen[..., 3] = self._is_wide | planes[blocks[..., MICROBLOCK]] << 8
+        chosen[..., 4] = np.where(self._convolves, fast * FAST_DECODER | sparse * SPARSE, UNSET)
+        chosen[..., 5] = np.where(self._convolves, self._strides | part_kernel * PART_KERNEL, UNSET)
+        return chosen
+
+
+def _links(each: NpuPass) -> list[Link]:
+    links = traits.links_of(each)
+    return [
+        Link(*traits.launch_of(link), _table_slots(link), _TABLE_SHIFT, _slots(each, at), fixed_registers(links, at))
+        for at, link in enumerate(links)
+    ]
 
 
 def _slots(each: NpuPass, number: int) -> list[int]:
@@ -134,21 +94,28 @@ def _table_slots(link: NpuPass) -> int:
     return len(link.activation.table or b"") // TABLE_MEMORY.slot_bytes
 
 
-def _set_resizing(table: CommandTable, lineup: Lineup, samplings: IntArray) -> None:
+def _transpose_outputs(operations: Records, ofm: Records, transposes: BoolArray) -> None:
+    """In memory, the channels of a transposed OFM are its columns."""
+    ofm["shape"][transposes, COLUMNS] = ofm["before_wrap"][transposes, COLUMNS] = ofm["shape"][transposes, CHANNELS]
+    ofm["stride_x"][transposes], ofm["stride_c"][transposes] = ofm["stride_c"][transposes], ofm["stride_x"][transposes]
+    # The order in which it reaches memory is not established, so nothing starts before its end.
+    operations["dependencies"][np.roll(transposes, 1)] = 0
+
+
+def _set_resizing(rows: Rows, launches: IntArray, lineup: Lineup, operands: Records, samplings: IntArray) -> None:
     """A stripe is a resize of its own. Its kernel is the part that it reads, and its offset starts there."""
-    rows = np.flatnonzero(table.actions == Action.RESIZE)
-    if not len(rows):
-        return
-    tiles, geometry = lineup.operations.tiles[rows], lineup.geometry
-    windows, views = geometry.windows(IFM, tiles.passes), geometry.views(IFM, tiles.passes)
-    low, high = input_extent(windows, views, tiles.start, tiles.end)
+    operations, ifm = lineup.operations[rows.operations[launches]], operands[rows.operations[launches], IFM]
+    blocks = lineup.blocks[operations["schedule"], operations["passes"]]
     for axis, letter, kernel, *pads in _RESIZED_AXES:
-        step, offset, denominator = samplings[tiles.passes, axis].T
+        step, offset, denominator = samplings[operations["passes"], axis].T
         whole, rest = np.divmod(step, denominator)
-        block_whole, block_rest = np.divmod((lineup.blocks[rows, axis] - 1) * step, denominator)
-        offset = offset + tiles.start[:, axis] * step - low[:, axis] * denominator
-        table[Reg[f"RESIZE_{letter}_SCALE_N_M1"]][rows] = denominator - 1
-        table[Reg[f"RESIZE_{letter}_OFFSET"]][rows] = offset & 0xFFF
-        table[Reg[f"RESIZE_{letter}_STEP"]][rows] = rest | block_rest << 16 | whole << 32 | block_whole << 36
-        table[kernel][rows] = (high - low)[:, axis] - 1
-        table[pads[0]][rows] = table[pads[1]][rows] = 0
+        block_whole, block_rest = np.divmod((blocks[:, axis] - 1) * step, denominator)
+        offset = offset + operations["start"][:, axis] * step - ifm["start"][:, axis] * denominator
+        for register, values in (
+            (Reg[f"RESIZE_{letter}_SCALE_N_M1"], denominator - 1),
+            (Reg[f"RESIZE_{letter}_OFFSET"], offset & 0xFFF),
+            (Reg[f"RESIZE_{letter}_STEP"], rest | block_rest << 16 | whole << 32 | block_whole << 36),
+            (kernel, ifm["shape"][:, axis] - 1),
+            *((pad, 0) for pad in pads),
+        ):
+            rows.registers[launches, COLUMN[register]] = values

@@ -3,10 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from compiler.formats.command_stream import HAS_PAYLOAD, UNSET, Action, encode_commands
+from compiler.formats.command_stream import HAS_PAYLOAD, UNSET, Action
 from compiler.npu.u55_u65.commands import COLUMN, CommandTable, decode_commands
 from compiler.npu.u55_u65.registers import Reg
 from compiler.support.errors import StreamError
+from tests.support.commands.encoding import encode_commands
 
 
 def table_of(*rows):

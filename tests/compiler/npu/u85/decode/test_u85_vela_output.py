@@ -3,13 +3,14 @@
 import numpy as np
 import pytest
 
-from compiler.formats.command_stream import LAUNCHES, Action, encode_commands
+from compiler.formats.command_stream import LAUNCHES, Action
 from compiler.formats.tflite.compiled import npu_operators
 from compiler.formats.tflite.reader import read_tflite
 from compiler.npu.u85.commands import COLUMN, decode_commands
 from compiler.npu.u85.registers import LOST_AROUND_CHAINS, Reg, Storage
 from compiler.pipeline.compiled import needs_of
 from compiler.pipeline.simulate import verify_compiled
+from tests.support.commands.encoding import encode_commands
 from tests.support.commands.streams import with_first_words
 from tests.support.graphs.u85_cases import CASES, u85_case
 from tests.support.shared import shared_model
