@@ -34,6 +34,7 @@ class Opaque(Operator):
     """Known by name only. It reads all its inputs, and may have side effects."""
 
     reason: str
+    has_effects: bool = True
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -107,6 +108,10 @@ class SquaredDifference(Binary):
 
 
 class Divide(Binary):
+    pass
+
+
+class Power(Binary):
     pass
 
 

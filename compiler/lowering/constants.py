@@ -1,8 +1,9 @@
-"""Constant folding of primitives."""
+"""Constant folding: of primitives, and of the operators on masks that an NPU may lack."""
 
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,22 @@ from numpy.typing import NDArray
 from compiler.ir.graph import Node
 from compiler.ir.operators import Operator, Reshape
 from compiler.ir.primitives import Assemble, Compute, Select
-from compiler.ir.tensors import Dims
+from compiler.ir.tensors import Dims, Tensor
 from compiler.lowering.numerics.evaluate import can_evaluate, evaluate
+from compiler.lowering.rule import RefusalError, Rule, expand
+from compiler.lowering.rules import logic, movement
+from compiler.lowering.rules.limits import typed
 
 MAX_FOLDED_ELEMENTS = 1 << 24  # a fill of a few bytes can describe gigabytes
+_MASK_RULES = {
+    operator: rule
+    for rule in (
+        *logic.RULES,
+        *(replace(rule, limits=(typed(logic.STORED_TYPES), *rule.limits[1:])) for rule in movement.RULES),
+        Rule(operators=(Compute, Select, Assemble), names=()),
+    )
+    for operator in rule.operators
+}
 
 
 def fold(node: Node[Operator]) -> NDArray[Any] | None:
@@ -41,6 +54,23 @@ def fold(node: Node[Operator]) -> NDArray[Any] | None:
             result = evaluate(op, operands, node.input.dtype, node.output.dtype)
             return np.asarray(result).astype(node.output.dtype).reshape(shape)
     return None
+
+
+def fold_refused(node: Node[Operator]) -> NDArray[Any] | None:
+    """The output of a comparison, a choice or a movement of constants. Converters leave those of attention's masks."""
+    if len(node.outputs) != 1 or not all(tensor.is_constant for tensor in node.inputs):
+        return None
+    try:
+        primitives = expand(node, _MASK_RULES)
+    except RefusalError:
+        return None
+    known: dict[Tensor, Tensor] = {}
+    for primitive in primitives:
+        values = fold(replace(primitive, inputs=tuple(known.get(tensor, tensor) for tensor in primitive.inputs)))
+        if values is None:
+            return None
+        known[primitive.output] = replace(primitive.output, data=values)
+    return known[node.output].values
 
 
 def selected(values: NDArray[Any], select: Select, shape: Dims, *, writeable: bool = False) -> NDArray[Any]:

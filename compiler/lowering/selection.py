@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from numpy.typing import NDArray
 
 from compiler.ir.graph import Graph, Node
 from compiler.ir.operators import Opaque, Operator, Reshape, Softmax
 from compiler.ir.primitives import OnCpu
 from compiler.ir.scaled import ScaledMatMul
 from compiler.ir.tensors import Tensor
-from compiler.lowering.constants import fold
+from compiler.lowering.constants import fold, fold_refused
 from compiler.lowering.family import LoweringFamily
 from compiler.lowering.fusion.attention import split_attention
 from compiler.lowering.fusion.orientation import follow_memory_order
 from compiler.lowering.rule import RefusalError, Rule, expand
 from compiler.lowering.rules.matmul import has_products, is_product
-from compiler.support.quick_classes import replace
 
 _Rules = Mapping[type[Operator], Rule]
 
@@ -56,16 +59,21 @@ def _primitives(
         if shallow and (isinstance(node.op, Softmax) or is_product(node)):
             primitives = expand(_with_constants(node, constants), shallow)
     except RefusalError as refusal:
+        if (values := fold_refused(_with_constants(node, constants))) is not None:
+            yield _as_constant(node, values, constants)
+            return
         reads = tuple(tensor for tensor in node.inputs + node.parameters if not tensor.is_constant)
-        has_effects = type(node.op) not in rules or any(tensor.is_variable for tensor in reads)
+        has_effects = (isinstance(node.op, Opaque) and node.op.has_effects) or any(t.is_variable for t in reads)
         yield replace(node, op=OnCpu(str(refusal), has_effects), inputs=reads, parameters=())
         return
     for primitive in primitives:
         primitive = _with_constants(primitive, constants)
-        if (values := fold(primitive)) is not None:
-            constants[primitive.output] = replace(primitive.output, data=values, index=None)
-            primitive = replace(primitive, op=Reshape(), inputs=(constants[primitive.output],))
-        yield primitive
+        yield primitive if (values := fold(primitive)) is None else _as_constant(primitive, values, constants)
+
+
+def _as_constant(node: Node[Operator], values: NDArray[Any], constants: dict[Tensor, Tensor]) -> Node[Operator]:
+    constants[node.output] = replace(node.output, data=values, index=None)
+    return replace(node, op=Reshape(), inputs=(constants[node.output],), parameters=())
 
 
 def _with_constants(node: Node[Operator], constants: dict[Tensor, Tensor]) -> Node[Operator]:

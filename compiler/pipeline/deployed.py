@@ -20,6 +20,7 @@ from compiler.formats.tflite.compiled import npu_operators
 from compiler.formats.tflite.float_edges import without_float_edges
 from compiler.formats.tflite.model import TfliteModel
 from compiler.formats.tflite.reader import read_tflite
+from compiler.formats.tflite.shapes.fixing import read_source
 from compiler.formats.tflite.writer import write_tflite
 from compiler.formats.tosa.reader import is_tosa, read_tosa
 from compiler.frontends.executorch import runtime
@@ -132,7 +133,7 @@ class _Raw:
             return verdict if verdict.failed else replace(verdict, not_compared=excuse)
         original = _source_of(program.as_model(), original)
         if original is not None and not is_tosa(original):
-            program = program.with_edges_of(without_float_edges(read_tflite(original)).main)
+            program = program.with_edges_of(without_float_edges(read_source(original)).main)
         return verify_compiled(write_tflite(program.as_model()), original, seed)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from compiler.formats.tflite.calls import entry_points, with_main
 from compiler.formats.tflite.compiled import npu_operators
-from compiler.formats.tflite.reader import read_tflite
+from compiler.formats.tflite.shapes.fixing import read_source
 from compiler.formats.tflite.writer import write_tflite
 from compiler.formats.tosa.reader import is_tosa
 from compiler.npu.family import family_of
@@ -43,7 +43,7 @@ def verify_compiled(
     simulated = CompiledModel(compiled)
     verdict, model = verify(simulated, original, seed, input_count), simulated.model
     for number in sorted(set(entry_points(model)[1:]) & {each.subgraph for each in npu_operators(model)}):
-        source = None if original is None or is_tosa(original) else read_tflite(original)
+        source = None if original is None or is_tosa(original) else read_source(original)
         own_original = write_tflite(with_main(source, number)) if source and number < len(source.subgraphs) else None
         own = verify(CompiledModel(write_tflite(with_main(model, number))), own_original, seed, input_count)
         verdict = verdict_of_entry_points(verdict, own, number)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from compiler.formats.tflite.reader import read_tflite
+from compiler.formats.tflite.shapes.fixing import read_source
 from compiler.simulator.faults import NoReferenceError
 from compiler.simulator.interpreter import Interpreter
 from compiler.simulator.memory import Array, Tensors
@@ -16,7 +16,7 @@ def run_reference(original: bytes, inputs: Tensors) -> list[Array]:
 
 def run_reference_sequence(original: bytes, inferences: Sequence[Tensors]) -> list[list[Array]]:
     """The outputs of each inference, with the model's state carried along. Raises `NoReferenceError`."""
-    interpreter = Interpreter(read_tflite(original))
+    interpreter = Interpreter(read_source(original))
     results = [interpreter.run(inputs) for inputs in inferences]
     if interpreter.gap:
         raise NoReferenceError(interpreter.gap)

@@ -9,7 +9,7 @@ import numpy as np
 from compiler.formats.tflite.compiled import npu_operators
 from compiler.formats.tflite.layer_map import read_layer_map, structure_digest
 from compiler.formats.tflite.model import Subgraph, TfliteModel
-from compiler.formats.tflite.reader import read_tflite
+from compiler.formats.tflite.shapes.fixing import read_source
 from compiler.formats.tosa.reader import is_tosa, read_tosa
 from compiler.simulator.comparison.clamps import unclamped_pairs
 from compiler.simulator.comparison.counterpart import counterpart, shared_tensors
@@ -40,7 +40,7 @@ def verify(simulated: Runtime, original: bytes | None, seed: int, input_count: i
         if original is not None and is_tosa(original):
             return tosa_verdict(simulated, read_tosa(original), generator, input_count)
         if original is not None:
-            comparison = _Comparison(simulated, read_tflite(original))
+            comparison = _Comparison(simulated, read_source(original))
             count = max(fewest, input_count or _affordable_inputs(comparison.source.main))
             return comparison.verdict(generator, count)
         for _ in range(fewest):

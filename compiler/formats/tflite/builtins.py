@@ -29,8 +29,15 @@ STABLEHLO_RNG_BIT_GENERATOR REDUCE_WINDOW STABLEHLO_COMPOSITE STABLEHLO_SHIFT_LE
 BUILTIN_NAMES = tuple(_NAMES.split())
 BUILTIN_CODES = {name: code for code, name in enumerate(BUILTIN_NAMES)}
 CUSTOM = BUILTIN_CODES["CUSTOM"]
+# Parts of the names of operators that have state, draw random numbers, or run other code.
+_SIGNS_OF_EFFECTS = "CALL CUSTOM DELEGATE HASHTABLE IF LSTM MULTINOMIAL PLACEHOLDER RANDOM RNN STABLEHLO SVDF VAR WHILE"
 
 
 def builtin_name(code: int) -> str:
     """A newer converter may use codes that we have no name for."""
     return BUILTIN_NAMES[code] if 0 <= code < len(BUILTIN_NAMES) else f"BUILTIN_{code}"
+
+
+def has_effects(name: str) -> bool:
+    """Whether an operator may do more than compute its outputs from its inputs. One that we do not know may."""
+    return name not in BUILTIN_CODES or any(part in name for part in _SIGNS_OF_EFFECTS.split())

@@ -13,6 +13,7 @@ from compiler.formats.tflite.compiled import is_compiled
 from compiler.formats.tflite.float_edges import without_float_edges
 from compiler.formats.tflite.model import TfliteModel
 from compiler.formats.tflite.reader import read_tflite
+from compiler.formats.tflite.shapes.fixing import read_source
 from compiler.frontends.container import Allocate, Packaging, Part
 from compiler.frontends.source_operator import SourceOperator
 from compiler.frontends.tflite.edits import Edits, with_counters_on_cpu, with_kinds_on_cpu, with_symmetric_weights
@@ -84,7 +85,7 @@ class TfliteContainer:
 
 
 def open_tflite(data: bytes, *, must_be_compilable: bool = True, edits: Edits | None = None) -> TfliteContainer:
-    model = read_tflite(data)
+    model = read_source(data)
     _refuse_compiled(model)
     edits = edits or Edits()
     container = _imported(with_symmetric_weights(model) if edits.symmetric_weights else model, edits.cpu_kinds)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from compiler.formats.tflite import model as tflite
+from compiler.formats.tflite.builtins import has_effects
 from compiler.frontends.tflite.translations import TRANSLATIONS, Call, UntranslatableError
 from compiler.ir.graph import Graph, Node
 from compiler.ir.operators import Opaque, Operator
@@ -71,7 +72,7 @@ def _import_operator(operator: tflite.Operator, index: int, tensors: list[Tensor
             raise UntranslatableError("the output must not be empty")
         op, inputs = TRANSLATIONS[kind](Call(operands, outputs, operator.option_values()))
     except UntranslatableError as refusal:
-        op, inputs = Opaque(str(refusal)), present
+        op, inputs = Opaque(str(refusal), has_effects(operator.name)), present
     except InputError as error:
         raise InputError(f"the model is damaged: operator {index} ({kind}) {error.cause}") from None
     parameters = tuple(tensor for tensor in present if tensor not in inputs)

@@ -288,6 +288,7 @@ TRANSLATIONS: dict[str, Callable[[Call], Translation]] = {
     "SQUARED_DIFFERENCE": partial(_binary, ops.SquaredDifference),
     "PRELU": partial(_binary, ops.Prelu),
     "DIV": partial(_binary, ops.Divide),
+    "POW": partial(_binary, ops.Power),
     "EQUAL": partial(_binary, ops.Equal),
     "NOT_EQUAL": partial(_binary, ops.NotEqual),
     "GREATER": partial(_binary, ops.Greater),

@@ -8,7 +8,7 @@ from compiler.support.quick_classes import replace
 
 
 def remove_dead_code(graph: Graph) -> Graph:
-    """An operator whose result nothing reads is dropped, unless it changes state or is unknown."""
+    """An operator whose result nothing reads is dropped, unless it may change state."""
     needed, kept = set(graph.outputs), []
     for node in reversed(graph.nodes):
         has_effects = isinstance(node.op, Store) or (isinstance(node.op, OnCpu) and node.op.has_effects)

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from compiler.ir import operators as ops
 from compiler.ir.builder import Builder
@@ -11,23 +15,23 @@ from compiler.ir.tensors import DType, Tensor
 from compiler.lowering.fusion.editor import Editor, absorbing
 from compiler.lowering.numerics import curves
 from compiler.lowering.numerics.scales import round_away
-from compiler.lowering.numerics.tables import RealMap, in_single_precision
+from compiler.lowering.numerics.tables import RealMap, all_values, in_single_precision
 from compiler.lowering.rules.limits import EIGHT_BIT, quantisation_fault
-from compiler.support.quick_classes import replace
+
+_MOST_NODES = 64  # keeps the search linear
 
 
 def tabulate_float_islands(graph: Graph) -> Graph:
-    """A dequantise of 8 bits, elementwise functions and a quantise to 8 bits have only 256 results: one table."""
+    """A dequantise of 8 bits, elementwise arithmetic on that and on scalars, and a quantise to 8 bits have only 256
+    results: one table.
+    """
     editor = Editor(graph)
     for node in graph.nodes:
-        if _converts(node, from_float=True) and (chain := _chain_to(node, editor)):
-            data, output = chain[0].input, node.output
-            reals = (data.scale * curves.centred_values(data)).astype(np.float32)
-            for link in chain[1:]:
-                reals = in_single_precision(_real_map(link) or np.positive, reals)
+        if _converts(node, from_float=True) and (found := _island_before(node, editor)):
+            (data, island), output = found, node.output
             with np.errstate(all="ignore"):
-                table = curves.table_of(round_away(reals / np.float32(output.scale)), output)
-            build = Builder(absorbing(replace(node, parameters=()), chain))
+                table = curves.table_of(round_away(_results(island) / np.float32(output.scale)), output)
+            build = Builder(absorbing(replace(node, parameters=()), island))
             editor.replace(node, *build.finish(build.look_up(data, table, output)))
     return editor.graph()
 
@@ -39,21 +43,48 @@ def _converts(node: Node[ops.Operator], from_float: bool) -> bool:
     return real.dtype is DType.FLOAT32 and whole.dtype in EIGHT_BIT and quantisation_fault(whole) is None
 
 
-def _chain_to(quantise: Node[ops.Operator], editor: Editor) -> list[Node[ops.Operator]]:
-    """From the dequantise on; empty if there is none."""
-    chain: list[Node[ops.Operator]] = []
-    tensor: Tensor = quantise.input
-    while link := editor.writers.get(tensor):
-        chain.append(link)
-        if _converts(link, from_float=False):
-            return chain[::-1]
-        if _real_map(link) is None or link.input.dtype is not DType.FLOAT32:
-            break
-        tensor = link.input
-    return []
+def _is_scalar(tensor: Tensor) -> bool:
+    return tensor.is_constant and tensor.elements == 1
 
 
-def _real_map(node: Node[ops.Operator]) -> RealMap | None:
+def _island_before(quantise: Node[ops.Operator], editor: Editor) -> tuple[Tensor, list[Node[ops.Operator]]] | None:
+    """The one tensor that it depends on, and its nodes in order."""
+    island: set[Node[ops.Operator]] = set()
+    sources, waiting = set(), [quantise.input]
+    while waiting:
+        node = editor.writers.get(waiting.pop())
+        if node is None or len(island) > _MOST_NODES:
+            return None
+        if node in island:
+            continue
+        island.add(node)
+        operands = [tensor for tensor in node.inputs if not _is_scalar(tensor)]
+        if _converts(node, from_float=False):
+            sources.update(operands)
+        elif _function(node) and all(tensor.dtype is DType.FLOAT32 for tensor in node.inputs):
+            waiting += operands
+        else:
+            return None
+    if len(sources) != 1 or (data := sources.pop()).elements != quantise.output.elements:
+        return None
+    return data, sorted(island, key=editor.positions.__getitem__)
+
+
+def _results(island: list[Node[ops.Operator]]) -> NDArray[Any]:
+    """Of its last node, for each value of the tensor that it depends on."""
+    reals: dict[Tensor, NDArray[Any]] = {}
+    for node in island:
+        if function := _function(node):
+            operands = (reals[tensor] if tensor in reals else tensor.values.ravel() for tensor in node.inputs)
+            reals[node.output] = in_single_precision(function, *operands)
+        else:
+            data = node.input
+            stored = data.values.ravel().astype(np.int64) if _is_scalar(data) else all_values(data.dtype.element)
+            reals[node.output] = (data.scale * (stored - data.zero_point)).astype(np.float32)
+    return reals[island[-1].output]
+
+
+def _function(node: Node[ops.Operator]) -> RealMap | None:
     match node.op:
         case ops.RealFunction(curve):
             return curves.REAL_FUNCTIONS[curve]
@@ -63,13 +94,22 @@ def _real_map(node: Node[ops.Operator]) -> RealMap | None:
             return lambda x: np.where(x > 0, x, x * alpha)
         case ops.Rsqrt():
             return lambda x: 1 / in_single_precision(np.sqrt, x)
+        case ops.Binary(bounds=bounds) if function := _FUNCTIONS.get(type(node.op)):
+            return lambda x, y: np.clip(function(x, y), *bounds)
         case op:
-            return _PLAIN_MAPS.get(type(op))
+            return _FUNCTIONS.get(type(op))
 
 
-_PLAIN_MAPS: dict[type[ops.Operator], RealMap] = {
+_FUNCTIONS: dict[type[ops.Operator], RealMap] = {
     ops.Reshape: np.positive,
     ops.Abs: np.abs,
     ops.Tanh: np.tanh,
     ops.Logistic: curves.real_logistic,
+    ops.Add: np.add,
+    ops.Sub: np.subtract,
+    ops.Mul: np.multiply,
+    ops.Divide: np.divide,
+    ops.Power: np.power,
+    ops.Minimum: np.minimum,
+    ops.Maximum: np.maximum,
 }

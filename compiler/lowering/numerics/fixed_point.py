@@ -28,7 +28,7 @@ def multiply(first: IntArray, second: IntArray | int) -> IntArray:
     return saturate((first * second + 2**30) >> 31)
 
 
-def shift_right(values: IntArray, bits: int) -> IntArray:
+def shift_right(values: IntArray, bits: IntArray | int) -> IntArray:
     """Halves go away from zero."""
     return np.asarray(np.sign(values) * ((np.abs(values) + (1 << bits >> 1)) >> bits))
 

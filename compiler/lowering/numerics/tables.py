@@ -14,17 +14,17 @@ from compiler.lowering.numerics.fixed_point import saturate
 from compiler.lowering.numerics.scales import round_away
 from compiler.support.arithmetic import IntArray
 
-RealMap: TypeAlias = Callable[[NDArray[Any]], NDArray[Any]]
+RealMap: TypeAlias = Callable[..., NDArray[Any]]
 
 
 def all_values(element: Element) -> IntArray:
     return np.arange(element.lowest, element.highest + 1, dtype=np.int64)
 
 
-def in_single_precision(function: RealMap, reals: NDArray[Any]) -> NDArray[np.float32]:
+def in_single_precision(function: RealMap, *operands: NDArray[Any]) -> NDArray[np.float32]:
     """Evaluated in double precision and rounded, which unlike NumPy's single precision is the same on every CPU."""
     with np.errstate(all="ignore"):
-        return np.asarray(function(reals.astype(np.float64))).astype(np.float32)
+        return np.asarray(function(*(reals.astype(np.float64) for reals in operands))).astype(np.float32)
 
 
 def sample_knots(function: RealMap, source: Quantization, target: Quantization) -> IntArray:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from compiler.lowering.rule import Rule
 from compiler.lowering.rules import (
     convolution,
+    division,
     elementwise,
     functions,
     lstm,
@@ -23,6 +24,7 @@ def shared_rules(limits: WindowLimits) -> tuple[Rule, ...]:
         *convolution.RULES,
         *pooling.RULES,
         *elementwise.RULES,
+        division.RULE,
         *functions.RULES,
         *softmax.RULES,
         *reduction.rules(limits),

@@ -125,15 +125,11 @@ def _narrow_tensors(node: Node[Any]) -> list[Tensor]:
     return [tensor for tensor in all_tensors(node) if tensor.dtype is not DType.INT32]
 
 
-_ARITHMETIC = (
-    typed((*NARROW, DType.INT32)),
-    of_one_type(),
-    quantised(_narrow_tensors),
-    Limit(
-        "int32 must have no fused activation",
-        lambda node: node.op.bounds if node.output.dtype is DType.INT32 and node.op.bounds != ops.Bounds() else None,
-    ),
+UNCLAMPED_INT32 = Limit(
+    "int32 must have no fused activation",
+    lambda node: node.op.bounds if node.output.dtype is DType.INT32 and node.op.bounds != ops.Bounds() else None,
 )
+_ARITHMETIC = (typed((*NARROW, DType.INT32)), of_one_type(), quantised(_narrow_tensors), UNCLAMPED_INT32)
 
 RULES = (
     Rule(

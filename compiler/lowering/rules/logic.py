@@ -5,6 +5,7 @@ The NPU's comparisons give a mask of all ones or none. A truth value in memory i
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from compiler.ir import operators as ops
@@ -15,7 +16,9 @@ from compiler.ir.primitives import Bitcast
 from compiler.ir.tensors import DType, Tensor
 from compiler.lowering.numerics.scales import quantize_scale
 from compiler.lowering.rule import Limit, Rule
-from compiler.lowering.rules.limits import NARROW, NOT_EMPTY, first, of_one_type, quantised, typed
+from compiler.lowering.rules import division
+from compiler.lowering.rules.elementwise import UNCLAMPED_INT32
+from compiler.lowering.rules.limits import EIGHT_BIT, NARROW, NOT_EMPTY, first, of_one_type, quantised, typed
 
 LOGIC_KINDS = frozenset({Kind.DIV, Kind.EQ, Kind.NE, Kind.GE, Kind.GT, Kind.AND, Kind.OR, Kind.AND_NOT})
 STORED_TYPES = (DType.BOOL, *NARROW, DType.INT32)
@@ -105,8 +108,10 @@ def choose_by_masks(node: Node[ops.Where]) -> Replacement:
     return build.finish(choose(build, condition, chosen, other, node.output))
 
 
-def native_division(node: Node[ops.Divide]) -> Replacement:
-    """One operation, which rounds towards zero."""
+def native_division(node: Node[ops.Divide]) -> Replacement | None:
+    """int32: one operation, which rounds towards zero."""
+    if node.output.dtype is not DType.INT32:
+        return None
     build = Builder(node)
     return build.finish(build.compute_raw(Kind.DIV, node.inputs, node.output))
 
@@ -192,14 +197,10 @@ RULES = (
         ),
         rewrites=(choose_by_masks,),
     ),
-    Rule(
-        operators=(ops.Divide,),
-        names=("DIV",),
-        limits=(
-            typed((DType.INT32,)),
-            Limit("there must be no fused activation", lambda n: n.op.bounds if n.op.bounds != ops.Bounds() else None),
-        ),
-        rewrites=(native_division,),
+    replace(
+        division.RULE,
+        limits=(typed((*EIGHT_BIT, DType.INT32)), *division.RULE.limits[1:], UNCLAMPED_INT32),
+        rewrites=(native_division, *division.RULE.rewrites),
     ),
     Rule(
         operators=(ops.Cast,),

@@ -20,6 +20,7 @@ KERNELS: Mapping[str, Kernel] = {
     "CONV_2D": layers.convolution,
     "COS": functions.rounded(np.cos),
     "DEPTHWISE_CONV_2D": layers.depthwise_convolution,
+    "DIV": functions.division,
     "FLOOR": functions.rounded(np.floor),
     "FULLY_CONNECTED": layers.fully_connected,
     "LOGISTIC": squashing.logistic,

@@ -7,9 +7,11 @@ from functools import cache
 
 import numpy as np
 
+from compiler.formats.tflite.builder import ModelBuilder
 from compiler.formats.tflite.model import TensorType
 from compiler.simulator.kernels.call import SIGNED_TYPES, Call, Kernel
 from compiler.simulator.kernels.fixed_point import halved, nearest, product, times
+from compiler.simulator.kernels.litert import run_on_litert
 from compiler.simulator.memory import Array
 from compiler.support.arithmetic import FloatArray, IntArray
 
@@ -67,6 +69,19 @@ def inverse_root(call: Call) -> Array | None:
     roots = halved(product(roots, round(2**31 / 2**0.5)), 22 - quarterings)
     factor = 2**-20 / (np.sqrt(call[0].scale) * call.output.scale)
     return call.output.stored(np.where(call[0].centred > 0, times(roots, factor), 2**15))
+
+
+def division(call: Call) -> Array | None:
+    """LiteRT stops at a divisor of zero. Here that quotient saturates, and LiteRT gives the others."""
+    if call.output.type not in (TensorType.INT8, TensorType.UINT8) or call[1].centred.all():
+        return None
+    model, divisor, is_zero = ModelBuilder(), call[1], call[1].centred == 0
+    operands = [
+        model.input(each.values.shape, each.values.dtype, each.scale, each.zero_point) for each in (call[0], divisor)
+    ]
+    result = model.operator("DIV", operands, scale=call.output.scale, zero_point=call.output.zero_point, **call.options)
+    (others,) = run_on_litert(model.to_model(result), [[call[0].values, np.asarray(divisor.values ^ is_zero)]])
+    return np.where(is_zero, call.output.stored(256 * call[0].centred, call.activation), others)
 
 
 def squared_difference(call: Call) -> Array | None:
