@@ -14,7 +14,7 @@ from compiler.lowering.numerics.fixed_point import saturate
 from compiler.lowering.numerics.scales import round_away
 from compiler.support.arithmetic import IntArray
 
-RealMap: TypeAlias = Callable[..., NDArray[Any]]
+RealMap: TypeAlias = Callable[..., Any]
 
 
 def all_values(element: Element) -> IntArray:

@@ -217,6 +217,11 @@ RULES = (
         limits=(*plain(), Limit("alpha must be finite", lambda n: None if math.isfinite(n.op.alpha) else n.op.alpha)),
         rewrites=(native_leaky_relu, leaky_relu_by_halves),
     ),
+    Rule(
+        operators=(ops.Power,),
+        names=("POW",),
+        limits=(Limit("it must be part of a table between DEQUANTIZE and QUANTIZE", lambda node: "on its own"),),
+    ),
     Rule(operators=(ops.Abs,), names=("ABS",), limits=plain(), rewrites=(native_abs,)),
     Rule(
         operators=(ops.Logistic, ops.Tanh),
