@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from compiler.lowering.numerics.evaluate import can_evaluate, evaluate
 from compiler.lowering.rule import RefusalError, Rule, expand
 from compiler.lowering.rules import logic, movement
 from compiler.lowering.rules.limits import typed
+from compiler.support.quick_classes import replace
 
 MAX_FOLDED_ELEMENTS = 1 << 24  # a fill of a few bytes can describe gigabytes
 _MASK_RULES = {

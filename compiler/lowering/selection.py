@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
 from numpy.typing import NDArray
@@ -19,6 +18,7 @@ from compiler.lowering.fusion.attention import split_attention
 from compiler.lowering.fusion.orientation import follow_memory_order
 from compiler.lowering.rule import RefusalError, Rule, expand
 from compiler.lowering.rules.matmul import has_products, is_product
+from compiler.support.quick_classes import replace
 
 _Rules = Mapping[type[Operator], Rule]
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from compiler.lowering.numerics import curves
 from compiler.lowering.numerics.scales import round_away
 from compiler.lowering.numerics.tables import RealMap, all_values, in_single_precision
 from compiler.lowering.rules.limits import EIGHT_BIT, quantisation_fault
+from compiler.support.quick_classes import replace
 
 _MOST_NODES = 64  # keeps the search linear
 

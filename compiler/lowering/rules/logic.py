@@ -5,7 +5,6 @@ The NPU's comparisons give a mask of all ones or none. A truth value in memory i
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 from compiler.ir import operators as ops
@@ -19,6 +18,7 @@ from compiler.lowering.rule import Limit, Rule
 from compiler.lowering.rules import division
 from compiler.lowering.rules.elementwise import UNCLAMPED_INT32
 from compiler.lowering.rules.limits import EIGHT_BIT, NARROW, NOT_EMPTY, first, of_one_type, quantised, typed
+from compiler.support.quick_classes import replace
 
 LOGIC_KINDS = frozenset({Kind.DIV, Kind.EQ, Kind.NE, Kind.GE, Kind.GT, Kind.AND, Kind.OR, Kind.AND_NOT})
 STORED_TYPES = (DType.BOOL, *NARROW, DType.INT32)

@@ -7,13 +7,13 @@ through a layer where the size is 197, and adds operators that compute the true 
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from compiler.formats.tflite.model import ABSENT, Operator, Subgraph, Tensor, TensorType, TfliteModel
 from compiler.formats.tflite.reader import read_tflite
 from compiler.formats.tflite.shapes.inference import INFERENCES, MOST_KNOWN_ELEMENTS, Array, blank, is_known
+from compiler.support.quick_classes import replace
 
 _OPEN = -1  # in a shape's signature
 _COUNTING_TYPES = (TensorType.INT32, TensorType.INT64, TensorType.BOOL)
