@@ -2,45 +2,61 @@
 
 from __future__ import annotations
 
+from operator import itemgetter
+
 import numpy as np
 
 from compiler.ir.passes import NpuPass
-from compiler.npu.throughput.tables import Column
-from compiler.schedule.family import OperationCosts
+from compiler.npu.throughput.tables import Column, Record
+from compiler.schedule.family import CostColumns, OperandPlaces, Trials
 from compiler.schedule.records import CHANNELS, COLUMNS, NONE, ROWS
-from compiler.support.arithmetic import BoolArray, FloatArray, IntArray
+from compiler.support.arithmetic import BoolArray, IntArray
+from compiler.support.jit.kernels import jit_inlined
 
-_CUT_AXES = ((ROWS, "OFM_HEIGHT", "PAD_TOP", "PAD_BOTTOM"), (COLUMNS, "OFM_WIDTH", "PAD_LEFT", "PAD_RIGHT"))
-_WINDOW = (
+_MAPS = ("IFM", "IFM2", "OFM")
+_WINDOW = itemgetter(
     *("OFM_HEIGHT", "OFM_WIDTH", "OFM_DEPTH", "IFM_DEPTH"),
     *("KERNEL_HEIGHT", "STRIDE_Y", "DILATION_Y", "PAD_TOP"),
     *("KERNEL_WIDTH", "STRIDE_X", "DILATION_X", "PAD_LEFT"),
 )
 
 
-def describe_window(row: IntArray, columns: type[Column], each: NpuPass) -> None:
+def describe_window(row: list[int], columns: type[Column], each: NpuPass) -> None:
     """The sizes of the maps and of the kernel, and the padding in front."""
-    row[[columns[name] for name in _WINDOW]] = (*each.ofm.shape, each.ifm.shape.depth, *each.window.y, *each.window.x)
+    values = (*each.ofm.shape, each.ifm.shape.depth, *each.window.y, *each.window.x)
+    for column, value in zip(_WINDOW(columns.__members__), values, strict=True):
+        row[column] = value
 
 
-def cut_to_tiles(table: IntArray, columns: type[Column], tile_shapes: IntArray) -> None:
-    """From rows of whole passes to rows of tiles. A tile that is cut along an axis is an inner one, unpadded there."""
-    for axis, size, pad_before, pad_after in _CUT_AXES:
-        sizes = table[:, columns[size]]
-        if (inner := tile_shapes[:, axis] < sizes).any():
-            table[:, columns[pad_before]] *= ~inner
-            table[:, columns[pad_after]] *= ~inner
-            np.minimum(sizes, tile_shapes[:, axis], out=sizes)
-    sliced = np.flatnonzero(tile_shapes[:, CHANNELS] < table[:, columns["OFM_DEPTH"]])
-    if len(sliced):
-        channels, depth = tile_shapes[sliced, CHANNELS], table[sliced, columns["OFM_DEPTH"]]
-        for name in ("WEIGHT_BYTES", "SCALE_BYTES", "OFM_DEPTH"):
-            table[sliced, columns[name]] = table[sliced, columns[name]] * channels // depth
+def place_operands(table: IntArray, columns: type[Column], places: OperandPlaces) -> None:
+    table[:, [columns[f"{name}_BRICKS"] for name in _MAPS]] = places.bricks
+    table[:, [columns[f"{name}_REGION"] for name in _MAPS]] = places.regions
+    table[:, columns["WEIGHT_REGION"]], table[:, columns["SCALE_REGION"]] = places.weight_regions, places.scale_regions
 
 
-def scheduler_costs(costs: FloatArray, columns: type[Column]) -> OperationCosts:
+@jit_inlined
+def copy_description(trials: Trials, trial: int, row: IntArray) -> None:
+    for column in range(len(row)):
+        row[column] = trials.descriptions[trial, column]
+
+
+@jit_inlined
+def cut_to_tile(op: Record, shape: IntArray, block: IntArray) -> None:
+    """From a whole pass to one operation. A tile that is cut along an axis is an inner one, unpadded there."""
+    if shape[ROWS] < op.ofm_height:
+        op.ofm_height, op.pad_top, op.pad_bottom = shape[ROWS], 0, 0
+    if shape[COLUMNS] < op.ofm_width:
+        op.ofm_width, op.pad_left, op.pad_right = shape[COLUMNS], 0, 0
+    if shape[CHANNELS] < op.ofm_depth:
+        op.weight_bytes = op.weight_bytes * shape[CHANNELS] // op.ofm_depth
+        op.scale_bytes = op.scale_bytes * shape[CHANNELS] // op.ofm_depth
+        op.ofm_depth = shape[CHANNELS]
+    op.block_height, op.block_width, op.block_depth = block[ROWS], block[COLUMNS], block[CHANNELS]
+
+
+def cost_columns(columns: type[Column]) -> CostColumns:
     names = ("CYCLES", "SRAM_CYCLES", "EXTERNAL_CYCLES", "FILL_CYCLES", "BLOCKS")
-    return OperationCosts._make(costs[:, columns[name]] for name in names)
+    return CostColumns._make(columns[name].value for name in names)
 
 
 def follows_alike(table: IntArray, columns: type[Column]) -> BoolArray:

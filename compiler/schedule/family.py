@@ -3,7 +3,8 @@
 A block is a row of height, width and depth. A family may add columns for whatever else it chooses for a pass, such as a
 micro-block or a weight format. The scheduler picks rows by their cost and hands them back whole.
 
-A description is a row of numbers that only its family reads: all that it needs to cost a pass, but block and tile.
+A description is a row of numbers that only its family reads: all that it needs to cost a pass, but block and tile. Its
+needs are another such row: all that its legal blocks depend on, but the tile.
 """
 
 from __future__ import annotations
@@ -54,7 +55,7 @@ class WeightEncoding(Hashable, Protocol):
         """The scale records alone, for each of their streams."""
 
 
-EncodedBytes: TypeAlias = Callable[[WeightEncoding], int]  # the size of one pass's weights and scale records
+EncodedBytes: TypeAlias = Callable[[NpuPass, WeightEncoding], int]  # the size of its weights and scale records
 
 
 class TableMemory(NamedTuple):
@@ -76,20 +77,41 @@ class CommandWords(NamedTuple):
     transfer: int
 
 
+class Survey(NamedTuple):
+    """Some passes, with a row each of what is the same on every NPU of a family."""
+
+    passes: Sequence[NpuPass]
+    descriptions: IntArray  # still without the sizes of the weights and the places of the operands
+    needs: IntArray
+
+
 class OperandPlaces(NamedTuple):
-    """Where the operands of one pass lie, in each of several contexts."""
+    """Where the operands lie, for each of several descriptions."""
 
-    bricks: IntArray  # [context, IFM | IFM2 | OFM]: 1 for NHCWB16
-    regions: IntArray  # [context, IFM | IFM2 | OFM]
+    bricks: BoolArray  # [description, IFM | IFM2 | OFM]: whether in NHCWB16
+    regions: IntArray  # [description, IFM | IFM2 | OFM]
     weight_regions: IntArray
+    scale_regions: IntArray
 
 
-class OperationCosts(NamedTuple):
-    cycles: FloatArray  # that an operation adds when it streams behind its predecessor
-    sram_cycles: FloatArray  # for which it keeps each port busy
-    external_cycles: FloatArray
-    fill_cycles: FloatArray  # on top, when it starts in an empty pipeline
-    block_count: FloatArray
+class Trials(NamedTuple):
+    """Operations to cost. A trial is a description and a tile, and has an operation for each block in its span."""
+
+    descriptions: IntArray
+    tile_shapes: IntArray
+    spans: IntArray  # [trial, first | end] in `blocks`
+    blocks: IntArray
+    operation_count: int
+
+
+class CostColumns(NamedTuple):
+    """Where a family's table of costs has what the scheduler reads."""
+
+    cycles: int  # that an operation adds when it streams behind its predecessor
+    sram_cycles: int  # for which it keeps each port busy
+    external_cycles: int
+    fill_cycles: int  # on top, when it starts in an empty pipeline
+    block_count: int
 
 
 class Npu(Protocol):
@@ -99,24 +121,29 @@ class Npu(Protocol):
     largest_block_dependency: int
     jobs_turn_back: bool  # every other block of OFM channels takes the IFM's channels from the last to the first
     block_columns: int
-    description_columns: int
+    cost_columns: CostColumns
     table_memory: TableMemory
     command_words: CommandWords
 
-    def legal_blocks(self, each: NpuPass, tile_shapes: Sequence[tuple[int, int, int]]) -> list[IntArray]:
-        """The blocks worth trying for each shape of tile. Where there are weights, some must be 16 deep or whole."""
+    def survey(self, passes: Sequence[NpuPass]) -> Survey: ...
+
+    def describe(self, survey: Survey, encoded_bytes: EncodedBytes) -> tuple[IntArray, IntArray]:
+        """Descriptions with the weights; and the size of those in a typical encoding, by which buffers are planned."""
+
+    def place(self, descriptions: IntArray, places: OperandPlaces) -> None:
+        """Completes the descriptions."""
+
+    def legal_blocks(self, needs: IntArray, tile_shapes: IntArray) -> tuple[IntArray, IntArray]:
+        """The blocks worth trying, and each tile's span of them. Where there are weights, some are 16 deep or whole."""
 
     def job_depth(self, each: NpuPass) -> int:
         """The IFM channels in one job, which is the unit of block dependencies. 0 if a job is a whole block."""
 
-    def weight_encoding(self, each: NpuPass, block: Sequence[int] | None) -> WeightEncoding:
-        """The encoding that goes with a block. Without one, a typical encoding, by which buffers are planned."""
+    def weight_encoding(self, each: NpuPass, block: Sequence[int]) -> WeightEncoding:
+        """The encoding that goes with a block."""
 
-    def describe(self, each: NpuPass, places: OperandPlaces, encoded_bytes: EncodedBytes) -> IntArray:
-        """A description for each context. Passes with equal descriptions must have the same legal blocks."""
-
-    def operation_costs(self, descriptions: IntArray, blocks: IntArray, tile_shapes: IntArray) -> OperationCosts:
-        """The three tables have a row for each operation. `descriptions` may be overwritten."""
+    def operation_costs(self, trials: Trials) -> FloatArray:
+        """A row for each operation, trial by trial."""
 
     def shares_registers(self, descriptions: IntArray) -> BoolArray:
         """Whether each operation is so like the one before that it takes fewer commands than a new pass."""

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import numpy as np
-
-from compiler.ir.passes import NpuPass, PassGraph
+from compiler.ir.passes import PassGraph
 from compiler.schedule.cost.block_search import BlockSearch
 from compiler.schedule.cost.tables import CostTables
 from compiler.schedule.family import Npu
@@ -63,7 +61,7 @@ def pose_problem(search: BlockSearch, hardware: Hardware, npu: Npu, options: Opt
         options=options,
         regions=bank_regions(hardware, options),
         sources=sources,
-        job_depths=np.array([npu.job_depth(each) if isinstance(each, NpuPass) else 0 for each in stages.flow.passes]),
+        job_depths=search.job_depths(npu),
         largest_dependency=largest if asked is None else asked,
     )
 

@@ -63,11 +63,3 @@ def distinct_rows(table: IntArray) -> tuple[IntArray, IntArray]:
     rows = np.ascontiguousarray(table).view(np.dtype((np.void, table.shape[1] * table.itemsize)))[:, 0]
     _, firsts, kinds = np.unique(rows, return_index=True, return_inverse=True)
     return firsts, kinds
-
-
-def combinations(*columns: Sequence[int]) -> IntArray:
-    """A row for each, in the order of `itertools.product`."""
-    table = np.empty((*map(len, columns), len(columns)), dtype=np.int64)
-    for at, values in enumerate(columns):
-        table[..., at].swapaxes(at, -1)[:] = values
-    return table.reshape(-1, len(columns))

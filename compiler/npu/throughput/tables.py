@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from compiler.support.arithmetic import IntArray
 from compiler.target.hardware import REGIONS, Hardware
 from compiler.target.ports import Port, PortConstants, port_of
 
@@ -24,6 +25,11 @@ class Column(IntEnum):
 
 def record_type(columns: type[Column], element: DTypeLike) -> np.dtype[np.void]:
     return np.dtype([(column.name.lower(), element) for column in columns])
+
+
+def records_of(table: IntArray, record: np.dtype[np.void]) -> NDArray[np.void]:
+    """The same memory, with a record for each row."""
+    return table.view(record)[:, 0]
 
 
 def ports_by_region(hardware: Hardware, constants: PortConstants) -> NDArray[np.void]:

@@ -2,48 +2,56 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from compiler.npu.u55_u65.geometry import geometry_of
+from compiler.npu.block_sizes import even_cuts, listed_blocks
+from compiler.npu.throughput.tables import Record, records_of
+from compiler.npu.u55_u65.geometry import Geometry, geometry_of
 from compiler.schedule.family import TableMemory
-from compiler.support.arithmetic import BoolArray, IntArray, ceil_div, round_up
-from compiler.support.batches import combinations
-from compiler.support.quick_classes import dataclass
+from compiler.support.arithmetic import IntArray, ceil_div, round_up
+from compiler.support.jit.kernels import jit_entry, jit_inlined
 from compiler.target.accelerator import Accelerator
 
+BLOCK_COLUMNS = 3
 LARGEST_BLOCK = (32, 64, 128)
 SUB_KERNEL_SPAN = 8
 BANK_BYTES = 1024
 FIRST_INPUT_BANK = 2
 TABLE_BANKS = 2
 TABLE_SLOT_BYTES = 256
+_DEPTH_STEP = 16  # a block that is not the whole depth ends with a brick
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class BufferNeeds:
+class BufferNeeds(NamedTuple):
     """All that an operation's use of SHRAM depends on, apart from its block."""
 
     element_bytes: int
-    input_depth: int | None  # channels fetched at a time; None if they are the block's own
+    input_depth: int  # channels fetched at a time; 0 if they are the block's own
     inputs: int
     accumulator_bits: int  # 0 for elementwise operations, which have none
     has_table: bool
-    strides: tuple[int, int] = (1, 1)
-    spans: tuple[int, int] = (1, 1)
+    stride_y: int = 1
+    stride_x: int = 1
+    span_y: int = 1
+    span_x: int = 1
     upscaled: bool = False
     nearest: bool = False
+    whole_depth: bool = False  # a block must hold every channel
+
+
+NEEDS = np.dtype([(name, np.int64) for name in BufferNeeds._fields])
 
 
 class ShramLayout(NamedTuple):
-    """Bank numbers, one for each block."""
+    """Bank numbers."""
 
-    input_end: IntArray
-    second_input_start: IntArray
-    accumulator_start: IntArray
-    fits: BoolArray
+    input_end: int
+    second_input_start: int
+    accumulator_start: int
+    fits: bool
 
 
 def table_memory(accelerator: Accelerator) -> TableMemory:
@@ -59,47 +67,60 @@ def fetched_depth(ifm_depth: int, element_bytes: int, part_kernel: bool) -> int:
     return round_up(min(ifm_depth, 16 if part_kernel else 32), 8)
 
 
-def shram_layout(accelerator: Accelerator, needs: BufferNeeds, blocks: IntArray) -> ShramLayout:
-    """`blocks` has a row of height, width and depth for each block."""
-    plane = np.ones(len(blocks), dtype=np.int64)
-    for axis in (0, 1):
-        extent = (blocks[:, axis] - 1) * needs.strides[axis] + min(needs.spans[axis], SUB_KERNEL_SPAN) + needs.nearest
-        plane *= round_up(ceil_div(extent, 1 + needs.upscaled), geometry_of(accelerator).microblock[axis])
-    depth = blocks[:, 2] if needs.input_depth is None else np.full_like(plane, needs.input_depth)
-    input_granule = geometry_of(accelerator).input_granule_banks[needs.element_bytes // 2]
-    input_banks = _double_buffer_banks(plane * round_up(depth * needs.element_bytes, 8), input_granule)
+@jit_inlined
+def shram_layout(geometry: Geometry, needs: BufferNeeds, block: tuple[int, int, int]) -> ShramLayout:
+    height, width, depth = block
+    plane = _input_extent(height, needs.stride_y, needs.span_y, needs, geometry.microblock[0])
+    plane *= _input_extent(width, needs.stride_x, needs.span_x, needs, geometry.microblock[1])
+    input_bytes = plane * round_up((needs.input_depth or depth) * needs.element_bytes, 8)
+    input_banks = _double_buffer_banks(input_bytes, geometry.input_granule_banks[needs.element_bytes // 2])
 
-    reserved = TABLE_BANKS if needs.has_table or geometry_of(accelerator).lut_always_reserved else 0
-    top = np.full_like(plane, geometry_of(accelerator).shram_banks - reserved)
+    top = geometry.shram_banks - (TABLE_BANKS if needs.has_table or geometry.lut_always_reserved else 0)
     first_input_end = FIRST_INPUT_BANK + input_banks
     if not needs.accumulator_bits:
         return ShramLayout(top, first_input_end, top, FIRST_INPUT_BANK + needs.inputs * input_banks <= top)
-    accumulator_bytes = blocks[:, 0] * blocks[:, 1] * round_up(blocks[:, 2], 8) * needs.accumulator_bits // 8
-    accumulator_granule = geometry_of(accelerator).accumulator_granule_banks[needs.accumulator_bits > 32]
+    accumulator_bytes = height * width * round_up(depth, 8) * needs.accumulator_bits // 8
+    accumulator_granule = geometry.accumulator_granule_banks[1 if needs.accumulator_bits > 32 else 0]
     accumulator_start = top - _double_buffer_banks(accumulator_bytes, accumulator_granule)
     return ShramLayout(first_input_end, first_input_end, accumulator_start, first_input_end <= accumulator_start)
 
 
-@lru_cache(maxsize=4096)
-def legal_blocks(accelerator: Accelerator, needs: BufferNeeds, ofm: tuple[int, int, int]) -> IntArray:
-    """The blocks that fit and that cut the OFM evenly: no smaller one gives the same number of blocks."""
-    heights, widths = (
-        _even_cuts(ofm[axis], geometry_of(accelerator).microblock[axis], LARGEST_BLOCK[axis]) for axis in (0, 1)
-    )
-    whole_depth = round_up(ofm[2], geometry_of(accelerator).microblock[2] * geometry_of(accelerator).cores)
-    depths = [*range(16, min(whole_depth, LARGEST_BLOCK[2] + 1), 16)]
-    if whole_depth <= LARGEST_BLOCK[2]:
-        depths.append(whole_depth)
-    blocks = combinations(heights, widths, depths)
-    legal: IntArray = blocks[shram_layout(accelerator, needs, blocks).fits]
-    legal.flags.writeable = False
-    return legal
+@jit_inlined
+def _input_extent(size: int, stride: int, span: int, needs: BufferNeeds, unit: int) -> int:
+    extent = (size - 1) * stride + min(span, SUB_KERNEL_SPAN) + needs.nearest
+    return round_up(ceil_div(extent, 2) if needs.upscaled else extent, unit)
 
 
-@lru_cache(maxsize=4096)
-def _even_cuts(size: int, unit: int, largest: int) -> list[int]:
-    return sorted({round_up(ceil_div(size, ceil_div(size, step)), unit) for step in range(unit, largest + 1, unit)})
-
-
-def _double_buffer_banks(size_bytes: IntArray, granule_banks: int) -> IntArray:
+@jit_inlined
+def _double_buffer_banks(size_bytes: int, granule_banks: int) -> int:
     return round_up(2 * ceil_div(size_bytes, BANK_BYTES), granule_banks)
+
+
+def legal_blocks(accelerator: Accelerator, needs: IntArray, tile_shapes: IntArray) -> tuple[IntArray, IntArray]:
+    """The blocks that fit and that cut a tile evenly, and each tile's span of them. Each tile has a row of needs."""
+    list_blocks = partial(_list_blocks, geometry_of(accelerator), records_of(needs, NEEDS), tile_shapes)
+    return listed_blocks(list_blocks, len(needs), BLOCK_COLUMNS)
+
+
+@jit_entry
+def _list_blocks(
+    geometry: Geometry, all_needs: Record, tile_shapes: IntArray, sizes: IntArray, blocks: IntArray, spans: IntArray
+) -> int:
+    count = 0
+    for tile in range(len(spans)):
+        needs, spans[tile, 0] = all_needs[tile], count
+        heights = even_cuts(tile_shapes[tile, 0], geometry.microblock[0], LARGEST_BLOCK[0], 1.0, sizes[0])
+        widths = even_cuts(tile_shapes[tile, 1], geometry.microblock[1], LARGEST_BLOCK[1], 1.0, sizes[1])
+        whole = round_up(tile_shapes[tile, 2], geometry.microblock[2] * geometry.cores)
+        for y in range(heights - 1, -1, -1):
+            for x in range(widths - 1, -1, -1):
+                for step in range(_DEPTH_STEP, min(whole + _DEPTH_STEP, LARGEST_BLOCK[2] + 1), _DEPTH_STEP):
+                    block = sizes[0, y], sizes[1, x], min(step, whole)
+                    if not shram_layout(geometry, needs, block).fits:
+                        break  # nor does a deeper one
+                    if block[2] >= tile_shapes[tile, 2] or not needs.whole_depth:
+                        if count < len(blocks):
+                            blocks[count, 0], blocks[count, 1], blocks[count, 2] = block
+                        count += 1
+        spans[tile, 1] = count
+    return count

@@ -70,12 +70,15 @@ def buffer_needs(each: NpuPass) -> BufferNeeds:
     depth = fetched_depth(each.ifm.shape.depth, element_bytes, is_part_kernel(each))
     return BufferNeeds(
         element_bytes=element_bytes,
-        input_depth=depth if sums_channels(each) else None,
+        input_depth=depth if sums_channels(each) else 0,
         inputs=len(each.operands) - each.has_computed_weights,
         accumulator_bits=0 if each.kind.is_elementwise else 40 if wide_sums else 32,
         has_table=each.activation.table is not None,
-        strides=(window.y.stride, window.x.stride),
-        spans=(window.y.span, window.x.span),
+        stride_y=window.y.stride,
+        stride_x=window.x.stride,
+        span_y=window.y.span,
+        span_x=window.x.span,
         upscaled=window.upscale is not Upscale.NONE,
         nearest=window.upscale is Upscale.NEAREST,
+        whole_depth=each.has_computed_weights,  # their order is that of one block of channels
     )

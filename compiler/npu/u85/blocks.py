@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from enum import Enum, IntFlag, auto
-from functools import lru_cache
+from enum import IntEnum, IntFlag, auto
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
+from compiler.npu.block_sizes import even_cuts, listed_blocks
+from compiler.npu.throughput.tables import Record, records_of
 from compiler.npu.u85.geometry import LARGEST_BLOCK, TABLE_MEMORY_BYTES, geometry_of
 from compiler.npu.u85.weights.order import SUB_KERNEL_SPAN
 from compiler.schedule.cost.tables import SLICE_UNITS
 from compiler.schedule.family import TableMemory
-from compiler.support.arithmetic import BoolArray, IntArray, ceil_div, round_up
-from compiler.support.batches import combinations
-from compiler.support.quick_classes import dataclass
+from compiler.support.arithmetic import IntArray, round_up
+from compiler.support.jit.kernels import jit_entry, jit_inlined, jit_inner
 from compiler.target.accelerator import Accelerator
 
 # The columns of a block, after its height, width and depth: the number of a micro-block of the geometry, and a Coding.
@@ -24,6 +26,7 @@ TABLE_MEMORY = TableMemory(address=0, slots=TABLE_MEMORY_BYTES // 256, slot_byte
 _RESIZE_DEPTH = 16
 _ELEMENTWISE_DEPTH_UNIT = 8
 _SPACING = 1.2  # of the sizes that are tried along an axis: those closer together cost about the same
+_SLICE_DIVISORS = tuple(depth for depth in SLICE_UNITS if depth.bit_count() == 1)
 # By MACs: the height, width and bytes in which the input buffer is handed out, for up to 16, up to 32 and more bytes of
 # a pixel. Under a micro-block of 1x4, a unit of 2x2 is 1x4.
 _INPUT_UNITS = {
@@ -43,7 +46,11 @@ class Coding(IntFlag):
     SPARSE = 4
 
 
-class Work(Enum):
+# Kernels know no flags.
+PART_KERNEL_CODING, FAST_CODING, SPARSE_CODING = (flag.value for flag in Coding)
+
+
+class Work(IntEnum):
     """The kinds of operation whose blocks follow different rules."""
 
     CONV = auto()
@@ -54,19 +61,36 @@ class Work(Enum):
     RESIZE = auto()
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class BufferNeeds:
+class BufferNeeds(NamedTuple):
     """All that an operation's legal blocks depend on, apart from its OFM's shape."""
 
     work: Work
     element_bytes: int
     ifm_depth: int
     accumulator_bytes: int
-    strides: tuple[int, int]
-    spans: tuple[int, int]
+    stride_y: int
+    stride_x: int
+    span_y: int
+    span_x: int
     transposes: bool
-    codings: tuple[Coding, ...] = (Coding(0),)
-    resize_step: tuple[int, int] = (1, 1)  # input columns, and the output columns that they give
+    coding: int  # for the standard decoders
+    may_be_fast: bool
+    resize_inputs: int  # so many input columns give
+    resize_outputs: int  # so many output columns
+
+
+_NEEDS = np.dtype([(name, np.int64) for name in BufferNeeds._fields])
+
+
+class _Hardware(NamedTuple):
+    macs: int
+    has_fast_decoder: bool
+    microblocks: IntArray
+    input_units: tuple[tuple[int, int, int], ...]
+    input_buffer_bytes: int
+    accumulator_buffer_bytes: int
+    chain_slot_bytes: int
+    output_buffer_bytes: int
 
 
 def weight_format(block: Sequence[int]) -> str:
@@ -75,96 +99,132 @@ def weight_format(block: Sequence[int]) -> str:
     )
 
 
-def slice_depth(accelerator: Accelerator, element_bytes: int, microblock_depth: int, coding: Coding) -> int:
+@jit_inlined
+def slice_depth(macs: int, element_bytes: int, microblock_depth: int, coding: int) -> int:
     """The IFM channels that an operation which sums them holds at a time."""
-    if Coding.PART_KERNEL in coding:
+    if coding & PART_KERNEL_CODING:
         return 16
-    if Coding.SPARSE in coding:
+    if coding & SPARSE_CODING:
         return 128 // element_bytes
-    is_halved = element_bytes == 4 or (element_bytes == 2 and microblock_depth == 16 and accelerator.macs <= 256)
+    is_halved = element_bytes == 4 or (element_bytes == 2 and microblock_depth == 16 and macs <= 256)
     return 32 if is_halved else 64
 
 
-def runs_on(accelerator: Accelerator, needs: BufferNeeds, microblock_depth: int, coding: Coding) -> bool:
+@jit_inlined
+def runs_on(macs: int, needs: BufferNeeds, microblock_depth: int) -> bool:
     work = needs.work
-    if work is Work.ELEMENTWISE or accelerator.macs == 512:
+    if work == Work.ELEMENTWISE or macs == 512:
         return True
-    if work is Work.RESIZE:
+    if work == Work.RESIZE:
         return microblock_depth <= _RESIZE_DEPTH
-    if accelerator.macs > 512:
-        return work in (Work.CONV, Work.MATMUL) if microblock_depth > 16 else work is not Work.MATMUL
-    if work is Work.PER_CHANNEL:
+    if macs > 512:
+        return work == Work.MATMUL or work == Work.CONV if microblock_depth > 16 else work != Work.MATMUL
+    if work == Work.PER_CHANNEL:
         return (microblock_depth == 16) == (needs.element_bytes == 1)
-    pointwise_words = work is Work.CONV and needs.element_bytes == 2 and needs.spans == (1, 1)
-    return microblock_depth == 8 or (pointwise_words and not coding & ~Coding.FAST)
+    pointwise_words = work == Work.CONV and needs.element_bytes == 2 and needs.span_y * needs.span_x == 1
+    return microblock_depth == 8 or (pointwise_words and needs.coding == 0)
 
 
-@lru_cache(maxsize=4096)
-def legal_blocks(accelerator: Accelerator, needs: BufferNeeds, ofm: tuple[int, int, int]) -> IntArray:
-    """The blocks that fit and that cut the OFM evenly, with each micro-block and coding that the operation can have."""
-    found = []
-    for number, microblock in enumerate(geometry_of(accelerator).microblocks):
-        sizes = _sizes(needs, microblock, ofm)
-        for coding in needs.codings:
-            if runs_on(accelerator, needs, microblock[2], coding):
-                fitting = sizes[_fits(accelerator, needs, microblock, coding, sizes)]
-                found.append(blocks := np.empty((len(fitting), BLOCK_COLUMNS), dtype=np.int64))
-                blocks[:, :MICROBLOCK], blocks[:, MICROBLOCK], blocks[:, CODING] = fitting, number, coding.value
-    legal = np.concatenate(found)
-    legal.flags.writeable = False
-    return legal
+def legal_blocks(
+    accelerator: Accelerator, needs: IntArray, tile_shapes: IntArray, *, has_fast_decoder: bool
+) -> tuple[IntArray, IntArray]:
+    """The blocks that fit and that cut a tile evenly, with each micro-block and coding that the operation can have.
+
+    Each tile has a row of needs, and gets a span of the blocks.
+    """
+    geometry = geometry_of(accelerator)
+    hardware = _Hardware(
+        macs=accelerator.macs,
+        has_fast_decoder=has_fast_decoder,
+        microblocks=np.array(geometry.microblocks),
+        input_units=_INPUT_UNITS[accelerator.macs],
+        input_buffer_bytes=geometry.input_buffer_bytes,
+        accumulator_buffer_bytes=geometry.accumulator_buffer_bytes,
+        chain_slot_bytes=geometry.chain_slot_bytes,
+        output_buffer_bytes=geometry.output_buffer_bytes,
+    )
+    list_blocks = partial(_list_blocks, hardware, records_of(needs, _NEEDS), tile_shapes)
+    return listed_blocks(list_blocks, len(needs), BLOCK_COLUMNS)
 
 
-def _sizes(needs: BufferNeeds, microblock: tuple[int, int, int], ofm: tuple[int, int, int]) -> IntArray:
-    is_resize, (unit_height, unit_width, unit_depth) = needs.work is Work.RESIZE, microblock
-    if needs.work in (Work.ELEMENTWISE, Work.RESIZE):
-        unit_depth = _ELEMENTWISE_DEPTH_UNIT
+@jit_entry
+def _list_blocks(
+    hardware: _Hardware, all_needs: Record, tile_shapes: IntArray, sizes: IntArray, blocks: IntArray, spans: IntArray
+) -> int:
+    count = 0
+    for tile in range(len(spans)):
+        needs, spans[tile, 0] = all_needs[tile], count
+        for number in range(len(hardware.microblocks)):
+            microblock = hardware.microblocks[number]
+            if not runs_on(hardware.macs, needs, microblock[2]):
+                continue
+            heights, widths, depths = _list_sizes(needs, microblock, tile_shapes[tile], sizes)
+            for fast in range(2 if needs.may_be_fast and hardware.has_fast_decoder else 1):
+                for y in range(heights - 1, -1, -1):
+                    for x in range(widths - 1, -1, -1):
+                        for z in range(depths - 1, -1, -1):
+                            height, width, depth = sizes[0, y], sizes[1, x], sizes[2, z]
+                            if _fits(hardware, needs, microblock, height, width, depth):
+                                if count < len(blocks):
+                                    block = blocks[count]
+                                    block[0], block[1], block[2] = height, width, depth
+                                    block[MICROBLOCK], block[CODING] = number, needs.coding | fast * FAST_CODING
+                                count += 1
+        spans[tile, 1] = count
+    return count
+
+
+@jit_inner
+def _list_sizes(needs: BufferNeeds, microblock: IntArray, ofm: IntArray, sizes: IntArray) -> tuple[int, int, int]:
+    """Lists and counts the sizes that are tried along each axis, from the largest down."""
+    unit_height, unit_width, unit_depth = microblock[0], microblock[1], microblock[2]
     # A transposed block's depth is stored as a width, and has that limit.
-    deepest = _RESIZE_DEPTH if is_resize else LARGEST_BLOCK[1 if needs.transposes else 2]
-    heights = [1] if is_resize else _even_cuts(ofm[0], unit_height, LARGEST_BLOCK[0])
-    widths = _even_cuts(ofm[1], 1 if is_resize else unit_width, LARGEST_BLOCK[1])
-    whole, part = round_up(ofm[2], unit_depth), max(unit_depth, 16)
-    depths = {min(depth, whole) for depth in _even_cuts(ofm[2], part, deepest)}
-    if needs.work in (Work.CONV, Work.PER_CHANNEL):  # weights come in slices whose depth a block must divide
-        depths |= {depth for depth in SLICE_UNITS if depth.bit_count() == 1 and depth % part == 0 and depth < ofm[2]}
-    return combinations(heights, widths, sorted(depths))
+    tallest, widest, deepest = LARGEST_BLOCK[0], LARGEST_BLOCK[1], LARGEST_BLOCK[1 if needs.transposes else 2]
+    if needs.work == Work.ELEMENTWISE:
+        unit_depth = _ELEMENTWISE_DEPTH_UNIT
+    if needs.work == Work.RESIZE:
+        unit_height, unit_width, unit_depth, tallest, deepest = 1, 1, _ELEMENTWISE_DEPTH_UNIT, 1, _RESIZE_DEPTH
+    part, depths = max(unit_depth, 16), sizes[2]
+    count = even_cuts(ofm[2], part, deepest, _SPACING, depths)
+    depths[0] = min(depths[0], round_up(ofm[2], unit_depth))
+    if needs.work == Work.PER_CHANNEL or needs.work == Work.CONV:
+        for depth in _SLICE_DIVISORS:  # weights come in slices whose depth a block must divide
+            if depth % part == 0 and depth < ofm[2]:
+                count = _insert(depths, count, depth)
+    heights = even_cuts(ofm[0], unit_height, tallest, _SPACING, sizes[0])
+    return heights, even_cuts(ofm[1], unit_width, widest, _SPACING, sizes[1]), count
 
 
-@lru_cache(maxsize=4096)
-def _even_cuts(size: int, unit: int, largest: int) -> list[int]:
-    """No smaller size gives the same number of blocks."""
-    cuts = sorted({round_up(ceil_div(size, ceil_div(size, step)), unit) for step in range(unit, largest + 1, unit)})
-    kept = [cuts.pop()]
-    for cut in reversed(cuts):
-        if cut * _SPACING <= kept[-1] or size % cut == 0:
-            kept.append(cut)
-    return kept[::-1]
+@jit_inlined
+def _insert(falling: IntArray, count: int, value: int) -> int:
+    """Into a list without repeats. Returns its new length."""
+    for at in range(count):
+        if falling[at] == value:
+            return count
+        if falling[at] < value:
+            falling[at], value = value, falling[at]
+    falling[count] = value
+    return count + 1
 
 
-def _fits(
-    accelerator: Accelerator, needs: BufferNeeds, microblock: tuple[int, int, int], coding: Coding, blocks: IntArray
-) -> BoolArray:
-    geometry, (height, width, depth) = geometry_of(accelerator), blocks.T
-    if needs.work is Work.ELEMENTWISE:
-        return np.asarray(width * depth * needs.element_bytes <= geometry.output_buffer_bytes)
-    if needs.work is Work.RESIZE:
-        inputs, outputs = needs.resize_step
-        held_columns = geometry.chain_slot_bytes // (_RESIZE_DEPTH * needs.element_bytes)
-        return np.asarray((width - 1) * inputs <= (held_columns - 2) * outputs)
+@jit_inlined
+def _fits(hardware: _Hardware, needs: BufferNeeds, microblock: IntArray, height: int, width: int, depth: int) -> bool:
+    if needs.work == Work.ELEMENTWISE:
+        return width * depth * needs.element_bytes <= hardware.output_buffer_bytes
+    if needs.work == Work.RESIZE:
+        held_columns = hardware.chain_slot_bytes // (_RESIZE_DEPTH * needs.element_bytes)
+        return (width - 1) * needs.resize_inputs <= (held_columns - 2) * needs.resize_outputs
+    if height * width * round_up(depth, 16) * needs.accumulator_bytes > hardware.accumulator_buffer_bytes:
+        return False
     unit_depth = held_depth = depth
-    if needs.work is not Work.PER_CHANNEL:
-        halves = needs.work is Work.CONV or needs.element_bytes == 4
-        unit_depth = np.full_like(
-            depth, slice_depth(accelerator, needs.element_bytes if halves else 1, microblock[2], coding)
-        )
-        held_depth = np.minimum(unit_depth, needs.ifm_depth)
-    units = [
-        (1, 4, u[2]) if microblock[:2] == (1, 4) and u[:2] == (2, 2) else u for u in _INPUT_UNITS[accelerator.macs]
-    ]
-    unit = np.array(units)[np.searchsorted((16, 32), unit_depth * needs.element_bytes)].T
-    input_bytes = round_up(held_depth * needs.element_bytes, unit[2])
-    for axis, size in enumerate((height, width)):
-        input_bytes *= round_up((size - 1) * needs.strides[axis] + min(needs.spans[axis], SUB_KERNEL_SPAN), unit[axis])
-    accumulator_bytes = height * width * round_up(depth, 16) * needs.accumulator_bytes
-    fits = (input_bytes <= geometry.input_buffer_bytes) & (accumulator_bytes <= geometry.accumulator_buffer_bytes)
-    return np.asarray(fits)
+    if needs.work != Work.PER_CHANNEL:
+        halves = needs.work == Work.CONV or needs.element_bytes == 4
+        unit_depth = slice_depth(hardware.macs, needs.element_bytes if halves else 1, microblock[2], needs.coding)
+        held_depth = min(unit_depth, needs.ifm_depth)
+    pixel_bytes = unit_depth * needs.element_bytes
+    unit_height, unit_width, unit_bytes = hardware.input_units[(pixel_bytes > 16) + (pixel_bytes > 32)]
+    if microblock[0] == 1 and microblock[1] == 4 and unit_height == unit_width == 2:
+        unit_height, unit_width = 1, 4
+    rows = round_up((height - 1) * needs.stride_y + min(needs.span_y, SUB_KERNEL_SPAN), unit_height)
+    columns = round_up((width - 1) * needs.stride_x + min(needs.span_x, SUB_KERNEL_SPAN), unit_width)
+    return rows * columns * round_up(held_depth * needs.element_bytes, unit_bytes) <= hardware.input_buffer_bytes

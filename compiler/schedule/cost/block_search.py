@@ -1,177 +1,171 @@
-"""Fills the cost tables, by trying every legal block of every stripe height in every context."""
+"""Fills the cost tables, by trying every legal block of every stripe height in every context.
+
+Each step is taken for all passes at once, and is remembered for all the hardware that it does not depend on.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from functools import cache, partial
-from itertools import product
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from compiler.ir.passes import NpuPass
+from compiler.schedule.cost.pass_tiles import PassTiles, pass_tiles
+from compiler.schedule.cost.shortlisting import Aims, fill_shortlists
 from compiler.schedule.cost.tables import (
     BUFFERED,
     CONTEXT_BITS,
     CUTS,
-    CYCLES,
     FIGURES,
-    OVERLAP_CYCLES,
     SHORTLIST,
-    SLICE_UNITS,
     CostTables,
     Shortlists,
-    exposed_fill,
-    full_stripes,
-    operation_figures,
-    port_penalty,
-    slice_cut,
+    trial_figures,
 )
-from compiler.schedule.family import Npu, OperandPlaces, WeightEncoding
-from compiler.schedule.graph.dataflow import NO_STORAGE, can_slice, constant_operand
+from compiler.schedule.family import Npu, OperandPlaces, Survey, Trials, WeightEncoding
+from compiler.schedule.graph.dataflow import IFM2, NO_STORAGE, constant_operand
 from compiler.schedule.graph.views import ALIGNMENT_BYTES
-from compiler.schedule.memory.layouts import COMPACT, FAST, Forms, storage_forms
+from compiler.schedule.memory.layouts import Forms, storage_forms
 from compiler.schedule.memory.weight_sizes import WeightSizes, WeightSlice
-from compiler.schedule.records import CHANNELS, ROWS
-from compiler.schedule.stages.candidates import STRIPE_ROWS, WHOLE, Stages
-from compiler.support.arithmetic import FloatArray, IntArray, ceil_div, round_up
+from compiler.schedule.records import NONE
+from compiler.schedule.stages.candidates import Stages
+from compiler.support.arithmetic import IntArray, round_up
+from compiler.support.batches import BATCH_ROWS, distinct_rows, offsets
 from compiler.target.hardware import Region
 
-_REMEMBERED = 8  # sets of trials; a sweep's variants of one accelerator mostly follow each other
+_REMEMBERED = 8  # plans; a sweep's variants of one accelerator mostly follow each other
+_CONTEXTS = np.arange(2 * BUFFERED)
 
 
-class _Choices(NamedTuple):
-    """The blocks to try for one pass."""
+class _OnAccelerator(NamedTuple):
+    """What the memories have no part in."""
 
+    descriptions: IntArray  # of each pass on the NPU
     blocks: IntArray
-    tile_shapes: IntArray  # of each block, and so is the next
-    stripes: FloatArray
-    cuts: IntArray
-    eligible: IntArray  # [place in `cuts`, place]: the blocks that suit the cut, then numbers beyond the last block
-    ranks: IntArray  # [place in `cuts`, rank]: a short list of blocks is gone through again
+    spans: IntArray  # [tile, first | end] in `blocks`
+    constant_bytes: IntArray  # of each pass, as is the next
+    job_depths: IntArray
 
 
-class _Trials(NamedTuple):
-    """All of a block search that the speed of the memories has no part in."""
+class _Plan(NamedTuple):
+    """What the speed of the memories has no part in. Passes and contexts that are alike share a column."""
 
-    searches: list[tuple[IntArray, _Choices]]  # with a description for each context. Passes that are alike share one
+    batches: list[tuple[Trials, Aims]]
+    column_count: int
     column_of: IntArray
     descriptions: IntArray
-    constant_bytes: IntArray
 
 
 class BlockSearch:
-    """Holds what the searches for one model on all kinds of hardware have in common."""
+    """Holds what the searches for one model on all NPUs of one family have in common."""
 
     def __init__(self, stages: Stages, sizes: WeightSizes) -> None:
         self.stages, self._sizes = stages, sizes
         self.forms = cache(partial(storage_forms, stages.flow))  # by memory mode
-        self._trials: dict[Hashable, _Trials] = {}
-        self._wanted = np.zeros((len(stages.flow.passes), len(STRIPE_ROWS)), dtype=bool)
-        self._wanted[stages.member_pass, stages.height[stages.member_stage]] = True
+        on_npu = {index: each for index, each in enumerate(stages.flow.passes) if isinstance(each, NpuPass)}
+        self._numbers, self._passes = np.array([*on_npu], dtype=np.int64), tuple(on_npu.values())
+        constants = np.array([_constant_operand(each) for each in self._passes], dtype=np.int64).reshape(-1, 2)
+        self._constant_slots, self._operand_bytes = constants.T
+        self._computed = np.array([each.has_computed_weights for each in self._passes], dtype=bool)
+        self._surveyed: tuple[Survey, PassTiles] | None = None
+        self._accelerators: dict[Hashable, _OnAccelerator] = {}
+        self._plans: dict[Hashable, _Plan] = {}
+
+    def job_depths(self, npu: Npu) -> IntArray:
+        """Of each pass."""
+        return self._on(npu).job_depths
 
     def cost_tables(self, forms: Forms, npu: Npu, buffering: bool, resident: bool, regions: IntArray) -> CostTables:
         """`regions` hold the constants of each pass."""
         key = (forms, npu.key, buffering or resident, regions.tobytes())
-        if key not in self._trials:
-            self._trials[key] = self._plan(forms, npu, buffering or resident, regions)
-        trials = self._trials[key]
-        if len(self._trials) > _REMEMBERED:
-            del self._trials[next(iter(self._trials))]
-        off_the_npu = (
-            np.zeros((1, CUTS, SHORTLIST, FIGURES)),
-            np.ones((1, CUTS, SHORTLIST, npu.block_columns), np.int64),
-        )
-        found = [off_the_npu, *(_best_blocks(contexts, choices, npu) for contexts, choices in trials.searches)]
-        shortlists = Shortlists(trials.column_of, *map(np.concatenate, zip(*found, strict=True)))
-        cycles = shortlists.figures[:, :, 0][trials.column_of].swapaxes(1, 2)
-        constant_bytes = trials.constant_bytes
-        return CostTables(cycles, shortlists, trials.descriptions, constant_bytes, constant_bytes * buffering)
+        if (plan := self._plans.get(key)) is None:
+            plan = self._plans[key] = self._plan(forms, npu, buffering or resident, regions)
+        if len(self._plans) > _REMEMBERED:
+            del self._plans[next(iter(self._plans))]
+        shape = (plan.column_count, CUTS, SHORTLIST)
+        figures, blocks = np.empty((*shape, FIGURES)), np.empty((*shape, npu.block_columns), np.int64)
+        figures[0], blocks[0] = 0, 1
+        shortlists = Shortlists(plan.column_of, figures, blocks)
+        for trials, aims in plan.batches:
+            fill_shortlists(trials, aims, trial_figures(trials, npu), shortlists)
+        cycles = figures[:, :, 0].copy().take(plan.column_of, axis=0).swapaxes(1, 2)
+        constant_bytes = self._on(npu).constant_bytes
+        return CostTables(cycles, shortlists, plan.descriptions, constant_bytes, constant_bytes * buffering)
 
-    def _plan(self, forms: Forms, npu: Npu, may_be_in_sram: bool, regions: IntArray) -> _Trials:
-        flow, count = self.stages.flow, len(self.stages.flow.passes)
-        descriptions = np.zeros((count, 2 * BUFFERED, npu.description_columns), dtype=np.int64)
-        trials = _Trials([], np.zeros((count, 2 * BUFFERED), np.int64), descriptions, np.zeros(count, np.int64))
-        searched: dict[Hashable, range] = {}
-        columns = range(1)
-        for index, each in enumerate(flow.passes):
-            if not isinstance(each, NpuPass):
-                continue
-            trials.constant_bytes[index] = size_bytes = _load_bytes(each, npu, self._sizes)
-            storages, may_buffer = flow.operands[index].tolist(), may_be_in_sram and size_bytes > 0
-            contexts, places = _contexts(each, storages, forms, may_buffer, regions[index])
-            rows = npu.describe(each, places, partial(_encoded_bytes, each, self._sizes))
-            axis, heights = int(flow.stripe_axes[index]), self._wanted[index].nonzero()[0].tolist()
-            key = (rows.tobytes(), *contexts, axis, tuple(heights))
-            if key not in searched:
-                searched[key] = columns = range(columns.stop, columns.stop + len(contexts))
-                trials.searches.append((rows, _choices(each, axis, heights, npu)))
-            descriptions[index, contexts], trials.column_of[index, contexts] = rows, searched[key]
-        return trials
+    def _survey(self, npu: Npu) -> tuple[Survey, PassTiles]:
+        if self._surveyed is None:
+            survey = npu.survey(self._passes)
+            self._surveyed = survey, pass_tiles(self.stages, self._numbers, survey.needs)
+        return self._surveyed
+
+    def _on(self, npu: Npu) -> _OnAccelerator:
+        if (found := self._accelerators.get(npu.key)) is None:
+            survey, tiles = self._survey(npu)
+            descriptions, weight_bytes = npu.describe(survey, self._encoded_bytes)
+            constant_bytes, job_depths = np.zeros((2, len(self.stages.flow.passes)), np.int64)
+            constant_bytes[self._numbers] = weight_bytes + self._operand_bytes
+            job_depths[self._numbers] = [npu.job_depth(each) for each in self._passes]
+            blocks, spans = npu.legal_blocks(tiles.needs, tiles.shapes)
+            if (spans[:, 0] == spans[:, 1]).any():
+                raise ValueError("a pass was lowered for which no block fits the NPU")
+            found = _OnAccelerator(descriptions, blocks, spans, constant_bytes, job_depths)
+            self._accelerators[npu.key] = found
+        return found
+
+    def _encoded_bytes(self, each: NpuPass, encoding: WeightEncoding) -> int:
+        assert each.weights is not None
+        return self._sizes.sized(WeightSlice(each.weights, 0, each.ofm.shape.depth, encoding)).layout.size_bytes
+
+    def _plan(self, forms: Forms, npu: Npu, may_be_in_sram: bool, regions: IntArray) -> _Plan:
+        own, (_, tiles), count = self._on(npu), self._survey(npu), len(self.stages.flow.passes)
+        passes, contexts, places = self._contexts(forms, own.constant_bytes * may_be_in_sram, regions)
+        rows, kinds, entries = own.descriptions[passes], tiles.kind_of[passes], (self._numbers[passes], contexts)
+        npu.place(rows, places)
+        firsts, columns = distinct_rows(np.column_stack([kinds, rows]))
+        column_of = np.zeros((count, len(_CONTEXTS)), np.int64)
+        descriptions = np.zeros((*column_of.shape, rows.shape[1]), np.int64)
+        descriptions[entries], column_of[entries] = rows, columns + 1
+        return _Plan([*_batches(rows[firsts], kinds[firsts], tiles, own)], len(firsts) + 1, column_of, descriptions)
+
+    def _contexts(
+        self, forms: Forms, load_bytes: IntArray, regions: IntArray
+    ) -> tuple[IntArray, IntArray, OperandPlaces]:
+        """Each pass on the NPU with each context that it can meet, and where its operands then lie."""
+        storages = self.stages.flow.operands[self._numbers]
+        stored = storages != NO_STORAGE
+        free_bits = (forms.differ[storages] & stored) @ CONTEXT_BITS + BUFFERED * (load_bytes[self._numbers] > 0)
+        passes, contexts = (_CONTEXTS & ~free_bits[:, None] == 0).nonzero()
+        chosen, stored = (storages[passes], np.minimum(contexts[:, None] & CONTEXT_BITS, 1)), stored[passes]
+        load_regions = np.where(contexts & BUFFERED, int(forms.sram_region), regions[self._numbers[passes]])
+        is_loaded = self._constant_slots[passes, None] == np.arange(len(CONTEXT_BITS))
+        map_regions = np.where(stored, forms.region[chosen], int(Region.CONSTANTS))
+        map_regions = np.where(is_loaded, load_regions[:, None], map_regions)
+        weight_regions = np.where(self._computed[passes], map_regions[:, IFM2], load_regions)
+        return passes, contexts, OperandPlaces(forms.bricks[chosen] & stored, map_regions, weight_regions, load_regions)
 
 
-def _encoded_bytes(each: NpuPass, sizes: WeightSizes, encoding: WeightEncoding) -> int:
-    if each.weights is None:
-        return 0
-    return sizes.sized(WeightSlice(each.weights, 0, each.ofm.shape.depth, encoding)).layout.size_bytes
-
-
-def _load_bytes(each: NpuPass, npu: Npu, sizes: WeightSizes) -> int:
-    if each.weights is not None:
-        return _encoded_bytes(each, sizes, npu.weight_encoding(each, None))
+def _constant_operand(each: NpuPass) -> tuple[int, int]:
+    """Its slot and its size."""
     slot = constant_operand(each)
-    return 0 if slot is None else round_up(each.operands[slot].storage.size_bytes, ALIGNMENT_BYTES)
+    return (NONE, 0) if slot is None else (slot, round_up(each.operands[slot].storage.size_bytes, ALIGNMENT_BYTES))
 
 
-def _contexts(
-    each: NpuPass, storages: list[int], forms: Forms, may_buffer: bool, source_region: int
-) -> tuple[list[int], OperandPlaces]:
-    """The contexts that the pass can meet, and where its operands lie in each."""
-    choices = [(COMPACT, FAST) if s != NO_STORAGE and forms.differ[s] else (COMPACT,) for s in storages]
-    combinations = np.array(list(product(*choices, range(1 + may_buffer))))
-    chosen_forms, buffered = combinations[:, :-1], combinations[:, -1]
-    stored, load_regions = np.array(storages) != NO_STORAGE, np.where(buffered, int(forms.sram_region), source_region)
-    regions = np.where(stored, forms.region[storages, chosen_forms], int(Region.CONSTANTS))
-    if (slot := constant_operand(each)) is not None:
-        regions[:, slot] = load_regions
-    places = OperandPlaces((forms.bricks[storages, chosen_forms] & stored).astype(np.int64), regions, load_regions)
-    return (combinations @ (*CONTEXT_BITS, BUFFERED)).tolist(), places
-
-
-def _choices(each: NpuPass, axis: int, heights: list[int], npu: Npu) -> _Choices:
-    ofm = each.ofm.shape
-    sizes = [min(STRIPE_ROWS[height] or ofm[axis], ofm[axis]) for height in heights]
-    shapes = [ofm._replace(height=size) if axis == ROWS else ofm._replace(width=size) for size in sizes]
-    candidates = npu.legal_blocks(each, shapes)
-    counts = [len(blocks) for blocks in candidates]
-    blocks, tile_shapes = np.concatenate(candidates), np.array(shapes).repeat(counts, axis=0)
-    rows, cut_of = tile_shapes[:, axis], np.array(heights).repeat(counts)
-
-    units = np.array([unit for unit in SLICE_UNITS if unit < ofm.depth] if can_slice(each) else [], dtype=np.int64)
-    divides = (cut_of == WHOLE) & (units[:, None] % blocks[:, CHANNELS] == 0)
-    suits = np.concatenate([cut_of == np.array(heights)[:, None], divides])
-    suiting = suits.sum(axis=1, keepdims=True)
-    eligible = np.full((len(suits), suiting.max()), len(blocks))
-    eligible[np.arange(eligible.shape[1]) < suiting] = suits.nonzero()[1]
-    cuts = np.array([*heights, *map(slice_cut, units.tolist())])
-    stripes = full_stripes(ofm[axis], rows, ceil_div(ofm[axis], rows))
-    return _Choices(blocks, tile_shapes, stripes, cuts, eligible, np.arange(SHORTLIST) % suiting)
-
-
-def _best_blocks(contexts: IntArray, choices: _Choices, npu: Npu) -> tuple[FloatArray, IntArray]:
-    """Their figures, and the blocks themselves: [context, cut, rank, column]."""
-    count, context, cut = len(choices.blocks), np.arange(len(contexts))[:, None], np.arange(len(choices.cuts))
-    blocks, tile_shapes = (np.concatenate([table] * len(contexts)) for table in (choices.blocks, choices.tile_shapes))
-    totals = operation_figures(contexts.repeat(count, axis=0), blocks, tile_shapes, npu).reshape(-1, count, FIGURES)
-    scores = np.full((len(contexts), count + 1), np.inf)
-    scores[:, :-1] = choices.stripes * (
-        totals[..., CYCLES] + exposed_fill(totals, OVERLAP_CYCLES) + port_penalty(totals)
-    )
-
-    left, places = scores.take(choices.eligible, axis=1), np.empty((len(contexts), len(cut), SHORTLIST), np.int64)
-    for rank in range(SHORTLIST):
-        places[..., rank] = least = left.argmin(axis=2)
-        left[context, cut, least] = np.inf
-    best = np.zeros((len(contexts), CUTS, SHORTLIST), dtype=np.int64)
-    best[:, choices.cuts] = choices.eligible[cut[:, None], places[:, cut[:, None], choices.ranks]]
-    return totals[context[..., None], best], choices.blocks[best]
+def _batches(
+    descriptions: IntArray, kinds: IntArray, tiles: PassTiles, own: _OnAccelerator
+) -> Iterator[tuple[Trials, Aims]]:
+    """A trial for each tile of each column, given a description and a kind of pass for each column."""
+    counts = np.diff(tiles.bounds)[kinds]
+    columns = np.arange(len(kinds)).repeat(counts)
+    places = np.arange(len(columns)) - offsets(counts, counts)
+    tile = tiles.bounds[kinds[columns]] + places
+    descriptions, shapes, spans = descriptions[columns], tiles.shapes[tile], own.spans[tile]
+    aims = columns + 1, (places == 0).astype(np.int64), tiles.cuts[tile], tiles.stripes[tile], tiles.slice_units[tile]
+    before = np.append(0, np.cumsum(spans[:, 1] - spans[:, 0]))
+    starts = np.flatnonzero(np.diff(before[:-1] // BATCH_ROWS, prepend=-1)).tolist()
+    for first, end in pairwise([*starts, len(tile)]):
+        batch, operation_count = slice(first, end), int(before[end] - before[first])
+        trials = Trials(descriptions[batch], shapes[batch], spans[batch], own.blocks, operation_count)
+        yield trials, Aims._make(column[batch] for column in aims)

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from compiler.schedule.family import Npu
+from compiler.schedule.family import CostColumns, Npu, Trials
 from compiler.schedule.records import CHANNELS
 from compiler.schedule.stages.candidates import STRIPE_ROWS, WHOLE
-from compiler.support.arithmetic import FloatArray, IntArray, ceil_div
+from compiler.support.arithmetic import FloatArray, IntArray
+from compiler.support.jit.kernels import jit_entry, jit_inlined
 from compiler.support.quick_classes import dataclass
 from compiler.target.hardware import COMMAND_STREAM, Hardware
 
@@ -60,18 +61,37 @@ class CostTables:
 
 
 def operation_figures(descriptions: IntArray, blocks: IntArray, tile_shapes: IntArray, npu: Npu) -> FloatArray:
-    """[operation, figure], given a row of each table for each operation. `descriptions` may be overwritten."""
-    costs = npu.operation_costs(descriptions, blocks, tile_shapes)
-    figures = np.empty((len(blocks), FIGURES))
-    figures[:, CYCLES], figures[:, FILL_CYCLES] = costs.cycles, costs.fill_cycles
-    figures[:, SRAM_CYCLES], figures[:, EXTERNAL_CYCLES] = costs.sram_cycles, costs.external_cycles
-    # A reader's first job needs the first channels of the first block, and usually a halo from the block beside it.
-    count, depth_count = costs.block_count, ceil_div(tile_shapes[:, CHANNELS], blocks[:, CHANNELS])
-    unread = np.maximum(count - 2 * depth_count, 0) + depth_count - 1
-    figures[:, BLOCK_CYCLES] = block_cycles = costs.cycles / count
-    for figure, last_blocks in ((OVERLAP_CYCLES, unread), (FREE_OVERLAP_CYCLES, count)):
-        figures[:, figure] = np.minimum(last_blocks, npu.largest_block_dependency) * block_cycles
+    """[operation, figure], given a row of each table for each operation."""
+    descriptions, blocks, tile_shapes = map(np.ascontiguousarray, (descriptions, blocks, tile_shapes))
+    spans = np.arange(len(blocks) + 1).repeat(2)[1:-1].reshape(-1, 2)
+    return trial_figures(Trials(descriptions, tile_shapes, spans, blocks, len(blocks)), npu)
+
+
+def trial_figures(trials: Trials, npu: Npu) -> FloatArray:
+    """[operation, figure]"""
+    figures = np.empty((trials.operation_count, FIGURES))
+    _fill_figures(trials, npu.operation_costs(trials), npu.cost_columns, npu.largest_block_dependency, figures)
     return figures
+
+
+@jit_entry
+def _fill_figures(
+    trials: Trials, costs: FloatArray, columns: CostColumns, largest_dependency: int, figures: FloatArray
+) -> None:
+    row = 0
+    for trial in range(len(trials.spans)):
+        for block in range(trials.spans[trial, 0], trials.spans[trial, 1]):
+            cost, own = costs[row], figures[row]
+            own[CYCLES], own[FILL_CYCLES] = cost[columns.cycles], cost[columns.fill_cycles]
+            own[SRAM_CYCLES], own[EXTERNAL_CYCLES] = cost[columns.sram_cycles], cost[columns.external_cycles]
+            # A reader's first job needs the first channels of the first block, and usually a halo from the one beside.
+            count = cost[columns.block_count]
+            depth_count = np.ceil(trials.tile_shapes[trial, CHANNELS] / trials.blocks[block, CHANNELS])
+            unread = max(count - 2 * depth_count, 0.0) + depth_count - 1
+            own[BLOCK_CYCLES] = block_cycles = own[CYCLES] / count
+            own[OVERLAP_CYCLES] = min(unread, float(largest_dependency)) * block_cycles
+            own[FREE_OVERLAP_CYCLES] = min(count, float(largest_dependency)) * block_cycles
+            row += 1
 
 
 def full_stripes(rows: IntArray | int, stripe_rows: IntArray, count: IntArray) -> FloatArray:
@@ -79,12 +99,14 @@ def full_stripes(rows: IntArray | int, stripe_rows: IntArray, count: IntArray) -
     return (rows / stripe_rows + count) / 2
 
 
+@jit_inlined
 def exposed_fill(figures: FloatArray, overlap: int) -> FloatArray:
     """The fill cycles that are not hidden when an operation follows one like itself."""
     fill = figures[..., FILL_CYCLES]
     return np.maximum(fill - figures[..., overlap], fill * _LEAST_EXPOSED_FILL)
 
 
+@jit_inlined
 def port_penalty(figures: FloatArray) -> FloatArray:
     """Among blocks about as fast, the one that leaves the ports to DMA is better."""
     return _PORT_WEIGHT * (figures[..., SRAM_CYCLES] + figures[..., EXTERNAL_CYCLES])

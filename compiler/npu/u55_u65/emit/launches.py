@@ -15,6 +15,7 @@ from compiler.npu.u55_u65 import pass_traits as traits
 from compiler.npu.u55_u65.blocks import BufferNeeds, shram_layout
 from compiler.npu.u55_u65.commands import COLUMN, CommandTable
 from compiler.npu.u55_u65.emit.fixed_registers import fixed_registers
+from compiler.npu.u55_u65.geometry import geometry_of
 from compiler.npu.u55_u65.registers import PoolMode, Reg
 from compiler.schedule.graph.dataflow import IFM, IFM2, OFM, Dataflow
 from compiler.schedule.records import NONE
@@ -87,10 +88,10 @@ def _divide_padded_averages(registers: IntArray, averages: IntArray) -> None:
 
 
 @lru_cache(maxsize=4096)
-def _banks(accelerator: Accelerator, needs: BufferNeeds, *block: int) -> tuple[int, int, int]:
-    layout = shram_layout(accelerator, needs, np.array([block]))
+def _banks(accelerator: Accelerator, needs: BufferNeeds, height: int, width: int, depth: int) -> tuple[int, int, int]:
+    layout = shram_layout(geometry_of(accelerator), needs, (height, width, depth))
     return (
-        layout.input_end[0],
-        layout.second_input_start[0] if needs.inputs == 2 else UNSET,
-        layout.accumulator_start[0],
+        layout.input_end,
+        layout.second_input_start if needs.inputs == 2 else UNSET,
+        layout.accumulator_start,
     )

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from compiler.npu.throughput.tables import external_region_bits, ports_by_region, record_type
+from compiler.npu.throughput.tables import external_region_bits, ports_by_region, record_type, records_of
 from compiler.npu.u85.geometry import geometry_of
 from compiler.npu.u85.throughput.columns import Cost, Op
 from compiler.npu.u85.throughput.constants import FITTED, Constants
@@ -15,7 +15,7 @@ from compiler.npu.u85.throughput.units import Npu
 from compiler.support.arithmetic import FloatArray, IntArray
 from compiler.target.hardware import Hardware
 
-_OPERATION, _COST = record_type(Op, np.int64), record_type(Cost, np.float64)
+OPERATION, _COST = record_type(Op, np.int64), record_type(Cost, np.float64)
 
 # By MACs: the read buffers for the IFM, elementwise operands, standard weights and fast weights, in bytes.
 _READ_BUFFERS = {
@@ -30,7 +30,7 @@ _READ_BUFFERS = {
 def operation_costs(operations: IntArray, hardware: Hardware, constants: Constants = FITTED) -> FloatArray:
     """`operations[row, Op]` to `costs[row, Cost]`."""
     costs = np.empty((len(operations), len(Cost)))
-    rows = np.ascontiguousarray(operations, dtype=np.int64).view(_OPERATION)[:, 0]
+    rows = records_of(np.ascontiguousarray(operations, dtype=np.int64), OPERATION)
     fill_costs(rows, _npu_of(hardware, constants), constants, costs.view(_COST)[:, 0])
     return costs
 

@@ -9,6 +9,7 @@ from compiler.support.arithmetic import IntArray, ceil_div, round_up
 
 HEADER_BYTES = 32
 _MOST_MAGNITUDE = 255
+_TABLE_ENTRIES, _SAMPLE = 16, 256
 _MODES = {8: 1, 4: 0, 2: 2}  # by the bits of an item
 _OFFSET_BIT, _TABLE_BIT, _ENTRY_BITS = 104, 112, 9
 
@@ -20,11 +21,13 @@ def distinct_weights(values: AnyWeights) -> IntArray:
     return np.flatnonzero(counts) - _MOST_MAGNITUDE
 
 
-def item_bits(distinct: IntArray, sparse: bool) -> int | None:
-    """The narrowest items that hold these weights. None if the format cannot."""
-    if len(distinct) <= 16 and not sparse:
-        return 2 if len(distinct) <= 4 else 4
-    return 8 if distinct[-1] - distinct[0] < 256 else None
+def item_bits(values: AnyWeights, sparse: bool) -> int:
+    """The narrowest items that hold these weights and the filler. 0 if the format cannot."""
+    # The first few weights mostly rule a table out.
+    may_fit_table = not sparse and len(distinct_weights(values.flat[:_SAMPLE])) <= _TABLE_ENTRIES
+    if may_fit_table and (count := len(distinct_weights(values))) <= _TABLE_ENTRIES:
+        return 2 if count <= 4 else 4
+    return 8 if int(values.max(initial=0)) - int(values.min(initial=0)) < 256 else 0
 
 
 def fast_length(weight_count: int, bits: int) -> int:
