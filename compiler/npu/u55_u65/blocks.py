@@ -73,15 +73,17 @@ def shram_layout(geometry: Geometry, needs: BufferNeeds, block: tuple[int, int, 
     plane = _input_extent(height, needs.stride_y, needs.span_y, needs, geometry.microblock[0])
     plane *= _input_extent(width, needs.stride_x, needs.span_x, needs, geometry.microblock[1])
     input_bytes = plane * round_up((needs.input_depth or depth) * needs.element_bytes, 8)
-    input_banks = _double_buffer_banks(input_bytes, geometry.input_granule_banks[needs.element_bytes // 2])
+    for_8_bits, for_16_bits, for_32_bits = geometry.input_granule_banks
+    input_granule = for_8_bits if needs.element_bytes == 1 else for_16_bits if needs.element_bytes == 2 else for_32_bits
+    input_banks = _double_buffer_banks(input_bytes, input_granule)
 
     top = geometry.shram_banks - (TABLE_BANKS if needs.has_table or geometry.lut_always_reserved else 0)
     first_input_end = FIRST_INPUT_BANK + input_banks
     if not needs.accumulator_bits:
         return ShramLayout(top, first_input_end, top, FIRST_INPUT_BANK + needs.inputs * input_banks <= top)
     accumulator_bytes = height * width * round_up(depth, 8) * needs.accumulator_bits // 8
-    accumulator_granule = geometry.accumulator_granule_banks[1 if needs.accumulator_bits > 32 else 0]
-    accumulator_start = top - _double_buffer_banks(accumulator_bytes, accumulator_granule)
+    narrow, wide = geometry.accumulator_granule_banks
+    accumulator_start = top - _double_buffer_banks(accumulator_bytes, wide if needs.accumulator_bits > 32 else narrow)
     return ShramLayout(first_input_end, first_input_end, accumulator_start, first_input_end <= accumulator_start)
 
 

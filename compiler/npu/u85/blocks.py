@@ -86,7 +86,7 @@ class _Hardware(NamedTuple):
     macs: int
     has_fast_decoder: bool
     microblocks: IntArray
-    input_units: tuple[tuple[int, int, int], ...]
+    input_units: IntArray
     input_buffer_bytes: int
     accumulator_buffer_bytes: int
     chain_slot_bytes: int
@@ -137,7 +137,7 @@ def legal_blocks(
         macs=accelerator.macs,
         has_fast_decoder=has_fast_decoder,
         microblocks=np.array(geometry.microblocks),
-        input_units=_INPUT_UNITS[accelerator.macs],
+        input_units=np.array(_INPUT_UNITS[accelerator.macs]),
         input_buffer_bytes=geometry.input_buffer_bytes,
         accumulator_buffer_bytes=geometry.accumulator_buffer_bytes,
         chain_slot_bytes=geometry.chain_slot_bytes,
@@ -178,8 +178,9 @@ def _list_blocks(
 def _list_sizes(needs: BufferNeeds, microblock: IntArray, ofm: IntArray, sizes: IntArray) -> tuple[int, int, int]:
     """Lists and counts the sizes that are tried along each axis, from the largest down."""
     unit_height, unit_width, unit_depth = microblock[0], microblock[1], microblock[2]
-    # A transposed block's depth is stored as a width, and has that limit.
-    tallest, widest, deepest = LARGEST_BLOCK[0], LARGEST_BLOCK[1], LARGEST_BLOCK[1 if needs.transposes else 2]
+    tallest, widest, deepest = LARGEST_BLOCK
+    if needs.transposes:  # the depth is stored as a width, and has that limit
+        deepest = widest
     if needs.work == Work.ELEMENTWISE:
         unit_depth = _ELEMENTWISE_DEPTH_UNIT
     if needs.work == Work.RESIZE:
@@ -222,7 +223,8 @@ def _fits(hardware: _Hardware, needs: BufferNeeds, microblock: IntArray, height:
         unit_depth = slice_depth(hardware.macs, needs.element_bytes if halves else 1, microblock[2], needs.coding)
         held_depth = min(unit_depth, needs.ifm_depth)
     pixel_bytes = unit_depth * needs.element_bytes
-    unit_height, unit_width, unit_bytes = hardware.input_units[(pixel_bytes > 16) + (pixel_bytes > 32)]
+    unit = hardware.input_units[(pixel_bytes > 16) + (pixel_bytes > 32)]
+    unit_height, unit_width, unit_bytes = unit[0], unit[1], unit[2]
     if microblock[0] == 1 and microblock[1] == 4 and unit_height == unit_width == 2:
         unit_height, unit_width = 1, 4
     rows = round_up((height - 1) * needs.stride_y + min(needs.span_y, SUB_KERNEL_SPAN), unit_height)

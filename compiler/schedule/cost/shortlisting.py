@@ -23,7 +23,7 @@ from compiler.schedule.stages.candidates import STRIPE_ROWS
 from compiler.support.arithmetic import FloatArray, IntArray
 from compiler.support.jit.kernels import jit_entry, jit_inner
 
-_FIRST_SLICE_CUT = len(STRIPE_ROWS)
+_FIRST_SLICE_CUT, _SLICE_UNITS = len(STRIPE_ROWS), np.array(SLICE_UNITS)
 
 
 class Aims(NamedTuple):
@@ -64,7 +64,7 @@ def _fill(
         for cut in range(CUTS):
             unit = cut - _FIRST_SLICE_CUT
             if cut == aims.cuts[trial] or 0 <= unit < aims.slice_units[trial]:
-                found = _rank(scores, blocks, SLICE_UNITS[unit] if unit >= 0 else 0, best)
+                found = _rank(scores, blocks, _SLICE_UNITS[unit] if unit >= 0 else 0, best)
             else:
                 found, best[0] = aims.opens_column[trial], 0
             for rank in range(SHORTLIST if found else 0):
