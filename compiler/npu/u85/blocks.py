@@ -229,4 +229,5 @@ def _fits(hardware: _Hardware, needs: BufferNeeds, microblock: IntArray, height:
         unit_height, unit_width = 1, 4
     rows = round_up((height - 1) * needs.stride_y + min(needs.span_y, SUB_KERNEL_SPAN), unit_height)
     columns = round_up((width - 1) * needs.stride_x + min(needs.span_x, SUB_KERNEL_SPAN), unit_width)
-    return rows * columns * round_up(held_depth * needs.element_bytes, unit_bytes) <= hardware.input_buffer_bytes
+    input_bytes: int = rows * columns * round_up(held_depth * needs.element_bytes, unit_bytes)
+    return input_bytes <= hardware.input_buffer_bytes
