@@ -59,7 +59,11 @@ class MicroPackaging:
         return self._runtime.bytes_beyond(planned_bytes)
 
     def frame_bytes(self, launch_count: int) -> int:
-        return self._fixed_frame_bytes + layer_map_launch_bytes(self.lowered, launch_count)
+        return self._fixed_frame_bytes + self._bytes_per_launch * launch_count
+
+    @cached_property
+    def _bytes_per_launch(self) -> int:
+        return layer_map_launch_bytes(self.lowered, 1)
 
     def guard_streams(self) -> tuple[NDArray[np.uint32], ...]:
         """An empty operator may be needed to keep a last CPU kernel's scratch off the state."""
