@@ -9,13 +9,14 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import MISSING, FrozenInstanceError
+from functools import cache
 from operator import attrgetter
+from types import CodeType, FunctionType
 from typing import TYPE_CHECKING, Any
 
 __all__ = ["dataclass", "replace"]
 
 _Fields = Sequence[dataclasses.Field[Any]]
-_Source = tuple[list[str], list[str]]  # a method's parameters and lines
 
 
 def _dataclass(bare: Any = None, /, *, frozen: bool = False, eq: bool = True, **layout: bool) -> Any:
@@ -77,65 +78,84 @@ class _Compiled:
         self._kind, self._name = kind, name
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
-        kind, fields = self._kind, dataclasses.fields(self._kind)
-        names: dict[str, Any] = {"_missing": MISSING, "_set": object.__setattr__}
-        for each in fields:
-            names[f"_default_{each.name}"], names[f"_make_{each.name}"] = each.default, each.default_factory
-            names[f"_set_{each.name}"] = getattr(getattr(kind, each.name, None), "__set__", None)
-        parameters, lines = _SOURCES[self._name](kind, fields)
-        # The text holds only the names of our own fields.
-        exec("\n    ".join([f"def {self._name}({', '.join(['_self', *parameters])}):", *lines, "pass"]), names)
-        method = names[self._name]
-        method.__qualname__ = f"{kind.__qualname__}.{self._name}"
-        setattr(kind, self._name, method)
+        method = _MAKERS[self._name](self._kind, dataclasses.fields(self._kind))
+        method.__name__, method.__qualname__ = self._name, f"{self._kind.__qualname__}.{self._name}"
+        setattr(self._kind, self._name, method)
         return method.__get__(instance, owner)
 
 
-def _init_source(kind: Any, fields: _Fields) -> _Source:
-    by_position: list[str] = []
-    by_keyword: list[str] = []
-    lines = []
-    for each in fields:
-        name, parameter, value = each.name, each.name, each.name
-        if each.default is not MISSING:
-            parameter, value = f"{name}=_default_{name}", name if each.init else f"_default_{name}"
-        elif each.default_factory is not MISSING:
-            parameter, value = f"{name}=_missing", f"_make_{name}()" + f" if {name} is _missing else {name}" * each.init
-        elif not each.init:
-            continue
-        if each.init:
-            (by_keyword if each.kw_only else by_position).append(parameter)
-        lines.append(_assignment(kind, name, value))
-    lines += ["_self.__post_init__()"] * hasattr(kind, "__post_init__")
-    return [*by_position, *["*"] * bool(by_keyword), *by_keyword], lines
+def _init(kind: Any, fields: _Fields) -> FunctionType:
+    given = sorted((each for each in fields if each.init), key=lambda each: bool(each.kw_only))
+    values = {each.name: f"_{at}" for at, each in enumerate(given)}
+    scope: dict[str, Any] = {}
+    for at, each in enumerate(fields):
+        value = values.get(each.name)
+        if each.default_factory is not MISSING:
+            scope[f"make_{at}"] = each.default_factory
+            values[each.name] = f"make_{at}() if {value} is missing else {value}" if value else f"make_{at}()"
+        elif not value and each.default is not MISSING:
+            scope[f"default_{at}"], values[each.name] = each.default, f"default_{at}"
+    lines = [*_assignments(kind, values, scope), *["_self.__post_init__()"] * hasattr(kind, "__post_init__")]
+    by_position, by_keyword = ([each for each in given if bool(each.kw_only) is flag] for flag in (False, True))
+    method = _method([each.name for each in by_position], [each.name for each in by_keyword], lines, scope)
+    method.__defaults__, method.__kwdefaults__ = tuple(_defaults(by_position).values()), _defaults(by_keyword)
+    return method
 
 
-def _replace_source(kind: Any, fields: _Fields) -> _Source:
+def _defaults(fields: _Fields) -> dict[str, Any]:
+    """A field with a factory gets MISSING."""
+    return {
+        each.name: each.default for each in fields if each.default is not MISSING or each.default_factory is not MISSING
+    }
+
+
+def _replacer(kind: Any, fields: _Fields) -> FunctionType:
     names = [each.name for each in fields if each.init]
-    arguments = ", ".join(f"{name}=_self.{name} if {name} is _missing else {name}" for name in names)
-    return [*["*"] * bool(names), *(f"{name}=_missing" for name in names)], [f"return _self.__class__({arguments})"]
+    arguments = ", ".join(f"{name}=_self.{name} if _{at} is missing else _{at}" for at, name in enumerate(names))
+    method = _method([], names, [f"return _self.__class__({arguments})"], {})
+    method.__kwdefaults__ = dict.fromkeys(names, MISSING)
+    return method
 
 
-def _getstate_source(kind: Any, fields: _Fields) -> _Source:
-    return [], [f"return ({''.join(f'_self.{each.name}, ' for each in fields)})"]
+def _getstate(kind: Any, fields: _Fields) -> FunctionType:
+    return _method([], [], ["return values(_self)"], {"values": _tuple_of([each.name for each in fields])})
 
 
-def _setstate_source(kind: Any, fields: _Fields) -> _Source:
-    return ["state"], [_assignment(kind, each.name, f"state[{index}]") for index, each in enumerate(fields)]
+def _setstate(kind: Any, fields: _Fields) -> FunctionType:
+    scope: dict[str, Any] = {}
+    lines = _assignments(kind, {each.name: f"_0[{at}]" for at, each in enumerate(fields)}, scope)
+    return _method(["state"], [], lines, scope)
 
 
-def _assignment(kind: Any, name: str, value: str) -> str:
+def _assignments(kind: Any, values: dict[str, str], scope: dict[str, Any]) -> list[str]:
     if kind.__setattr__ is not _refuse:
-        return f"_self.{name} = {value}"
-    return f"_set_{name}(_self, {value})" if "__slots__" in vars(kind) else f"_set(_self, {name!r}, {value})"
+        return [f"_self.{name} = {value}" for name, value in values.items()]
+    if "__slots__" in vars(kind):
+        scope |= {f"set_{at}": getattr(kind, name).__set__ for at, name in enumerate(values)}
+        return [f"set_{at}(_self, {value})" for at, value in enumerate(values.values())]
+    return [f"object.__setattr__(_self, {name!r}, {value})" for name, value in values.items()]
 
 
-_SOURCES = {
-    "__init__": _init_source,
-    "__replace__": _replace_source,
-    "__getstate__": _getstate_source,
-    "__setstate__": _setstate_source,
-}
+def _method(by_position: list[str], by_keyword: list[str], lines: list[str], scope: dict[str, Any]) -> FunctionType:
+    """The `lines` call the parameters `_0`, `_1` and so on, so that classes with as many fields share their code."""
+    code = _code(len(by_position) + len(by_keyword), tuple(lines)).replace(
+        co_varnames=("_self", *by_position, *by_keyword),
+        co_argcount=1 + len(by_position),
+        co_kwonlyargcount=len(by_keyword),
+    )
+    return FunctionType(code, {"missing": MISSING, **scope})
+
+
+@cache
+def _code(parameters: int, lines: tuple[str, ...]) -> CodeType:
+    scope: dict[str, Any] = {}
+    heading = f"def method(_self, {', '.join(f'_{at}' for at in range(parameters))}):"
+    exec("\n    ".join((heading, *lines, "pass")), scope)  # the text holds only the names of our own fields
+    code: CodeType = scope["method"].__code__
+    return code
+
+
+_MAKERS = {"__init__": _init, "__replace__": _replacer, "__getstate__": _getstate, "__setstate__": _setstate}
 
 if TYPE_CHECKING:
     from dataclasses import dataclass, replace

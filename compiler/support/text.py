@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import math
 import re
 import unicodedata
@@ -71,6 +70,8 @@ def choose(text: str, names: Iterable[str], what: str) -> str:
     spelling = folded(text)
     if spelling in by_spelling:
         return by_spelling[spelling]
+    import difflib
+
     nearest = difflib.get_close_matches(spelling[:100], by_spelling, n=1, cutoff=0.55)
     hints = [f"did you mean {by_spelling[nearest[0]]}?"] if nearest else []
     if not nearest or len(by_spelling) <= _MOST_CHOICES_LISTED:

@@ -11,7 +11,6 @@ import io
 import os
 import signal
 import sys
-import traceback
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -96,6 +95,8 @@ def _status_of(arguments: Sequence[str]) -> int:
         note(f"{error.filename}: {error.strerror}" if error.filename else str(error), "error")
         return ExitStatus.BAD_INPUT
     except Exception:
+        import traceback
+
         traceback.print_exc()
         note("this is a fault of ethosu-dse; please report it with the text above", "error")
         return ExitStatus.FAULT

@@ -14,8 +14,6 @@ from enum import Enum
 from operator import attrgetter, methodcaller
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
-import orjson
-
 T = TypeVar("T")
 Layout = dict[str, "Layout | None"]  # the fields in order, each with the layout of the dataclass that it holds
 _Builder = Callable[[Any], Any] | None  # None where JSON's value will do as it is
@@ -28,6 +26,8 @@ def dumps(value: Any) -> bytes:
 
 def dumps_finite(value: Any) -> bytes:
     """Several times as quick, for a value with no infinite float."""
+    import orjson
+
     try:
         return orjson.dumps(value, _flatten, orjson.OPT_PASSTHROUGH_DATACLASS)
     except TypeError:  # half a surrogate pair in a name, or an integer of over 64 bits
@@ -35,6 +35,8 @@ def dumps_finite(value: Any) -> bytes:
 
 
 def loads(line: bytes) -> Any:
+    import orjson
+
     try:
         return orjson.loads(line)
     except ValueError:  # it refuses some of what `dumps` writes

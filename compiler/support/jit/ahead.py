@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
-import subprocess
 import sys
 import threading
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from compiler.support.cores import available_cores
 from compiler.support.jit.arguments import signature_of
@@ -16,6 +17,10 @@ from compiler.support.jit.examples import example_of
 from compiler.support.jit.loading import Kernel, expect, make_unless_taken
 from compiler.support.jit.storage import lock_for
 
+if TYPE_CHECKING:
+    import subprocess
+
+_COLLECT_EVERY_OBJECTS = 100_000
 _helpers: list[subprocess.Popen[bytes]] = []  # each ends when its pipe does, and so with this process
 
 
@@ -28,6 +33,8 @@ def compile_ahead(listing: Path) -> None:
         with lock_for(listing, f"{listing.stem}.helper{number}", wait=False) as is_free:
             pass
         if is_free:
+            import subprocess
+
             command = [sys.executable, "-P", "-m", __name__, str(listing), str(number)]
             search_path = os.pathsep.join([str(Path(__file__).parents[3]), *filter(None, sys.path)])
             environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ, "PYTHONPATH": search_path}
@@ -50,6 +57,7 @@ def _end_with_the_parent() -> None:
 
 def _help(listing: Path, number: str) -> None:
     """From the last kernel back, since the command itself goes through them in order."""
+    gc.set_threshold(_COLLECT_EVERY_OBJECTS)
     threading.Thread(target=_end_with_the_parent, daemon=True).start()
     with lock_for(listing, f"{listing.stem}.helper{number}", wait=False) as is_ours:
         missing = [kernel for kernel in _kernels(listing) if kernel.object_file() is None] if is_ours else []

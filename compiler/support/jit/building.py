@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from types import FunctionType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import llvmlite.binding as llvm
 import numba
+from numba.core.codegen import JITCodeLibrary, JITCPUCodegen
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
 
 from compiler.support.jit.arguments import VIEWS, Signature
 from compiler.support.jit.marks import is_inlined, is_marked
@@ -17,22 +23,48 @@ _OPTIONS = {"error_model": "numpy", "_nrt": False}
 _C_TYPE = numba.int64(*map(numba.types.CPointer, (numba.types.voidptr, numba.int64, numba.float64)))
 
 
-class Built(NamedTuple):
-    address: int  # in this process
+class InProcess(NamedTuple):
+    """Code that calls into Numba, as it does to raise an exception, and so cannot be kept."""
+
+    address: int
     keep_alive: Any
-    object_file: bytes | None  # None if the code calls into Numba, as it does to raise an exception
 
 
-def build_kernel(function: Any, signature: Signature, symbol: str, machine: llvm.TargetMachine) -> Built:
+def build_kernel(function: Any, signature: Signature, symbol: str, machine: llvm.TargetMachine) -> bytes | InProcess:
+    """Gives the object file, if the code stands alone."""
     returned = "" if function.__annotations__["return"] in (None, "None") else "return "
     source = f"def entry({', '.join(VIEWS)}):\n    {returned}kernel({signature.expressions})\n    return 0"
-    names: dict[str, Any] = {"kernel": _jitted(function, {}), "carray": numba.carray, **signature.types}
-    exec(source, names)  # the text holds only our own names and numbers
-    compiled = numba.cfunc(_C_TYPE)(names["entry"])
-    module = _on_its_own(llvm.parse_assembly(compiled.inspect_llvm()), compiled.native_name, symbol, machine)
+
+    def compile_entry() -> Any:
+        names: dict[str, Any] = {"kernel": _jitted(function, {}), "carray": numba.carray, **signature.types}
+        exec(source, names)  # the text holds only our own names and numbers
+        return numba.cfunc(_C_TYPE)(names["entry"])
+
+    with _only_translating():
+        translated = compile_entry()
+    module = _on_its_own(llvm.parse_assembly(translated.inspect_llvm()), translated.native_name, symbol, machine)
     needs = [each for each in (*module.functions, *module.global_variables) if each.is_declaration]
-    stands_alone = all(each.name.startswith("llvm.") for each in needs)
-    return Built(compiled.address, compiled, machine.emit_object(module) if stands_alone else None)
+    if all(each.name.startswith("llvm.") for each in needs):
+        return bytes(machine.emit_object(module))
+    compiled = compile_entry()
+    return InProcess(compiled.address, compiled)
+
+
+@contextmanager
+def _only_translating() -> Iterator[None]:
+    """Numba would optimise every function and make its machine code, and then again inside each of its callers."""
+    skipped: dict[tuple[type, str], Any] = {
+        (JITCodeLibrary, "_optimize_functions"): lambda *_: None,
+        (JITCodeLibrary, "_optimize_final_module"): lambda _: None,
+        (JITCodeLibrary, "_finalize_final_module"): lambda library: setattr(library, "_finalized", True),
+        (JITCPUCodegen, "set_env"): lambda *_: None,
+    }
+    with global_compiler_lock, ExitStack() as restore:
+        rtsys.initialize(cpu_target.target_context)  # other users of Numba in this process need that part to run
+        for (owner, name), stand_in in skipped.items():
+            restore.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, stand_in)
+        yield
 
 
 def _jitted(function: Any, modules: dict[str, dict[str, Any]]) -> Callable[..., Any]:
@@ -42,8 +74,17 @@ def _jitted(function: Any, modules: dict[str, dict[str, Any]]) -> Callable[..., 
         names |= {name: _jitted(value, modules) for name, value in names.items() if is_marked(value)}
     copy = FunctionType(function.__code__, modules[function.__module__])
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": is_inlined(function)}
-    jitted: Callable[..., Any] = numba.njit(**options, **_OPTIONS)(copy)
-    return jitted
+    jitted = numba.njit(**options, **_OPTIONS)(copy)
+    jitted.get_call_template = partial(_without_literals, jitted.get_call_template)
+    return cast(Callable[..., Any], jitted)
+
+
+def _without_literals(template_for: Callable[..., Any], arguments: Sequence[Any], keywords: Any) -> Any:
+    """Numba would compile a function again for each constant that it is called with. LLVM folds those anyway."""
+    try:
+        return template_for(tuple(map(numba.types.unliteral, arguments)), keywords)
+    except numba.TypingError:  # it needs the constant, such as to index a tuple of several types
+        return template_for(arguments, keywords)
 
 
 def _on_its_own(module: llvm.ModuleRef, entry: str, symbol: str, machine: llvm.TargetMachine) -> llvm.ModuleRef:
@@ -53,9 +94,13 @@ def _on_its_own(module: llvm.ModuleRef, entry: str, symbol: str, machine: llvm.T
             each.name = symbol
         elif not each.is_declaration:
             each.linkage = llvm.Linkage.internal
+    tuning = llvm.create_pipeline_tuning_options(speed_level=3)
+    tuning.loop_vectorization, tuning.slp_vectorization = True, False
+    builder = llvm.create_pass_builder(machine, tuning)
+    builder.getModulePassManager().run(module, builder)
     passes = llvm.create_new_module_pass_manager()
     passes.add_ipsccp_pass()
     passes.add_simplify_cfg_pass()
     passes.add_global_dead_code_eliminate_pass()
-    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+    passes.run(module, llvm.create_pass_builder(machine, tuning))
     return module

@@ -18,7 +18,7 @@ from compiler.support.jit.marks import source_digest
 from compiler.support.jit.storage import lock_for, read_object_file, write_object_file
 
 if TYPE_CHECKING:
-    from compiler.support.jit.building import Built
+    from compiler.support.jit.building import InProcess
 
 _C_FUNCTION = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_char_p] * len(VIEWS))
 
@@ -52,7 +52,7 @@ def make_unless_taken(kernel: Kernel) -> None:
             _build(kernel)
 
 
-def _build(kernel: Kernel) -> Built:
+def _build(kernel: Kernel) -> bytes | InProcess:
     if any(each.name == kernel.name for each in _expected):
         left = sum(each.object_file() is None for each in _expected)
         # Not through sys.stderr, which a caller may have redirected to collect this command's own messages.
@@ -60,8 +60,8 @@ def _build(kernel: Kernel) -> Built:
     from compiler.support.jit.building import build_kernel
 
     built = build_kernel(kernel.function, kernel.signature, kernel.symbol, _new_machine())
-    if built.object_file is not None:
-        write_object_file(kernel.source, kernel.name, kernel.version, built.object_file)
+    if isinstance(built, bytes):
+        write_object_file(kernel.source, kernel.name, kernel.version, built)
     return built
 
 
@@ -69,11 +69,12 @@ def load_kernel(function: Any, signature: Signature) -> Callable[[bytes, bytes, 
     kernel = Kernel(function, signature)
     if (object_file := kernel.object_file()) is None:
         with lock_for(kernel.source, kernel.name, wait=True):  # another process may be at it
-            object_file = kernel.object_file() or (built := _build(kernel)).object_file
-        if object_file is None:
+            built = kernel.object_file() or _build(kernel)
+        if not isinstance(built, bytes):
             call = _C_FUNCTION(built.address)
             call.keep_alive = built.keep_alive  # type: ignore[attr-defined]
             return call
+        object_file = built
     symbol = kernel.symbol
     if not _engine().get_function_address(symbol):
         _engine().add_object_file(llvm.ObjectFileRef.from_data(object_file))

@@ -127,3 +127,10 @@ print(own_kernels.total(numpy.arange(5, dtype="<i8")), "numba" in sys.modules)
     environment = os.environ | {"PYTHONPATH": f"{ROOT}{os.pathsep}{tmp_path}"}
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert (done.stdout, "1 to go" in done.stderr) == ("5 False\n", True), done.stderr
+
+
+def test_numba_still_serves_its_other_users_in_the_process(tmp_path):
+    (tmp_path / "numbers_baked_in.py").write_text("OFFSET = 0")
+    theirs = "import numba; print(numba.njit(lambda count: max(np.arange(count)[1:].sum(), 1))(4))"
+    (tmp_path / "kernels.py").write_text(KERNELS.replace("values[-1]", "max(values[-1], 1)") + theirs)
+    assert run_python(tmp_path, "kernels.py") == ["4", "True", "6"]
