@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from compiler.npu.codec.bitstream import (
-    CODEBOOK,
     CODEBOOK_HEADER_BITS,
     CODES,
     MAX_DIRECT_OFFSET,
@@ -16,79 +15,86 @@ from compiler.npu.codec.bitstream import (
     MAX_QUOTIENT,
     MAX_TRUNCATED_QUOTIENT,
     MAX_WDIV,
-    Records,
 )
 from compiler.support.arithmetic import IntArray
-from compiler.support.jit.kernels import jit_entry, jit_inner
+from compiler.support.jit.kernels import jit_inlined, jit_inner
 
 # A palette holds every used code below the first number, then the most frequent others, up to the second number.
 # An entry that the direct offset cannot skip pushes all direct indices up by one, hence the first kind.
 _PALETTE_SHAPES = np.array([(0, 0), (2, 3), (0, 8), (0, MAX_PALETTE_SIZE), (MAX_DIRECT_OFFSET, MAX_PALETTE_SIZE)])
 _OUTLIER_BITS = 64  # about what it costs to give a weight whose quotient is too large a slice of its own
 _FEWEST_ZEROS_FOR_RUNS = 1 / 32
-
-
-def choose_codebooks(histogram: IntArray, weight_count: int) -> Records:
-    """The best codebook without zero runs and, if there are zeros enough, the best with them."""
-    zeros = int(histogram[0])
-    codebooks = np.zeros(2 if zeros > weight_count * _FEWEST_ZEROS_FOR_RUNS else 1, CODEBOOK)
-    _choose(codebooks, histogram, zeros == weight_count, np.empty(CODES, np.uint16))
-    return codebooks
-
-
-@jit_entry
-def _choose(codebooks: Any, histogram: IntArray, only_zeros: bool, ranking: NDArray[np.uint16]) -> None:
-    for number in range(len(codebooks)):
-        book = codebooks[number]
-        book.zero_runs = number
-        used = ranking[: _rank(histogram, 0 if only_zeros else number, ranking)]
-        best_bits, best_shape = 1 << 62, 0
-        for shape in range(len(_PALETTE_SHAPES)):
-            if _fill(book, used, _PALETTE_SHAPES[shape, 0], _PALETTE_SHAPES[shape, 1]) < CODES:
-                bits = _estimated_bits(book, used, histogram)
-                if bits < best_bits:
-                    best_bits, best_shape = bits, shape
-        _fill(book, used, _PALETTE_SHAPES[best_shape, 0], _PALETTE_SHAPES[best_shape, 1])
+_DIRECT = -1  # as an index that is not known yet
 
 
 @jit_inner
-def _rank(histogram: IntArray, first_code: int, ranking: NDArray[np.uint16]) -> int:
+def choose_codebooks(histogram: IntArray, weight_count: int, codebooks: Any, scratch: NDArray[np.int32]) -> int:
+    """The best codebook without zero runs and, if there are zeros enough, the best with them. Returns how many.
+
+    `scratch` has three rows of CODES.
+    """
+    book_count = 2 if histogram[0] > weight_count * _FEWEST_ZEROS_FOR_RUNS else 1
+    for number in range(book_count):
+        book = codebooks[number]
+        book.zero_runs = number
+        count = _rank(histogram, 0 if histogram[0] == weight_count else number, scratch[0], scratch[1])
+        used, frequencies, indices = scratch[0, :count], scratch[1, :count], scratch[2, :count]
+        best_bits, best_shape = 1 << 62, 0
+        for shape in range(len(_PALETTE_SHAPES)):
+            largest_index = _fill(book, used, indices, _PALETTE_SHAPES[shape, 0], _PALETTE_SHAPES[shape, 1])
+            if largest_index < CODES:
+                bits = _estimated_bits(book, indices, frequencies, largest_index)
+                if bits < best_bits:
+                    best_bits, best_shape = bits, shape
+        _fill(book, used, indices, _PALETTE_SHAPES[best_shape, 0], _PALETTE_SHAPES[best_shape, 1])
+        for at in range(count):
+            book.index_of[used[at]] = indices[at]
+    return book_count
+
+
+@jit_inner
+def _rank(histogram: IntArray, first_code: int, codes: NDArray[np.int32], frequencies: NDArray[np.int32]) -> int:
     """Lists the used codes and counts them. Those that a palette might take come first, by falling frequency."""
     count = 0
     for code in range(first_code, CODES):
-        if histogram[code]:
+        frequency = histogram[code]
+        if frequency:
             place = count
-            while place and histogram[ranking[min(place - 1, MAX_PALETTE_SIZE)]] < histogram[code]:
+            while place > 0 and frequencies[min(place - 1, MAX_PALETTE_SIZE)] < frequency:
                 above = min(place - 1, MAX_PALETTE_SIZE)
-                ranking[place] = ranking[above]
+                codes[place], frequencies[place] = codes[above], frequencies[above]
                 place = above
-            ranking[place] = code
+            codes[place], frequencies[place] = code, frequency
             count += 1
     return count
 
 
 @jit_inner
-def _fill(book: Any, used: NDArray[np.uint16], low_codes: int, capacity: int) -> int:
-    """Builds the codebook of one palette shape, and returns its largest index."""
-    spare = capacity
-    for code in used:
-        spare -= code < low_codes
-    size, offset, widest, highest_direct = 0, MAX_DIRECT_OFFSET, 0, -1
-    for code in used:
-        if code < low_codes or spare > 0:
-            spare -= code >= low_codes
-            book.palette[size] = code
-            widest = max(widest, code)
+def _fill(book: Any, used: NDArray[np.int32], indices: NDArray[np.int32], low_codes: int, capacity: int) -> int:
+    """Gives each used code its index under one palette shape, and the book all else. Returns the largest index."""
+    taken = 0
+    for at in range(len(used)):
+        taken += used[at] < low_codes
+        indices[at] = _DIRECT
+    spare, size, widest = capacity - taken, 0, 0
+    for at in range(len(used)):
+        if size == capacity:
+            break
+        if used[at] < low_codes or spare > 0:
+            spare -= used[at] >= low_codes
+            book.palette[size], indices[at] = used[at], size
+            widest = max(widest, used[at])
             size += 1
-        else:
-            offset, highest_direct = min(offset, code), max(highest_direct, code)
+    offset, highest_direct = MAX_DIRECT_OFFSET, -1
+    for at in range(len(used)):
+        is_direct = indices[at] == _DIRECT
+        offset = min(offset, used[at] if is_direct else CODES)
+        highest_direct = max(highest_direct, used[at] if is_direct else -1)
     if size == 1:
         book.palette[1] = book.palette[0]
     entries = 2 if size == 1 else size
-    for code in used:
-        book.index_of[code] = code - offset + entries
-    for index in range(size):
-        book.index_of[book.palette[index]] = index
+    for at in range(len(used)):
+        indices[at] = used[at] - offset + entries if indices[at] == _DIRECT else indices[at]
     largest_index = max(0, size - 1, highest_direct - offset + entries)
     book.direct_offset, book.palette_size = offset, entries
     book.palette_bits = max(2, _bit_length(widest if size else largest_index))
@@ -98,22 +104,21 @@ def _fill(book: Any, used: NDArray[np.uint16], low_codes: int, capacity: int) ->
     return largest_index
 
 
-@jit_inner
-def _estimated_bits(book: Any, used: NDArray[np.uint16], histogram: IntArray) -> int:
+@jit_inlined
+def _estimated_bits(book: Any, indices: NDArray[np.int32], frequencies: NDArray[np.int32], largest: int) -> int:
     """The cost of all indices under one coding: uncompressed, or with a divisor near their mean."""
-    count, total, largest = 0, 0, 0
-    for code in used:
-        count += histogram[code]
-        total += histogram[code] * book.index_of[code]
-        largest = max(largest, book.index_of[code])
+    count, total = 0, 0
+    for at in range(len(indices)):
+        count += frequencies[at]
+        total += frequencies[at] * indices[at]
     best = count * book.uncompressed_bits if largest < book.uncompressed_limit else 1 << 60
     upper = min(max(_bit_length(total // max(count, 1)), 1), MAX_WDIV)
     for wdiv in range(max(upper - 2, 0), upper + 1):
         longest_unary = 2 if largest >> wdiv <= MAX_TRUNCATED_QUOTIENT else _OUTLIER_BITS
         bits = count * wdiv
-        for code in used:
-            quotient = book.index_of[code] >> wdiv
-            bits += histogram[code] * min(quotient + 1 if quotient <= MAX_QUOTIENT else _OUTLIER_BITS, longest_unary)
+        for at in range(len(indices)):
+            quotient = indices[at] >> wdiv
+            bits += frequencies[at] * min(quotient + 1 if quotient <= MAX_QUOTIENT else _OUTLIER_BITS, longest_unary)
         best = min(best, bits)
     return int(best + book.header_bits)
 

@@ -16,7 +16,7 @@ from compiler.npu.codec.bitstream import (
     NARROW_LANES,
     WDIV_UNCOMPRESSED,
 )
-from compiler.npu.codec.plan import plan_coding, planned_length
+from compiler.npu.codec.plan import plan_coding, planned_lengths
 from compiler.support.arithmetic import IntArray, ceil_div
 from compiler.support.jit.kernels import jit_entry, jit_inner
 
@@ -25,16 +25,16 @@ _FIELD_SPILL_BYTES = 3
 
 def encoded_length(stream: AnyWeights) -> int:
     """`len(encode_weights(stream))`, without writing a bit."""
-    return planned_length(plan_coding(stream))
+    return planned_lengths(np.reshape(stream, (1, -1)))[0]
 
 
 def encode_weights(stream: AnyWeights) -> bytes:
     """Weights from -255 to 255, as a multiple of 16 bytes."""
-    plan = plan_coding(stream)
-    length = planned_length(plan)
+    codes, positions, codebooks, slices, length = plan_coding(stream)
     output = np.zeros(length + _FIELD_SPILL_BYTES, np.uint8)
-    most_indices = int(plan.slices["count"].max(initial=0))
-    bits = _write(output, *plan, np.empty(most_indices, np.int64), np.empty(most_indices + 1, np.int64))
+    most_indices = int(slices["count"].max(initial=0))
+    indices, runs = np.empty(most_indices, np.int64), np.empty(most_indices + 1, np.int64)
+    bits = _write(output, codes, positions, codebooks, slices, indices, runs)
     # The end mark and the filler are all ones.
     output[bits // 8] |= 0xFF << bits % 8 & 0xFF
     output[ceil_div(bits, 8) :] = 0xFF

@@ -51,7 +51,7 @@ def to_streams(values: AnyWeights, weight_format: WeightFormat) -> tuple[Weights
     """Each core's weights in stream order, filler included. A core with no channel gets an empty stream."""
     streams = []
     for core in range(weight_format.cores):
-        filters = np.array(values[core :: weight_format.cores], np.int16, order="C")
+        filters = np.ascontiguousarray(values[core :: weight_format.cores], np.int16)
         stream = np.zeros(stream_length(filters.shape, weight_format), np.int16)
         _copy(filters, stream, weight_format, to_stream=True)
         streams.append(stream)
@@ -101,7 +101,7 @@ def _step_depth(weight_format: WeightFormat) -> int:
 def _copy(filters: Weights, stream: Weights, weight_format: WeightFormat, *, to_stream: bool) -> None:
     if weight_format.order is WeightOrder.DEPTHWISE and filters.shape[3] != 1:
         raise ValueError(f"depthwise filters have one input channel, not {filters.shape[3]}")
-    traverse(filters, stream, to_stream, *_loop_bounds(weight_format))
+    traverse(filters.reshape(-1), filters.shape, stream, to_stream, *_loop_bounds(weight_format))
 
 
 @functools.lru_cache(maxsize=4096)

@@ -6,7 +6,8 @@ from collections.abc import Hashable
 from itertools import accumulate
 
 from compiler.npu.codec.arrays import Weights
-from compiler.npu.codec.encoder import encode_weights, encoded_length
+from compiler.npu.codec.encoder import encode_weights
+from compiler.npu.codec.plan import planned_lengths
 from compiler.npu.codec.records import SCALE_RECORD_BYTES, RecordField, scale_records
 from compiler.npu.u85.weights.fast import encode_fast, fast_length
 from compiler.npu.u85.weights.order import WeightFormat, stream_length, to_streams
@@ -40,7 +41,7 @@ class Encoding:
             lengths = [fast_length(stream_length(filters.shape, self.form), self.fast_item_bits)]
             lengths += [0] * (self.form.decoders - 1)
         else:
-            lengths = [encoded_length(stream) for stream in to_streams(filters, self.form)]
+            lengths = planned_lengths(to_streams(filters, self.form))
         *offsets, size_bytes = accumulate(lengths, initial=self.scale_bytes(len(filters)))
         return WeightLayout(size_bytes, (ByteRange(0, offsets[0]),), tuple(map(ByteRange, offsets, lengths)))
 

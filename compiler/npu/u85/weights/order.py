@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from compiler.npu.codec.arrays import AnyWeights, WeightOrder, Weights
+from compiler.npu.codec.arrays import AnyWeights, WeightOrder, Weights, copy_lane
 from compiler.support.arithmetic import IntArray, ceil_div, round_up
 from compiler.support.jit.kernels import jit_entry
 from compiler.support.quick_classes import dataclass
 
 SUB_KERNEL_SPAN = 8
 _DEALT_CHANNELS = 4  # that go to one decoder, before the next has its turn
+_RUN = 8  # weights that are copied at a time; a lane is 1, 8 or 16 deep
 _ROW, _COLUMN, _PLACE = range(3)
 
 
@@ -67,7 +68,8 @@ def to_streams(values: AnyWeights, form: WeightFormat) -> Weights:
     streams = np.zeros((form.decoders, stream_length(values.shape, form) // form.decoders), np.int16)
     lane_depth = min(form.step_depth, 16 if form.sparse else 8)
     _traverse(
-        np.array(values, np.int16, order="C"),
+        np.ascontiguousarray(values, np.int16).reshape(-1),
+        values.shape,
         streams,
         *_taps(values.shape[1], values.shape[2], form),
         (form.block_depth, form.microblock_depth),
@@ -114,6 +116,7 @@ def _listed_taps(
 @jit_entry
 def _traverse(
     filters: NDArray[np.int16],
+    shape: tuple[int, ...],
     streams: NDArray[np.int16],
     taps: IntArray,
     bounds: IntArray,
@@ -121,8 +124,8 @@ def _traverse(
     ofm_depths: tuple[int, int],
     ifm_depths: tuple[int, int, int],
 ) -> None:
-    """Copies each real weight, and steps over the filler. One nest serves every order."""
-    channels, depth, decoders = filters.shape[0], filters.shape[3], max(streams.shape[0], 1)
+    """Copies each real weight, and steps over the filler. One nest serves every order. `filters` are flat."""
+    (channels, height, width, depth), decoders = shape, max(streams.shape[0], 1)
     # A step that might be 0 would make `range` raise.
     block_depth, group_depth = max(ofm_depths[0], 1), max(ofm_depths[1], 1)
     slice_depth, step_depth, lane_depth = max(ifm_depths[0], 1), max(ifm_depths[1], 1), max(ifm_depths[2], 1)
@@ -137,13 +140,20 @@ def _traverse(
                     for group in range(block, block_end, group_depth):
                         for channel in range(min(group_depth, block_end - group)):
                             deal = channel // _DEALT_CHANNELS
-                            decoder = deal % decoders
+                            stream = streams[deal % decoders]
                             lane = deal // decoders * _DEALT_CHANNELS + channel % _DEALT_CHANNELS
                             for tap in range(bounds[sub_kernel], bounds[sub_kernel + 1]):
-                                y, x = taps[tap, _ROW], taps[tap, _COLUMN]
+                                own = (
+                                    ((group + channel) * height + taps[tap, _ROW]) * width + taps[tap, _COLUMN]
+                                ) * depth
                                 place = at + taps[tap, _PLACE] * step_depth * lanes + lane * lane_depth
-                                for first in range(step, min(step + step_depth, depth), lane_depth):
-                                    for index in range(min(lane_depth, depth - first)):
-                                        streams[decoder, place + index] = filters[group + channel, y, x, first + index]
-                                    place += lanes * lane_depth
+                                for index in range(0, min(step_depth, depth - step), _RUN):
+                                    offset = index & lane_depth - 1  # within the lane
+                                    copy_lane(
+                                        filters,
+                                        own + step + index,
+                                        stream,
+                                        place + (index - offset) * lanes + offset,
+                                        depth - step - index,
+                                    )
                         at += places[sub_kernel] * step_depth * lanes
