@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from dataclasses import field
 from functools import cached_property
@@ -19,7 +19,7 @@ from compiler.frontends.source_operator import SourceOperator
 from compiler.frontends.tflite.edits import Edits, with_counters_on_cpu, with_kinds_on_cpu, with_symmetric_weights
 from compiler.frontends.tflite.importer import import_tflite
 from compiler.frontends.tflite.operators import counted, operators_of_other_subgraphs, source_operator
-from compiler.frontends.tflite.packaging import MicroPackaging
+from compiler.frontends.tflite.packaging import MicroPackaging, file_layout
 from compiler.frontends.tflite.subgraphs import alone, start_up_subgraphs, with_subgraphs
 from compiler.frontends.tflite.variables import RESOURCE_KINDS, WithState, with_variable_tensors
 from compiler.ir.graph import Graph
@@ -80,8 +80,16 @@ class TfliteContainer:
         return self if model is self.model else _imported(model, self.cpu_kinds)
 
     def packaging(self, lowered: Lowered, hardware: Hardware, allocate: Allocate) -> Packaging:
-        source = with_subgraphs(self._model_of(lowered), self.compiled_parts)
-        return MicroPackaging(source, lowered, hardware, allocate, parts=self.compiled_parts, original=self.model)
+        if (key := (lowered, file_layout(hardware), allocate)) not in self._packagings:
+            source, parts = with_subgraphs(self._model_of(lowered), self.compiled_parts), self.compiled_parts
+            self._packagings[key] = MicroPackaging(
+                source, lowered, hardware, allocate, parts=parts, original=self.model
+            )
+        return self._packagings[key]
+
+    @cached_property
+    def _packagings(self) -> dict[Hashable, Packaging]:
+        return {}
 
 
 def open_tflite(data: bytes, *, must_be_compilable: bool = True, edits: Edits | None = None) -> TfliteContainer:

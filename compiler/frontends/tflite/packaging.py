@@ -23,13 +23,21 @@ from compiler.frontends.tflite.subgraphs import SubgraphPlan, plan_subgraphs
 from compiler.ir.passes import CpuPass
 from compiler.lowering.lower import Lowered
 from compiler.support.quick_classes import dataclass, replace
-from compiler.target.hardware import Hardware
+from compiler.target.hardware import Hardware, MemoryMode
 
 _SPARE_BYTES = 32  # a moved state may need an address sent that was equal to the one before
 
 
+def file_layout(hardware: Hardware) -> tuple[bool, tuple[int, ...]]:
+    """All of the hardware that the size of a file's frame depends on: whether it has a cache, and its banks."""
+    banks = tuple(region for region, _ in hardware.placements if region >= FIRST_BANK)
+    return hardware.mode is MemoryMode.DEDICATED_SRAM, banks
+
+
 @dataclass(frozen=True, eq=False)
 class MicroPackaging:
+    """Serves all hardware with the same `file_layout`."""
+
     source: TfliteModel
     lowered: Lowered
     hardware: Hardware
@@ -59,11 +67,7 @@ class MicroPackaging:
         return self._runtime.bytes_beyond(planned_bytes)
 
     def frame_bytes(self, launch_count: int) -> int:
-        return self._fixed_frame_bytes + self._bytes_per_launch * launch_count
-
-    @cached_property
-    def _bytes_per_launch(self) -> int:
-        return layer_map_launch_bytes(self.lowered, 1)
+        return self._fixed_frame_bytes + launch_count * self._launch_bytes
 
     def guard_streams(self) -> tuple[NDArray[np.uint32], ...]:
         """An empty operator may be needed to keep a last CPU kernel's scratch off the state."""
@@ -78,6 +82,10 @@ class MicroPackaging:
         return write_tflite(packaged(self.source, self.lowered, image, offsets, metadata))
 
     @cached_property
+    def _launch_bytes(self) -> int:
+        return layer_map_launch_bytes(self.lowered, 1)
+
+    @cached_property
     def _stream_count(self) -> int:
         return sum(self.stream_counts) or count_islands(self.lowered.graph)
 
@@ -88,11 +96,8 @@ class MicroPackaging:
     @cached_property
     def _outline(self) -> TfliteModel:
         """What all the files have in common: any one of them, but with a word for each stream and one constant."""
-        banks = {
-            region: BankImage(bytes([region]) * BUFFER_ALIGNMENT, is_resident=True)
-            for region, _ in self.hardware.placements
-            if region >= FIRST_BANK
-        }
+        _, regions = file_layout(self.hardware)
+        banks = {region: BankImage(bytes([region]) * BUFFER_ALIGNMENT, is_resident=True) for region in regions}
         image = ProgramImage(
             hardware=self.hardware,
             streams=tuple(np.array([number], np.uint32) for number in range(self._stream_count)),
