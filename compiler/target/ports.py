@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
+from functools import lru_cache
 from math import ceil
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -12,6 +14,7 @@ from compiler.target.accelerator import FamilyName
 from compiler.target.hardware import (
     COMMAND_STREAM,
     EXTERNAL_PORT,
+    REGIONS,
     SRAM_PORT,
     TABLE_REGION,
     Hardware,
@@ -22,7 +25,7 @@ from compiler.target.hardware import (
 Amount = TypeVar("Amount", float, FloatArray)
 
 
-class PortConstants(Protocol):
+class PortConstants(Hashable, Protocol):
     """What a family's timing model says of its ports."""
 
     @property
@@ -114,54 +117,97 @@ def port_of(memory: Memory, hardware: Hardware, constants: PortConstants | None 
     )
 
 
+class _Way(NamedTuple):
+    """To one region."""
+
+    port: Port
+    side: int
+    read_cycles_per_byte: float
+    write_cycles_per_byte: float
+
+
+class _Rates(NamedTuple):
+    ways: dict[int, _Way]  # by region
+    dma_bytes_in_flight: float
+    command_port_cycles_per_byte: float
+    command_cycles_per_word: float
+
+
+@lru_cache(maxsize=64)
+def _rates_of(hardware: Hardware, constants: PortConstants | None) -> _Rates:
+    constants, accelerator = constants or _fitted_for(hardware), hardware.accelerator
+    ports = [port_of(memory, hardware, constants) for memory in hardware.memories]
+    rates = [(_cycles_per_byte(port, False, hardware), _cycles_per_byte(port, True, hardware)) for port in ports]
+    indices = {region: hardware.memory_index(region) for region in range(COMMAND_STREAM, REGIONS)}
+    ways = {region: _Way(ports[at], EXTERNAL_PORT if at else SRAM_PORT, *rates[at]) for region, at in indices.items()}
+
+    commands = ways[COMMAND_STREAM].port
+    burst_bytes = min(commands.longest_burst_bytes, _BURSTS[accelerator.family].command_bytes)
+    cycles_per_byte = _cycles_per_byte(commands._replace(longest_burst_bytes=burst_bytes), False, hardware)
+    waiting = 4 * commands.read_latency_cycles / constants.command_bytes_in_flight
+    return _Rates(
+        ways=ways,
+        dma_bytes_in_flight=accelerator.dma_buffer_bytes * constants.dma_buffer_share,
+        command_port_cycles_per_byte=cycles_per_byte,
+        command_cycles_per_word=max(constants.word_cycles, waiting, 4 * cycles_per_byte),
+    )
+
+
 def dma_port_cycles(
     size_bytes: Amount, source: int, destination: int, hardware: Hardware, constants: PortConstants | None = None
 ) -> tuple[Amount, Amount]:
     """How long a transfer between two regions keeps the SRAM busy, and how long the second port."""
-    busy = [0.0 * size_bytes, 0.0 * size_bytes]
-    for region, writing in ((source, False), (destination, True)):
-        if region != TABLE_REGION:
-            port = port_of(hardware.memory_of(region), hardware, constants)
-            charged_bytes = np.maximum(size_bytes, port.granule_bytes)
-            busy[hardware.port_index(region)] += charged_bytes * _cycles_per_byte(port, writing, hardware)
-    return busy[SRAM_PORT], busy[EXTERNAL_PORT]
+    return _port_cycles(size_bytes, source, destination, _rates_of(hardware, constants))
 
 
 def dma_buffer_cycles(
     size_bytes: Amount, source: int, hardware: Hardware, constants: PortConstants | None = None
 ) -> Amount:
     """A transfer gets one buffer's worth for each round trip to its source. The port is free for others meanwhile."""
-    latency = port_of(hardware.memory_of(source), hardware, constants).read_latency_cycles
-    bytes_in_flight = hardware.accelerator.dma_buffer_bytes * (constants or _fitted_for(hardware)).dma_buffer_share
-    cycles: Amount = np.maximum(size_bytes / bytes_in_flight - 1, 0) * latency
-    return cycles
+    return _buffer_cycles(size_bytes, source, _rates_of(hardware, constants))
 
 
 def dma_cycles(
     size_bytes: Amount, source: int, destination: int, hardware: Hardware, constants: PortConstants | None = None
 ) -> Amount:
     """From the start of a transfer to its end, with the ports to itself."""
-    latency = port_of(hardware.memory_of(source), hardware, constants).read_latency_cycles
+    rates = _rates_of(hardware, constants)
+    latency = rates.ways[source].port.read_latency_cycles
     if destination != TABLE_REGION:
-        latency += port_of(hardware.memory_of(destination), hardware, constants).write_latency_cycles
-    busy = np.maximum(*dma_port_cycles(size_bytes, source, destination, hardware, constants))
-    cycles: Amount = latency + np.maximum(busy, dma_buffer_cycles(size_bytes, source, hardware, constants))
+        latency += rates.ways[destination].port.write_latency_cycles
+    busy = np.maximum(*_port_cycles(size_bytes, source, destination, rates))
+    cycles: Amount = latency + np.maximum(busy, _buffer_cycles(size_bytes, source, rates))
     return cycles
 
 
 def command_port_cycles(words: Amount, hardware: Hardware, constants: PortConstants | None = None) -> Amount:
     """How long these command words keep their memory busy."""
-    port = port_of(hardware.memory_of(COMMAND_STREAM), hardware, constants)
-    burst_bytes = min(port.longest_burst_bytes, _BURSTS[hardware.accelerator.family].command_bytes)
-    return 4 * words * _cycles_per_byte(port._replace(longest_burst_bytes=burst_bytes), False, hardware)
+    rates: _Rates = _rates_of(hardware, constants)
+    return words * (4 * rates.command_port_cycles_per_byte)
 
 
 def command_cycles(words: Amount, hardware: Hardware, constants: PortConstants | None = None) -> Amount:
     """To fetch and parse command words, which goes on beside the operations in flight."""
-    constants = constants or _fitted_for(hardware)
-    port = port_of(hardware.memory_of(COMMAND_STREAM), hardware, constants)
-    waiting = 4 * port.read_latency_cycles / constants.command_bytes_in_flight
-    return words * max(constants.word_cycles, waiting, command_port_cycles(1.0, hardware, constants))
+    rates: _Rates = _rates_of(hardware, constants)
+    return words * rates.command_cycles_per_word
+
+
+def _port_cycles(size_bytes: Amount, source: int, destination: int, rates: _Rates) -> tuple[Amount, Amount]:
+    way = rates.ways[source]
+    reading: Amount = np.maximum(size_bytes, way.port.granule_bytes) * way.read_cycles_per_byte
+    if destination == TABLE_REGION:
+        other = 0.0 * size_bytes
+    else:
+        onward = rates.ways[destination]
+        other = np.maximum(size_bytes, onward.port.granule_bytes) * onward.write_cycles_per_byte
+        if onward.side == way.side:
+            reading, other = reading + other, 0.0 * size_bytes
+    return (reading, other) if way.side == SRAM_PORT else (other, reading)
+
+
+def _buffer_cycles(size_bytes: Amount, source: int, rates: _Rates) -> Amount:
+    round_trips: Amount = np.maximum(size_bytes / rates.dma_bytes_in_flight - 1, 0)
+    return round_trips * rates.ways[source].port.read_latency_cycles
 
 
 def _cycles_per_byte(port: Port, writing: bool, hardware: Hardware) -> float:

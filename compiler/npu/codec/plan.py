@@ -99,7 +99,7 @@ def _scan(
     histogram: IntArray,
 ) -> int:
     """Returns how many non-zero codes it listed, or -1 for a weight out of range."""
-    largest = 0
+    largest = np.int32(0)
     for position in range(len(weights)):
         weight = np.int32(weights[position])
         codes[position] = code = np.int32(abs(weight) << 1 | (weight < 0))
@@ -111,8 +111,8 @@ def _scan(
         own = codes[position]
         non_zero[count], positions[count] = own, position
         count += np.uint64(own != 0)
-    for code in range(CODES):
-        histogram[code] = 0
+    for at in range(CODES):
+        histogram[at] = 0
     for at in range(count):
         histogram[non_zero[at]] += 1
     histogram[0] = len(weights) - np.int64(count)
