@@ -32,11 +32,11 @@ from compiler.schedule.options import Options, Store
 from compiler.schedule.problem import best_stages, pose_problem
 from compiler.schedule.program import Emitter, Program
 from compiler.schedule.schedule import Schedule
+from compiler.schedule.search.budgets import where_it_bends
 from compiler.schedule.search.frontier import (
     TOLL_CYCLES_PER_BYTE,
     Candidate,
     bolder_candidates,
-    where_it_bends,
     without_tolls,
 )
 from compiler.schedule.search.residency import plain_candidates, resident_candidates

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,7 +26,7 @@ BUFFERED = 8
 CYCLES, SRAM_CYCLES, EXTERNAL_CYCLES, FILL_CYCLES, OVERLAP_CYCLES, FREE_OVERLAP_CYCLES, BLOCK_CYCLES, FIGURES = range(8)
 SHORTLIST = 4
 
-_LEAST_EXPOSED_FILL = 0.1  # neighbours are not known when a block is chosen
+LEAST_EXPOSED_FILL = 0.1  # neighbours are not known when a block is chosen
 _PORT_WEIGHT = 0.05
 
 
@@ -94,8 +94,9 @@ def _fill_figures(
             row += 1
 
 
-def full_stripes(rows: IntArray | int, stripe_rows: IntArray, count: IntArray) -> FloatArray:
-    """The number of full stripes that cost as much. A short one costs less, but more than its share of the rows."""
+@jit_inlined
+def full_stripes(rows: Any, stripe_rows: Any, count: Any) -> Any:
+    """The number of full stripes, or slices, that cost as much. A short one costs less, but more than its share."""
     return (rows / stripe_rows + count) / 2
 
 
@@ -103,7 +104,7 @@ def full_stripes(rows: IntArray | int, stripe_rows: IntArray, count: IntArray) -
 def exposed_fill(figures: FloatArray, overlap: int) -> FloatArray:
     """The fill cycles that are not hidden when an operation follows one like itself."""
     fill = figures[..., FILL_CYCLES]
-    return np.maximum(fill - figures[..., overlap], fill * _LEAST_EXPOSED_FILL)
+    return np.maximum(fill - figures[..., overlap], fill * LEAST_EXPOSED_FILL)
 
 
 @jit_inlined

@@ -20,7 +20,7 @@ MOST_POLICIES_SHARED = 3
 MOST_POLICIES_DEDICATED = 8
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True, weakref_slot=True, eq=False)
 class Forms:
     """Each array is indexed by [storage, COMPACT | FAST]."""
 

@@ -1,4 +1,4 @@
-"""The fastest chain of plans under each of many SRAM budgets at once, by dynamic programming over stage boundaries.
+"""The fastest chain of plans under each of many SRAM budgets, by dynamic programming over stage boundaries.
 
 DMA is a fluid here: it runs whenever the external memory is idle. So a partial chain has two merits, its cycles and the
 weight bytes that it has loaded ahead. Bytes that later stages would have to wait for are converted into cycles.
@@ -6,20 +6,31 @@ weight bytes that it has loaded ahead. Bytes that later stages would have to wai
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from compiler.schedule.search.plans import Plan
+from compiler.schedule.search.plans import PLAN_RECORD, Records
 from compiler.support.arithmetic import FloatArray, IntArray
-from compiler.support.jit.kernels import jit_entry
+from compiler.support.jit.kernels import jit_entry, jit_inlined, jit_inner
 
-AWAITED_WORTH = 0.7  # of their load time; a later stage can often make do without them
+AWAITED_WORTH = 0.5  # of their load time; a later stage can often make do without them
 SURPLUS_WORTH = 0.01
-USABLE_SPARE = 0.85  # of the free bytes; the rest lies in gaps too small for a buffer
-USABLE_TIME = 0.85  # of the idle time: transfers can start only between operations
+USABLE_SPARE = 0.95  # of the free bytes; the rest lies in gaps too small for a buffer
+USABLE_TIME = 0.95  # of the idle time: transfers can start only between operations
 
-_COLUMNS = np.dtype([(column.name.lower(), np.float64) for column in Plan])
+# The best chain up to a boundary between two passes.
+_BOUNDARY = np.dtype(
+    [
+        ("plan", np.int64),  # its last
+        ("score", np.float64),
+        ("cycles", np.float64),
+        ("ahead_bytes", np.float64),
+        ("room_bytes", np.float64),  # that its last plan leaves for those
+        ("awaited_bytes", np.float64),  # that must be loaded by then, if no later pass is to wait at its best speed
+    ]
+)
 
 
 class Channel(NamedTuple):
@@ -29,76 +40,121 @@ class Channel(NamedTuple):
     latency_cycles: float
     usable_time: float = USABLE_TIME
     awaited_worth: float = AWAITED_WORTH
+    usable_spare: float = USABLE_SPARE
+    surplus_worth: float = SURPLUS_WORTH
 
 
-def awaited_bytes(
-    load_bytes: FloatArray, cycles: FloatArray, island: IntArray, budgets_bytes: IntArray, channel: Channel
-) -> FloatArray:
-    """[boundary, budget]: the bytes that must be loaded by then, if no later pass is to wait at its best speed."""
-    awaited = np.zeros((len(cycles) + 1, len(budgets_bytes)))
-    budgets, movable_bytes = budgets_bytes.astype(float), cycles / channel.cycles_per_byte
-    for index in np.flatnonzero(island >= 0)[::-1].tolist() if load_bytes.any() else ():
-        later = np.minimum(awaited[index + 1], budgets) - movable_bytes[index]
-        awaited[index] = load_bytes[index] + np.maximum(later, 0)
-    return awaited
+class Demand(NamedTuple):
+    """Of each pass."""
+
+    load_bytes: FloatArray
+    least_cycles: FloatArray
+    island: IntArray
 
 
-def fastest_chains(
-    plans: FloatArray, budgets_bytes: IntArray, awaited: FloatArray, channel: Channel
-) -> tuple[FloatArray, IntArray]:
-    """The cycles under each budget, infinite if nothing fits; and [pass, budget], the plan that ends with the pass."""
-    records = np.ascontiguousarray(plans).view(_COLUMNS)[:, 0]
-    cycles, score, chosen = np.full(awaited.shape, np.inf), np.full(awaited.shape, np.inf), np.full(awaited.shape, -1)
-    cycles[0] = 0.0
-    ahead, room = np.zeros((2, *awaited.shape))
-    _relax(records, budgets_bytes.astype(float), awaited, *channel, cycles, ahead, room, score, chosen)
-    return cycles[-1], chosen[1:]
+class Chains(NamedTuple):
+    """For each budget, of the best table so far."""
+
+    cycles: FloatArray  # infinite if nothing fits
+    peak_bytes: IntArray  # without the transfers that start early
+    table: IntArray
+    plans: IntArray  # [budget, pass]: the plan that ends with the pass, or -1
+
+    def chain(self, budget: int) -> IntArray:
+        ending: IntArray = self.plans[budget]
+        return ending[ending >= 0]
 
 
-def chain_of(plans: FloatArray, chosen: IntArray) -> list[int]:
-    """Follow one budget's column of choices back from the last pass."""
-    chain, end, endings, firsts = [], len(chosen), chosen.tolist(), plans[chosen, Plan.FIRST].tolist()
-    while end:
-        chain.append(endings[end - 1])
-        end = int(firsts[end - 1])
-    return chain[::-1]
+def fastest_chains(tables: Sequence[FloatArray], budgets_bytes: IntArray, demand: Demand, channel: Channel) -> Chains:
+    """A chain has the plans of one table. Each is sorted by their last pass."""
+    count, passes = len(budgets_bytes), len(demand.island)
+    peak_bytes, best_table = np.zeros((2, count), dtype=np.int64)
+    chains = Chains(np.full(count, np.inf), peak_bytes, best_table, np.full((count, passes), -1))
+    for number, table in enumerate(tables):
+        plans, boundaries = table.view(PLAN_RECORD)[:, 0], np.zeros(passes + 1, _BOUNDARY)
+        _search(plans, number, budgets_bytes, demand, channel, boundaries, chains)
+    return chains
 
 
 @jit_entry
-def _relax(
-    plans: Any,
-    budgets: FloatArray,
-    awaited: FloatArray,
-    per_byte: float,
-    latency: float,
-    usable_time: float,
-    awaited_worth: float,
-    cycles: FloatArray,
-    ahead: FloatArray,
-    room: FloatArray,
-    score: FloatArray,
-    chosen: IntArray,
+def _search(
+    plans: Records,
+    table: int,
+    budgets_bytes: IntArray,
+    demand: Demand,
+    channel: Channel,
+    boundaries: Records,
+    chains: Chains,
 ) -> None:
-    for index in range(len(plans)):
-        plan = plans[index]
-        start, end = int(plan.first), int(plan.last) + 1
-        for budget in range(len(budgets) - 1, -1, -1):
-            spare = (budgets[budget] - plan.sram_bytes) * USABLE_SPARE
-            if spare < 0:
-                break
-            held = min(ahead[start, budget], spare + plan.buffer_bytes)
-            if plan.load_bytes > room[start, budget]:
-                held = min(held, np.floor(room[start, budget] / plan.chunk_bytes) * plan.chunk_bytes)
-            duration = plan.cycles
-            if plan.load_bytes > held:
-                if plan.first_load_bytes > held:
-                    duration += (plan.first_load_bytes - held) * per_byte + latency
-                loading = (plan.load_bytes - held) * per_byte + latency
-                duration = max(duration, loading + max(plan.tail_cycles, plan.external_cycles))
-            gained = held - plan.load_bytes + usable_time * (duration - plan.external_cycles) / per_byte
-            gained = max(0.0, min(gained, spare, plan.later_load_bytes))
-            worth = awaited_worth * min(gained, awaited[end, budget]) + SURPLUS_WORTH * gained
-            total = cycles[start, budget] + duration
-            if total - worth * per_byte < score[end, budget]:
-                score[end, budget], chosen[end, budget] = total - worth * per_byte, index
-                cycles[end, budget], ahead[end, budget], room[end, budget] = total, gained, spare
+    for budget in range(len(budgets_bytes)):
+        budget_bytes, end = float(budgets_bytes[budget]), len(boundaries) - 1
+        _reset(boundaries, budget_bytes, demand, channel)
+        for index in range(len(plans)):
+            if plans[index].sram_bytes <= budget_bytes:
+                _relax(plans, index, budget_bytes, channel, boundaries)
+        if boundaries[end].cycles < chains.cycles[budget]:
+            chains.cycles[budget], chains.table[budget], chains.peak_bytes[budget] = boundaries[end].cycles, table, 0
+            for index in range(end):
+                chains.plans[budget, index] = -1
+            while end:
+                chains.plans[budget, end - 1] = index = boundaries[end].plan
+                chains.peak_bytes[budget] = max(chains.peak_bytes[budget], int(plans[index].sram_bytes))
+                end = int(plans[index].first)
+
+
+@jit_inner
+def _reset(boundaries: Records, budget_bytes: float, demand: Demand, channel: Channel) -> None:
+    for index in range(len(boundaries) - 1, -1, -1):
+        own = boundaries[index]
+        own.plan, own.score, own.cycles = -1, np.inf, np.inf if index else 0.0
+        if index < len(demand.island) and demand.island[index] >= 0:
+            later = min(boundaries[index + 1].awaited_bytes, budget_bytes)
+            later -= demand.least_cycles[index] / channel.cycles_per_byte
+            own.awaited_bytes = demand.load_bytes[index] + max(later, 0.0)
+
+
+@jit_inlined
+def _relax(plans: Records, index: int, budget_bytes: float, channel: Channel, boundaries: Records) -> None:
+    """Ends a boundary's chain with the plan, if that is better. Most lose even with no byte held up."""
+    plan = plans[index]
+    start, end = boundaries[int(plan.first)], boundaries[int(plan.last) + 1]
+    spare = (budget_bytes - plan.sram_bytes) * channel.usable_spare
+    held = min(start.ahead_bytes, spare + plan.buffer_bytes)
+    duration, ahead, worth = _outcome(plan, held, spare, end.awaited_bytes, channel)
+    if not start.cycles + duration - worth < end.score:
+        return
+    moved = start.ahead_bytes - _held_up_bytes(plans, plan, boundaries)
+    if moved < held:
+        duration, ahead, worth = _outcome(plan, moved, spare, end.awaited_bytes, channel)
+    if start.cycles + duration - worth < end.score:
+        end.plan, end.score, end.cycles = index, start.cycles + duration - worth, start.cycles + duration
+        end.ahead_bytes, end.room_bytes = ahead, spare
+
+
+@jit_inlined
+def _outcome(plan: Records, held: float, spare: float, awaited: float, channel: Channel) -> tuple[float, float, float]:
+    """Given the bytes that are loaded ahead: the plan's cycles, the bytes ahead after it, and their worth in cycles."""
+    duration, per_byte = plan.cycles, channel.cycles_per_byte
+    if plan.load_bytes > held:
+        if plan.first_load_bytes > held:
+            duration += (plan.first_load_bytes - held) * per_byte + channel.latency_cycles
+        loading = (plan.load_bytes - held) * per_byte + channel.latency_cycles
+        duration = max(duration, loading + max(plan.tail_cycles, plan.external_cycles))
+    ahead = held - plan.load_bytes + channel.usable_time * (duration - plan.external_cycles) / per_byte
+    ahead = max(0.0, min(ahead, spare, plan.later_load_bytes))
+    return duration, ahead, (channel.awaited_worth * min(ahead, awaited) + channel.surplus_worth * ahead) * per_byte
+
+
+@jit_inner
+def _held_up_bytes(plans: Records, plan: Records, boundaries: Records) -> float:
+    """A transfer starts only when all of it has room. The fluid that reached it sooner never flowed."""
+    held_up = in_front = 0.0
+    boundary = boundaries[int(plan.first)]
+    while plan.load_bytes and boundary.ahead_bytes > in_front:
+        room = boundary.room_bytes - in_front
+        if room < plan.load_bytes:
+            started = np.floor(room / plan.chunk_bytes) * plan.chunk_bytes
+            held_up = max(held_up, boundary.ahead_bytes - in_front - started)
+        earlier = plans[boundary.plan]
+        boundary, in_front = boundaries[int(earlier.first)], in_front + earlier.load_bytes
+    return held_up

@@ -12,8 +12,9 @@ import numpy as np
 from compiler.schedule.memory.banks import Sources, with_resident_commands
 from compiler.schedule.problem import Problem
 from compiler.schedule.records import NONE
+from compiler.schedule.search.budgets import where_it_bends
 from compiler.schedule.search.constant_groups import WORD_BYTES, ConstantGroups, best_within
-from compiler.schedule.search.frontier import Candidate, fastest_candidates, trace_frontier, where_it_bends
+from compiler.schedule.search.frontier import Candidate, fastest_candidates, trace_frontier
 from compiler.schedule.search.plans import Plan
 from compiler.support.arithmetic import BoolArray, FloatArray, IntArray
 from compiler.support.quick_classes import replace
@@ -77,10 +78,9 @@ def _evenly_spread(sram_bytes: FloatArray, cycles: FloatArray, count: int) -> li
     return kept
 
 
-def _fast_policies(plain: list[Candidate]) -> list[IntArray]:
+def _fast_policies(plain: list[Candidate]) -> list[int]:
     """Constants are worth their bytes only once the feature maps have most of theirs."""
-    fast = (each.plans.memory.policy for each in plain if each.cycles <= _NEARLY_FASTEST * plain[-1].cycles)
-    return list({policy.tobytes(): policy for policy in fast}.values())
+    return sorted({each.plans.policy for each in plain if each.cycles <= _NEARLY_FASTEST * plain[-1].cycles})
 
 
 def _with_resident(problem: Problem, groups: ConstantGroups, chosen: BoolArray) -> Problem:

@@ -137,7 +137,9 @@ def test_filters_that_are_only_rescaled_are_stored_once(accelerator):
 def test_a_step_with_more_commands_than_the_driver_takes_is_left_out(resnet, monkeypatch):
     lengths = [len(program.streams[0]) for program in compiled(resnet, steps=2).programs]
     monkeypatch.setattr("compiler.pipeline.staircase.MAX_STREAM_WORDS", max(lengths))
-    assert [len(program.streams[0]) for program in compiled(resnet, steps=2).programs] == [min(lengths)]
+    left = [len(program.streams[0]) for program in compiled(resnet, steps=2).programs]
+    assert min(lengths) in left
+    assert max(left) < max(lengths)
     monkeypatch.setattr("compiler.pipeline.staircase.MAX_STREAM_WORDS", min(lengths))
     with pytest.raises(InputError, match="too large"):
         compiled(resnet, steps=2)

@@ -4,8 +4,8 @@ import pytest
 from compiler.pipeline.model import load_model
 from compiler.pipeline.staircase import compile_staircase
 from compiler.schedule.options import Options
-from compiler.schedule.search.chains import Channel, chain_of, fastest_chains
-from compiler.schedule.search.frontier import where_it_bends
+from compiler.schedule.search.budgets import Point, first_budgets, next_budgets, where_it_bends
+from compiler.schedule.search.chains import Channel, Demand, fastest_chains
 from compiler.schedule.search.plans import Plan
 from compiler.target.resolve import resolve_target
 from tests.support.shared import shared_model
@@ -20,6 +20,17 @@ def plans_of(*rows):
         for name, value in row.items():
             plan[Plan[name.upper()]] = value
     return table[np.argsort(table[:, Plan.LAST], kind="stable")]
+
+
+def search(plans, budgets):
+    """No pass is known to await its weights."""
+    passes = int(plans[-1, Plan.LAST]) + 1
+    return fastest_chains([plans], np.array(budgets), Demand(*np.zeros((2, passes)), np.zeros(passes, int)), CHANNEL)
+
+
+def loading(size_bytes, chunk_bytes):
+    sizes = {"buffer_bytes": size_bytes, "load_bytes": size_bytes, "first_load_bytes": chunk_bytes}
+    return {**sizes, "chunk_bytes": chunk_bytes, "cycles": 10, "tail_cycles": 10}
 
 
 def random_plans(seed):
@@ -40,34 +51,60 @@ def least_cycles(plans, budget_bytes, start=0):
 @pytest.mark.parametrize("seed", range(20))
 def test_the_search_finds_the_fastest_chain_under_every_budget(seed):
     plans, budgets = random_plans(seed), np.arange(0, 110, 10)
-    cycles, chosen = fastest_chains(plans, budgets, np.zeros((PASSES + 1, len(budgets))), CHANNEL)
+    chains = search(plans, budgets)
+    cycles = chains.cycles
     assert cycles.tolist() == [least_cycles(plans, budget) for budget in budgets]
     for column in np.flatnonzero(np.isfinite(cycles)):
-        chain = plans[chain_of(plans, chosen[:, column])]
+        chain = plans[chains.chain(column)]
         assert chain[:, Plan.CYCLES].sum() == cycles[column]
-        assert chain[:, Plan.SRAM_BYTES].max() <= budgets[column]
+        assert chain[:, Plan.SRAM_BYTES].max() == chains.peak_bytes[column] <= budgets[column]
 
 
 def test_the_checker_prefers_a_chain_that_the_search_was_not_shown():
     slow = [{"first": index, "last": index, "cycles": 10} for index in range(PASSES)]
-    cycles, _ = fastest_chains(plans_of(*slow), np.array([0]), np.zeros((PASSES + 1, 1)), CHANNEL)
+    cycles = search(plans_of(*slow), [0]).cycles
     assert least_cycles(plans_of(*slow, {"first": 0, "last": 1, "cycles": 5}), 0) < cycles[0]
 
 
 def test_weights_load_behind_earlier_work_where_there_is_room():
-    load = {"buffer_bytes": 100, "load_bytes": 100, "first_load_bytes": 100, "chunk_bytes": 100, "tail_cycles": 10}
     plans = plans_of(
         {"first": 0, "last": 0, "sram_bytes": 200, "cycles": 500, "later_load_bytes": 100},
-        {"first": 1, "last": 1, "sram_bytes": 150, "cycles": 10, **load},
+        {"first": 1, "last": 1, "sram_bytes": 150, **loading(100, 100)},
     )
-    cycles, _ = fastest_chains(plans, np.array([200, 400]), np.zeros((3, 2)), CHANNEL)
+    cycles = search(plans, [200, 400]).cycles
     assert cycles.tolist() == [610, 510]
+
+
+@pytest.mark.parametrize(("chunk_bytes", "waited_cycles"), [(50, 140.5), (400, 390.5)])
+def test_a_transfer_starts_only_when_all_of_it_has_room(chunk_bytes, waited_cycles):
+    plans = plans_of(
+        {"first": 0, "last": 0, "sram_bytes": 700, "cycles": 1000, "later_load_bytes": 400},
+        {"first": 1, "last": 1, "sram_bytes": 0, "cycles": 10, "later_load_bytes": 400},
+        {"first": 2, "last": 2, "sram_bytes": 400, **loading(400, chunk_bytes)},
+    )
+    assert search(plans, [1000]).cycles[0] == pytest.approx(1020 + waited_cycles)
+
+
+def test_budgets_lie_in_the_same_places_however_large_the_weights():
+    few, more = (first_budgets(9000, roomy_bytes, 24) for roomy_bytes in (70_000, 72_000))
+    assert few[:-1] == more[:-1]
+    assert {9000, 12 << 10, 16 << 10, 24 << 10, 64 << 10, 70_000} <= {*few}
+
+
+def test_the_search_goes_on_at_an_edge_and_on_a_slope_but_not_on_a_plain():
+    points = [Point(1024, 900, 1024), Point(2048, 500, 2000), Point(4096, 450, 2000), Point(8192, 450, 2000)]
+    assert next_budgets(points) == [1984, 2000, 3072]
+
+
+def test_a_steep_step_is_kept_though_it_is_narrow():
+    sram_bytes, cycles = np.array([1000.0, 1100, 1110, 2000, 4000]), np.array([900.0, 700, 500, 490, 400])
+    assert where_it_bends(sram_bytes, cycles, 4) == [0, 1, 2, 4]
 
 
 def test_no_cycles_are_spent_on_room_for_weights_that_nobody_awaits():
     rivals = [{"sram_bytes": 900, "cycles": 1000}, {"sram_bytes": 0, "cycles": 1100}]
     plans = plans_of(*({"first": 0, "last": 0, "later_load_bytes": 1000, **rival} for rival in rivals))
-    cycles, _ = fastest_chains(plans, np.array([1000]), np.zeros((2, 1)), CHANNEL)
+    cycles = search(plans, [1000]).cycles
     assert cycles.tolist() == [1000]
 
 
