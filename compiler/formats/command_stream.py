@@ -61,7 +61,7 @@ class RegisterTable:
     """A row for each action, with the registers as they stand when it is issued.
 
     A register holds its 16-bit parameter, or `payload | parameter << 32` if it has a payload. `UNSET` means "never
-    written" in a decoded table, and "any value will do" in a table to be encoded. Several streams may follow each other
+    written" in a decoded table, and "any value will do" in one to be encoded. Several streams may follow each other
     in one table. Each ends with its STOP, which no register outlasts.
     """
 
@@ -80,11 +80,6 @@ class RegisterTable:
     def named(self, name: str) -> IntArray:
         """A register's column, for code that serves every family."""
         return self[self.command_set.named[name]]
-
-    @property
-    def first_rows(self) -> IntArray:
-        """Of each stream."""
-        return np.flatnonzero(np.append(True, self.actions == Action.STOP)[:-1])
 
     def select(self, rows: IntArray | BoolArray | slice) -> Self:
         return type(self)(self.actions[rows], self.parameters[rows], self.registers[rows])

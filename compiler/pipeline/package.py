@@ -33,6 +33,7 @@ class Package:
         self.hardware = hardware
         self._regions = regions
         self._packaging = container.packaging(lowered, hardware, _allocate)
+        self._output_bytes = sum(storage.size_bytes for storage in lowered.graph.outputs)
         self._for_streams = cache(self._packaging.with_streams)
 
     def of(self, container: Container) -> Package:
@@ -71,7 +72,7 @@ class Package:
             persistent_bytes=schedule.persistent_bytes + self._packaging.runtime_state_bytes,
             constant_bytes=constant_bytes + self._packaging.cpu_constant_bytes,
             command_bytes=command_bytes,
-            output_bytes=sum(storage.size_bytes for storage in self.lowered.graph.outputs),
+            output_bytes=self._output_bytes,
             file_bytes=constant_bytes + command_bytes + other_bytes,
             runtime_bytes=packaging.runtime_bytes(schedule.arena_bytes + schedule.persistent_bytes),
             file_in=self._regions.stores[0].memory or 1,
@@ -121,7 +122,7 @@ class Package:
 def _stream_counts(schedule: Schedule) -> tuple[int, ...]:
     """Of each island; nothing unless one is cut."""
     streams, island = schedule.operations.streams, schedule.flow.island
-    if not len(streams) or streams[-1] == island.max():
+    if not len(streams) or streams[-1] == island[schedule.operations.passes[-1]]:
         return ()
     firsts = np.flatnonzero(np.diff(streams, prepend=-1))
     return tuple(np.bincount(island[schedule.operations.passes[firsts]]).tolist())

@@ -313,13 +313,12 @@ def _undominated(built: list[_Built], mode: MemoryMode, toll_cycles_per_byte: fl
         moved_bytes = sum(port.read_bytes + port.write_bytes for port in entry.step.timing.traffic[1:])
         return entry.step.timing.cycles + toll_cycles_per_byte * moved_bytes
 
-    def size_then_cycles(entry: _Built) -> tuple[int, float]:
-        return entry.step.footprint.without_runtime().sram_bytes(mode), cycles(entry)
-
-    kept: list[_Built] = []
-    for entry in sorted(built, key=size_then_cycles):
-        if not kept or cycles(entry) < cycles(kept[-1]):
-            kept.append(entry)
+    sizes = (entry.step.footprint.without_runtime().sram_bytes(mode) for entry in built)
+    kept, least_cycles = [], math.inf
+    for _, own_cycles, at in sorted(zip(sizes, map(cycles, built), range(len(built)), strict=True)):
+        if own_cycles < least_cycles:
+            kept.append(built[at])
+            least_cycles = own_cycles
     return kept
 
 

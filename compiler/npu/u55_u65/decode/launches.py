@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from compiler.formats.command_stream import Action, DecodedStream
 from compiler.npu.throughput.fields import Field, Fields
-from compiler.npu.throughput.tables import record_type
+from compiler.npu.throughput.tables import record_type, records_of
 from compiler.npu.u55_u65.commands import CommandTable
 from compiler.npu.u55_u65.registers import Reg
 from compiler.npu.u55_u65.throughput.columns import Op, blank_operations
@@ -76,7 +76,7 @@ _ALWAYS_NEEDED = (
 def describe_launches(decoded: DecodedStream[CommandTable], rows: IntArray, cores: int) -> IntArray:
     """A row of `Op` columns for each launch."""
     operations = _fields(cores).read(decoded, rows, "operation")
-    _complete(operations.view(_OPERATION)[:, 0], rows, decoded.table.actions, decoded.table.parameters)
+    _complete(records_of(operations, _OPERATION), rows, decoded.table.actions, decoded.table.parameters)
     return operations
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-
 import numpy as np
 
 from compiler.formats.command_stream import UNSET, Action
@@ -12,14 +10,15 @@ from compiler.npu.emit.lineup import Lineup, Records
 from compiler.npu.emit.registers import Link, Rows, Templates
 from compiler.npu.emit.waits import OPERATIONS_IN_FLIGHT
 from compiler.npu.u55_u65 import pass_traits as traits
-from compiler.npu.u55_u65.blocks import BufferNeeds, shram_layout
+from compiler.npu.u55_u65.blocks import NEEDS, shram_layout
 from compiler.npu.u55_u65.commands import COLUMN, CommandTable
 from compiler.npu.u55_u65.emit.fixed_registers import fixed_registers
-from compiler.npu.u55_u65.geometry import geometry_of
+from compiler.npu.u55_u65.geometry import Geometry, geometry_of
 from compiler.npu.u55_u65.registers import PoolMode, Reg
 from compiler.schedule.graph.dataflow import IFM, IFM2, OFM, Dataflow
 from compiler.schedule.records import NONE
 from compiler.support.arithmetic import IntArray
+from compiler.support.jit.kernels import jit_entry
 from compiler.target.accelerator import Accelerator
 
 _PADS = [COLUMN[pad] for pad in (Reg.IFM_PAD_TOP, Reg.IFM_PAD_LEFT, Reg.IFM_PAD_RIGHT, Reg.IFM_PAD_BOTTOM)]
@@ -36,10 +35,12 @@ class Launches:
         links = self.templates.links
         self._averages = (links["action"] == Action.POOL) & (links["parameter"] == PoolMode.AVERAGE)
         self._computed = np.array([isinstance(each, NpuPass) and each.has_computed_weights for each in flow.passes])
-        self._needs = {index: traits.buffer_needs(each) for index, each in passes.items()}
+        self._passes = np.array([*passes], np.int64)
+        self._needs = np.array([traits.buffer_needs(each) for each in passes.values()], NEEDS)
 
     def rows(self, lineup: Lineup, operands: Records, accelerator: Accelerator) -> Rows:
-        chosen = np.concatenate([lineup.blocks - 1, self._banks(lineup.blocks, accelerator)], axis=2)
+        chosen = np.empty((*lineup.blocks.shape[:2], len(_CHOSEN)), np.int64)
+        _choose(geometry_of(accelerator), self._passes, self._needs, lineup.blocks, chosen)
         rows = self.templates.rows(lineup, operands, _CHOSEN, chosen)
         _divide_padded_averages(rows.registers, np.flatnonzero(self._averages[rows.links]))
         if len(readers := self._readers_of_computed_weights(lineup)):
@@ -62,12 +63,6 @@ class Launches:
     def _readers_of_computed_weights(self, lineup: Lineup) -> IntArray:
         return np.flatnonzero(self._computed[lineup.operations["passes"]])
 
-    def _banks(self, blocks: IntArray, accelerator: Accelerator) -> IntArray:
-        banks = np.zeros_like(blocks)
-        for index, needs in self._needs.items():
-            banks[:, index] = [_banks(accelerator, needs, *block) for block in blocks[:, index].tolist()]
-        return banks
-
 
 def _link(each: NpuPass) -> Link:
     reads_ifm2 = len(each.operands) > IFM2 and not each.has_computed_weights
@@ -87,11 +82,15 @@ def _divide_padded_averages(registers: IntArray, averages: IntArray) -> None:
     registers[averages[registers[averages[:, None], _PADS].any(axis=1)], COLUMN[Reg.OFM_SCALE]] = 1
 
 
-@lru_cache(maxsize=4096)
-def _banks(accelerator: Accelerator, needs: BufferNeeds, height: int, width: int, depth: int) -> tuple[int, int, int]:
-    layout = shram_layout(geometry_of(accelerator), needs, (height, width, depth))
-    return (
-        layout.input_end,
-        layout.second_input_start if needs.inputs == 2 else UNSET,
-        layout.accumulator_start,
-    )
+@jit_entry
+def _choose(geometry: Geometry, passes: IntArray, needs: Records, blocks: IntArray, chosen: IntArray) -> None:
+    """The registers that follow from the block of each of these passes, in each schedule."""
+    for schedule in range(len(blocks)):
+        for at in range(len(passes)):
+            index = passes[at]
+            height, width, depth = blocks[schedule, index, 0], blocks[schedule, index, 1], blocks[schedule, index, 2]
+            banks = shram_layout(geometry, needs[at], (height, width, depth))
+            second_start = banks.second_input_start if needs[at].inputs == 2 else UNSET
+            values = height - 1, width - 1, depth - 1, banks.input_end, second_start, banks.accumulator_start
+            for column in range(len(values)):
+                chosen[schedule, index, column] = values[column]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from compiler.formats.command_stream import Action, DecodedStream
 from compiler.npu.throughput.fields import Field, Fields
-from compiler.npu.throughput.tables import Column, Record, record_type
+from compiler.npu.throughput.tables import Column, Record, record_type, records_of
 from compiler.npu.u85.commands import CommandTable
 from compiler.npu.u85.registers import (
     WEIGHT_STREAMS,
@@ -102,14 +102,15 @@ _BROADCAST, _OUTPUT, _OUTPUT_END = Op.IFM_BROADCAST - _IFM, Op.OFM_ELEMENT_BYTES
 def describe_work(decoded: DecodedStream[CommandTable], rows: IntArray, decoders: int) -> tuple[IntArray, IntArray]:
     """A row of `Op` columns for each operation or chain, and the launch that ends it."""
     operations, table = _fields(decoders).read(decoded, rows, "operation"), decoded.table
-    modes, records = _MODES.read(decoded, rows, "operation"), operations.view(_OPERATION)[:, 0]
+    modes, records = _MODES.read(decoded, rows, "operation"), records_of(operations, _OPERATION)
     passes_on = modes[:, _Mode.OFM_STORAGE] == Storage.CHAINED.value
     ends = (~passes_on).nonzero()[0]
     if len(ends) < len(rows):
-        ends_stream = np.diff(table.first_rows.searchsorted(rows, side="right"), append=0) != 0
-        for offset in decoded.word_offsets[rows[passes_on & ends_stream]][:1]:
+        stops = (table.actions == Action.STOP.value).nonzero()[0]
+        lasts = rows.searchsorted(stops[stops > rows[0]]) - 1
+        for offset in decoded.word_offsets[rows[lasts[passes_on[lasts]]]][:1]:
             raise StreamError(f"the chain at byte {4 * offset} of the stream never ends")
-    _join(operations, records, modes.view(_MODE)[:, 0], rows, table.actions, table.parameters)
+    _join(operations, records, records_of(modes, _MODE), rows, table.actions, table.parameters)
     return operations[: len(ends)], ends
 
 
