@@ -36,7 +36,7 @@ def encode_streams(
     """
     width = len(command_set.codes)
     losses = losses or Losses(np.zeros(len(registers), np.int64), np.zeros((1, width), bool))
-    words = np.empty(2 * (registers.size + len(commands)), np.uint32)  # few of its pages are touched
+    words = np.empty(2 * (width + 1) * len(commands), np.uint32)  # few of its pages are touched
     held, ends = np.full(width, UNSET), np.zeros((len(commands) + 1, 2), np.int64)
     count = _encode(commands, registers, command_set.codes, *losses, held, words, ends)
     if count < 0:

@@ -161,8 +161,8 @@ def _fill(
             )
             depth = ifm[CHANNELS] if own.sums_channels else tile[CHANNELS]
             values = activation, operation.dependencies, height - 1, width - 1, tile[CHANNELS] - 1, depth - 1
-            for at in range(len(values)):
-                row[groups[_TILE, at]] = values[at]
+            for at, value in enumerate(values):
+                row[groups[_TILE, at]] = value
             if own.has_window:
                 _set_pads(row, groups[_PADS], operation, windows[operation.passes], ifm)
 
@@ -194,8 +194,8 @@ def _set_map(row: IntArray, columns: IntArray, operand: Any) -> None:
         height - 1,
         height - 1,
     )
-    for at in range(len(values)):
-        row[columns[at]] = values[at]
+    for at, value in enumerate(values):
+        row[columns[at]] = value
 
 
 @jit_inlined

@@ -92,5 +92,5 @@ def _choose(geometry: Geometry, passes: IntArray, needs: Records, blocks: IntArr
             banks = shram_layout(geometry, needs[at], (height, width, depth))
             second_start = banks.second_input_start if needs[at].inputs == 2 else UNSET
             values = height - 1, width - 1, depth - 1, banks.input_end, second_start, banks.accumulator_start
-            for column in range(len(values)):
-                chosen[schedule, index, column] = values[column]
+            for column, value in enumerate(values):
+                chosen[schedule, index, column] = value

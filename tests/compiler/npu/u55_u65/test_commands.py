@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from compiler.formats.command_encoding import ONCE
 from compiler.formats.command_stream import HAS_PAYLOAD, UNSET, Action
 from compiler.npu.u55_u65.commands import COLUMN, CommandTable, decode_commands
 from compiler.npu.u55_u65.registers import Reg
@@ -43,8 +44,20 @@ def test_only_changes_are_sent():
     assert encode_commands(table).tolist() == [0x4000, 64, 0x3012F, 2, 0x2012F, 2, 0]
 
 
+def test_a_spare_register_is_cleared_once_and_then_left_alone():
+    table = table_of({Reg.IFM_BASE1: ONCE}, {Reg.IFM_BASE1: 64}, {Reg.IFM_BASE1: ONCE})
+    assert encode_commands(table).tolist() == [0x4001, 0, 2, 0x4001, 64, 2, 2, 0]
+
+
+def test_a_lost_register_is_sent_again_when_it_is_next_needed():
+    table = table_of({Reg.BLOCKDEP: 3}, {}, {Reg.BLOCKDEP: 3}, {Reg.BLOCKDEP: 3})
+    lost = np.zeros(table.registers.shape, bool)
+    lost[1, COLUMN[Reg.BLOCKDEP]] = True
+    assert encode_commands(table, lost).tolist() == [0x3012F, 2, 2, 0x3012F, 2, 2, 0]
+
+
 def test_a_value_too_wide_for_its_register_is_not_cut_short():
-    with pytest.raises(OverflowError):
+    with pytest.raises(OverflowError, match="0x0111 of action 0 cannot hold 65536"):
         encode_commands(table_of({Reg.OFM_WIDTH_M1: 0x10000}))
 
 

@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 
 from compiler.formats.command_stream import Action
+from compiler.npu.u85.registers import Reg as U85Reg
+from compiler.npu.u85.registers import Storage
 from compiler.pipeline.replay import replay
 from compiler.simulator.measurement import Limiter, Traffic
 from compiler.support.errors import StreamError
+from compiler.target.resolve import resolve_target
 from tests.support.accelerators import U55_U65_ACCELERATORS
 from tests.support.commands.streams import Map, dma, dma_wait, elementwise, kernel_wait, pool, stream_words
 from tests.support.published import bandwidth_floor_cycles
@@ -180,6 +183,15 @@ def test_a_model_without_npu_work_takes_no_cycles():
 def test_a_damaged_stream_is_refused_with_the_offset(words, message):
     with pytest.raises(StreamError, match=message):
         replay([np.array(words, np.uint32)], hardware())
+
+
+def test_a_chain_does_not_go_on_in_the_next_stream():
+    sizes = [U85Reg[f"OFM_{block}{axis}_M1"] for block in ("", "BLK_") for axis in ("HEIGHT", "WIDTH", "DEPTH")]
+    whole = np.array([*sizes, Action.POOL, Action.STOP], np.uint32)
+    hands_on = np.array([U85Reg.OFM_PRECISION | Storage.CHAINED << 30, *whole], np.uint32)
+    target = resolve_target("ethos-u85-256", None, "Shared_Sram").hardware
+    with pytest.raises(StreamError, match="the chain at byte 28 of the stream never ends"):
+        replay([whole[-1:], whole, hands_on, whole], target)
 
 
 def test_any_flipped_bit_gives_a_time_or_a_message():
