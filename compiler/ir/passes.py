@@ -317,6 +317,7 @@ class CpuPass:
     reason: str
     reads: tuple[Storage, ...]  # without its constants, which stay in the model file
     writes: tuple[Storage, ...]
+    has_effects: bool = True  # that no storage shows, so that all such passes keep their order
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)

@@ -79,7 +79,8 @@ def lower(graph: Graph, family: LoweringFamily) -> Lowered:
 
 
 def _ordered(packed: Packed, source: Graph) -> Packed:
-    passes = order_islands(_with_every_source(widen_thin_maps(packed.graph.passes), source))
+    passes = _with_every_source(widen_thin_maps(packed.graph.passes), source)
+    passes = order_islands(replace(packed.graph, passes=passes))
     return replace(packed, graph=replace(packed.graph, passes=order_by_demand(replace(packed.graph, passes=passes))))
 
 

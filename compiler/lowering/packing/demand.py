@@ -5,10 +5,19 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import accumulate, groupby
+from typing import Protocol
 
 from compiler.ir.passes import MemoryPass, NpuPass, Pass, PassGraph, Storage
 
 MOST_DEPENDENCIES = 256  # of an average pass
+
+
+class Access(Protocol):
+    @property
+    def reads(self) -> tuple[Storage, ...]: ...
+
+    @property
+    def writes(self) -> tuple[Storage, ...]: ...
 
 
 def order_by_demand(graph: PassGraph) -> tuple[Pass, ...]:
@@ -23,6 +32,11 @@ def order_by_demand(graph: PassGraph) -> tuple[Pass, ...]:
 
 
 def peak_bytes(passes: Sequence[Pass], graph: PassGraph) -> int:
+    return max(live_bytes(passes, graph))
+
+
+def live_bytes(passes: Sequence[Pass], graph: PassGraph) -> list[int]:
+    """During each pass."""
     first: dict[Storage, int] = {}
     last: dict[Storage, int] = {}
     for position, step in enumerate(passes):
@@ -35,7 +49,7 @@ def peak_bytes(passes: Sequence[Pass], graph: PassGraph) -> int:
         if storage.data is None and storage not in graph.persistent:
             changes[born] += storage.size_bytes
             changes[last[storage] + 1] -= storage.size_bytes
-    return max(accumulate(changes))
+    return list(accumulate(changes[: len(passes)]))
 
 
 def _depth_first(island: list[Pass], persistent: Sequence[Storage]) -> list[Pass]:
@@ -56,14 +70,14 @@ def _depth_first(island: list[Pass], persistent: Sequence[Storage]) -> list[Pass
     return [*(work[at] for at in done), *(step for step in island if not isinstance(step, NpuPass))]
 
 
-def has_too_many_dependencies(passes: Sequence[Pass], persistent: Sequence[Storage]) -> bool:
+def has_too_many_dependencies(passes: Sequence[Access], persistent: Sequence[Storage]) -> bool:
     """To list. Each entry of a batch waits for every entry of the batch before, so they grow as its square."""
     writers = Counter(storage for step in passes for storage in step.writes)
     waiting = (storage for step in passes for storage in (*step.reads, *(s for s in step.writes if s in persistent)))
     return sum(writers[storage] for storage in waiting) > MOST_DEPENDENCIES * len(passes)
 
 
-def storage_dependencies(passes: Sequence[Pass], persistent: Sequence[Storage]) -> list[set[int]]:
+def storage_dependencies(passes: Sequence[Access], persistent: Sequence[Storage]) -> list[set[int]]:
     """For each pass, the earlier ones that write what it reads, read what it writes, or write the same state."""
     writers: dict[Storage, list[int]] = defaultdict(list)
     readers: dict[Storage, list[int]] = defaultdict(list)

@@ -227,7 +227,15 @@ class _Packer:
             elif isinstance(step.op, OnCpu):
                 state = [tensor for tensor in step.inputs if tensor.is_variable]
                 reads, writes = self._storages(*step.inputs), self._storages(*step.outputs, *state)
-                passes.append(CpuPass(source=step.source, reason=step.op.reason, reads=reads, writes=writes))
+                passes.append(
+                    CpuPass(
+                        source=step.source,
+                        reason=step.op.reason,
+                        reads=reads,
+                        writes=writes,
+                        has_effects=step.op.has_effects,
+                    )
+                )
             elif step.source not in shown:
                 shown.add(step.source)
                 passes.append(MemoryPass(source=step.source, reads=self._storages(*step.inputs)))

@@ -5,7 +5,8 @@ import pytest
 
 from compiler.ir.passes import CpuPass, Shape, Storage
 from compiler.lowering.packing.demand import MOST_DEPENDENCIES
-from compiler.schedule.graph.order import WIDEST_GRAPH, given_order, low_peak_order
+from compiler.lowering.packing.low_peak import WIDEST_GRAPH
+from compiler.schedule.graph.order import given_order, low_peak_order
 from tests.support.graphs.passes import RandomModel, lowered_graph
 from tests.support.schedules import PassSketch
 
