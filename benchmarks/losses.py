@@ -8,12 +8,14 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.schedules import TARGETS, Vela
-from compiler.formats.tflite.compiled import is_npu_operator
+from compiler.formats.tflite.compiled import UNPLANNED, arena_plan, is_npu_operator
 from compiler.formats.tflite.reader import read_tflite
+from compiler.formats.tflite.writer import BUFFER_ALIGNMENT
 from compiler.pipeline.footprint import footprint_of
 from compiler.pipeline.model import load_model
 from compiler.pipeline.replay import replay_compiled
 from compiler.pipeline.staircase import compile_staircase
+from compiler.support.arithmetic import round_up
 from compiler.support.errors import InputError
 from compiler.target.resolve import resolve_target
 from tests.support.graphs.random_graphs import random_model
@@ -28,9 +30,14 @@ def cpu_operators(file):
 
 
 def arena_bytes(file):
-    """With state, whoever places it."""
-    footprint = footprint_of(read_tflite(file), len(file), has_cache=False)
-    return footprint.arena_bytes + footprint.persistent_bytes
+    """With state and scalars, whoever places them. Vela leaves those to the runtime."""
+    model = read_tflite(file)
+    footprint, offsets = footprint_of(model, len(file), has_cache=False), (arena_plan(model) or [()])[0]
+    written = (
+        index for each in model.main.operators for index in each.outputs if offsets and offsets[index] == UNPLANNED
+    )
+    scalar_bytes = sum(round_up(model.main.tensors[index].size_bytes, BUFFER_ALIGNMENT) for index in written)
+    return footprint.arena_bytes + footprint.persistent_bytes + scalar_bytes
 
 
 def losses(path, vela, target):

@@ -13,6 +13,7 @@ from compiler.ir import operators as ops
 from compiler.ir.builder import Builder, whole_range
 from compiler.ir.graph import Graph, Node, Replacement
 from compiler.ir.passes import Axis, Kind, Scale, Weights, Window
+from compiler.ir.primitives import Select
 from compiler.ir.scaled import Requantisation, ScaledMatMul
 from compiler.ir.tensors import Dims, DType, Tensor
 from compiler.lowering.numerics.scales import quantize_scale
@@ -55,11 +56,14 @@ def product_sizes(node: Product) -> tuple[int, int, int]:
 def matrix_of(build: Builder, data: Tensor, number: int, transposed: bool) -> Tensor:
     """One matrix of the batch."""
     height, width = data.shape[-2:]
-    matrices = build.reshape(data, (data.elements // (height * width), height, width))
+    index = tuple(map(int, np.unravel_index(number, data.shape[:-2])))
     if data.is_constant:
-        matrix = build.constant(matrices.values[number], data.dtype, data.zero_point)
+        matrix = build.constant(data.values[index], data.dtype, data.zero_point)
     else:
-        matrix = build.reshape(build.slice(matrices, 0, number, 1), (height, width))
+        # The axes of the batch stay apart, since to join those of a transposed tensor would copy it.
+        rank = len(data.shape)
+        select, shape = Select((*index, 0, 0), tuple(range(rank)), (1,) * rank), (*[1] * len(index), height, width)
+        matrix = build.reshape(data if shape == data.shape else build.add(select, [data], data, shape), (height, width))
     return build.transpose(matrix, (1, 0)) if transposed else matrix
 
 
