@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 from compiler.support.quick_classes import dataclass
 
 MAX_MAP_SIZE = 65536  # along each axis of a feature map: every Ethos-U counts sizes in 16 bits
+BRICK_DEPTH = 16  # channels that lie together in the layout NHCWB16
 
 
 class Shape(NamedTuple):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from compiler.ir.builder import Builder
-from compiler.ir.passes import MAX_MAP_SIZE, Axis, Kind, Window
+from compiler.ir.passes import BRICK_DEPTH, MAX_MAP_SIZE, Axis, Kind, Window
 from compiler.ir.tensors import Tensor
 from compiler.support.arithmetic import ceil_div
 
@@ -16,6 +16,14 @@ def extremum_by_halving(build: Builder, data: Tensor, axis: int, kind: Kind) -> 
         half = ceil_div(size, 2)
         halves = [build.slice(data, axis, start, half) for start in (0, size - half)]
         data = build.compute_raw(kind, halves, data)
+    return data
+
+
+def halve_on_bricks(build: Builder, data: Tensor, most_channels: int) -> Tensor:
+    """Keeps the largest of so many channels, or of under 32. Halves start on bricks, so the data may lie in those."""
+    while data.shape[-1] > most_channels and (start := data.shape[-1] // (2 * BRICK_DEPTH) * BRICK_DEPTH):
+        halves = [build.slice(data, -1, at, data.shape[-1] - start) for at in (0, start)]
+        data = build.compute_raw(Kind.MAX, halves, data)
     return data
 
 

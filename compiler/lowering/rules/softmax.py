@@ -10,25 +10,47 @@ import numpy as np
 from compiler.ir import operators as ops
 from compiler.ir.builder import Builder
 from compiler.ir.graph import Node, Replacement
-from compiler.ir.passes import MAX_MAP_SIZE, Activation, Axis, Element, Function, Kind, Rounding, Scale, Weights, Window
+from compiler.ir.passes import (
+    BRICK_DEPTH,
+    MAX_MAP_SIZE,
+    Activation,
+    Axis,
+    Element,
+    Function,
+    Kind,
+    Rounding,
+    Scale,
+    Weights,
+    Window,
+)
 from compiler.ir.tensors import DType, Quantization, Tensor
 from compiler.lowering.numerics import fixed_point
 from compiler.lowering.numerics.scales import quantize_scale
 from compiler.lowering.numerics.tables import interpolated_table, sample_knots
 from compiler.lowering.rule import Limit, Rule
-from compiler.lowering.rules.channels import FEW_PIXELS, channel_maximum
+from compiler.lowering.rules.channels import FEW_PIXELS, channel_maximum, halve_on_bricks
 from compiler.lowering.rules.limits import NARROW, at_most, quantised, typed
 from compiler.lowering.rules.rows import rows_as_image
 from compiler.support.arithmetic import IntArray, ceil_div
+from compiler.support.quick_classes import dataclass
 
 _DIFFERENCE_BITS = 5  # integer bits of an exponent
 _SUM_BITS = 12  # integer bits of a sum of exponentials
 _POOLED_SIZES = (9, 18, 27, 36, 54, 81)  # products of the strides 2 and 3
+_GROUP_SIZES = (8, 7, 6)
+_FEWEST_GROUPED_CLASSES, _FEWEST_GROUPED_TERMS = 32, 2048  # with fewer, the further operations take longer
 _SMALL_ELEMENTS = 256  # up to here, keeping 32-bit exponentials costs less than computing them twice
 
 
 class LargestClass(ops.ReduceMax):
     """The first step of a softmax, on an image. Families differ in the quickest way to it."""
+
+
+@dataclass(frozen=True, slots=True)
+class SumOfTerms(ops.Operator):
+    """Over the classes of an image, of a table's entries for their distances below the largest. As vectors."""
+
+    table: bytes
 
 
 def _exponentials(node: Node[ops.Softmax]) -> IntArray:
@@ -95,17 +117,12 @@ def softmax_of_bytes(node: Node[ops.Softmax]) -> Replacement | None:
     data, table = _as_rows(build, node.input), _exponentials(node)
     largest = _largest(build, data)
 
-    def look_up(entries: IntArray) -> Tensor:
-        activation = Activation(-128, 127, Function.TABLE, entries[::-1].astype("<i4").tobytes(), Element.INT8)
-        stage: dict[str, Any] = {"activation": activation, "input_zero_points": (0, 0), "output_zero_point": 127}
-        return build.compute(Kind.SUB, [data, largest], DType.INT32, **stage)
-
-    exponentials = look_up(table) if data.elements <= _SMALL_ELEMENTS else None
+    exponentials = _look_up(build, _as_bytes(table), data, largest) if data.elements <= _SMALL_ELEMENTS else None
     if exponentials:
-        terms = build.wide(Kind.SHR, exponentials, _SUM_BITS, rounding=Rounding.NATURAL)
+        sums = _sums_as_vectors(build, build.wide(Kind.SHR, exponentials, _SUM_BITS, rounding=Rounding.NATURAL))
     else:
-        terms = look_up(fixed_point.shift_right(table, _SUM_BITS))
-    sums = _sums_as_vectors(build, terms)
+        terms = SumOfTerms(_as_bytes(fixed_point.shift_right(table, _SUM_BITS)))
+        sums = build.add(terms, [data, largest], DType.INT32, (1, data.shape[1], 1, data.shape[2]))
     zeros = build.wide(Kind.CLZ, sums)
     reciprocals = _newton_reciprocal(build, build.wide(Kind.SHL, sums, build.wide(Kind.SUB, zeros, 1)))
     shifts = build.wide(Kind.SUB, _SUM_BITS + 31 - 8 * element.size_bytes, zeros)
@@ -113,9 +130,51 @@ def softmax_of_bytes(node: Node[ops.Softmax]) -> Replacement | None:
     if not _doubling_is_harmless(table, element):
         reciprocals, product_shift = build.wide(Kind.MUL, reciprocals, 2, saturates=True), 31
     reciprocals, shifts = (build.reshape(vectors, largest.shape) for vectors in (reciprocals, shifts))
-    products = build.wide(Kind.MUL, exponentials or look_up(table), reciprocals, scale=Scale(1, product_shift))
+    exponentials = exponentials or _look_up(build, _as_bytes(table), data, largest)
+    products = build.wide(Kind.MUL, exponentials, reciprocals, scale=Scale(1, product_shift))
     settings: dict[str, Any] = {"rounding": Rounding.NATURAL, "output_zero_point": element.lowest}
     return build.finish(build.compute(Kind.SHR, [products, shifts], node.output, **settings))
+
+
+def _as_bytes(entries: IntArray) -> bytes:
+    """By distance, as `_look_up` takes them."""
+    return entries[::-1].astype("<i4").tobytes()
+
+
+def _look_up(build: Builder, table: bytes, data: Tensor, largest: Tensor) -> Tensor:
+    activation = Activation(-128, 127, Function.TABLE, table, Element.INT8)
+    stage: dict[str, Any] = {"activation": activation, "input_zero_points": (0, 0), "output_zero_point": 127}
+    return build.compute(Kind.SUB, [data, largest], DType.INT32, **stage)
+
+
+def sum_in_groups(node: Node[SumOfTerms]) -> Replacement | None:
+    """A reduce-sum fetches eight 32-bit channels of a pixel at a time. With no more, it reads whole rows at once.
+
+    Classes beyond the last whole group are summed apart. They start on a brick, so that the data may lie in those.
+    """
+    build, (data, largest), (_, height, width, depth) = Builder(node), node.inputs, node.input.shape
+    group = next((size for size in _GROUP_SIZES if depth % size == 0), None)
+    grouped, group = (depth, group) if group else (depth - depth % BRICK_DEPTH, _GROUP_SIZES[0])
+    pixels = width * grouped // group
+    is_worth_it = grouped >= _FEWEST_GROUPED_CLASSES and height * width * grouped >= _FEWEST_GROUPED_TERMS
+    if not is_worth_it or pixels > MAX_MAP_SIZE:
+        return None
+
+    def terms(start: int, count: int) -> Tensor:
+        return _look_up(build, node.op.table, build.slice(data, 3, start, count), largest)
+
+    groups = build.reshape(terms(0, grouped), (1, height, pixels, group))
+    parts = build.compute(Kind.REDUCE_SUM, [groups], DType.INT32, (1, height, pixels, 1))
+    sums = _sums_as_vectors(build, build.reshape(parts, (1, height, width, grouped // group)))
+    if grouped < depth:
+        sums = build.wide(Kind.ADD, sums, _sums_as_vectors(build, terms(grouped, depth - grouped)))
+    return build.finish(sums)
+
+
+def sum_at_once(node: Node[SumOfTerms]) -> Replacement:
+    """One table and one reduce-sum."""
+    build = Builder(node)
+    return build.finish(_sums_as_vectors(build, _look_up(build, node.op.table, *node.inputs)))
 
 
 def _as_rows(build: Builder, data: Tensor) -> Tensor:
@@ -127,8 +186,9 @@ def _as_rows(build: Builder, data: Tensor) -> Tensor:
 
 def _sums_as_vectors(build: Builder, terms: Tensor) -> Tensor:
     """With the columns as channels, since an operation takes as long for one channel as for eight."""
-    _, height, width, _ = terms.shape
-    sums = build.compute(Kind.REDUCE_SUM, [terms], DType.INT32, (1, height, width, 1))
+    _, height, width, depth = terms.shape
+    is_summed = depth == 1 and terms.dtype is DType.INT32
+    sums = terms if is_summed else build.compute(Kind.REDUCE_SUM, [terms], DType.INT32, (1, height, width, 1))
     return build.reshape(sums, (1, height, 1, width))
 
 
@@ -147,7 +207,8 @@ def halve_and_pool(node: Node[LargestClass]) -> Replacement:
         or height * width <= FEW_PIXELS
     ):
         return build.finish(channel_maximum(build, data))
-    kept = 0
+    data = halve_on_bricks(build, data, _POOLED_SIZES[-2])
+    depth, kept = data.shape[-1], 0
     while kept not in _POOLED_SIZES:
         kept = next((size for size in _POOLED_SIZES if 2 * size >= depth), ceil_div(depth, 2))
         data, depth = (
@@ -239,4 +300,5 @@ RULES = (
         rewrites=(softmax_of_one, softmax_of_two, softmax_of_bytes, softmax_of_words),
     ),
     Rule(operators=(LargestClass,), names=(), rewrites=(halve_and_pool,)),
+    Rule(operators=(SumOfTerms,), names=(), rewrites=(sum_in_groups, sum_at_once)),
 )

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from compiler.ir.passes import BRICK_DEPTH as BRICK_DEPTH
 from compiler.ir.passes import FeatureMap, Storage
 from compiler.schedule.records import COLUMNS, ROWS
 from compiler.support.arithmetic import round_up
 
-BRICK_DEPTH = 16
 ALIGNMENT_BYTES = 16
 
 

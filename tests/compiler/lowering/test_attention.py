@@ -65,6 +65,13 @@ def test_each_head_projects_its_own_operands_unless_others_need_them(seed, is_sh
     assert depths == ([HEADS * DEPTH] * 3 if is_shown else [DEPTH] * 3 * HEADS)
 
 
+def test_the_heads_of_windows_copy_no_more_than_their_own():
+    m, windows = RandomModel(0, ("int8",)), 3
+    queries, keys = (transposed(m, m.data((windows, 20, HEADS, DEPTH), 2), 0, 2, 1, 3) for _ in range(2))
+    scores = m.operator("BATCH_MATMUL", [queries, keys], (windows, HEADS, 20, 20), adj_y=True, **m.quantisation(24))
+    assert max(each.ifm.shape.elements for each in npu_passes(m.check(scores))) <= 3 * 20 * DEPTH
+
+
 def test_scores_that_the_model_gives_out_stay_whole():
     m = RandomModel(1, ("int8",))
     assert softmaxes(m.check(*attention(m, shown=True))) == 1

@@ -192,6 +192,12 @@ def test_the_largest_class_of_many_rows_ends_in_pools():
     m.check(m.softmax(m.data((1, 6, 8, 20))), rewrite=softmax.halve_and_pool)
 
 
+@pytest.mark.parametrize(("seed", "classes"), list(enumerate([40, 49, 65, 75, 137])))
+def test_the_terms_of_many_classes_are_summed_in_groups(seed, classes):
+    m = RandomModel(seed, ("int8", "uint8"))
+    m.check(m.softmax(m.data((1, 12, 6, classes), 3)), rewrite=softmax.sum_in_groups)
+
+
 def test_softmax_with_the_reference_doubling(monkeypatch):
     monkeypatch.setattr(softmax, "_doubling_is_harmless", lambda *_: False)
     m = RandomModel(0)

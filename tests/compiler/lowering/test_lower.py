@@ -77,6 +77,21 @@ def test_branches_share_their_islands(seed):
     assert count_islands(m.check(*ends, on_cpu=3).passes) == 2
 
 
+def test_work_that_frees_memory_runs_in_an_earlier_island():
+    m = RandomModel(0)
+    first, second = m.data((1, 8, 8, 4)), m.data((1, 8, 8, 4))
+    end = m.layer(on_cpu(m, m.layer(first, 2)), 2)
+    graph = m.check(end, m.operator("ADD", [first, second], **m.quantisation()), on_cpu=1)
+    assert [each.source for each in graph.passes[1:]] == [0, 3, 1, 2]
+
+
+@pytest.mark.parametrize(("name", "order"), [("DEQUANTIZE", [1, 0]), ("Logger", [0, 1])])
+def test_cpu_operators_change_places_for_a_lower_peak_unless_they_have_effects(name, order):
+    m = RandomModel(0)
+    outputs = [m.operator(name, [m.data((size,))], dtype="float32") for size in (16, 1600)]
+    assert [each.source for each in lowered_graph(m.to_bytes(*outputs)).passes[1:]] == order
+
+
 def test_work_that_the_file_puts_early_waits_for_its_reader():
     m = RandomModel(0)
     data = m.data((1, 1, 1, 4))

@@ -11,7 +11,7 @@ from compiler.lowering.packing.abilities import PassAbilities
 from compiler.lowering.rules import convolution, logic, resize
 from compiler.lowering.rules.limits import NARROW, typed
 from compiler.lowering.rules.operations import keep_pool_type
-from compiler.lowering.rules.softmax import LargestClass
+from compiler.lowering.rules.softmax import LargestClass, sum_in_groups
 from compiler.npu.u85.rules import operations
 from compiler.npu.u85.rules.matmul import native_product, product_of_words
 from compiler.npu.u85.rules.reduction import halve_between_bricks, minimum_by_pooling, native_argmax, wide_extremum
@@ -51,5 +51,5 @@ LOWERING = LoweringFamily(
         **dict.fromkeys(_MOVEMENTS, typed(logic.STORED_TYPES)),
         **dict.fromkeys(_EXTREMA, typed((*NARROW, DType.INT32))),
     },
-    unused_rewrites=frozenset({*_UPSCALING, keep_pool_type}),
+    unused_rewrites=frozenset({*_UPSCALING, keep_pool_type, sum_in_groups}),
 )

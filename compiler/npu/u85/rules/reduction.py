@@ -9,7 +9,7 @@ from compiler.ir.builder import Builder
 from compiler.ir.graph import Node, Replacement
 from compiler.ir.passes import MAX_MAP_SIZE, Axis, Kind, Window
 from compiler.ir.tensors import DType
-from compiler.lowering.rules.channels import FEW_PIXELS, extremum_by_halving
+from compiler.lowering.rules.channels import FEW_PIXELS, extremum_by_halving, halve_on_bricks
 from compiler.lowering.rules.reduction import (
     along_width,
     extremum_of_halves,
@@ -18,7 +18,6 @@ from compiler.lowering.rules.reduction import (
     under_window,
 )
 from compiler.npu.u85.rules.operations import WINDOWS
-from compiler.schedule.graph.views import BRICK_DEPTH
 
 _FEWEST_LANES = 4  # with fewer columns, a transposed copy costs more than it saves
 
@@ -29,13 +28,18 @@ def wide_extremum(node: Node[ops.ReduceMax | ops.ReduceMin]) -> Replacement | No
 
 
 def halve_between_bricks(node: Node[ops.ReduceMax]) -> Replacement | None:
-    """The largest channel of many pixels is found by halving. Halves start on bricks, so the data may lie in those."""
+    """The largest channel of many pixels is found by halving. Halves start on bricks, so the data may lie in those.
+
+    The last half of an image is written transposed, and one pool finishes it.
+    """
     data, build = node.input, Builder(node)
     if node.op.axes != (len(data.shape) - 1,) or node.output.elements <= FEW_PIXELS:
         return None
-    while start := data.shape[-1] // (2 * BRICK_DEPTH) * BRICK_DEPTH:
-        halves = [build.slice(data, -1, at, data.shape[-1] - start) for at in (0, start)]
-        data = build.compute_raw(Kind.MAX, halves, data)
+    data = halve_on_bricks(build, data, 1)
+    if len(data.shape) == 4 and min(data.shape[2:]) >= _FEWEST_LANES:
+        batch, height, width, depth = data.shape
+        turned, window = build.transpose(data, (0, 1, 3, 2)), Window(x=Axis(depth))
+        return build.finish(build.compute_raw(Kind.MAX_POOL, [turned], data, (batch, height, 1, width), window=window))
     return build.finish(extremum_by_halving(build, data, -1, Kind.MAX))
 
 
