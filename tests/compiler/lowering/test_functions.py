@@ -198,6 +198,11 @@ def test_the_terms_of_many_classes_are_summed_in_groups(seed, classes):
     m.check(m.softmax(m.data((1, 12, 6, classes), 3)), rewrite=softmax.sum_in_groups)
 
 
+def test_the_terms_of_few_rows_are_summed_at_once():
+    m = RandomModel(0)
+    m.check(m.softmax(m.data((4, 100))), rewrite=softmax.sum_at_once)
+
+
 def test_softmax_with_the_reference_doubling(monkeypatch):
     monkeypatch.setattr(softmax, "_doubling_is_harmless", lambda *_: False)
     m = RandomModel(0)

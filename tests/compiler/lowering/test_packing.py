@@ -52,7 +52,7 @@ def layer(m, data, _):
 
 def on_cpu(m, data, _):
     real = m.operator("DEQUANTIZE", [data], dtype="float32")
-    doubled = m.operator("ADD", [real, real])
+    doubled = m.operator("ADD_N", [real, real])
     return m.operator("QUANTIZE", [doubled], dtype=m.dtype, scale=data.scale, zero_point=data.zero_point)
 
 
