@@ -2,16 +2,24 @@
 
 import contextlib
 import functools
+import gc
 import json
+import math
 import sys
 import time
 from dataclasses import dataclass, replace
+from typing import NamedTuple
+from unittest import mock
 
 import psutil
 
+from dse.cli.main import COLLECT_EVERY_OBJECTS
 from dse.engine.backend import Compiled
 from dse.engine.native import NativeBackend
+from dse.runs import bundles
 from dse.spec.reader import read_spec
+from dse.sweep.folder import write_folder
+from dse.sweep.render.progress import ProgressDisplay
 from dse.sweep.runner import RunOptions, run_sweep
 
 
@@ -66,21 +74,37 @@ def spec_of(folder, models, sizes, variants):
     return read_spec(folder / "spec.yaml")
 
 
-def seconds_per_staircase(scratch, models, sizes, staircases=3000):
-    """CPU time of a worker that compiles one; and of the run's process and Dask's scheduler, which take it in."""
+class Seconds(NamedTuple):
+    """Of CPU time, for each staircase."""
+
+    compiling: float  # by a worker
+    taking_in: float  # by the run's process, which also stores and ranks
+    scheduling: float  # by Dask's scheduler
+    reporting: float  # by the run's process, afterwards
+
+
+def seconds_per_staircase(scratch, models, sizes, staircases, cores):
+    """The bundles are no larger than so many `cores` would get, although these workers answer at once."""
+    gc.set_threshold(COLLECT_EVERY_OBJECTS)  # as the command does
     with run_sweep(spec_of(scratch, models, sizes, 1), None, RunOptions(jobs=0, use_cache=False)) as (run, _):
         job = run.designs[-1].programs[0].compiler_job.job
     start = time.process_time()  # the models are lowered by now, as on a worker that has been running
-    with run_sweep(spec_of(scratch, models, sizes, 4), None, RunOptions(jobs=0, use_cache=False)):
-        compiling_s = (time.process_time() - start) / (4 * len(models))
+    with run_sweep(spec_of(scratch, models, sizes, 16), None, RunOptions(jobs=0, use_cache=False)):
+        compiling_s = (time.process_time() - start) / (16 * len(models))
     spec = spec_of(scratch, models, sizes, staircases // len(models))
     backends = dict.fromkeys(spec.space["compiler"], Remembering(job))
-    with cluster_on_loopback(scratch) as (address, scheduler):
+    most_staircases = min(bundles.MOST_STAIRCASES, bundles.bundle_seconds(cores) / compiling_s)
+    with (
+        cluster_on_loopback(scratch) as (address, scheduler),
+        mock.patch.multiple(bundles, MOST_STAIRCASES=most_staircases, bundle_seconds=lambda _: math.inf),
+    ):
         options, folder = RunOptions(scheduler=address), scratch / f"run-{len(models)}"
         with run_sweep(spec_of(scratch, models, sizes, 5), None, options, backends=backends):
             start, scheduler_start = time.process_time(), sum(scheduler.cpu_times()[:2])
-        with run_sweep(spec, folder, options, backends=backends) as (run, evaluator):
+        with run_sweep(spec, folder, options, ProgressDisplay(spec), backends) as (run, evaluator):
             assert all(each.design.programs for each in run.ranking if each.rank)
             count = evaluator.engine.tally["compiled"]
             taking_s, scheduling_s = time.process_time() - start, sum(scheduler.cpu_times()[:2]) - scheduler_start
-    return compiling_s, taking_s / count, scheduling_s / count
+            write_folder(run, folder, [])
+            reporting_s = time.process_time() - start - taking_s
+    return Seconds(compiling_s, taking_s / count, scheduling_s / count, reporting_s / count)

@@ -43,6 +43,7 @@ HARDWARE = {
 }
 OURS, VELA = [sys.executable, "-m", "dse"], [sys.executable, "-m", "ethosu.vela"]
 MIB = 1 << 20
+CORES = 200  # that one run should keep busy
 REPEATS = 5  # of what is short or goes by the clock on the wall; the median counts
 
 
@@ -215,11 +216,13 @@ def scale(scratch):
 def coordinator(scratch):
     """The slower of the run's process and Dask's scheduler sets the pace."""
     os.environ[FOLDER_VARIABLE] = str(scratch / "coordinated")
-    for workloads, staircases in ((TINY, 3000), (MOBILENET, 1000)):
-        compiling_s, *taking_s = seconds_per_staircase(scratch, workloads.models, sram_sizes(workloads, 8), staircases)
-        cores = compiling_s / max(taking_s)
-        figure = f"{1 / max(taking_s):8.0f} staircases/s, which {cores:.0f} cores make at {compiling_s:.2f} s each"
-        report(f"{workloads.name}: one run takes in", figure, cores >= 200)
+    for workloads, staircases in ((TINY, 12_000), (MOBILENET, 2000)):
+        seconds = seconds_per_staircase(scratch, workloads.models, sram_sizes(workloads, 8), staircases, CORES)
+        slowest_s = max(seconds.taking_in, seconds.scheduling)
+        cores = seconds.compiling / slowest_s
+        figure = f"{1 / slowest_s:8.0f} staircases/s, which {cores:.0f} cores make at {seconds.compiling:.3f} s each"
+        report(f"{workloads.name}: one run takes in", figure, cores >= CORES)
+        report(f"{workloads.name}: and then writes its files", f"{1 / seconds.reporting:8.0f} staircases/s")
 
 
 def stop(scratch):

@@ -21,7 +21,7 @@ from dse.cli.streams import outliving_readers
 from dse.cli.version import PROGRAM, print_version
 from dse.report.console import note
 
-_COLLECT_EVERY_OBJECTS = 100_000
+COLLECT_EVERY_OBJECTS = 100_000
 
 # In the order of the help text: each command's module, and what it does.
 _COMMANDS = {
@@ -111,7 +111,7 @@ def main() -> None:
     # A batch system ends a job this way, and it should leave a report as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # A short command would spend a tenth of its time collecting: while it imports, and again on its way out.
-    gc.set_threshold(_COLLECT_EVERY_OBJECTS)
+    gc.set_threshold(COLLECT_EVERY_OBJECTS)
     status = run_command(sys.argv[1:])
     gc.freeze()
     sys.exit(status)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from dse.engine.executor import Task
@@ -25,16 +26,16 @@ class Backlog:
         self._tasks = tasks
         self._groups: dict[Group, deque[int]] = {}
         self._places = {name: place for place, name in enumerate(dict.fromkeys(task.accelerator for task in tasks))}
-        for index in range(len(tasks)):
-            self.add(index)
+        for index, task in enumerate(tasks):
+            self.add(index, task)
 
     def __bool__(self) -> bool:
         return bool(self._groups)
 
-    def add(self, index: int) -> None:
-        self._groups.setdefault(group_of(self._tasks[index]), deque()).append(index)
+    def add(self, index: int, task: Task) -> None:
+        self._groups.setdefault(group_of(task), deque()).append(index)
 
-    def take(self, last: Group | None, known_models: Collection[str], busy: Collection[Group]) -> int:
+    def take(self, last: Group | None, known_models: Collection[str], busy: Collection[Group]) -> tuple[int, Task]:
         """The next task for a worker whose last was in group `last`, while the others work on `busy`."""
 
         def preference(group: Group) -> tuple[bool, bool, int, bool, int]:
@@ -50,4 +51,22 @@ class Backlog:
         index = self._groups[group].popleft()
         if not self._groups[group]:
             del self._groups[group]
-        return index
+        return index, self._tasks[index]
+
+
+class Feed:
+    """A backlog of tasks that are made as they are needed, and given out in order."""
+
+    def __init__(self, tasks: Iterator[Task]) -> None:
+        self._coming = enumerate(tasks)
+        self._ready: deque[tuple[int, Task]] = deque()
+
+    def __bool__(self) -> bool:
+        self._ready.extend(islice(self._coming, 0 if self._ready else 1))
+        return bool(self._ready)
+
+    def add(self, index: int, task: Task) -> None:
+        self._ready.append((index, task))
+
+    def take(self, *_: object) -> tuple[int, Task]:
+        return self._ready.popleft()

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import platformdirs
 
@@ -30,9 +32,10 @@ class DiskCache:
     _untrimmed_bytes: int = 0
 
     def get(self, key: str) -> bytes | None:
-        path = self.folder / (key + _SUFFIX)
+        path = f"{self.folder}/{key}{_SUFFIX}"
         try:
-            record = path.read_bytes()
+            with open(path, "rb") as file:  # noqa: PTH123 (a Path would double the time of a miss)
+                record = file.read()
         except OSError:
             return None
         with suppress(OSError):
@@ -45,6 +48,28 @@ class DiskCache:
             write_atomically(self.folder / (key + _SUFFIX), record)
         self._untrimmed_bytes += len(record)
         if self._untrimmed_bytes > self.limit_bytes // 10:
+            self.trim()
+
+    def mark_as_grown(self) -> None:
+        """By another process, which was invited to write here."""
+        self._untrimmed_bytes += 1
+
+    @contextmanager
+    def invitation(self) -> Iterator[CacheInvitation]:
+        """For workers, which know by a file of this name that they see the same folder."""
+        token = self.folder.absolute() / f".{os.urandom(8).hex()}{TEMPORARY_SUFFIX}"
+        with suppress(OSError):
+            self.folder.mkdir(parents=True, exist_ok=True)
+            token.touch()
+        try:
+            yield CacheInvitation(str(token), self.limit_bytes)
+        finally:
+            with suppress(OSError):
+                token.unlink()
+
+    def trim_now_and_then(self) -> None:
+        """For one of many short-lived writers. Together they trim as often as one would."""
+        if int.from_bytes(os.urandom(8)) % (self.limit_bytes // 10 + 1) < self._untrimmed_bytes:
             self.trim()
 
     def trim(self) -> None:
@@ -64,6 +89,19 @@ class DiskCache:
             excess_bytes -= size
             with suppress(OSError):
                 path.unlink()
+
+
+class CacheInvitation(NamedTuple):
+    token: str  # the path of a file in the cache
+    limit_bytes: int
+
+    def accepted(self) -> DiskCache | None:
+        """None on a machine that cannot write to that very folder."""
+        try:
+            os.utime(self.token)  # which also keeps it from being trimmed
+        except OSError:
+            return None
+        return DiskCache(Path(self.token).parent, self.limit_bytes)
 
 
 def user_cache() -> DiskCache:

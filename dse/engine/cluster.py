@@ -9,9 +9,11 @@ from __future__ import annotations
 import logging
 import pickle
 import threading
+import time
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 from compiler.support.errors import InputError
@@ -25,6 +27,7 @@ from dse.engine.vela.remote import SameVela
 
 _CONNECT_TIMEOUT_S = 10
 _MOST_IN_A_BATCH, _LEAST_BATCHES_A_THREAD = 8, 2
+_IN_FLIGHT_A_THREAD, _RECOUNT_EVERY_S = 2, 5.0
 _SAME_VERSION = "install the same ethosu-dse, NumPy, Numba, llvmlite and flatbuffers on every machine"
 _of_this_thread = threading.local()
 
@@ -91,15 +94,37 @@ class DaskExecutor:
             raise
 
     def run(self, tasks: Sequence[Task]) -> Iterator[tuple[int, Any]]:
+        batches = list(_batches(tasks, self.workers()))
+        for number, results in self._finished(([tasks[index] for index in batch] for batch in batches), len(batches)):
+            yield from zip(batches[number], results, strict=True)
+
+    def stream(self, tasks: Iterator[Task]) -> Iterator[tuple[int, Any]]:
+        for index, [result] in self._finished(([task] for task in tasks), _IN_FLIGHT_A_THREAD * self.workers()):
+            yield index, result
+
+    def workers(self) -> int:
+        with self._loss_explained():
+            return sum(self._client.nthreads().values())
+
+    def _finished(self, batches: Iterator[list[Task]], in_flight: int) -> Iterator[tuple[int, list[Any]]]:
+        """Each batch's number with its results. More are kept in flight as workers join."""
         import distributed
 
+        numbered, asked_time = enumerate(batches), time.monotonic()
         with self._loss_explained():
-            batches = _batches(tasks, sum(self._client.nthreads().values()))
-            indices = {self._submit([tasks[index] for index in batch]): batch for batch in batches}
             # A future that is dropped is cancelled, so closing this iterator abandons the rest.
-            for future in distributed.as_completed(indices, loop=self._client.loop):
-                batch = indices.pop(future)
-                yield from zip(batch, self._results(future, len(batch)), strict=True)
+            pending: dict[Any, tuple[int, int]] = {}
+            finished = distributed.as_completed(loop=self._client.loop)
+            while True:
+                if time.monotonic() > asked_time + _RECOUNT_EVERY_S:
+                    in_flight, asked_time = max(in_flight, _IN_FLIGHT_A_THREAD * self.workers()), time.monotonic()
+                for number, batch in islice(numbered, max(in_flight, 1) - len(pending)):
+                    pending[future := self._submit(batch)] = number, len(batch)
+                    finished.add(future)
+                if not pending:
+                    return
+                number, count = pending.pop(future := next(finished))
+                yield number, self._results(future, count)
 
     def close(self) -> None:
         self._client.close()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import field
 from pathlib import Path
 from typing import Any, Protocol
@@ -16,7 +16,7 @@ from dse.engine.cache import DiskCache
 from dse.engine.executor import Executor, Lost, Task
 from dse.engine.fingerprint import compiler_hash, digest
 from dse.engine.native import NativeBackend
-from dse.engine.record import Outline, Status, failure_record, read_outline
+from dse.engine.record import Outline, Row, Status, failure_record, is_a_success, read_outline
 from dse.engine.tasks import compile_record
 from dse.spec.sweep import Compiler
 
@@ -50,6 +50,8 @@ class RecordStore(Protocol):
 
     def put(self, key: str, record: bytes, maker: str, /) -> None: ...
 
+    def put_many(self, rows: Iterable[Row], /) -> None: ...
+
     def commit(self) -> None: ...
 
 
@@ -77,14 +79,15 @@ class Engine:
     stored_key: Callable[[CompilerJob], str | None] | None = None  # of a saved run, whose keys are never made again
     keys: dict[CompilerJob, str] = field(default_factory=dict)  # of the jobs that were answered
     tally: Counter[str] = field(default_factory=Counter)  # records that were `compiled`, `cached` and `resumed`
-    _answered: set[str] = field(default_factory=set)
+    answered: set[str] = field(default_factory=set)  # keys
+    _from_cache: set[str] = field(default_factory=set)
     _operators: dict[tuple[SourceOperator, ...], tuple[SourceOperator, ...]] = field(default_factory=dict)
 
     def results(self, compiler_jobs: Iterable[CompilerJob]) -> Iterator[Result]:
         """One result for each distinct job, in no set order."""
         missing: dict[str, list[CompilerJob]] = {}
         for compiler_job in dict.fromkeys(compiler_jobs):
-            key = self._key(compiler_job)
+            key = self.key_of(compiler_job)
             if key not in missing and (outline := self._look_up(compiler_job, key)):
                 yield self._result(compiler_job, key, outline)
             else:
@@ -108,7 +111,42 @@ class Engine:
         argument = (self.backends[compiler_job.compiler], job, *more)
         return Task(function, argument, self.models[job.model_sha256], job.accelerator)
 
-    def _key(self, compiler_job: CompilerJob) -> str:
+    def known_records(self, keys: Iterable[str]) -> dict[str, bytes]:
+        """Those that the store or the cache has, unchecked, for another engine to work with."""
+        records = {}
+        for key in keys:
+            if record := self.store.get(key):
+                records[key] = record
+            elif self.cache and (record := self.cache.get(key)):
+                records[key] = record
+                self._from_cache.add(key)
+        return records
+
+    def adopt(
+        self,
+        keys: Sequence[tuple[CompilerJob, str]],
+        compiled: Sequence[Row],
+        given: Mapping[str, bytes],
+        *,
+        is_cached: bool,
+    ) -> None:
+        """Saves, in one transaction, the answers of another engine that was `given` some of the known records."""
+        fresh = {key for key, _, _ in compiled}
+        cached = {key: job for job, key in keys if key in self._from_cache and key not in fresh}
+        self.store.put_many([*compiled, *((key, self._maker(job), given[key]) for key, job in cached.items())])
+        self.store.commit()
+        self._from_cache -= fresh | cached.keys()
+        if self.cache and is_cached:
+            self.cache.mark_as_grown()
+        elif self.cache:
+            for key, _, record in compiled:
+                if is_a_success(record):
+                    self.cache.put(key, record)
+        self.keys.update(keys)
+        for _, key in keys:
+            self._count(key, "compiled" if key in fresh else "cached" if key in cached else "resumed")
+
+    def key_of(self, compiler_job: CompilerJob) -> str:
         if self.stored_key:
             return self.stored_key(compiler_job) or ""
         return digest(self._maker(compiler_job), compiler_job.job)
@@ -119,7 +157,7 @@ class Engine:
     def _look_up(self, compiler_job: CompilerJob, key: str) -> Outline | None:
         outline = (record := self.store.get(key)) and read_outline(record)
         # A failure may have been the machine's, so a later run tries again.
-        if outline and (outline.status is Status.OK or key in self._answered or self.executor is None):
+        if outline and (outline.status is Status.OK or key in self.answered or self.executor is None):
             self._count(key, "resumed")
             return outline
         if self.cache and (record := self.cache.get(key)) and (outline := read_outline(record)):
@@ -140,8 +178,8 @@ class Engine:
         return outline
 
     def _count(self, key: str, source: str) -> None:
-        self.tally[source] += key not in self._answered
-        self._answered.add(key)
+        self.tally[source] += key not in self.answered
+        self.answered.add(key)
 
     def _result(self, compiler_job: CompilerJob, key: str, outline: Outline) -> Result:
         self.keys[compiler_job] = key

@@ -32,6 +32,12 @@ class Executor(Protocol):
     def run(self, tasks: Sequence[Task]) -> Iterator[tuple[int, Any]]:
         """Each task's index with its result, as they finish. Closing the iterator abandons the rest."""
 
+    def stream(self, tasks: Iterator[Task]) -> Iterator[tuple[int, Any]]:
+        """The same, in order, taking each task only when a worker will soon be free for it."""
+
+    def workers(self) -> int:
+        """How many tasks run at once, outside this process."""
+
     def close(self) -> None: ...
 
 
@@ -42,10 +48,16 @@ class InlineExecutor:
         self._watch = CodeWatch(compiler_hash())
 
     def run(self, tasks: Sequence[Task]) -> Iterator[tuple[int, Any]]:
+        return self.stream(iter(tasks))
+
+    def stream(self, tasks: Iterator[Task]) -> Iterator[tuple[int, Any]]:
         for index, task in enumerate(tasks):
             result = task.function(task.argument, task.model)
             self._watch.check()
             yield index, result
+
+    def workers(self) -> int:
+        return 0
 
     def close(self) -> None:
         pass

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import fields, is_dataclass
 from functools import cache
@@ -95,6 +96,12 @@ def compiler_hash() -> str:
 
 def current_compiler_hash() -> str:
     return digest(hash_sources(_ROOT, ("compiler", "dse/engine")), *map(installed_version, _LIBRARIES))[:16]
+
+
+@cache
+def tool_hash() -> str:
+    """The hash of what turns results into designs and rows. A worker does that only if its own is the same."""
+    return digest(hash_sources(_ROOT, ("dse",)), sys.version_info[:2])[:16]
 
 
 @cache

@@ -12,10 +12,10 @@ from dse.engine.delegates import compile_delegates, is_delegated
 if TYPE_CHECKING:
     from compiler.pipeline.model import Model
 
-_MODELS_KEPT = 16
+MODELS_KEPT = 16
 
 
-@lru_cache(maxsize=_MODELS_KEPT)
+@lru_cache(maxsize=MODELS_KEPT)
 def loaded_model(file: ModelFile, drop_float_edges: bool) -> Model:
     """Kept between jobs, since a Model remembers its lowering and the lengths of its weight streams."""
     from compiler.pipeline.model import load_model

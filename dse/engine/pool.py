@@ -16,12 +16,13 @@ from contextlib import suppress
 from typing import Any, TypeAlias
 
 from compiler.support.errors import InputError
-from dse.engine.backlog import Backlog, Group, group_of
+from dse.engine.backlog import Backlog, Feed, Group, group_of
 from dse.engine.executor import Lost, Task
 from dse.engine.processes import Process, can_fork, forked_worker, spawned_worker
 
 # A worker may be killed for reasons that are not its task's, so each task gets a second one.
 _ATTEMPTS = 2
+_MOST_MODELS = 32  # in a worker, which on a cluster outlives many sweeps
 _POLL_S = 0.2
 _DIED = object()
 
@@ -50,7 +51,9 @@ class _Worker:
     def start(self, task: Task, timeout_s: float) -> None:
         sha256 = task.model.sha256
         model = None if sha256 in self.models else task.model
-        self._outbox.put(pickle.dumps((task.function, task.argument, sha256, model)))
+        if forgets := model is not None and len(self.models) >= _MOST_MODELS:
+            self.models.clear()
+        self._outbox.put(pickle.dumps((task.function, task.argument, sha256, model, forgets)))
         self.models.add(sha256)
         self.group = group_of(task)
         self.deadline = time.monotonic() + timeout_s
@@ -68,7 +71,7 @@ class ProcessPool:
     def __init__(self, size: int, timeout_s: float, expected_tasks: int = 0) -> None:
         self._size = size
         self.timeout_s = timeout_s
-        self._busy: dict[_Worker, int] = {}
+        self._busy: dict[_Worker, tuple[int, Task]] = {}  # with the task's index
         self._replies: _Replies = queue.SimpleQueue()
         forked: list[Process] = []
         with suppress(OSError):
@@ -77,17 +80,25 @@ class ProcessPool:
         self._idle = [_Worker(process, self._replies) for process in forked]  # only now, since each has a thread
 
     def run(self, tasks: Sequence[Task]) -> Iterator[tuple[int, Any]]:
-        backlog = Backlog(tasks)
+        return self._run(Backlog(tasks))
+
+    def stream(self, tasks: Iterator[Task]) -> Iterator[tuple[int, Any]]:
+        return self._run(Feed(tasks))
+
+    def workers(self) -> int:
+        return self._size
+
+    def _run(self, backlog: Backlog | Feed) -> Iterator[tuple[int, Any]]:
         deaths: Counter[int] = Counter()
         try:
-            self._dispatch(tasks, backlog)
+            self._dispatch(backlog)
             while self._busy:
-                index, result, died = self._next_result()
+                (index, task), result, died = self._next_result()
                 deaths[index] += died
                 retry = died and deaths[index] < _ATTEMPTS
                 if retry:
-                    backlog.add(index)
-                self._dispatch(tasks, backlog)
+                    backlog.add(index, task)
+                self._dispatch(backlog)
                 if not retry:
                     yield index, result
         finally:
@@ -102,15 +113,15 @@ class ProcessPool:
         while self._busy:
             self._busy.popitem()[0].kill()
 
-    def _dispatch(self, tasks: Sequence[Task], backlog: Backlog) -> None:
-        while backlog and len(self._busy) < self._size:
+    def _dispatch(self, backlog: Backlog | Feed) -> None:
+        while len(self._busy) < self._size and backlog:
             worker = self._idle.pop() if self._idle else _Worker(spawned_worker(), self._replies)
-            index = backlog.take(worker.group, worker.models, {other.group for other in self._busy if other.group})
-            self._busy[worker] = index
-            worker.start(tasks[index], self.timeout_s)
+            busy = {other.group for other in self._busy if other.group}
+            _, task = self._busy[worker] = backlog.take(worker.group, worker.models, busy)
+            worker.start(task, self.timeout_s)
 
-    def _next_result(self) -> tuple[int, Any, bool]:
-        """The task's index, its result, and whether its worker died."""
+    def _next_result(self) -> tuple[tuple[int, Task], Any, bool]:
+        """The task with its index, its result, and whether its worker died."""
         while True:
             overdue = min(self._busy, key=lambda worker: worker.deadline)
             if self._replies.empty() and overdue.deadline < time.monotonic():

@@ -17,6 +17,8 @@ from compiler.pipeline.results import Staircase, Step
 from compiler.support.quick_classes import dataclass, replace
 from dse.engine import plain
 
+Row = tuple[str, str, bytes]  # a record in a store: its key, its maker and itself
+
 
 class Status(StrEnum):
     OK = "ok"
@@ -51,6 +53,12 @@ def read_outline(record: bytes) -> Outline | None:
         return _outline_reader(header)(plain.loads(line))
     except (zlib.error, ValueError, TypeError, LookupError):
         return None
+
+
+def is_a_success(record: bytes) -> bool:
+    """Of a record that this version has just made. It reads only the start."""
+    start = zlib.decompressobj().decompress(record, len(_header()) + 16)
+    return start.startswith(_header() + f'\n["{Status.OK}"'.encode())
 
 
 def read_steps(record: bytes, indices: Iterable[int] | None = None, *, allocations: bool = True) -> list[Step]:

@@ -35,7 +35,9 @@ def serve(source: BinaryIO, results: BinaryIO, expected_hash: str) -> NoReturn:
     gc.set_threshold(_COLLECT_EVERY_OBJECTS)
     models: dict[str, ModelFile] = {}
     while True:
-        function, argument, sha256, model = pickle.loads(inbox.get())
+        function, argument, sha256, model, forgets = pickle.loads(inbox.get())
+        if forgets:
+            models.clear()
         result: Any = function(argument, models.setdefault(sha256, model))
         try:
             watch.check()

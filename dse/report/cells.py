@@ -35,9 +35,21 @@ def csv_line(cells: Iterable[Any]) -> str:
     return "" if line == '""' else line  # a lone empty cell is quoted, lest its row be taken for none
 
 
-def write_lines(path: Path, lines: Iterable[str]) -> None:
-    with _opened(path) as file:
-        file.writelines(line + "\n" for line in lines)
+def encoded_lines(lines: Iterable[str]) -> bytes:
+    return "".join(line + "\n" for line in lines).encode(errors="backslashreplace")
+
+
+def encoded_rows(rows: Iterable[Sequence[Any]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return text.getvalue().encode(errors="backslashreplace")
+
+
+def write_parts(path: Path, header: Sequence[str], parts: Iterable[bytes]) -> None:
+    """A table whose rows are encoded already."""
+    with path.open("wb") as file:
+        file.write(encoded_rows([header]))
+        file.writelines(parts)
 
 
 def _opened(path: Path) -> TextIO:

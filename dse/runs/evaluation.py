@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 
 from compiler.schedule.options import Store
 from compiler.support.quick_classes import dataclass
@@ -15,7 +15,9 @@ from dse.engine.engine import CompilerJob, Engine, Result
 from dse.runs.jobs import can_have_banks, compiler_job_for, with_further_steps
 from dse.runs.requests import FASTEST, SMALLEST, Requests, with_request
 from dse.spec.sweep import Spec, Strategy
-from dse.spec.variants import Variant, listed_budgets_bytes
+from dse.spec.variants import Position, Variant, listed_budgets_bytes, variant_at
+
+Found = Generator[tuple[Position, list[Design]], None, None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +30,7 @@ class Evaluator:
     def designs(self, variants: Sequence[Variant]) -> Iterator[tuple[Variant, list[Design]]]:
         """Every SRAM size and strategy of each variant, as the variants finish."""
         asked = {placed: variant for variant, placed in self._placed(variants)}
-        compiler_jobs = {variant: self._first_compiler_jobs(variant) for variant in asked}
+        compiler_jobs = {variant: self.first_compiler_jobs(variant) for variant in asked}
         later: dict[Variant, Requests] = {}
         flat = {
             variant: [compiler_job for group in groups for compiler_job in group]
@@ -43,6 +45,10 @@ class Evaluator:
                 later[variant] = Requests(self.spec, checked, results)
         for variant, found in self._gather({variant: requests.compiler_jobs() for variant, requests in later.items()}):
             yield asked[variant], list(later[variant].designs(found))
+
+    def designs_at(self, positions: Sequence[Position]) -> Found:
+        for variant, designs in self.designs([variant_at(self.spec, position) for position in positions]):
+            yield variant.position, designs
 
     def _placed(self, variants: Sequence[Variant]) -> Iterator[tuple[Variant, Variant]]:
         """Each variant, and the same with its constants placed. For that, each workload is tried in each memory."""
@@ -67,7 +73,7 @@ class Evaluator:
                     tenants.append(Tenant(workload=load, staircases=staircases, can_be_split=can_be_split))
             yield variant, placed(self.spec, variant, tenants)
 
-    def _first_compiler_jobs(self, variant: Variant) -> list[list[CompilerJob]]:
+    def first_compiler_jobs(self, variant: Variant) -> list[list[CompilerJob]]:
         """For each workload, the jobs that depend on no earlier result."""
         if variant.platform is None:
             return [[] for _ in self.spec.workloads]

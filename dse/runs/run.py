@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import field
 from functools import cached_property
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from dse.engine.fingerprint import codegen_hash, compiler_hash, timing_hash
 from dse.engine.record import read_outline, read_steps
 from dse.runs import journal
 from dse.runs.evaluation import Evaluator
+from dse.runs.ready import ReadyRows
 from dse.runs.schema.store import Store, published_store
 from dse.runs.schema.summary import Provenance, read_summary
 from dse.spec.amend import Amendments
@@ -38,6 +40,8 @@ class Run:
     store: Store  # open
     sample_of: Run | None = None  # the whole run, if `designs` are only some of those found
     amended_by: tuple[str, ...] = ()  # the flags that make `spec` of the stored one
+    # Not an argument, so that `replace` leaves it behind: it holds only for this spec and these designs.
+    ready: ReadyRows = field(default_factory=ReadyRows, init=False)
 
     @cached_property
     def ranking(self) -> list[Ranked]:
@@ -75,7 +79,10 @@ class Run:
         return outline.staircase
 
     def record(self, program: PickedProgram) -> bytes:
-        record = self.store.get(program.record_key)
+        return self.record_at(program.record_key)
+
+    def record_at(self, key: str) -> bytes:
+        record = self.store.get(key)
         assert record is not None
         return record
 

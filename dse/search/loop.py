@@ -5,15 +5,16 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Sequence
-from itertools import islice
+from contextlib import closing
 
 from dse.designs.design import Design
-from dse.runs.evaluation import Evaluator
-from dse.runs.run import VARIANTS_AT_ONCE
+from dse.runs.bundles import Bundler
+from dse.runs.evaluation import Evaluator, Found
+from dse.runs.ready import ReadyRows
 from dse.search.genes import Genes
 from dse.search.plan import Plan
 from dse.spec.sweep import Sampler
-from dse.spec.variants import Position, variant_at
+from dse.spec.variants import Position
 
 # A sampler that has settled proposes only what it has seen. The search ends after so many batches of that.
 _MOST_IDLE_BATCHES = 30
@@ -23,6 +24,7 @@ class Exploration:
     """What has been found stays readable if `run` is interrupted. To resume, run it again: it replays from its seed."""
 
     def __init__(self, evaluator: Evaluator, plan: Plan, on_designs: Callable[[Sequence[Design]], None]) -> None:
+        self.ready = ReadyRows()
         self._evaluator = evaluator
         self._plan = plan
         self._on_designs = on_designs
@@ -48,11 +50,7 @@ class Exploration:
             self._sample()
 
     def _visit_grid(self) -> None:
-        positions = islice(self._genes.grid(), self._plan.most_variants)
-        while batch := list(islice(positions, VARIANTS_AT_ONCE)):
-            self._evaluate(batch)
-            if time.monotonic() > self._end_time:
-                return
+        self._record(Bundler(self._evaluator, self.ready).designs(self._genes.grid(), self._plan.most_variants))
 
     def _sample(self) -> None:
         from dse.search.studies import Studies  # Optuna is slow to import
@@ -64,7 +62,7 @@ class Exploration:
             trials = studies.ask(min(studies.batch_size, self._plan.most_trials - self.trials))
             positions = [self._genes.position(trial.params) for trial in trials]
             fresh = [position for position in dict.fromkeys(positions) if position not in self._found][:variants_left]
-            self._evaluate(fresh)
+            self._record(self._evaluator.designs_at(fresh))
             for position in fresh:
                 studies.record(self._found.get(position, ()))
             for trial, position in zip(trials, positions, strict=True):
@@ -76,10 +74,10 @@ class Exploration:
             if self.trials >= self._plan.most_trials or time.monotonic() > self._end_time:
                 return
 
-    def _evaluate(self, positions: Sequence[Position]) -> None:
-        variants = [variant_at(self._evaluator.spec, position) for position in positions]
-        for variant, designs in self._evaluator.designs(variants):
-            self._found[variant.position] = designs
-            self._on_designs(designs)
-            if time.monotonic() > self._end_time:
-                return
+    def _record(self, found: Found) -> None:
+        with closing(found):
+            for position, designs in found:
+                self._found[position] = designs
+                self._on_designs(designs)
+                if time.monotonic() > self._end_time:
+                    return

@@ -74,7 +74,8 @@ def run_sweep(
         provenance = provenance_of(engine, plan.sampler, exploration.trials, interrupted)
         run = Run(spec=spec, models=models, designs=exploration.designs, provenance=provenance, store=store)
         summary = Summary(spec=spec, models=models, variants=run.variants, provenance=provenance)
-        save_summary(store, summary, engine.keys)
+        run.ready.update(exploration.ready)
+        save_summary(store, summary, engine.keys, run.ready.entries)
         yield run, Evaluator(spec, models, engine)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,10 @@ from compiler.frontends.source_operator import SourceOperator
 from compiler.pipeline.results import Decision, Step
 from compiler.simulator.measurement import LayerTiming
 from compiler.target.hardware import MemoryKind
-from dse.designs.design import CpuWork, Point
+from dse.designs.design import CpuWork, Design, Point
 from dse.engine.record import read_steps
-from dse.report.cells import number_cell, text_cell, write_csv
+from dse.report.cells import encoded_rows, number_cell, text_cell, write_parts
+from dse.runs.ready import ProgramName, packed, unpacked
 from dse.runs.render.layer_columns import LAYER_DECISIONS, LAYER_FLOWS
 from dse.runs.run import Run
 
@@ -26,27 +27,46 @@ LAYER_COLUMNS = (
 
 
 def write_layers(run: Run, path: Path) -> None:
-    write_csv(path, LAYER_COLUMNS, _rows(run))
+    write_parts(path, LAYER_COLUMNS, _parts(run))
 
 
-def _rows(run: Run) -> Iterator[list[Any]]:
+def rendered_layers(designs: Sequence[Design], record_of: Callable[[str], bytes]) -> dict[ProgramName, bytes]:
+    """For `ReadyRows`."""
+    return {name: packed(rows) for points in _by_record(designs) for name, rows in _rendered(points, record_of)}
+
+
+def _parts(run: Run) -> Iterator[bytes]:
+    for points in _by_record(run.designs):
+        if all(name in run.ready.layers for name in points):
+            yield from (unpacked(run.ready.layers[name]) for name in points)
+        else:
+            yield from (rows for _, rows in _rendered(points, run.record_at))
+
+
+def _by_record(designs: Sequence[Design]) -> Iterable[dict[ProgramName, Point]]:
+    """A point for each distinct program, grouped by workload and record."""
     distinct = {
-        (point.workload.name, point.program.id): point
-        for point in dict.fromkeys(point for design in run.designs for point in design.points)
+        (point.workload.name, point.program.id): (point, point.program)
+        for point in dict.fromkeys(point for design in designs for point in design.points)
         if point.program
     }
-    by_record: dict[tuple[str, str], list[Point]] = defaultdict(list)
-    for point in distinct.values():
-        assert point.program is not None
-        by_record[point.workload.name, point.program.record_key].append(point)
-    for (workload, _), points in by_record.items():
-        programs = [point.program for point in points if point.program]
-        steps = read_steps(run.record(programs[0]), (program.step_index for program in programs), allocations=False)
-        assert points[0].cpu is not None
-        operators = {operator.index: _operator_cells(operator, points[0].cpu) for operator in points[0].operators}
-        for program, step in zip(programs, steps, strict=True):
-            for cells in _step_rows(step, operators):
-                yield [program.id, text_cell(workload), *cells]
+    by_record: dict[tuple[str, str], dict[ProgramName, Point]] = defaultdict(dict)
+    for names, (point, program) in distinct.items():
+        by_record[names[0], program.record_key][*names, program.record_key, program.step_index] = point
+    return by_record.values()
+
+
+def _rendered(
+    points: Mapping[ProgramName, Point], record_of: Callable[[str], bytes]
+) -> Iterator[tuple[ProgramName, bytes]]:
+    workloads, programs, keys, indices = zip(*points, strict=True)
+    workload, steps = text_cell(workloads[0]), read_steps(record_of(keys[0]), indices, allocations=False)
+    cpu, operators = None, {}
+    for (name, point), program, step in zip(points.items(), programs, steps, strict=True):
+        assert point.cpu is not None
+        if point.cpu != cpu:  # designs with other clocks share the record, but not the CPU's times
+            cpu, operators = point.cpu, {each.index: _operator_cells(each, point.cpu) for each in point.operators}
+        yield name, encoded_rows([program, workload, *row] for row in _step_rows(step, operators))
 
 
 def _operator_cells(operator: SourceOperator, cpu: CpuWork) -> list[Any]:

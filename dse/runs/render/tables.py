@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain, groupby
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,8 @@ from dse.designs.holdings import weights_in
 from dse.designs.requirements import responses_ms
 from dse.engine.fingerprint import digest
 from dse.engine.record import Status
-from dse.report.cells import csv_line, flag_cell, number_cell, text_cell, write_csv, write_lines
+from dse.report.cells import csv_line, encoded_lines, flag_cell, number_cell, text_cell, write_csv, write_parts
+from dse.runs.ready import packed, unpacked
 from dse.runs.run import Run
 from dse.spec.axes import AXES, cell_of
 from dse.spec.metrics import METRICS
@@ -34,6 +35,7 @@ _POINT_FIGURES = (
     *(f"{kind}_{which}_bytes_per_s" for kind in MemoryKind for which in ("average", "peak")),
     *("estimator", "program", "program_hash", "system_hash"),
 )
+_LINES_AT_ONCE = 4096
 _SRAM_COLUMN = list(AXES).index("sram")
 # Besides the objectives and whatever the constraints name.
 _DESIGN_METRICS = (
@@ -67,6 +69,7 @@ def _variant_cells(variant: Variant) -> tuple[str, ...]:
     return tuple(text_cell(cell_of(value)) for value in variant.values.values())
 
 
+@lru_cache(maxsize=4096)
 def system_hash(variant: Variant) -> str:
     """A hash of the resolved clock and memories, whatever they are called."""
     return digest(variant.platform)[:12] if variant.platform else ""
@@ -74,29 +77,43 @@ def system_hash(variant: Variant) -> str:
 
 def write_points(run: Run, path: Path) -> None:
     header = ["design", "workload", *axis_columns(run.spec), "status", "reason", *_POINT_FIGURES, "response_ms"]
-    write_lines(path, chain([csv_line(header)], _point_lines(run.designs, run.spec)))
+    write_parts(path, header, _point_parts(run))
 
 
-def _point_lines(designs: Sequence[Design], spec: Spec) -> Iterator[str]:
+def rendered_points(designs: Sequence[Design], spec: Spec) -> bytes:
+    """For `ReadyRows`: the lines of all of one variant's designs."""
+    return packed(encoded_lines(_point_lines(designs[0].variant, designs, spec)))
+
+
+def _point_parts(run: Run) -> Iterator[bytes]:
+    for variant, designs in groupby(run.designs, key=lambda design: design.variant):
+        if ready := run.ready.points.get(variant.position):
+            yield unpacked(ready)
+            continue
+        lines = _point_lines(variant, designs, run.spec)
+        while part := encoded_lines(islice(lines, _LINES_AT_ONCE)):
+            yield part
+
+
+def _point_lines(variant: Variant, designs: Iterable[Design], spec: Spec) -> Iterator[str]:
     """Most cells repeat over a variant's SRAM sizes, so they are quoted once."""
     names = {load.name: csv_line([text_cell(load.name)]) for load in spec.workloads}
-    for variant, of_variant in groupby(designs, key=lambda design: design.variant):
-        cells = _variant_cells(variant)
-        before, after = csv_line(cells[:_SRAM_COLUMN]), csv_line(["", *cells[_SRAM_COLUMN:]])
-        known: dict[Point, str] = {}
-        responses: dict[tuple[Point, ...], list[str]] = {}
-        for design in of_variant:
-            axes = f"{before},{number_cell(design.sram_budget_bytes)},{design.strategy}{after}"
-            if design.points not in responses:
-                responses[design.points] = _response_cells(design, spec)
-            for point, response in zip(design.points, responses[design.points], strict=True):
-                if point not in known:
-                    figures = point_figures(design, point)
-                    known[point] = csv_line([figures.get(column) for column in _POINT_FIGURES])
-                reason = design.reason if point.status is Status.DOES_NOT_FIT else point.reason
-                reason = reason and csv_line([text_cell(reason)])
-                name = names[point.workload.name]
-                yield f"{design.id},{name},{axes},{point.status},{reason},{known[point]},{response}"
+    cells = _variant_cells(variant)
+    before, after = csv_line(cells[:_SRAM_COLUMN]), csv_line(["", *cells[_SRAM_COLUMN:]])
+    known: dict[Point, str] = {}
+    responses: dict[tuple[Point, ...], list[str]] = {}
+    for design in designs:
+        axes = f"{before},{number_cell(design.sram_budget_bytes)},{design.strategy}{after}"
+        if design.points not in responses:
+            responses[design.points] = _response_cells(design, spec)
+        for point, response in zip(design.points, responses[design.points], strict=True):
+            if point not in known:
+                figures = point_figures(design, point)
+                known[point] = csv_line([figures.get(column) for column in _POINT_FIGURES])
+            reason = design.reason if point.status is Status.DOES_NOT_FIT else point.reason
+            reason = reason and csv_line([text_cell(reason)])
+            name = names[point.workload.name]
+            yield f"{design.id},{name},{axes},{point.status},{reason},{known[point]},{response}"
 
 
 def _response_cells(design: Design, spec: Spec) -> list[str]:

@@ -19,6 +19,7 @@ from urllib.parse import quote
 
 from compiler.support.errors import InputError
 from dse.engine.backend import ModelFile
+from dse.engine.record import Row
 from dse.runs import journal
 from dse.runs.schema import format_1
 
@@ -96,7 +97,11 @@ class Store:
 
     def put(self, key: str, record: bytes, maker: str) -> None:
         """`maker` stands for the compiler, with its version."""
-        self._execute("REPLACE INTO records VALUES (?, ?, ?)", (key, maker, record))
+        self.put_many([(key, maker, record)])
+
+    def put_many(self, rows: Iterable[Row]) -> None:
+        with self._errors_explained():
+            self._database.executemany("REPLACE INTO records VALUES (?, ?, ?)", rows)
 
     def commit(self) -> None:
         with self._errors_explained():
@@ -112,8 +117,8 @@ class Store:
                     self._execute("INSERT OR IGNORE INTO records VALUES (?, ?, ?)", (key, maker, published.get(key)))
         self.commit()
 
-    def save_summary(self, summary: Mapping[str, Any], models: Iterable[ModelFile]) -> None:
-        """Saves the summary, from which the run is reopened."""
+    def save_summary(self, summary: str, models: Iterable[ModelFile]) -> None:
+        """Saves the summary, a JSON text from which the run is reopened."""
         self._execute("DELETE FROM models")
         for model in models:
             self._execute("REPLACE INTO models VALUES (?, ?)", (model.sha256, model.data))
@@ -153,7 +158,7 @@ class Store:
     def publish(self, identity: Mapping[str, Any], removed: Iterable[str]) -> None:
         """This database and the staged files replace the folder's, as one. From then on it is only read."""
         assert self.folder is not None
-        self._save_row(_IDENTITY_ROW, identity)
+        self._save_row(_IDENTITY_ROW, json.dumps(identity))
         self._database.close()
         # SQLite would apply a journal that an earlier release left to whichever database has that name.
         (self.folder / f"{STORE_NAME}-journal").unlink(missing_ok=True)
@@ -181,8 +186,8 @@ class Store:
                     published = held.enter_context(Store(self.folder, writable=False))
             yield published
 
-    def _save_row(self, row: int, document: Mapping[str, Any]) -> None:
-        self._execute("REPLACE INTO summary VALUES (?, ?)", (row, zlib.compress(json.dumps(document).encode(), 1)))
+    def _save_row(self, row: int, text: str) -> None:
+        self._execute("REPLACE INTO summary VALUES (?, ?)", (row, zlib.compress(text.encode(), 1)))
         self.commit()
 
     def _row(self, row: int) -> dict[str, Any] | None:
@@ -191,8 +196,11 @@ class Store:
         return None
 
     def _execute(self, statement: str, values: Sequence[Any] = ()) -> list[Any]:
-        with self._errors_explained():
+        try:  # quicker than `_errors_explained`, and this runs for every record
             return self._database.execute(statement, values).fetchall()
+        except (sqlite3.DatabaseError, UnicodeDecodeError):
+            with self._errors_explained():
+                raise
 
     @contextmanager
     def _errors_explained(self) -> Iterator[None]:

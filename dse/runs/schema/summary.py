@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple, fields
 from itertools import starmap
 from typing import Any
@@ -21,7 +21,7 @@ from dse.runs.schema import format_1
 from dse.runs.schema.store import Store
 from dse.spec.reader import spec_from_document
 from dse.spec.sweep import Spec
-from dse.spec.variants import Variant, variant_at, variant_axes
+from dse.spec.variants import Position, Variant, variant_at, variant_axes
 from dse.spec.writer import spec_document
 
 
@@ -45,15 +45,13 @@ class Summary:
     provenance: Provenance
 
 
-def save_summary(store: Store, summary: Summary, keys: Mapping[CompilerJob, str]) -> None:
+def save_summary(
+    store: Store, summary: Summary, keys: Mapping[CompilerJob, str], ready: Mapping[Position, str]
+) -> None:
+    """`ready` holds what `variant_entries` has given for some of the variants."""
     spec, provenance = summary.spec, summary.provenance
-    answers: dict[CompilerJob, list[dict[str, Any]]] = defaultdict(list)
-    for compiler_job, key in keys.items():
-        request = compiler_job.job.request
-        asked = {"optimise": request.optimise, "arena_cache_bytes": request.arena_cache_bytes} if request else None
-        kinds = {kind: True for kind in FURTHER_STEPS if getattr(compiler_job.job.options, kind)}
-        job = replace(with_further_steps(compiler_job, None).job, request=None)
-        answers[replace(compiler_job, job=job)].append({"request": asked, "key": key, **kinds})
+    missing = [variant for variant in summary.variants if variant.position not in ready]
+    entries = {**ready, **(variant_entries(spec, summary.models, missing, keys) if missing else {})}
     document = {
         "spec": spec_document(spec),
         "spec_path": spec.path,
@@ -64,7 +62,24 @@ def save_summary(store: Store, summary: Summary, keys: Mapping[CompilerJob, str]
         },
         "axes": list(variant_axes(spec)),
         "platform_layout": plain.layout_of(Platform),
-        "variants": [
+    }
+    listed = ", ".join(entries[variant.position] for variant in summary.variants)
+    store.save_summary(f'{json.dumps(document)[:-1]}, "variants": [{listed}]}}', summary.models.values())
+
+
+def variant_entries(
+    spec: Spec, models: Mapping[str, ModelFile], variants: Iterable[Variant], keys: Mapping[CompilerJob, str]
+) -> dict[Position, str]:
+    """Each variant's part of the summary, as JSON."""
+    answers: dict[CompilerJob, list[dict[str, Any]]] = defaultdict(list)
+    for compiler_job, key in keys.items():
+        request = compiler_job.job.request
+        asked = {"optimise": request.optimise, "arena_cache_bytes": request.arena_cache_bytes} if request else None
+        kinds = {kind: True for kind in FURTHER_STEPS if getattr(compiler_job.job.options, kind)}
+        job = replace(with_further_steps(compiler_job, None).job, request=None)
+        answers[replace(compiler_job, job=job)].append({"request": asked, "key": key, **kinds})
+    return {
+        variant.position: json.dumps(
             {
                 "position": variant.position,
                 "platform": json.loads(plain.dumps(variant.platform)),
@@ -74,13 +89,12 @@ def save_summary(store: Store, summary: Summary, keys: Mapping[CompilerJob, str]
                 "why_too_small": variant.why_too_small,
                 "estimator": variant.estimator,
                 "records": {
-                    name: answers[compiler_job] for name, compiler_job in _compiler_jobs(spec, variant, summary.models)
+                    name: answers[compiler_job] for name, compiler_job in _compiler_jobs(spec, variant, models)
                 },
             }
-            for variant in summary.variants
-        ],
+        )
+        for variant in variants
     }
-    store.save_summary(document, summary.models.values())
 
 
 def read_summary(store: Store) -> Summary:

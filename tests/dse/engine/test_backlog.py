@@ -15,7 +15,7 @@ def two_workers_in_turn(models):
     while backlog:
         for own, other in (done, done[::-1]):
             known = {group.model_sha256 for group in own}
-            own.append(group_of(tasks[backlog.take(own[-1] if own else None, known, other[-1:])]))
+            own.append(group_of(backlog.take(own[-1] if own else None, known, other[-1:])[1]))
     assert sorted(done[0] + done[1]) == sorted(map(group_of, tasks))
     return [list(dict.fromkeys(own)) for own in done]
 

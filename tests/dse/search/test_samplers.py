@@ -3,7 +3,8 @@ import pytest
 
 from dse.designs.hypervolume import hypervolume
 from dse.designs.ranking import costs_of
-from dse.search import loop, studies
+from dse.runs import bundles
+from dse.search import studies
 from dse.search.genes import Genes
 from dse.search.plan import plan_search
 from dse.spec.sweep import Sampler
@@ -29,7 +30,7 @@ def test_auto_takes_the_grid_while_the_budget_covers_it():
 
 
 def test_the_grid_visits_every_design_once(monkeypatch):
-    monkeypatch.setattr(loop, "VARIANTS_AT_ONCE", 64)
+    monkeypatch.setattr(bundles, "VARIANTS_AT_ONCE", 64)
     with swept(sampled(), backend=MadeUp()) as run:
         assert len({design.id for design in run.designs}) == len(run.designs) == 3 * VARIANTS
         assert run.is_exhaustive
