@@ -11,9 +11,11 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 from unittest import mock
 
+import numpy as np
 import psutil
 
 from dse.cli.main import COLLECT_EVERY_OBJECTS
+from dse.designs.fronts import front_numbers
 from dse.engine.backend import Compiled
 from dse.engine.native import NativeBackend
 from dse.runs import bundles
@@ -74,6 +76,16 @@ def spec_of(folder, models, sizes, variants):
     return read_spec(folder / "spec.yaml")
 
 
+def cpu_seconds(process):
+    return sum(process.cpu_times()[:2])
+
+
+def idle_share_of(process, over_s=10):
+    start_s = cpu_seconds(process)
+    time.sleep(over_s)
+    return (cpu_seconds(process) - start_s) / over_s
+
+
 class Seconds(NamedTuple):
     """Of CPU time, for each staircase."""
 
@@ -86,6 +98,7 @@ class Seconds(NamedTuple):
 def seconds_per_staircase(scratch, models, sizes, staircases, cores):
     """The bundles are no larger than so many `cores` would get, although these workers answer at once."""
     gc.set_threshold(COLLECT_EVERY_OBJECTS)  # as the command does
+    front_numbers(np.eye(3))  # a kernel that is compiled once for each installation
     with run_sweep(spec_of(scratch, models, sizes, 1), None, RunOptions(jobs=0, use_cache=False)) as (run, _):
         job = run.designs[-1].programs[0].compiler_job.job
     start = time.process_time()  # the models are lowered by now, as on a worker that has been running
@@ -100,11 +113,14 @@ def seconds_per_staircase(scratch, models, sizes, staircases, cores):
     ):
         options, folder = RunOptions(scheduler=address), scratch / f"run-{len(models)}"
         with run_sweep(spec_of(scratch, models, sizes, 5), None, options, backends=backends):
-            start, scheduler_start = time.process_time(), sum(scheduler.cpu_times()[:2])
+            idle_share = idle_share_of(scheduler)
+            start, scheduler_start, wall_start = time.process_time(), cpu_seconds(scheduler), time.monotonic()
         with run_sweep(spec, folder, options, ProgressDisplay(spec), backends) as (run, evaluator):
             assert all(each.design.programs for each in run.ranking if each.rank)
             count = evaluator.engine.tally["compiled"]
-            taking_s, scheduling_s = time.process_time() - start, sum(scheduler.cpu_times()[:2]) - scheduler_start
+            taking_s, scheduling_s = time.process_time() - start, cpu_seconds(scheduler) - scheduler_start
+            # The scheduler's timers take a fixed share of its core, however many results pass through in a second.
+            scheduling_s = (scheduling_s - idle_share * (time.monotonic() - wall_start)) / (1 - idle_share)
             write_folder(run, folder, [])
             reporting_s = time.process_time() - start - taking_s
     return Seconds(compiling_s, taking_s / count, scheduling_s / count, reporting_s / count)

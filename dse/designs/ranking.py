@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +26,8 @@ class Ranked(NamedTuple):
 
 def costs_of(designs: Sequence[Design], objectives: Sequence[str]) -> FloatArray:
     """A row for each design and a column for each objective, turned so that less is better."""
-    values = np.array([[design.metrics[name] for name in objectives] for design in designs], dtype=np.float64)
+    figures = itemgetter(*objectives)
+    values = np.array([figures(design.metrics) for design in designs], dtype=np.float64)
     return values.reshape(-1, len(objectives)) * [-1 if METRICS[name].maximise else 1 for name in objectives]
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -32,7 +32,7 @@ def misses(design: Design, spec: Spec) -> list[Miss]:
         return [Miss(1 + design.min_sram_bytes / max(design.sram_budget_bytes, 1), design.reason)]
     if design.status is not Status.OK:
         return [Miss(_HOPELESS, design.reason)]
-    found = [miss for point in design.points for miss in _workload_misses(point, spec)]
+    found = [*_workload_misses(design.points, spec.cpu.allow_fallback)]
     if (tasks := tasks_of(spec)).is_timed:
         found += _timing_misses(tasks, spec.chains, design.points, spec.headroom.time)
     if spec.headroom.sram:
@@ -54,13 +54,14 @@ def _responses_ms(tasks: TaskSet, points: tuple[Point, ...], headroom_share: flo
     return worst_responses_ms(tasks, times, 1 + headroom_share)
 
 
-def _workload_misses(point: Point, spec: Spec) -> Iterator[Miss]:
-    assert point.program is not None and point.cpu is not None
-    name = point.workload.name
-    if len(point.cpu.operators) == len(point.operators) or not point.program.step.timing.cycles:
-        yield Miss(_HOPELESS, f"{name} has nothing for the NPU")
-    elif point.cpu.operators and not spec.cpu.allow_fallback:
-        yield Miss(_HOPELESS, f"{name} leaves {point.cpu.operators[0].kind} on the CPU, which the spec forbids")
+def _workload_misses(points: Sequence[Point], allow_fallback: bool) -> Iterator[Miss]:
+    for point in points:
+        assert point.program is not None and point.cpu is not None
+        on_cpu = point.cpu.operators
+        if len(on_cpu) == len(point.operators) or not point.program.step.timing.cycles:
+            yield Miss(_HOPELESS, f"{point.workload.name} has nothing for the NPU")
+        elif on_cpu and not allow_fallback:
+            yield Miss(_HOPELESS, f"{point.workload.name} leaves {on_cpu[0].kind} on the CPU, which the spec forbids")
 
 
 @lru_cache(maxsize=4096)

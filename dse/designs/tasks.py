@@ -118,8 +118,15 @@ class TaskSet:
         return sum(loads) if self.together else max(loads)
 
 
+_last: tuple[Spec, TaskSet] | None = None
+
+
 def tasks_of(spec: Spec) -> TaskSet:
-    return _task_set(spec.workloads, spec.chains, spec.together)
+    """Each design asks, and hashing the workloads would take longer than judging it."""
+    global _last
+    if (last := _last) is None or last[0] is not spec:
+        last = _last = spec, _task_set(spec.workloads, spec.chains, spec.together)
+    return last[1]
 
 
 @lru_cache(maxsize=16)

@@ -78,17 +78,18 @@ class DiskCache:
             return
         self._untrimmed_bytes = 0
         entries = []
-        for path in (path for path in self.folder.glob("*") if _OURS.fullmatch(path.name)):
-            with suppress(OSError):
-                status = path.stat()
-                entries.append((status.st_mtime_ns, status.st_size, path))
+        with suppress(OSError), os.scandir(self.folder) as listing:
+            for entry in (entry for entry in listing if _OURS.fullmatch(entry.name)):
+                with suppress(OSError):
+                    status = entry.stat()
+                    entries.append((status.st_mtime_ns, status.st_size, entry.name))
         excess_bytes = sum(size for _, size, _ in entries) - self.limit_bytes
-        for _, size, path in sorted(entries):
+        for _, size, name in sorted(entries) if excess_bytes > 0 else ():
             if excess_bytes <= 0:
                 break
             excess_bytes -= size
             with suppress(OSError):
-                path.unlink()
+                (self.folder / name).unlink()
 
 
 class CacheInvitation(NamedTuple):

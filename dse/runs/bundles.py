@@ -25,17 +25,17 @@ from dse.runs.run import VARIANTS_AT_ONCE
 from dse.spec.variants import Position
 
 FEWEST_VARIANTS = 128  # with fewer, it pays that each worker keeps to some of the models
-MOST_STAIRCASES = 256  # in a bundle
+MOST_STAIRCASES = 512  # in a bundle
 _MOST_VARIANTS, _MOST_DESIGNS = 256, 4096
 _MOST_MODEL_BYTES = 128 << 20  # since each worker gets them all
-_SECONDS_A_WORKER, _LEAST_SECONDS, _MOST_SECONDS = 0.02, 0.5, 10.0
+_SECONDS_A_WORKER, _LEAST_SECONDS, _MOST_SECONDS = 0.04, 0.5, 10.0
 _PLANNED_AT_ONCE = 64  # at least, by one task
 
 _Planned = tuple[Position, list[str]]  # with its keys
 
 
 def bundle_seconds(workers: int) -> float:
-    """Long enough that all workers together deliver at most 50 a second, and short, since a kill loses them."""
+    """Long enough that all workers together deliver at most 25 a second, and short, since a kill loses them."""
     return min(max(_SECONDS_A_WORKER * workers, _LEAST_SECONDS), _MOST_SECONDS)
 
 

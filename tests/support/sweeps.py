@@ -4,7 +4,7 @@ import csv
 import os
 import time
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from compiler.frontends.source_operator import SourceOperator
@@ -55,6 +55,7 @@ class MadeUp:
     once: str = ""  # a path; if given, the fault strikes only while no file is there
     log: str = ""  # a file that gets a line, with the process id, as each job starts
     delay_s: float = 0.0
+    has_cpu_work: bool = False
     overrun_bytes: int = 0  # beyond the budget of a request
 
     def version(self):
@@ -76,9 +77,10 @@ class MadeUp:
         operator = SourceOperator(
             index=0, kind="CONV_2D", name="=1+1", mac_count=10**6, cpu_reason=None, input_elements=1, output_elements=1
         )
+        on_cpu = [replace(operator, index=1, cpu_reason="made up")] * self.has_cpu_work
         steps = tuple(_step(job, size) for size in sizes)
         return Compiled(
-            Staircase(mode=job.platform.mode, steps=steps, operators=(operator,), lower_bound_bytes=0), bytes
+            Staircase(mode=job.platform.mode, steps=steps, operators=(operator, *on_cpu), lower_bound_bytes=0), bytes
         )
 
     def _misbehave(self):

@@ -15,8 +15,9 @@ from compiler.support.errors import InputError
 from dse.engine import cluster
 from dse.engine.backend import ModelFile
 from dse.engine.executor import Task
+from dse.runs import bundles
 from tests.support.processes import started_jobs, wait_until
-from tests.support.sweeps import MadeUp, spec_of, sweep_points
+from tests.support.sweeps import MadeUp, spec_of, sweep_points, swept
 
 ROOT = Path(__file__).resolve().parents[3]
 SPEC = {"memory_mode": ["Shared_Sram", "Sram_Only"], "flash_bandwidth": ["50 MB/s", "100 MB/s"]}
@@ -94,3 +95,12 @@ def test_batches_hold_each_task_once_and_leave_no_thread_idle(threads, size):
     assert sorted(index for batch in batches for index in batch) == list(range(100))
     assert max(map(len, batches)) == size
     assert all(len({tasks[index].model for index in batch}) == 1 for batch in batches)
+
+
+@pytest.mark.parametrize("fault", ["", "crash"])
+def test_bundles_from_a_cluster_give_the_same_points(loopback, tmp_path, monkeypatch, fault):
+    monkeypatch.setattr(bundles, "FEWEST_VARIANTS", 4)
+    spec = spec_of(space=SPEC | {"accelerator": ["u55-32", "u55-64"]})
+    with swept(spec, tmp_path / "cluster", MadeUp(fault=fault, once=str(tmp_path / "once")), scheduler=loopback) as run:
+        assert len(run.ready.points) >= 7
+    assert (tmp_path / "cluster/points.csv").read_bytes() == sweep_points(spec, tmp_path / "local", MadeUp())
