@@ -14,8 +14,7 @@ from compiler.pipeline.results import Allocation, Decision, Piece, Step
 from compiler.schedule.cuts import held_bytes
 from compiler.schedule.graph.dataflow import OFM, Dataflow
 from compiler.schedule.graph.views import row_bytes
-from compiler.schedule.memory.loads import weight_buffers
-from compiler.schedule.memory.placement import live_bytes, stage_of_each_pass, stage_spans
+from compiler.schedule.memory.lives import stage_of_each_pass, stage_spans
 from compiler.schedule.records import NONE
 from compiler.schedule.schedule import Buffering, Schedule
 from compiler.simulator.measurement import Timing
@@ -48,7 +47,7 @@ class Describer:
     def described(self, step: Step, schedule: Schedule, timing: Timing) -> Step:
         stages = schedule.stages
         stage_of_tick = [at for at, stage in enumerate(stages) for _ in range(stage.first_tick, stage.last_tick + 1)]
-        live = live_bytes(stages, weight_buffers(schedule.loads))
+        live = schedule.live_bytes
         spans = (self._sources[stage.first_pass : stage.last_pass + 1] for stage in stages)
         return replace(
             step,
@@ -61,11 +60,11 @@ class Describer:
         )
 
     def _decisions(self, schedule: Schedule) -> Iterator[Decision]:
-        placement, passes = schedule.placement, self._largest_passes
+        placement, passes, stages = schedule.placement, self._largest_passes, schedule.stages
         outputs = self._flow.operands[passes, OFM]
         columns = (
             passes,
-            stage_of_each_pass(schedule.stages)[passes],
+            stage_of_each_pass(schedule.stage_table)[passes],
             schedule.blocks[passes],
             outputs,
             placement.region[outputs] == Region.CACHE.value,
@@ -74,7 +73,7 @@ class Describer:
         )
         rows = zip(*(column.tolist() for column in columns), strict=True)
         for index, stage_index, block, output, in_cache, rolls, bricks in rows:
-            stage = schedule.stages[stage_index]
+            stage = stages[stage_index]
             cascade = self._sources[stage.first_pass] if stage.last_pass > stage.first_pass else None
             sharing = " rolling" if rolls else " overlapped" if output == stage.overwriting_output else ""
             place, buffering = ("cache" if in_cache else "arena") + sharing, schedule.buffering[index]
@@ -105,7 +104,7 @@ class Describer:
         )
 
     def _allocations(self, schedule: Schedule) -> Iterator[Allocation]:
-        placement, spans = schedule.placement, stage_spans(self._flow, schedule.stages)
+        placement, spans = schedule.placement, stage_spans(self._flow, schedule.stage_table)
         columns = (placement.region, placement.address, placement.size_bytes, placement.rolling_rows, *spans)
         return map(self._allocation, count(), *(column.tolist() for column in columns))
 
@@ -158,7 +157,7 @@ def pieces(schedule: Schedule, timing: Timing, alignment_bytes: int) -> tuple[Pi
     )
     cycles = [*timing.stream_cycles[: len(lasts) - 1], sum(timing.stream_cycles[len(lasts) - 1 :])]
     last_passes = operations.passes[lasts].tolist()
-    last_stages = [*stage_of_each_pass(schedule.stages)[last_passes[:-1]].tolist(), len(schedule.stages) - 1]
+    last_stages = [*stage_of_each_pass(schedule.stage_table)[last_passes[:-1]].tolist(), len(schedule.stages) - 1]
     bounds = pairwise([0, *last_passes[:-1], len(passes)])
     return tuple(
         Piece(

@@ -18,7 +18,7 @@ from compiler.schedule.build import Build
 from compiler.schedule.graph.dataflow import OFM
 from compiler.schedule.graph.row_graph import ANY_PARITY, CUT_PARITY, TOP_DOWN, can_stripe
 from compiler.schedule.graph.views import BRICK_DEPTH
-from compiler.schedule.memory.placement import stage_of_each_pass, stage_spans
+from compiler.schedule.memory.lives import stage_of_each_pass, stage_spans
 from compiler.schedule.records import CHANNELS, NONE, Operations, Tiles
 from compiler.schedule.schedule import Buffering, Schedule
 from compiler.schedule.stages.candidates import WHOLE
@@ -35,7 +35,7 @@ _PARTS_A_PIECE = 4  # a long operation offers a cut about this often
 
 def cut_schedules(build: Build) -> Iterator[Schedule]:
     """With ever shorter pieces. The first has only the CPU's operators for cuts, if any."""
-    schedule, cycles = build.schedule, build.planner.operation_cycles()
+    schedule, cycles = build.schedule, build.operation_cycles()
     if not len(cycles):
         return
     if schedule.operations.streams[-1]:
@@ -53,8 +53,8 @@ def cut_schedules(build: Build) -> Iterator[Schedule]:
 def held_bytes(schedule: Schedule, operations: Operations, region: Region) -> IntArray:
     """After each operation, the end of the highest buffer in the region that is still needed, but for state."""
     placement, loads, count = schedule.placement, schedule.loads, len(operations)
-    stages = stage_of_each_pass(schedule.stages)[operations.passes]
-    first_stage, last_stage = stage_spans(schedule.flow, schedule.stages)
+    stages = stage_of_each_pass(schedule.stage_table)[operations.passes]
+    first_stage, last_stage = stage_spans(schedule.flow, schedule.stage_table)
     stored = (placement.region == region) & ~schedule.flow.persistent
     first, last = stages.searchsorted(first_stage), stages.searchsorted(last_stage, side="right") - 1
     last += stages[last] != last_stage  # a CPU operator reads it later
@@ -73,7 +73,7 @@ def held_bytes(schedule: Schedule, operations: Operations, region: Region) -> In
 def _slice_depths(build: Build, limit: float) -> dict[int, int]:
     """For passes that read their weights in place, and whose rows are too few to cut between."""
     schedule, depths = build.schedule, {}
-    cycles = np.bincount(schedule.operations.passes, build.planner.operation_cycles(), len(schedule.blocks))
+    cycles = np.bincount(schedule.operations.passes, build.operation_cycles(), len(schedule.blocks))
     for stage in schedule.stages:
         index, each = stage.first_pass, schedule.flow.passes[stage.first_pass]
         is_whole = stage.stripe_rows == WHOLE and not stage.slice_depth and stage.overwritten_input == NONE
@@ -91,7 +91,7 @@ def _slice_depths(build: Build, limit: float) -> dict[int, int]:
 
 def _cut(build: Build, limit: float) -> tuple[Tiles, IntArray]:
     """The tiles, and the piece that each belongs to."""
-    schedule, cycles = build.schedule, build.planner.operation_cycles()
+    schedule, cycles = build.schedule, build.operation_cycles()
     whole = schedule.operations
     origins, parts = _row_parts(build, cycles, limit / _PARTS_A_PIECE)
     part_cycles = cycles[origins] * (parts.shapes / whole.tiles.shapes[origins]).prod(axis=1)
@@ -128,7 +128,7 @@ def _row_parts(build: Build, cycles: FloatArray, part_cycles: float) -> tuple[In
     parts.start[np.arange(len(parts)), axes[origins]] = first_rows
     goes_on = np.flatnonzero(np.diff(origins) == 0)
     parts.end[goes_on, axes[origins[goes_on]]] = first_rows[goes_on + 1]
-    is_bottom_up = np.array([stage.bottom_up for stage in schedule.stages])[stage_of_each_pass(schedule.stages)]
+    is_bottom_up = schedule.stage_table["bottom_up"][stage_of_each_pass(schedule.stage_table)]
     direction = np.where(is_bottom_up[parts.passes], -1, 1)
     return origins, parts[np.lexsort((direction * first_rows, origins))]
 

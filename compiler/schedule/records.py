@@ -2,11 +2,21 @@
 
 from __future__ import annotations
 
+from typing import Any, TypeAlias
+
+import numpy as np
+
 from compiler.support.arithmetic import BoolArray, IntArray
 from compiler.support.quick_classes import dataclass
 
 NONE = -1
 ROWS, COLUMNS, CHANNELS = range(3)  # the axes of a tile or a block
+
+Records: TypeAlias = Any  # an array with named fields, or one of its rows. A kernel reads them as attributes
+
+
+def integer_records(names: str) -> np.dtype[np.void]:
+    return np.dtype([(name, np.int64) for name in names.split()])
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)

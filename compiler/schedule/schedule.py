@@ -11,7 +11,7 @@ import numpy as np
 from compiler.schedule.graph.dataflow import Dataflow
 from compiler.schedule.graph.geometry import Geometry
 from compiler.schedule.memory.constants import Constants
-from compiler.schedule.records import Loads, Operations, Transfers
+from compiler.schedule.records import Loads, Operations, Records, Transfers, integer_records
 from compiler.support.arithmetic import BoolArray, IntArray
 from compiler.support.quick_classes import dataclass, replace
 from compiler.target.hardware import Region
@@ -20,10 +20,12 @@ _Copies = TypeVar("_Copies", Loads, Transfers)
 
 
 class Buffering(StrEnum):
+    """The first three are in the order of their numbers of buffers for slices."""
+
     NONE = "none"
-    RESIDENT = "resident"
     SINGLE = "single"
     DOUBLE = "double"
+    RESIDENT = "resident"
     KEPT = "kept"  # loaded once for all the passes that have these weights
     PERMANENT = "permanent"  # in the resident region, from one inference to the next
 
@@ -37,8 +39,19 @@ class Stage(NamedTuple):
     slice_depth: int  # 0 for all channels at once
     overwritten_input: int  # a storage; NONE if no bytes are shared, and so is the next
     overwriting_output: int
+    input_after_bytes: int  # how far after the output the input must start, for stripes that go top-down
+    output_after_bytes: int  # the reverse, for bottom-up
     feature_map_bytes: int  # live in SRAM
-    bottom_up: bool = False
+    bottom_up: int  # 1 or 0
+
+
+STAGE = integer_records(" ".join(Stage._fields))
+# Of a pass: its place among the stages and in `Buffering`, and its entry in the cost tables.
+CHOICE = integer_records("stage buffering cut context")
+# The `owner` is the storage whose buffer it uses, which is another after a pass in place.
+STORAGE = integer_records(
+    "form region bricks size_bytes rolling_rows held_channels first_tick last_tick alignment_bytes owner"
+)
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
@@ -57,7 +70,7 @@ class Placement:
 class Schedule:
     flow: Dataflow
     geometry: Geometry
-    stages: tuple[Stage, ...]
+    stage_table: Records  # of STAGE
     placement: Placement
     blocks: IntArray  # of each pass: height, width, depth, and the family's own columns
     buffering: tuple[Buffering, ...]  # of each pass
@@ -72,6 +85,11 @@ class Schedule:
     cache_bytes: int
     persistent_bytes: int
     estimated_cycles: float
+    live_bytes: IntArray  # in SRAM, in each tick
+
+    @property
+    def stages(self) -> tuple[Stage, ...]:
+        return tuple(map(Stage._make, self.stage_table.tolist()))
 
     def raised(self, arena_offset: int, cache_offset: int) -> Schedule:
         """The same work at higher addresses, in regions that are so much larger. The offsets must be aligned."""

@@ -38,13 +38,6 @@ class Shortlists(NamedTuple):
     blocks: IntArray  # [column, cut, rank, the block's columns]
 
 
-class Entries(NamedTuple):
-    """Each pass's entry in the tables."""
-
-    cut: IntArray
-    context: IntArray
-
-
 @dataclass(frozen=True, slots=True, eq=False)
 class CostTables:
     cycles: FloatArray  # [pass, cut, context, figure], with the best block

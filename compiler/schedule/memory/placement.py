@@ -1,171 +1,112 @@
-"""Gives every storage and weight buffer of a chain of stages its address."""
+"""Gives every storage and weight buffer of several schedules its address."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from compiler.schedule.graph.dataflow import OFM, Dataflow
-from compiler.schedule.graph.views import ALIGNMENT_BYTES
-from compiler.schedule.memory.allocation import Overlap, allocate
-from compiler.schedule.memory.room import END, START
-from compiler.schedule.memory.stage_memory import StageMemory
+from compiler.schedule.drafts import Drafts
+from compiler.schedule.memory.allocation import FIRST, LAST, SIZE, BufferSets, absent_buffers, allocate_each
+from compiler.schedule.memory.lives import live_bytes, live_with_stages
+from compiler.schedule.memory.room import blocks_at
 from compiler.schedule.problem import Problem
-from compiler.schedule.records import NONE
-from compiler.schedule.schedule import Placement, Stage
+from compiler.schedule.records import NONE, Records
 from compiler.schedule.stages.candidates import WHOLE
 from compiler.support.arithmetic import BoolArray, IntArray, round_up
-from compiler.support.quick_classes import dataclass
 from compiler.target.hardware import Region
 
+_PREFETCH_SHARES = (1.0, 0.85, 0.6)  # of the free SRAM that early transfers may take, in the order of trying
 _EFFORT_WITH_PREFETCH = 0.05
 _EFFORT_IN_DRAM = 0.1
+_BUFFER_FIELDS = ("size_bytes", "first_tick", "last_tick", "alignment_bytes")
+
+# For the chosen schedules, given the free bytes in each tick: the tick from which each weight buffer would be held.
+EarlyTicks = Callable[[BoolArray, IntArray], IntArray]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Placed:
-    placement: Placement  # persistent storages lie at their offset from the end of the arena
-    stages: tuple[Stage, ...]  # with their directions
-    occupied: IntArray  # blocks of SRAM, as a Room takes them. The weight buffers come first
-    dram_bytes: int
+class Placed(NamedTuple):
+    """Each has a row for each draft."""
+
+    addresses: IntArray  # of the storages. Persistent ones lie at their offset from the end of the arena
+    stages: Records  # with their directions
+    occupied: IntArray  # blocks of SRAM, as a room takes them. The weight buffers come first
+    dram_bytes: IntArray
 
 
 def place(
-    problem: Problem,
-    memory: StageMemory,
-    chosen: IntArray,
-    stages: list[Stage],
-    weight_buffers: IntArray,
-    prefetch_buffers: Iterable[IntArray],
-    goal_bytes: int,
+    problem: Problem, drafts: Drafts, weights: IntArray, budgets_bytes: IntArray, early_ticks: EarlyTicks | None
 ) -> Placed:
-    """`chosen` numbers the candidate behind each stage.
+    """`weights` are the buffers of each draft, with the shortest lives that will do."""
+    flow, storages, weight_count = problem.stages.flow, drafts.storages, weights.shape[1]
+    rows, owners = np.arange(len(storages))[:, None], storages["owner"]
+    has_buffer = (owners == np.arange(owners.shape[1])) & ~flow.persistent
+    in_sram = storages["region"] == int(problem.forms.sram_region)
+    buffers = np.concatenate([weights, _buffers(storages, has_buffer & in_sram)], axis=1)
+    sets = BufferSets.of(buffers, _overlaps(drafts, weight_count))
+    live = live_with_stages(drafts.stages, weights[..., SIZE], weights[..., FIRST], weights[..., LAST])
+    goals_bytes, allocator = np.maximum(budgets_bytes, live.max(axis=1)), problem.options.allocator
 
-    `prefetch_buffers` are versions of `weight_buffers` that start earlier. The first that fits the goal is used.
-    """
-    flow, sram_region = problem.stages.flow, problem.forms.sram_region
-    placement = _unaddressed(problem, memory, chosen)
-    buffers, owner = _lifetimes(problem, placement, stages)
-    has_buffer = (owner == np.arange(len(owner))) & ~flow.persistent
-    in_sram = has_buffer & (placement.region == int(sram_region))
-    row_of = (len(weight_buffers) - 1 + in_sram.cumsum())[owner].tolist()
-    overlaps = [
-        Overlap(
-            row_of[s.overwritten_input],
-            row_of[s.overwriting_output],
-            memory.input_after_bytes[c],
-            memory.output_after_bytes[c],
-        )
-        for c, s in zip(chosen.tolist(), stages, strict=True)
-        if s.overwritten_input != NONE and s.stripe_rows != WHOLE
-    ]
-    feature_maps = buffers[in_sram]
+    # The buffers get the lives that they would have if transfers could use ever smaller shares of the free bytes.
+    has_weights = (weights[..., LAST] != NONE).any(axis=1)
+    is_open, first_ticks = has_weights.copy(), buffers[:, :weight_count, FIRST]
+    for attempt, share in enumerate(_PREFETCH_SHARES):
+        if early_ticks is None or not is_open.any():
+            break
+        early = early_ticks(is_open, ((budgets_bytes[:, None] - live) * share).astype(np.int64))
+        is_new = is_open & (early != first_ticks).any(axis=1) if attempt else is_open
+        first_ticks[is_new] = early[is_new]
+        allocate_each(sets, is_new, allocator, goals_bytes, _EFFORT_WITH_PREFETCH, may_give_up=True)
+        is_open = is_open & (sets.tops_bytes > goals_bytes)
+    first_ticks[is_open] = weights[is_open, :, FIRST]
+    allocate_each(sets, is_open | ~has_weights, allocator, goals_bytes)
 
-    def occupy(weights: IntArray, *, is_try: bool) -> IntArray:
-        together, effort_share = np.concatenate([weights, feature_maps]), _EFFORT_WITH_PREFETCH if is_try else 1.0
-        addresses = allocate(
-            together, overlaps, problem.options.allocator, goal_bytes, effort_share, may_give_up=is_try
-        )
-        sizes, first, last, _ = together.T
-        return np.array([addresses, addresses + sizes, first, last]).T
-
-    tries = (occupy(longer_lived, is_try=True) for longer_lived in prefetch_buffers)
-    occupied = next((tried for tried in tries if tried[:, END].max() <= goal_bytes), None)
-    occupied = occupy(weight_buffers, is_try=False) if occupied is None else occupied
-
-    placement.address[in_sram] = occupied[len(weight_buffers) :, START]
-    dram_bytes = _place_in_dram(problem, placement, buffers, has_buffer & ~in_sram, stages)
-    placement.address[:] = placement.address[owner]
-    state_bytes = round_up(placement.size_bytes[flow.persistent], problem.options.cpu_tensor_alignment_bytes)
-    placement.address[flow.persistent] = np.cumsum(state_bytes) - state_bytes
-    directed = (
-        _direct(stage, placement, memory.input_after_bytes[c]) for c, stage in zip(chosen.tolist(), stages, strict=True)
-    )
-    return Placed(placement, tuple(directed), occupied, dram_bytes)
+    addresses, dram_bytes = sets.addresses[:, weight_count:], np.zeros(len(storages), dtype=np.int64)
+    if problem.forms.sram_region is Region.CACHE:
+        in_dram = _placed_in_dram(problem, _buffers(storages, has_buffer & ~in_sram), live.shape[1])
+        addresses, dram_bytes = addresses + in_dram.addresses, in_dram.tops_bytes
+    addresses = addresses[rows, owners]
+    if flow.persistent.any():
+        state_bytes = round_up(storages["size_bytes"][:, flow.persistent], problem.options.cpu_tensor_alignment_bytes)
+        addresses[:, flow.persistent] = state_bytes.cumsum(axis=1) - state_bytes
+    return Placed(addresses, _directed(drafts, addresses), blocks_at(sets.addresses, buffers), dram_bytes)
 
 
-def live_bytes(stages: Sequence[Stage], buffers: IntArray) -> IntArray:
-    """In each tick: the stage's feature maps in SRAM, and these buffers."""
-    sizes, first, last, _ = buffers.T
-    change = np.zeros(stages[-1].last_tick + 2, dtype=np.int64)
-    np.add.at(change, first, sizes)
-    np.subtract.at(change, last + 1, sizes)
-    ticks = [stage.last_tick - stage.first_tick + 1 for stage in stages]
-    live: IntArray = change.cumsum()[:-1] + np.array([stage.feature_map_bytes for stage in stages]).repeat(ticks)
-    return live
+def _buffers(storages: Records, is_present: BoolArray) -> IntArray:
+    buffers = absent_buffers(*storages.shape)
+    for column, name in enumerate(_BUFFER_FIELDS):
+        np.copyto(buffers[..., column], storages[name], where=is_present)
+    return buffers
 
 
-def stage_spans(flow: Dataflow, stages: Sequence[Stage]) -> tuple[IntArray, IntArray]:
-    """The first and the last stage in which each storage is alive."""
-    of_pass = stage_of_each_pass(stages)
-    return of_pass[flow.born], of_pass[np.minimum(flow.dies, len(flow.passes) - 1)]
+def _overlapping_stages(stages: Records) -> tuple[IntArray, ...]:
+    return np.nonzero((stages["stripe_rows"] != WHOLE) & (stages["overwritten_input"] != NONE))
 
 
-def stage_of_each_pass(stages: Sequence[Stage]) -> IntArray:
-    return np.arange(len(stages)).repeat([stage.last_pass - stage.first_pass + 1 for stage in stages])
+def _overlaps(drafts: Drafts, first_map: int) -> IntArray:
+    """The number of a draft, and then the fields of an `Overlap`."""
+    rows, _ = places = _overlapping_stages(drafts.stages)
+    stages, owners = drafts.stages[places], drafts.storages["owner"]
+    pair = (first_map + owners[rows, stages[name]] for name in ("overwritten_input", "overwriting_output"))
+    return np.column_stack([rows, *pair, stages["input_after_bytes"], stages["output_after_bytes"]])
 
 
-def _unaddressed(problem: Problem, memory: StageMemory, chosen: IntArray) -> Placement:
-    """The region, size and layout of each storage."""
-    stages, forms = problem.stages, problem.forms
-    members = stages.members_of(chosen)
-    members = members[stages.member_rolling_rows[members] > 0]
-    rolling = stages.flow.operands[stages.member_pass[members], OFM]
-    form, rolling_rows = memory.policy.copy(), np.zeros_like(memory.policy)
-    form[rolling], rolling_rows[rolling] = memory.member_forms[members, OFM], stages.member_rolling_rows[members]
-    paired = chosen[stages.slice_depth[chosen] > 0]
-    sliced, held_channels = stages.flow.operands[stages.first[paired], OFM], np.zeros_like(form)
-    form[sliced], held_channels[sliced] = (
-        memory.member_forms[stages.first_member[paired], OFM],
-        stages.slice_depth[paired],
-    )
-    index = (np.arange(len(form)), form)
-    part_bytes = round_up(rolling_rows * forms.row_bytes[index], ALIGNMENT_BYTES) + held_channels * forms.channel_bytes
-    return Placement(
-        region=forms.region[index],
-        address=np.zeros_like(form),
-        size_bytes=np.where(part_bytes > 0, part_bytes, forms.size_bytes[index]),
-        bricks=forms.bricks[index],
-        rolling_rows=rolling_rows,
-        held_channels=held_channels,
-    )
+def _placed_in_dram(problem: Problem, buffers: IntArray, tick_count: int) -> BufferSets:
+    sets = BufferSets.of(buffers)
+    peaks_bytes = live_bytes(buffers[..., SIZE], buffers[..., FIRST], buffers[..., LAST], tick_count).max(axis=1)
+    allocate_each(sets, np.ones(len(buffers), dtype=bool), problem.options.allocator, peaks_bytes, _EFFORT_IN_DRAM)
+    return sets
 
 
-def _lifetimes(problem: Problem, placement: Placement, stages: list[Stage]) -> tuple[IntArray, IntArray]:
-    """For each storage a `Buffer`, and the storage whose buffer it uses, which differs after an in-place pass."""
-    flow = problem.stages.flow
-    first_stage, last_stage = stage_spans(flow, stages)
-    first_tick = np.array([stage.first_tick for stage in stages])[first_stage]
-    last_tick = np.array([stage.last_tick for stage in stages])[last_stage]
-    alignment = np.where(flow.exposed, problem.options.cpu_tensor_alignment_bytes, ALIGNMENT_BYTES)
-    owner = np.arange(len(alignment))
-    for stage in stages:
-        if stage.overwritten_input != NONE and stage.stripe_rows == WHOLE:
-            output = stage.overwriting_output
-            owner[output] = root = owner[stage.overwritten_input]
-            last_tick[root], alignment[root] = last_tick[output], max(alignment[root], alignment[output])
-    return np.array([placement.size_bytes, first_tick, last_tick, alignment]).T, owner
-
-
-def _place_in_dram(
-    problem: Problem, placement: Placement, buffers: IntArray, chosen: BoolArray, stages: list[Stage]
-) -> int:
-    if problem.forms.sram_region is not Region.CACHE or not chosen.any():
-        return 0
-    in_dram = buffers[chosen]
-    peak_bytes = int((live_bytes(stages, in_dram) - live_bytes(stages, in_dram[:0])).max())
-    placement.address[chosen] = allocate(in_dram, [], problem.options.allocator, peak_bytes, _EFFORT_IN_DRAM)
-    return int((placement.address + placement.size_bytes)[chosen].max())
-
-
-def _direct(stage: Stage, placement: Placement, input_after_bytes: int) -> Stage:
+def _directed(drafts: Drafts, addresses: IntArray) -> Records:
     """Top-down, unless the allocator put the output where only bottom-up works."""
-    if stage.overwritten_input == NONE or stage.stripe_rows == WHOLE:
-        return stage
-    distance = placement.address[stage.overwritten_input] - placement.address[stage.overwriting_output]
-    return (
-        stage._replace(bottom_up=True)
-        if -placement.size_bytes[stage.overwritten_input] < distance < input_after_bytes
-        else stage
+    stages = drafts.stages.copy()
+    rows, _ = places = _overlapping_stages(stages)
+    inputs, outputs = stages["overwritten_input"][places], stages["overwriting_output"][places]
+    distance, input_bytes = (
+        addresses[rows, inputs] - addresses[rows, outputs],
+        drafts.storages["size_bytes"][rows, inputs],
     )
+    stages["bottom_up"][places] = (-input_bytes < distance) & (distance < stages["input_after_bytes"][places])
+    return stages

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from compiler.schedule.memory.room import FIRST_TICK, Room, hold_from
-from compiler.schedule.records import NONE
-from compiler.support.arithmetic import FloatArray, IntArray
+from compiler.schedule.records import NONE, Records
+from compiler.support.arithmetic import BoolArray, FloatArray, IntArray
 from compiler.support.jit.kernels import jit_entry, jit_inner
 
 HORIZON_TICKS = 128  # no transfer starts earlier; it keeps the number of buffers alive together in bounds
 
-_Records: TypeAlias = Any  # an array of one of these dtypes, or one of its rows
 # A transfer that an operation needs.
 REQUEST = np.dtype(
     [
+        ("number", np.int64),  # among those of all schedules
         ("needed_by", np.int64),
         ("cycles", np.float64),
         ("latency_cycles", np.float64),  # on top, but another transfer may move meanwhile
@@ -40,7 +40,7 @@ _STARTED = np.dtype(
     [
         ("before", np.int64),
         ("needed_by", np.int64),
-        ("buffer", np.int64),
+        ("request", np.int64),
         ("cycles", np.float64),
         ("latency_cycles", np.float64),
         ("sram_cycles", np.float64),
@@ -63,41 +63,64 @@ class Dma(NamedTuple):
     start_cycles: float  # to fetch the commands of one transfer
 
 
+class Demand(NamedTuple):
+    """The operations of several schedules, and the transfers that they need, in the order of their users."""
+
+    work: Records
+    weights: Records
+    tables: Records
+    bounds: IntArray  # [operations | weights | tables, schedule]: where its rows begin; and one past the last
+
+
 class Prefetch(NamedTuple):
-    """When each transfer starts, in order."""
+    """The transfers of each schedule, in the order in which they start."""
 
     before: IntArray  # the operation in front of which it starts
-    needed_by: IntArray
-    buffer: IntArray  # NONE for a table
-    cycles: float  # of the whole schedule
-    occupied: IntArray  # the room's, afterwards
+    requests: IntArray
+    cycles: FloatArray  # of each schedule
 
 
 class _Timeline(NamedTuple):
     """A rough clock for the operations and the DMA channel, which share both memories."""
 
-    work: _Records
-    clock: _Records  # one row
-    started: _Records
+    work: Records
+    clock: Records  # in the first row
+    started: Records
     ready_at: FloatArray  # of each operation: when its transfers are done
     dma: Dma
 
 
-def plan_transfers(work: _Records, weights: _Records, tables: _Records, room: Room, dma: Dma) -> Prefetch:
-    """Decide when each transfer starts. Requests must be in the order of their users.
+def plan_transfers(demand: Demand, rooms: Room, is_chosen: BoolArray, dma: Dma) -> Prefetch:
+    """Decide when each transfer of the chosen schedules starts.
 
-    The room's buffers are given the longer lives, and the addresses, that their early transfers need.
+    The rooms' buffers are given the longer lives, and the addresses, that their early transfers need.
     """
-    started = np.zeros(len(weights) + len(tables), _STARTED)
-    timeline = _Timeline(work, np.zeros(1, _CLOCK), started, np.zeros(len(work)), dma)
-    _plan(timeline, weights, tables, room, work["cycles"].cumsum())
-    return Prefetch(
-        started["before"], started["needed_by"], started["buffer"], float(timeline.clock["end"][0]), room.occupied
-    )
+    started, clocks = np.zeros(len(demand.weights) + len(demand.tables), _STARTED), np.zeros(len(is_chosen), _CLOCK)
+    _plan_each(demand, rooms, is_chosen, dma, clocks, started, np.zeros((2, len(demand.work))))
+    return Prefetch(started["before"], started["request"], clocks["end"])
 
 
 @jit_entry
-def _plan(timeline: _Timeline, weights: _Records, tables: _Records, room: Room, nominal_end: FloatArray) -> None:
+def _plan_each(
+    demand: Demand, rooms: Room, is_chosen: BoolArray, dma: Dma, clocks: Records, started: Records, times: FloatArray
+) -> None:
+    for at in range(len(is_chosen)):
+        if is_chosen[at]:
+            first, first_weight, first_table = demand.bounds[0, at], demand.bounds[1, at], demand.bounds[2, at]
+            work, nominal_end, elapsed = demand.work[first : demand.bounds[0, at + 1]], times[0][first:], 0.0
+            for operation in range(len(work)):
+                nominal_end[operation] = elapsed = elapsed + work[operation].cycles
+            _plan(
+                _Timeline(work, clocks[at:], started[first_weight + first_table :], times[1][first:], dma),
+                demand.weights[first_weight : demand.bounds[1, at + 1]],
+                demand.tables[first_table : demand.bounds[2, at + 1]],
+                Room(rooms.occupied[at], rooms.free_bytes[at], rooms.by_start[at], rooms.limit_bytes[at]),
+                nominal_end,
+            )
+
+
+@jit_inner
+def _plan(timeline: _Timeline, weights: Records, tables: Records, room: Room, nominal_end: FloatArray) -> None:
     work, clock = timeline.work, timeline.clock[0]
     upcoming = next_table = 0
     refused = refused_tick = NONE
@@ -144,7 +167,7 @@ def _would_stall(timeline: _Timeline, following: int) -> bool:
 
 
 @jit_inner
-def _finish_of(timeline: _Timeline, request: _Records, issued: float) -> float:
+def _finish_of(timeline: _Timeline, request: Records, issued: float) -> float:
     moving, count = max(issued, _slot_free_at(timeline)), timeline.clock[0].transfers
     if count:
         moving = max(moving, timeline.started[count - 1].finish - timeline.started[count - 1].latency_cycles)
@@ -152,14 +175,14 @@ def _finish_of(timeline: _Timeline, request: _Records, issued: float) -> float:
 
 
 @jit_inner
-def _start(timeline: _Timeline, request: _Records, before: int, exposed: np.bool_) -> None:
+def _start(timeline: _Timeline, request: Records, before: int, exposed: np.bool_) -> None:
     """An exposed transfer overwrites what the latest operation still uses, so it starts after that."""
     clock = timeline.clock[0]
     clock.stream_at = max(clock.stream_at + timeline.dma.start_cycles, _slot_free_at(timeline))
     contended = 0.0 if exposed else min(clock.external_left, request.cycles)
     clock.external_left -= contended
     new = timeline.started[clock.transfers]
-    new.before, new.needed_by, new.buffer = before, request.needed_by, request.buffer
+    new.before, new.needed_by, new.request = before, request.needed_by, request.number
     new.cycles, new.latency_cycles, new.sram_cycles = request.cycles, request.latency_cycles, request.sram_cycles
     new.finish = _finish_of(timeline, request, clock.end if exposed else clock.begin) + contended
     timeline.ready_at[request.needed_by] = new.finish

@@ -2,33 +2,44 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from compiler.schedule.memory.allocation import FIRST, LAST, SIZE
 from compiler.support.arithmetic import IntArray
 from compiler.support.jit.kernels import jit_inner
 
 START, END, FIRST_TICK, LAST_TICK = range(4)
-_NOTHING = np.empty(0, dtype=np.int64)
 
 
 class Room(NamedTuple):
+    """Of one schedule; or of several, and then each field has one more axis in front."""
+
     occupied: IntArray  # a row for each block of SRAM, the weight buffers first. It is edited as they are held
     free_bytes: IntArray  # in each tick, if only those count
     by_start: IntArray  # else the blocks in the order of their addresses, and
-    limit_bytes: int  # where they must end
+    limit_bytes: Any  # where they must end
 
 
-def counted_room(sizes_bytes: IntArray, first_ticks: IntArray, last_ticks: IntArray, free_bytes: IntArray) -> Room:
+def blocks_at(addresses: IntArray, buffers: IntArray) -> IntArray:
+    """The allocator's buffers, as a room takes them."""
+    occupied = np.empty(buffers.shape, dtype=np.int64)
+    occupied[..., START], occupied[..., END] = addresses, addresses + buffers[..., SIZE]
+    occupied[..., FIRST_TICK], occupied[..., LAST_TICK] = buffers[..., FIRST], buffers[..., LAST]
+    return occupied
+
+
+def counted_rooms(buffers: IntArray, free_bytes: IntArray) -> Room:
     """Room before allocation, when only the number of free bytes in each tick is known."""
-    occupied = np.array([0 * sizes_bytes, sizes_bytes, first_ticks, last_ticks]).T.copy()
-    return Room(occupied, free_bytes, _NOTHING, 0)
+    zeros = np.zeros(len(buffers), dtype=np.int64)
+    return Room(blocks_at(zeros[:, None], buffers), free_bytes, np.empty((len(buffers), 0), dtype=np.int64), zeros)
 
 
-def addressed_room(occupied: IntArray, limit_bytes: int) -> Room:
+def addressed_rooms(occupied: IntArray, limits_bytes: IntArray) -> Room:
     """Room after allocation, when a longer life needs a free range of addresses."""
-    return Room(occupied.copy(), _NOTHING, occupied[:, START].argsort(kind="stable"), limit_bytes)
+    by_start = np.ascontiguousarray(occupied[..., START].argsort(axis=1, kind="stable"))
+    return Room(occupied, np.empty((len(occupied), 0), dtype=np.int64), by_start, limits_bytes)
 
 
 @jit_inner

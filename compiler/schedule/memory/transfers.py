@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import repeat
-
 import numpy as np
-from numpy.typing import NDArray
 
 from compiler.schedule.cost.tables import (
     BLOCK_CYCLES,
@@ -17,151 +13,160 @@ from compiler.schedule.cost.tables import (
     command_port_figure,
     operation_figures,
 )
-from compiler.schedule.memory.loads import ConstantLayout
-from compiler.schedule.memory.prefetch import REQUEST, WORK, Dma, Prefetch, plan_transfers
-from compiler.schedule.memory.room import Room
-from compiler.schedule.memory.table_slots import TableLoad
-from compiler.schedule.operations import Linked, Unlinked, link_operations
+from compiler.schedule.memory.loads import ConstantLayouts
+from compiler.schedule.memory.prefetch import REQUEST, WORK, Demand, Dma, Prefetch, plan_transfers
+from compiler.schedule.memory.room import START, Room
+from compiler.schedule.operations import Linked
 from compiler.schedule.problem import Problem
-from compiler.schedule.records import NONE, Loads, Operations, Transfers
-from compiler.support.arithmetic import FloatArray, IntArray
-from compiler.support.batches import joined, offsets, split
-from compiler.support.quick_classes import dataclass
+from compiler.schedule.records import NONE, Records, Transfers
+from compiler.support.arithmetic import BoolArray, FloatArray, IntArray
 from compiler.target.hardware import COMMAND_STREAM, TABLE_REGION, Hardware
 from compiler.target.ports import command_cycles, command_port_cycles, dma_cycles, dma_port_cycles
 
 _MERGED_BYTES = 256  # a transfer this short takes less time than its own commands and latency
-# The columns of a table of transfers, in the order of `Transfers`.
-_BEFORE, _NEEDED_BY, _SOURCE_REGION, _SOURCE_ADDRESS, _REGION, _ADDRESS, _SIZE_BYTES, _COLUMNS = range(8)
+# The rows of a table of transfers: the fields of `Transfers`, and then its schedule.
+_BEFORE, _NEEDED_BY, _SOURCE_REGION, _SOURCE_ADDRESS, _REGION, _ADDRESS, _SIZE_BYTES, _SCHEDULE, _FIELDS = range(9)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
 class TransferPlanner:
-    """Has the estimated times of some operations and of the transfers that they need, to plan those in any room."""
+    """Has the estimated times of the operations of several schedules, and of the transfers that they need.
 
-    operations: Operations
-    work: NDArray[np.void]
-    weight_requests: NDArray[np.void]
-    table_requests: NDArray[np.void]
-    table_transfers: IntArray  # a row for each of those
-    dma: Dma
-    start_up_cycles: float
+    It plans those in any rooms.
+    """
 
-    def operation_cycles(self) -> FloatArray:
+    def __init__(
+        self, problem: Problem, linked: Linked, choices: Records, blocks: IntArray, layouts: ConstantLayouts
+    ) -> None:
+        hardware, tiling = problem.hardware, linked.tiling
+        self.linked = linked
+        weight_users, self._buffers, weights = _weight_transfers(linked, layouts)
+        table_users, tables = _table_transfers(problem, linked, layouts)
+        users, self._transfers = np.concatenate([weight_users, table_users]), np.concatenate([weights, tables], axis=1)
+        self._transfers[_SCHEDULE] = schedules = tiling.rows[users]
+        self._transfers[_NEEDED_BY] = users - tiling.bounds[schedules]
+        requests = _requests(hardware, self._transfers, self._buffers)
+        self._demand = Demand(
+            _work(problem, linked, choices, blocks),
+            requests[: len(weight_users)],
+            requests[len(weight_users) :],
+            np.array(
+                [tiling.bounds, weight_users.searchsorted(tiling.bounds), table_users.searchsorted(tiling.bounds)]
+            ),
+        )
+        start_cycles = command_cycles(float(problem.npu.command_words.transfer), hardware)
+        self._dma = Dma(hardware.accelerator.transfers_queued, float(start_cycles))
+        stream_counts = np.bincount(tiling.rows, linked.starts_stream, len(tiling.drafts))
+        self._start_up_cycles = stream_counts * hardware.memory_of(COMMAND_STREAM).read_latency_cycles
+
+    def operation_cycles(self, schedule: int) -> FloatArray:
         """Roughly, with each operation's own transfer. That hides behind the work unless the operation stands alone."""
-        work, requests = self.work, self.weight_requests
+        own, own_weights, _ = (slice(*bounds) for bounds in self._demand.bounds[:, schedule : schedule + 2])
+        work, requests = self._demand.work[own], self._demand.weights[own_weights]
         moving = np.bincount(requests["needed_by"], requests["cycles"] + requests["latency_cycles"], len(work))
-        working, passes = work["cycles"] + work["delay_cycles"], self.operations.passes
+        working, passes = work["cycles"] + work["delay_cycles"], self.linked.operations.passes[own]
         is_slice = (passes == np.roll(passes, 1)) & (work["tick"] != np.roll(work["tick"], 1))
         cycles: FloatArray = np.where(is_slice, np.maximum(working, moving), working + moving)
         return cycles
 
-    def plan(self, room: Room) -> Prefetch:
-        prefetch = plan_transfers(self.work, self.weight_requests, self.table_requests, room, self.dma)
-        return prefetch._replace(cycles=prefetch.cycles + self.start_up_cycles)
+    def plan(self, rooms: Room, is_chosen: BoolArray) -> Prefetch:
+        prefetch = plan_transfers(self._demand, rooms, is_chosen, self._dma)
+        return prefetch._replace(cycles=prefetch.cycles + self._start_up_cycles)
 
-    def transfers(self, prefetch: Prefetch, loads: Loads) -> Transfers:
-        """The planned transfers, given the loads with their addresses."""
-        rows, is_table = np.empty((len(prefetch.buffer), _COLUMNS), dtype=np.int64), prefetch.buffer == NONE
-        columns = np.array([loads.source_region, loads.source_address, loads.region, loads.address, loads.size_bytes])
-        rows[:, _BEFORE], rows[:, _NEEDED_BY] = prefetch.before, prefetch.needed_by
-        rows[~is_table, _SOURCE_REGION:] = columns.T[loads.buffered[prefetch.buffer[~is_table]]]
-        rows[is_table] = self.table_transfers
-        return Transfers(**dict(zip(Transfers.__slots__, _merged(rows).T, strict=True)))
-
-
-def transfer_planners(problem: Problem, schedules: Sequence[Unlinked]) -> list[TransferPlanner]:
-    """One for each, from estimates that are made for all together."""
-    hardware, linked = problem.hardware, link_operations(problem, schedules)
-    counts = [len(each.tiles) for each in schedules]
-    operations = split(linked.operations, counts)
-    tables = [
-        _table_transfers(problem, own, each.layout) for own, each in zip(linked.table_loads, schedules, strict=True)
-    ]
-    rows = joined(tables)
-    table_requests = _requests(hardware, rows[:, _SOURCE_REGION], TABLE_REGION, rows[:, _SIZE_BYTES])
-    table_requests["needed_by"], table_requests["buffer"] = rows[:, _NEEDED_BY], NONE
-    parts = (
-        split(_work(problem, linked), counts),
-        _weight_requests(problem, linked.operations, schedules),
-        split(table_requests, map(len, tables)),
-        tables,
-    )
-    dma = Dma(
-        hardware.accelerator.transfers_queued, command_cycles(float(problem.npu.command_words.transfer), hardware)
-    )
-    latency_cycles = hardware.memory_of(COMMAND_STREAM).read_latency_cycles
-    start_ups = ((int(each.streams.max(initial=-1)) + 1) * latency_cycles for each in schedules)
-    return list(map(TransferPlanner, operations, *parts, repeat(dma), start_ups))
+    def transfers(self, prefetch: Prefetch, occupied: IntArray, is_chosen: BoolArray) -> list[Transfers]:
+        """Of each chosen schedule, given the blocks of its room."""
+        table, count = self._transfers.copy(), len(self._buffers)
+        table[_ADDRESS, :count] = occupied[table[_SCHEDULE, :count], self._buffers, START]
+        bounds = self._demand.bounds[1] + self._demand.bounds[2]
+        is_planned = is_chosen.repeat(bounds[1:] - bounds[:-1])
+        table = table.take(prefetch.requests[is_planned], axis=1)
+        table[_BEFORE] = prefetch.before[is_planned]
+        table = _merged(table)
+        chosen = is_chosen.nonzero()[0]
+        firsts, ends = (table[_SCHEDULE].searchsorted(chosen, side).tolist() for side in ("left", "right"))
+        return [
+            Transfers(**dict(zip(Transfers.__slots__, table[:_SCHEDULE, first:end], strict=True)))
+            for first, end in zip(firsts, ends, strict=True)
+        ]
 
 
-def _table_transfers(problem: Problem, table_loads: Sequence[TableLoad], layout: ConstantLayout) -> IntArray:
-    memory, region, addresses = problem.npu.table_memory, problem.sources.table_region, layout.table_addresses
-    rows = [
-        (user, user, region, addresses[table], TABLE_REGION, memory.address + slot * memory.slot_bytes, len(table))
-        for user, table, slot in table_loads
-    ]
-    return np.array(rows, dtype=np.int64).reshape(-1, _COLUMNS)
+def _weight_transfers(linked: Linked, layouts: ConstantLayouts) -> tuple[IntArray, IntArray, IntArray]:
+    """The first operation to read each buffer, in order; that buffer's number; and the transfer that fills it."""
+    tiling, numbers, (_, most_loads) = linked.tiling, linked.operations.loads, layouts.loads.shape
+    users = (numbers != NONE).nonzero()[0] if layouts.buffers.size else numbers[:0]
+    rows = tiling.rows[users]
+    places = tiling.drafts[rows] * most_loads + numbers[users]
+    # A holder is read before any load that shares its buffer.
+    holds = (layouts.loads["buffer"].take(places) != NONE) & (layouts.loads["holder"].take(places) == numbers[users])
+    first_users = np.full(len(tiling.drafts) * most_loads, len(numbers))
+    np.minimum.at(first_users, own := rows * most_loads + numbers[users], users)
+    is_first = holds & (first_users[own] == users)
+    loads, table = layouts.loads.take(places[is_first]), np.zeros((_FIELDS, is_first.sum()), dtype=np.int64)
+    table[_SOURCE_REGION], table[_SOURCE_ADDRESS] = loads["source_region"], loads["source_address"]
+    table[_REGION], table[_SIZE_BYTES] = loads["region"], loads["size_bytes"]
+    return users[is_first], loads["buffer"], table
 
 
-def _merged(rows: IntArray) -> IntArray:
+def _table_transfers(problem: Problem, linked: Linked, layouts: ConstantLayouts) -> tuple[IntArray, IntArray]:
+    memory, users = problem.npu.table_memory, linked.loads_table.nonzero()[0]
+    table = np.zeros((_FIELDS, len(users)), dtype=np.int64)
+    table[_SOURCE_REGION], table[_REGION] = problem.sources.table_region, TABLE_REGION
+    table[_SOURCE_ADDRESS] = layouts.passes["table_address"].take(linked.places[users])
+    table[_ADDRESS] = memory.address + linked.operations.table_slots[users] * memory.slot_bytes
+    table[_SIZE_BYTES] = layouts.tables[1, linked.operations.passes[users]]
+    return users, table
+
+
+def _merged(table: IntArray) -> IntArray:
     """A short transfer joins the one before, if that starts with it and ends where it begins on both sides."""
-    is_first = rows[:, _SIZE_BYTES] > _MERGED_BYTES
+    is_first = table[_SIZE_BYTES] > _MERGED_BYTES
     if is_first[1:].all():
-        return rows
-    steps = rows[1:] - rows[:-1]
-    steps[:, [_SOURCE_ADDRESS, _ADDRESS]] -= rows[:-1, _SIZE_BYTES, None]
+        return table
+    steps = table[:, 1:] - table[:, :-1]
+    steps[[_SOURCE_ADDRESS, _ADDRESS]] -= table[_SIZE_BYTES, :-1]
     is_first[0] = True
-    is_first[1:] |= steps[:, [_BEFORE, _SOURCE_REGION, _SOURCE_ADDRESS, _REGION, _ADDRESS]].any(axis=1)
-    merged: IntArray = rows[is_first]
-    merged[:, _SIZE_BYTES] = np.add.reduceat(rows[:, _SIZE_BYTES], is_first.nonzero()[0])
+    is_first[1:] |= steps[[_BEFORE, _SOURCE_REGION, _SOURCE_ADDRESS, _REGION, _ADDRESS, _SCHEDULE]].any(axis=0)
+    firsts = is_first.nonzero()[0]
+    merged: IntArray = table.take(firsts, axis=1)
+    merged[_SIZE_BYTES] = np.add.reduceat(table[_SIZE_BYTES], firsts)
     return merged
 
 
-def _weight_requests(problem: Problem, operations: Operations, schedules: Sequence[Unlinked]) -> list[NDArray[np.void]]:
-    """Of each schedule, in the order of their users."""
-    each_loads = [each.layout.loads for each in schedules]
-    loads, counts = joined(each_loads), [len(each.tiles) for each in schedules]
-    load_counts, buffer_counts = [len(own) for own in each_loads], [len(own.buffered) for own in each_loads]
-    first_loads, readers = offsets(load_counts, counts), np.flatnonzero(operations.loads != NONE)
-    holders = loads.holder[(operations.loads + first_loads)[readers]] + first_loads[readers]
-    first_readers = np.full(len(loads), len(operations))
-    np.minimum.at(first_readers, holders, readers)
-    buffered = loads.buffered + offsets(load_counts, buffer_counts)
-    sram, users = problem.forms.sram_region, first_readers[buffered]
-    requests = _requests(problem.hardware, loads.source_region[buffered], sram, loads.size_bytes[buffered])
-    requests["needed_by"] = users - offsets(counts, buffer_counts)
-    requests["buffer"] = np.arange(len(users)) - offsets(buffer_counts, buffer_counts)
-    return split(requests.take(users.argsort()), buffer_counts)
-
-
-def _requests(hardware: Hardware, source_regions: IntArray, region: int, sizes_bytes: IntArray) -> NDArray[np.void]:
-    """A REQUEST for each transfer into one region, with its times."""
-    requests = np.empty(len(sizes_bytes), REQUEST)
-    for source in set(source_regions.tolist()):
-        rows = source_regions == source
-        sizes = sizes_bytes[rows].astype(float)
-        sram_cycles, external_cycles = dma_port_cycles(sizes, source, region, hardware)
+def _requests(hardware: Hardware, table: IntArray, buffers: IntArray) -> Records:
+    """A REQUEST for each transfer, with its times. The first ones fill these buffers."""
+    requests, routes = np.empty(table.shape[1], REQUEST), table[_SOURCE_REGION] << 16 | table[_REGION]
+    requests["number"], requests["needed_by"], requests["buffer"] = np.arange(len(routes)), table[_NEEDED_BY], NONE
+    requests["buffer"][: len(buffers)] = buffers
+    for route in set(routes.tolist()):
+        rows = (routes == route).nonzero()[0]
+        transfer = (table[_SIZE_BYTES, rows].astype(float), route >> 16, route & 0xFFFF, hardware)
+        sram_cycles, external_cycles = dma_port_cycles(*transfer)
         cycles = np.maximum(sram_cycles, external_cycles)
         requests["cycles"][rows], requests["sram_cycles"][rows] = cycles, sram_cycles
-        requests["latency_cycles"][rows] = dma_cycles(sizes, source, region, hardware) - cycles
+        requests["latency_cycles"][rows] = dma_cycles(*transfer) - cycles
     return requests
 
 
-def _work(problem: Problem, linked: Linked) -> NDArray[np.void]:
+def _work(problem: Problem, linked: Linked, choices: Records, blocks: IntArray) -> Records:
     """A WORK record for each operation."""
     hardware, operations, starts = problem.hardware, linked.operations, linked.starts_stream
-    passes, typical = operations.passes, problem.npu.command_words
-    descriptions = problem.costs.descriptions[passes, linked.contexts]
+    passes, typical, table = operations.passes, problem.npu.command_words, problem.costs.descriptions
+    entries = passes * table.shape[1] + choices["context"].take(linked.places)
+    descriptions = table.reshape(-1, table.shape[2]).take(entries, axis=0)
     alike = problem.npu.shares_registers(descriptions)
-    figures = operation_figures(descriptions, linked.blocks, operations.tiles.shapes, problem.npu)
+    figures = operation_figures(
+        descriptions,
+        blocks.reshape(-1, blocks.shape[2]).take(linked.places, axis=0),
+        operations.tiles.shapes,
+        problem.npu,
+    )
     words = np.where(alike, (typical.new_pass + typical.next_stripe) / 2, typical.new_pass)
-    words[passes == np.roll(passes, 1)] = typical.next_stripe
+    words[1:][passes[1:] == passes[:-1]] = typical.next_stripe
     words[starts] = typical.first_operation
     figures[:, command_port_figure(hardware)] += command_port_cycles(words, hardware)
 
-    before, fill, fetch = np.roll(figures, 1, axis=0), figures[:, FILL_CYCLES], command_cycles(words, hardware)
-    overlap = np.minimum(operations.dependencies * before[:, BLOCK_CYCLES], before[:, CYCLES])
+    before, fill, fetch = figures[:-1], figures[:, FILL_CYCLES], command_cycles(words, hardware)
+    overlap = np.zeros(len(fill))
+    overlap[1:] = np.minimum(operations.dependencies[1:] * before[:, BLOCK_CYCLES], before[:, CYCLES])
     exposed = np.where(starts, fill + fetch, np.maximum(fill - overlap, 0))
     slowest_port = np.maximum(figures[:, SRAM_CYCLES], figures[:, EXTERNAL_CYCLES])
     work = np.empty(len(operations), WORK)

@@ -18,7 +18,7 @@ def least_cost(own, handover):
 @pytest.mark.parametrize("seed", range(10))
 def test_no_path_is_cheaper(seed):
     dice = np.random.default_rng(seed)
-    owns, handovers = dice.integers(99, size=(2, 5, 3)), dice.integers(99, size=(2, 5, 3, 3))
+    owns, handovers = (dice.integers(99, size=size).astype(float) for size in ((2, 5, 3), (2, 5, 3, 3)))
     for path, own, handover in zip(cheapest_paths(owns, handovers), owns, handovers, strict=True):
         assert cost_of(path, own, handover) == least_cost(own, handover)
 

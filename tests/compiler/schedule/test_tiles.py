@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from compiler.npu.u55_u65.scheduling import U55Npu
-from compiler.schedule.operations import TileCutter
 from compiler.schedule.records import COLUMNS
+from compiler.schedule.tiling import TileCutter, Tiling
 from compiler.support.errors import InputError
 from dse.zoo.catalogue import build_zoo_model
 from tests.support.exact import assert_bit_exact
@@ -17,20 +17,22 @@ def resnet():
     return build_zoo_model("resnet8", {})
 
 
-def halved(tiles):
+def halved(tiling):
     """Each tile that is wide enough, as a left and a right one."""
+    tiles = tiling.tiles
     wide = tiles.shapes[:, COLUMNS] >= 4
     rows = np.repeat(np.arange(len(tiles)), 1 + wide)
     start, end = tiles.start[rows], tiles.end[rows]
     right = np.flatnonzero(np.diff(rows, prepend=-1) == 0)
     start[right, COLUMNS] = end[right - 1, COLUMNS] = end[right, COLUMNS] // 2 - 1
-    return replace(tiles[rows], start=start, end=end)
+    halves = replace(tiles[rows], start=start, end=end)
+    return Tiling.of(halves, tiling.streams[rows], tiling.drafts, np.bincount(tiling.rows[rows]))
 
 
 @pytest.mark.parametrize("accelerator", ["ethos-u55-128", "ethos-u65-512"])
 def test_tiles_of_columns_give_the_same_values(resnet, monkeypatch, accelerator):
-    whole = TileCutter.tiles
-    monkeypatch.setattr(TileCutter, "tiles", lambda cutter, stages: halved(whole(cutter, stages)))
+    whole = TileCutter.tiling
+    monkeypatch.setattr(TileCutter, "tiling", lambda *arguments: halved(whole(*arguments)))
     # A layer map knows only tiles that span all columns, so the outputs alone are compared.
     monkeypatch.setattr("compiler.frontends.tflite.packaging.layer_map_metadata", lambda *_: ())
     compilation = compiled(resnet, accelerator, steps=2)
