@@ -58,6 +58,7 @@ class Storage:
     shape: Shape
     element_bytes: int
     data: bytes | None = field(default=None, repr=False)  # set for a constant
+    is_turned: bool = False  # its rows are the model's columns
 
     @property
     def size_bytes(self) -> int:

@@ -25,6 +25,7 @@ from compiler.lowering.packing.layers import Layer, written_layers
 from compiler.lowering.packing.lines import turn_columns
 from compiler.lowering.packing.placement import Packed, pack
 from compiler.lowering.packing.thin_maps import widen_thin_maps
+from compiler.lowering.packing.turning import turn_maps
 from compiler.lowering.selection import select_primitives
 from compiler.support.quick_classes import dataclass, replace
 
@@ -52,19 +53,19 @@ def phases(family: LoweringFamily) -> tuple[Callable[[Graph], Graph], ...]:
 class Lowered:
     graph: PassGraph
     source: Graph  # as it was imported
+    family: LoweringFamily
     placements: Mapping[int, Storage]  # by tensor index: inputs, outputs, variables and operands of CPU operators
     layers: tuple[Layer, ...]
 
 
-def lower(graph: Graph, family: LoweringFamily) -> Lowered:
+def lower(graph: Graph, family: LoweringFamily, *, turned: bool = False) -> Lowered:
+    """`turned` exchanges the rows and columns of the maps between passes."""
     primitives = graph
     for phase in phases(family):
         primitives = phase(primitives)
     primitives = _without_cpu_state(primitives)
-    packed, *others = (
-        _ordered(turn_columns(pack(primitives, family.abilities, each)), graph)
-        for each in distinct_waitings(primitives)
-    )
+    packings = (turn_columns(pack(primitives, family.abilities, each)) for each in distinct_waitings(primitives))
+    packed, *others = (_ordered(turn_maps(each) if turned else each, graph) for each in packings)
     for other in others:
         if _peak_bytes(other) <= _WORTH_OTHER_COPIES * _peak_bytes(packed):
             packed = other
@@ -73,6 +74,7 @@ def lower(graph: Graph, family: LoweringFamily) -> Lowered:
     return Lowered(
         graph=packed.graph,
         source=graph,
+        family=family,
         placements={tensor.index: storage for tensor, storage in packed.storages.items() if tensor.index is not None},
         layers=tuple(written_layers(primitives, packed)),
     )

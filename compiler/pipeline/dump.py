@@ -21,8 +21,9 @@ def dump_schedule(compilation: Compilation, step_index: int) -> str:
 
 def dump_commands(compilation: Compilation, step_index: int) -> str:
     """Every stream of the step's deployable file."""
-    program = compilation.package.as_run(compilation.schedules[step_index], compilation.programs[step_index])
-    list_commands = family_of(compilation.package.hardware.accelerator).listing
+    package = compilation.packages[step_index]
+    program = package.as_run(compilation.schedules[step_index], compilation.programs[step_index])
+    list_commands = family_of(package.hardware.accelerator).listing
     lines = [_heading(compilation.staircase, step_index)]
     for number, (words, sources) in enumerate(zip(program.streams, program.sources, strict=True)):
         lines += [f"stream {number}: {words.nbytes} bytes", *list_commands(words, sources)]

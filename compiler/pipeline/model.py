@@ -15,11 +15,14 @@ from compiler.ir.graph import Graph
 from compiler.lowering.family import LoweringFamily
 from compiler.lowering.lower import Lowered, lower
 from compiler.lowering.packing.placement import TooManyPassesError
+from compiler.lowering.packing.turning import is_wide
 from compiler.npu.family import family_of
 from compiler.support.errors import InputError, blamed_on
 from compiler.support.quick_classes import dataclass, replace
 from compiler.target.accelerator import Accelerator
 from compiler.target.uses import HardwareUse, HardwareUses
+
+_WORTH_TURNING = 0.95  # of the smallest arena
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -29,6 +32,7 @@ class Model:
     container: Container
     _graphs: dict[LoweringFamily, Graph] = field(default_factory=dict, init=False, repr=False)
     _lowered: dict[LoweringFamily, Lowered] = field(default_factory=dict, init=False, repr=False)
+    _turned: dict[Lowered, Lowered | None] = field(default_factory=dict, init=False, repr=False)
     _operators: dict[Lowered, tuple[SourceOperator, ...]] = field(default_factory=dict, init=False, repr=False)
 
     def without_float_edges(self) -> Model:
@@ -59,6 +63,19 @@ class Model:
                         raise
                     self._lowered[family] = lower(self._graph(plain), plain)
         return self._lowered[family]
+
+    def turned(self, accelerator: Accelerator, lacks: HardwareUses = ()) -> Lowered | None:
+        """Lowered on its side as well, if it is wide and its smallest program is then clearly smaller."""
+        upright = self.lowered(accelerator, lacks)
+        if upright not in self._turned:
+            self._turned[upright] = None
+            if is_wide(upright.graph):
+                from compiler.schedule.problem import least_arena_bytes  # showing a model needs no scheduler
+
+                turned = lower(upright.source, upright.family, turned=True)
+                if least_arena_bytes(turned.graph) < _WORTH_TURNING * least_arena_bytes(upright.graph):
+                    self._turned[upright] = turned
+        return self._turned[upright]
 
     def _family(self, accelerator: Accelerator, lacks: HardwareUses, products_lack: HardwareUses) -> LoweringFamily:
         npus = family_of(accelerator)

@@ -44,7 +44,7 @@ def export_second_format(
         replaced: dict[int, Sequence[Operator]] = {}
         for number, island in enumerate(islands):
             replaced[island.index], moved = _separated(model.main, plan[0], island, schedule, number)
-            [emitted] = compilation.emitter.emit([moved], hardware.accelerator)
+            [emitted] = compilation.emitters[step_index].emit([moved], hardware.accelerator)
             streams[number], sources[number] = emitted.streams[number], emitted.sources[number]
         program = Program(tuple(streams), tuple(sources))
     is_dedicated = hardware.mode is MemoryMode.DEDICATED_SRAM

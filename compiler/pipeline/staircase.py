@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from compiler.formats.driver_payload import MAX_STREAM_WORDS
+from compiler.frontends.container import Container
 from compiler.ir.passes import NpuPass
 from compiler.lowering.lower import Lowered
 from compiler.npu.family import family_of, kernel_listing
@@ -25,6 +26,7 @@ from compiler.pipeline.results import Footprint, SharedArena, Staircase, Step
 from compiler.schedule.build import Build, Builder
 from compiler.schedule.cost.block_search import BlockSearch
 from compiler.schedule.cuts import cut_schedules
+from compiler.schedule.family import Npu
 from compiler.schedule.memory.banks import with_banks
 from compiler.schedule.memory.lower_bound import arena_lower_bound_bytes
 from compiler.schedule.memory.weight_sizes import WeightSizes
@@ -36,6 +38,7 @@ from compiler.schedule.search.budgets import where_it_bends
 from compiler.schedule.search.frontier import (
     TOLL_CYCLES_PER_BYTE,
     Candidate,
+    at_bends,
     bolder_candidates,
     without_tolls,
 )
@@ -62,20 +65,25 @@ class Compilation:
     staircase: Staircase
     schedules: tuple[Schedule, ...]  # one for each step
     programs: tuple[Program, ...]
-    package: Package
-    emitter: Emitter
-    choices: tuple[PartChoice | None, ...]  # of each step, if the NPU runs other subgraphs too
+    packages: tuple[Package, ...]  # these two differ between the steps of an upright network and a turned one
+    emitters: tuple[Emitter, ...]
+    choices: tuple[PartChoice | None, ...]  # if the NPU runs other subgraphs too
+
+    @property
+    def package(self) -> Package:
+        """Of the smallest step."""
+        return self.packages[0]
 
     def export(self, step_index: int, arena: SharedArena | None = None) -> bytes:
         """The deployable model of one step. In a shared arena it differs only in its addresses."""
         schedule, program = self.schedules[step_index], self.programs[step_index]
-        choice = self.choices[step_index]
-        package = self.package.of(choice.packed(arena.cache_offset if arena else 0)) if choice else self.package
+        choice, package = self.choices[step_index], self.packages[step_index]
+        package = package.of(choice.packed(arena.cache_offset if arena else 0)) if choice else package
         if arena is None:
             return package.file(schedule, program, schedule.arena_bytes)
         schedule = schedule.raised(arena.tensor_offset, arena.cache_offset)
         moved = schedule.with_arena(arena.state_offset)
-        [program] = self.emitter.emit([moved], self.package.hardware.accelerator)
+        [program] = self.emitters[step_index].emit([moved], package.hardware.accelerator)
         return package.file(moved, program, schedule.arena_bytes, arena.size_bytes)
 
 
@@ -91,6 +99,7 @@ class _Built(NamedTuple):
     program: Program
     build: Build
     account: Account
+    maker: _StepMaker
     choice: PartChoice | None = None
 
 
@@ -118,7 +127,57 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
     options, accelerator = options or Options(), hardware.accelerator
     compile_ahead(kernel_listing(accelerator))
     lowered, family = model.lowered(accelerator, hardware.lacks), family_of(accelerator)
-    shared = _SHARED_WORK.setdefault(lowered, _SharedWork())
+    choices = list(part_choices(model.container, list(_compiled_parts(model, hardware, options))))
+    hardware = with_banks(hardware, options)
+    # Where SRAM holds the weights, a quicker and larger format of them is for further steps alone.
+    spared = {*family.larger_weights} - {*hardware.lacks} if hardware.mode is MemoryMode.SRAM_ONLY else set()
+    compact = replace(hardware, lacks=tuple(sorted({*hardware.lacks, *spared})))
+    container, npu = choices[0].packed() if choices else model.container, family.npu(compact)
+    builder = _StepMaker.of(lowered, container, hardware, npu, options)
+    problem, makers = builder.splitter.problem, [builder]
+    if not (choices or problem.regions.resident) and (turned := model.turned(accelerator, hardware.lacks)):
+        makers.append(_StepMaker.of(turned, container, hardware, npu, options))
+
+    tried = [entry for maker, own in _candidates(makers) for entry in maker.build(own, begins_with_smallest=True)]
+    if spared and options.steps > 1:
+        quick = _StepMaker.of(lowered, container, hardware, family.npu(hardware), replace(options, steps=2))
+        tried += quick.build(plain_candidates(quick.splitter.problem, quick.splitter.groups)[-1:])
+    built = _within_stores(tried, problem.regions.stores)
+    if not built:
+        raise InputError(
+            "the model is too large: a .tflite file addresses 2 GiB, and the driver takes 16 MiB of commands",
+            model.path,
+        )
+
+    toll = TOLL_CYCLES_PER_BYTE * options.frugal
+    kept = _undominated(built, hardware.mode, toll)
+    dropped = [entry for entry in built if all(entry is not other for other in kept)]
+    kept += [entry for maker in makers for entry in maker.understudies([own for own in dropped if own.maker is maker])]
+    built = _undominated(_within_stores(kept, problem.regions.stores), hardware.mode, toll)
+    if len(built) > options.steps:
+        built = thinned(built, options.steps) if spared else _at_bends(built, hardware.mode, options.steps)
+    built = [entry.maker.described(entry) for entry in built]
+    if choices:  # the runtime's loops are not cut, so neither is such a model
+        built = [entry for choice in choices for entry in builder.with_parts(built, choice)]
+        built = _undominated(_within_stores(built, problem.regions.stores), hardware.mode, 0)
+        built = thinned(built, options.steps)
+    elif options.interruptible and HardwareUse.RESUMED_STREAMS not in hardware.lacks:
+        built += [cut for entry in _worth_cutting(built) for cut in entry.maker.cut(entry)]
+    steps, schedules, programs, _, _, made_by, picked = zip(*built, strict=True)
+    staircase = Staircase(
+        mode=hardware.mode,
+        steps=steps,
+        operators=model.operators(accelerator, hardware.lacks),
+        lower_bound_bytes=min(
+            arena_lower_bound_bytes(maker.package.lowered.graph, options.preserve_inputs) for maker in makers
+        ),
+    )
+    packages, emitters = zip(*((maker.package, maker.tools.emitter) for maker in made_by), strict=True)
+    return Compilation(staircase, schedules, programs, packages, emitters, picked)
+
+
+def _tools(lowered: Lowered, hardware: Hardware, options: Options) -> _Tools:
+    shared, family = _SHARED_WORK.setdefault(lowered, _SharedWork()), family_of(hardware.accelerator)
     cascading, overlap, preserve_inputs = options.cascading, options.overlap, options.preserve_inputs
     key = (cascading, overlap, preserve_inputs, hardware.lacks)
     if key not in shared.tools:
@@ -132,60 +191,21 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
             family.emitter(stages.flow),
             describe.Describer(stages.flow, family),
         )
-    tools = shared.tools[key]
-    choices = list(part_choices(model.container, list(_compiled_parts(model, hardware, options))))
-    hardware = with_banks(hardware, options)
-    # Where SRAM holds the weights, a quicker and larger format of them is for further steps alone.
-    spared = {*family.larger_weights} - {*hardware.lacks} if hardware.mode is MemoryMode.SRAM_ONLY else set()
-    compact = replace(hardware, lacks=tuple(sorted({*hardware.lacks, *spared})))
-    problem = pose_problem(tools.search, hardware, family.npu(compact), options)
-
-    package = Package(choices[0].packed() if choices else model.container, lowered, hardware, problem.regions)
-    splitter = Splitter(problem, package.frame_bytes)
-    candidates = plain_candidates(splitter.problem, splitter.groups)
-    if problem.regions.resident:
-        candidates = resident_candidates(splitter.problem, splitter.groups, candidates)
-    elif options.steps > 1 and not options.frugal:
-        candidates += bolder_candidates(candidates[-1])
-
-    builder = _StepMaker(splitter, package, tools)
-    tried = builder.build(candidates, begins_with_smallest=True)
-    if spared and options.steps > 1:
-        quick = pose_problem(tools.search, hardware, family.npu(hardware), replace(options, steps=2))
-        tried += _fastest(Splitter(quick, package.frame_bytes), package, tools)
-    built = _within_stores(tried, problem.regions.stores)
-    if not built:
-        raise InputError(
-            "the model is too large: a .tflite file addresses 2 GiB, and the driver takes 16 MiB of commands",
-            model.path,
-        )
-
-    toll = TOLL_CYCLES_PER_BYTE * options.frugal
-    kept = _undominated(built, hardware.mode, toll)
-    kept += builder.understudies([entry for entry in built if all(entry is not other for other in kept)])
-    built = _undominated(_within_stores(kept, problem.regions.stores), hardware.mode, toll)
-    if len(built) > options.steps:
-        built = thinned(built, options.steps) if spared else _at_bends(built, hardware.mode, options.steps)
-    built = [builder.described(entry) for entry in built]
-    if choices:  # the runtime's loops are not cut, so neither is such a model
-        built = [entry for choice in choices for entry in builder.with_parts(built, choice)]
-        built = _undominated(_within_stores(built, problem.regions.stores), hardware.mode, 0)
-        built = thinned(built, options.steps)
-    elif options.interruptible and HardwareUse.RESUMED_STREAMS not in hardware.lacks:
-        built += [cut for entry in _worth_cutting(built) for cut in builder.cut(entry)]
-    steps, schedules, programs, _, _, picked = zip(*built, strict=True)
-    staircase = Staircase(
-        mode=hardware.mode,
-        steps=steps,
-        operators=model.operators(accelerator, hardware.lacks),
-        lower_bound_bytes=arena_lower_bound_bytes(lowered.graph, options.preserve_inputs),
-    )
-    return Compilation(staircase, schedules, programs, package, tools.emitter, picked)
+    return shared.tools[key]
 
 
-def _fastest(splitter: Splitter, package: Package, tools: _Tools) -> list[_Built]:
-    builder, candidates = _StepMaker(splitter, package, tools), plain_candidates(splitter.problem, splitter.groups)
-    return builder.build(candidates[-1:])
+def _candidates(makers: Sequence[_StepMaker]) -> Iterator[tuple[_StepMaker, list[Candidate]]]:
+    """An upright and a turned network share the steps, but each keeps its smallest."""
+    frontiers = [plain_candidates(maker.splitter.problem, maker.splitter.groups) for maker in makers]
+    everything, options = [each for own in frontiers for each in own], makers[0].splitter.problem.options
+    chosen = [everything[at] for at in at_bends(everything, options.steps)] if len(makers) > 1 else everything
+    for maker, (smallest, *others) in zip(makers, frontiers, strict=True):
+        own = [smallest, *(each for each in others if each in chosen)]
+        if maker.splitter.problem.regions.resident:
+            own = resident_candidates(maker.splitter.problem, maker.splitter.groups, own)
+        elif options.steps > 1 and not options.frugal and own[-1] is chosen[-1]:
+            own += bolder_candidates(own[-1])
+        yield maker, own
 
 
 def _compiled_parts(model: Model, hardware: Hardware, options: Options) -> Iterator[CompiledPart]:
@@ -197,19 +217,26 @@ def _compiled_parts(model: Model, hardware: Hardware, options: Options) -> Itera
 
 class _StepMaker:
     def __init__(self, splitter: Splitter, package: Package, tools: _Tools) -> None:
-        self._splitter, self._package, self._tools = splitter, package, tools
+        self.splitter, self.package, self.tools = splitter, package, tools
+
+    @staticmethod
+    def of(lowered: Lowered, container: Container, hardware: Hardware, npu: Npu, options: Options) -> _StepMaker:
+        tools = _tools(lowered, hardware, options)
+        problem = pose_problem(tools.search, hardware, npu, options)
+        package = Package(container, lowered, hardware, problem.regions)
+        return _StepMaker(Splitter(problem, package.frame_bytes), package, tools)
 
     def build(self, candidates: Iterable[Candidate], *, begins_with_smallest: bool = False) -> list[_Built]:
         """Not yet described, and without those that no file or driver could hold."""
-        fitted = [self._splitter.fitted(without_tolls(each)) for each in candidates]
-        builds = self._tools.builder.build(fitted, begins_with_smallest=begins_with_smallest)
+        fitted = [self.splitter.fitted(without_tolls(each)) for each in candidates]
+        builds = self.tools.builder.build(fitted, begins_with_smallest=begins_with_smallest)
         emitted = self._emitted((each.schedule, each) for each in builds)
-        if len(self._splitter.problem.regions.stores) > 1:
+        if len(self.splitter.problem.regions.stores) > 1:
             emitted = (self._split_again(each, begins_with_smallest and not at) for at, each in enumerate(emitted))
         return list(self._measured(each for each in emitted if _is_deployable(each.schedule, each.program)))
 
     def described(self, entry: _Built) -> _Built:
-        return entry._replace(step=self._tools.describer.described(entry.step, entry.schedule, entry.account.timing()))
+        return entry._replace(step=self.tools.describer.described(entry.step, entry.schedule, entry.account.timing()))
 
     def understudies(self, dropped: Sequence[_Built]) -> list[_Built]:
         """A step that fell far short of its promise leaves a gap, which a candidate beside it may fill."""
@@ -222,13 +249,13 @@ class _StepMaker:
         return self.build([each for miss, each in worst if miss > _FAR_SLOWER])
 
     def with_parts(self, built: Sequence[_Built], choice: PartChoice) -> Iterator[_Built]:
-        builder = _StepMaker(self._splitter, self._package.of(choice.packed()), self._tools)
+        builder = _StepMaker(self.splitter, self.package.of(choice.packed()), self.tools)
         for entry in builder._measured(builder._emitted((each.build.schedule, each.build) for each in built)):
             yield entry._replace(step=choice.joined(self.described(entry).step), choice=choice)
 
     def cut(self, whole: _Built) -> Iterator[_Built]:
         """Ever finer versions, as long as the longest piece gets shorter and the file fits its memories."""
-        problem, longest_cycles = self._splitter.problem, math.inf
+        problem, longest_cycles = self.splitter.problem, math.inf
         for entry in self._measured(self._emitted((each, whole.build) for each in cut_schedules(whole.build))):
             step, cycles = entry.step, max(entry.step.timing.stream_cycles)
             fits = max(_excess_bytes(step.footprint, problem.regions.stores)) <= 0
@@ -239,32 +266,32 @@ class _StepMaker:
 
     def _split_again(self, emitted: _Emitted, is_smallest: bool) -> _Emitted:
         """Until the program fits its stores."""
-        stores = self._splitter.problem.regions.stores
+        stores = self.splitter.problem.regions.stores
         for _ in range(_MOST_SPLITS - 1):
-            excess_bytes = _excess_bytes(self._package.footprint(emitted.schedule, emitted.program), stores)
+            excess_bytes = _excess_bytes(self.package.footprint(emitted.schedule, emitted.program), stores)
             if max(excess_bytes) <= 0:
                 break
-            candidate = self._splitter.shrunk(emitted.build.candidate, excess_bytes)
-            [build] = self._tools.builder.build([candidate], begins_with_smallest=is_smallest)
+            candidate = self.splitter.shrunk(emitted.build.candidate, excess_bytes)
+            [build] = self.tools.builder.build([candidate], begins_with_smallest=is_smallest)
             [emitted] = self._emitted([(build.schedule, build)])
         return emitted
 
     def _emitted(self, built: Iterable[tuple[Schedule, Build]]) -> Iterator[_Emitted]:
-        package, alignment_bytes = self._package, self._splitter.problem.options.cpu_tensor_alignment_bytes
+        package, alignment_bytes = self.package, self.splitter.problem.options.cpu_tensor_alignment_bytes
         for batch in batches(built, lambda each: _commands(each[0])):
             schedules = [package.with_subgraphs(schedule, alignment_bytes) for schedule, _ in batch]
-            programs = self._tools.emitter.emit(schedules, package.hardware.accelerator)
+            programs = self.tools.emitter.emit(schedules, package.hardware.accelerator)
             yield from map(_Emitted, schedules, programs, (build for _, build in batch))
 
     def _measured(self, emitted: Iterable[_Emitted]) -> Iterator[_Built]:
-        package = self._package
+        package = self.package
         for batch in batches(
             emitted, lambda each: _commands(each.schedule), lambda each: each.schedule.has_resident_commands
         ):
             runs = [package.as_run(schedule, program) for schedule, program, _ in batch]
             accounts = replay_programs(runs, package.hardware_of(batch[0].schedule))
             for each, account in zip(batch, accounts, strict=True):
-                yield _Built(_bare_step(each.schedule, each.program, package, account.totals), *each, account)
+                yield _Built(_bare_step(each.schedule, each.program, package, account.totals), *each, account, self)
 
 
 def _commands(schedule: Schedule) -> int:

@@ -45,6 +45,11 @@ def best_stages(
     return min(candidates, key=_peaks_bytes) if len(candidates) > 1 else candidates[0]
 
 
+def least_arena_bytes(graph: PassGraph) -> int:
+    """Of its smallest program in a shared SRAM, with the usual options."""
+    return _peaks_bytes(best_stages(graph, cascading=True, overlap=True, preserve_inputs=False))[0]
+
+
 def pose_problem(search: BlockSearch, hardware: Hardware, npu: Npu, options: Options) -> Problem:
     stages, forms = search.stages, search.forms(hardware.mode)
     sources = Sources.in_the_file(len(stages.flow.passes), len(stages.first))

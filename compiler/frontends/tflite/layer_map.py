@@ -20,6 +20,7 @@ from compiler.formats.tflite.model import Metadata, TfliteModel
 from compiler.frontends.image import ProgramImage
 from compiler.ir.passes import NpuPass
 from compiler.lowering.lower import Lowered
+from compiler.lowering.packing.turning import as_in_the_model
 
 # The entry's name, its table and its buffer's, each with a vtable, and the padding that aligns its bytes.
 _FRAME_BYTES = len(LAYER_MAP_NAME) + 80
@@ -62,10 +63,10 @@ def _layer_map(source: TfliteModel, lowered: Lowered) -> LayerMap:
         source_digest=structure_digest(source.main),
         storage_bytes=tuple(storage.size_bytes for storage in numbers),
         passes=tuple(
-            PassOutput(numbers[ofm.storage], ofm.offset, *ofm.shape, ofm.row_stride, ofm.column_stride)
-            if ofm.storage in numbers
+            PassOutput(numbers[each.ofm.storage], ofm.offset, *ofm.shape, ofm.row_stride, ofm.column_stride)
+            if each.ofm.storage in numbers and (ofm := as_in_the_model(each.ofm))
             else None
-            for ofm in (each.ofm for each in _npu_passes(lowered))
+            for each in _npu_passes(lowered)
         ),
         layers=tuple(LayerPlace(at.tensor, numbers[at.storage], at.offset, at.strides) for at in lowered.layers),
     )

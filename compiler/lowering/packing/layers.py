@@ -10,13 +10,14 @@ from compiler.ir.passes import NpuPass, Storage
 from compiler.ir.primitives import Select
 from compiler.ir.tensors import Dims, Tensor
 from compiler.lowering.packing.placement import Packed
+from compiler.lowering.packing.turning import as_in_the_model
 from compiler.lowering.packing.views import View
 from compiler.support.quick_classes import dataclass
 
 
 @dataclass(frozen=True, slots=True)
 class Layer:
-    """Offset and strides count the tensor's elements."""
+    """Offset and strides count the tensor's elements, and are those of a storage that is not turned."""
 
     tensor: int  # its index in the model file
     storage: Storage
@@ -31,6 +32,7 @@ def written_layers(graph: Graph, packed: Packed) -> Iterator[Layer]:
     """
     results = [step.ofm for step in packed.graph.passes if isinstance(step, NpuPass)]
     written = {ofm.storage for ofm in results} - {ofm.storage for ofm in results if ofm.channel_stride != 1}
+    written -= {ofm.storage for ofm in results if not as_in_the_model(ofm)}
     written -= set(packed.graph.persistent)
     covered: set[Tensor] = set()
     for node in graph.nodes:

@@ -12,7 +12,7 @@ from compiler.ir.passes import Axis, Element, FeatureMap, Kind, NpuPass, Pass, P
 from compiler.lowering.packing.placement import Packed
 from compiler.support.quick_classes import replace
 
-_TELL_ROWS_FROM_COLUMNS = (Kind.MATMUL, Kind.RESIZE, Kind.ARG_MAX)
+TELL_ROWS_FROM_COLUMNS = (Kind.MATMUL, Kind.RESIZE, Kind.ARG_MAX)
 
 
 def turn_columns(packed: Packed) -> Packed:
@@ -20,34 +20,38 @@ def turn_columns(packed: Packed) -> Packed:
     graph = packed.graph
     on_npu = [each for each in graph.passes if isinstance(each, NpuPass)]
     turning = {each for each in on_npu if _is_column(each)}
-    tall = {view.storage for each in on_npu if each not in turning for view in _maps(each) if view.shape.height > 1}
+    tall = {view.storage for each in on_npu if each not in turning for view in maps_of(each) if view.shape.height > 1}
     storages = {
         storage: replace(storage, shape=Shape(1, storage.shape.height, storage.shape.depth))
-        for storage in {view.storage for each in turning for view in _maps(each)} - tall
+        for storage in {view.storage for each in turning for view in maps_of(each)} - tall
         if storage.shape.width == 1 < storage.shape.height and storage.data is None
     }
     if not turning:
         return packed
     passes = (_turned(each) if isinstance(each, NpuPass) and each in turning else each for each in graph.passes)
     turned = PassGraph(
-        passes=tuple(_with_storages(each, storages) for each in passes),
+        passes=tuple(with_storages(each, storages) for each in passes),
         inputs=_replaced(graph.inputs, storages),
         outputs=_replaced(graph.outputs, storages),
         persistent=_replaced(graph.persistent, storages),
     )
-    for view in packed.views.values():
-        view.buffer.storage = storages.get(view.buffer.storage, view.buffer.storage)
+    move_buffers(packed, storages)
     return Packed(turned, {tensor: storages.get(old, old) for tensor, old in packed.storages.items()}, packed.views)
 
 
-def _maps(each: NpuPass) -> tuple[FeatureMap, ...]:
+def move_buffers(packed: Packed, storages: Mapping[Storage, Storage]) -> None:
+    for view in packed.views.values():
+        view.buffer.storage = storages.get(view.buffer.storage, view.buffer.storage)
+
+
+def maps_of(each: NpuPass) -> tuple[FeatureMap, ...]:
     return (*each.operands, each.ofm)
 
 
 def _is_column(each: NpuPass) -> bool:
     """A column of a wider storage can lie in bricks only as it is. Work on 32-bit sums would gain nothing."""
-    views, x = _maps(each), each.window.x
-    if each.kind in _TELL_ROWS_FROM_COLUMNS or each.has_computed_weights or each.ifm.element is Element.INT32:
+    views, x = maps_of(each), each.window.x
+    if each.kind in TELL_ROWS_FROM_COLUMNS or each.has_computed_weights or each.ifm.element is Element.INT32:
         return False
     lines = all(1 in view.storage.shape[:2] or view.storage.data is not None for view in views)
     single = all(view.shape.width == 1 and view.channel_stride == 1 for view in views)
@@ -80,7 +84,7 @@ def _replaced(old: tuple[Storage, ...], storages: Mapping[Storage, Storage]) -> 
     return tuple(storages.get(storage, storage) for storage in old)
 
 
-def _with_storages(each: Pass, storages: Mapping[Storage, Storage]) -> Pass:
+def with_storages(each: Pass, storages: Mapping[Storage, Storage]) -> Pass:
     def moved(view: FeatureMap) -> FeatureMap:
         return replace(view, storage=storages.get(view.storage, view.storage))
 

@@ -55,8 +55,8 @@ def steps_of(view: FeatureMap) -> Steps | None:
 
 
 def stripe_axis(ofm: FeatureMap) -> int:
-    """A pass is cut between rows. One that has a single row is cut between columns, if those go down its storage."""
-    steps = steps_of(ofm) if ofm.shape.height == 1 else None
+    """A pass is cut between rows. Columns serve instead if they go down a line or a turned storage."""
+    steps = steps_of(ofm) if ofm.shape.height == 1 or ofm.storage.is_turned else None
     return steps.axis if steps else ROWS
 
 

@@ -45,12 +45,17 @@ class Candidate:
 def trace_frontier(problem: Problem) -> list[Candidate]:
     """At most `options.steps` candidates, from the smallest to the fastest."""
     candidates = fastest_candidates(problem, max(LEAST_BUDGETS, BUDGETS_PER_STEP * problem.options.steps))
-    sram_bytes = np.array([candidate.budget_bytes for candidate in candidates], dtype=float)
-    if problem.hardware.mode is MemoryMode.SRAM_ONLY:
-        sram_bytes += [WORD_BYTES * candidate.chain[:, Plan.WORDS].sum() for candidate in candidates]
-    kept = where_it_bends(sram_bytes, np.array([candidate.cycles for candidate in candidates]), problem.options.steps)
+    kept = at_bends(candidates, problem.options.steps)
     passed_over = {index: each for index, each in enumerate(candidates) if index not in kept}
     return [replace(candidates[index], understudy=passed_over.get(index - 1)) for index in kept]
+
+
+def at_bends(candidates: list[Candidate], count: int) -> list[int]:
+    """The places of those that make the best staircase of so many steps."""
+    sram_bytes = np.array([candidate.budget_bytes for candidate in candidates], dtype=float)
+    if candidates[0].problem.hardware.mode is MemoryMode.SRAM_ONLY:
+        sram_bytes += [WORD_BYTES * candidate.chain[:, Plan.WORDS].sum() for candidate in candidates]
+    return where_it_bends(sram_bytes, np.array([candidate.cycles for candidate in candidates]), count)
 
 
 def fastest_candidates(problem: Problem, budget_count: int, policies: list[int] | None = None) -> list[Candidate]:

@@ -14,7 +14,7 @@ from compiler.schedule.problem import Problem
 from compiler.schedule.records import NONE
 from compiler.schedule.search.budgets import where_it_bends
 from compiler.schedule.search.constant_groups import WORD_BYTES, ConstantGroups, best_within
-from compiler.schedule.search.frontier import Candidate, fastest_candidates, trace_frontier
+from compiler.schedule.search.frontier import Candidate, at_bends, fastest_candidates, trace_frontier
 from compiler.schedule.search.plans import Plan
 from compiler.support.arithmetic import BoolArray, FloatArray, IntArray
 from compiler.support.quick_classes import replace
@@ -36,8 +36,7 @@ def plain_candidates(problem: Problem, groups: ConstantGroups) -> list[Candidate
     if not kept:
         return candidates
     candidates += kept
-    sram_bytes, cycles = np.array([(each.budget_bytes, each.cycles) for each in candidates], dtype=float).T
-    return [candidates[index] for index in where_it_bends(sram_bytes, cycles, problem.options.steps)]
+    return [candidates[index] for index in at_bends(candidates, problem.options.steps)]
 
 
 def resident_candidates(problem: Problem, groups: ConstantGroups, plain: list[Candidate]) -> list[Candidate]:

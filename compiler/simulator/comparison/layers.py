@@ -14,6 +14,7 @@ from compiler.simulator.memory import Array
 from compiler.support.errors import InputError
 
 _WITH_WEIGHTS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
+_FINISHED = (1 << 32, 0)  # beyond any row, so that a further stripe fits nowhere
 _MOST_BYTES_PER_SOURCE_BYTE = 64  # far beyond any padding; only a damaged map asks for more
 
 
@@ -63,11 +64,12 @@ class LayerRecorder:
 
     def _store(self, number: int, output: PassOutput, is_bottom_up: bool, executed: Executed) -> Array | None:
         shape, strides = (output.height, output.width, output.depth), (output.row_stride, output.column_stride, 1)
-        (rows, channels), axis = self._done[number], _stripe_axis(output)
+        (rows, channels), axis = self._done[number], int(executed.ofm.shape[1] != output.width)  # of its stripes
         height, depth = executed.ofm.shape[axis], executed.ofm.shape[2]
         ends_a_slice = rows + height == shape[axis] and channels + depth != output.depth
         is_finished = rows + height == shape[axis] and not ends_a_slice
-        self._done[number] = (0, channels + depth) if ends_a_slice else (rows + height, 0 if is_finished else channels)
+        goes_on = (0, channels + depth) if ends_a_slice else (rows + height, channels)
+        self._done[number] = _FINISHED if is_finished else goes_on
         top = shape[axis] - rows - height if is_bottom_up else rows
         box = [slice(None), slice(None), slice(channels, channels + depth)]
         box[axis] = slice(top, top + height)
@@ -98,7 +100,7 @@ class LayerRecorder:
 
     def layers(self) -> dict[int, Array]:
         """By tensor of the source, once the inference has ended."""
-        wanted = [((each.height, each.width)[_stripe_axis(each)] if each else 0, 0) for each in self._map.passes]
+        wanted = [_FINISHED if each else (0, 0) for each in self._map.passes]
         layers = {}
         try:
             for index, storage, offset, strides in self._map.layers:
@@ -111,11 +113,6 @@ class LayerRecorder:
         if not self._fits or self._done != wanted or next(self._launches, None):
             raise LayerMapError("the NPU's operations do not write the layers that the file's layer map lists")
         return layers
-
-
-def _stripe_axis(output: PassOutput) -> int:
-    """The stripes of a single row follow each other along its columns."""
-    return int(output.height == 1)
 
 
 def _view(storage: Array, offset: int, shape: Sequence[int], strides: Sequence[int], dtype: np.dtype) -> Array:
