@@ -14,7 +14,8 @@ from compiler.ir.passes import NpuPass
 from compiler.lowering.lower import Lowered
 from compiler.pipeline.results import Bank, Footprint
 from compiler.schedule.graph.views import ALIGNMENT_BYTES
-from compiler.schedule.memory.allocation import Buffer, allocate
+from compiler.schedule.memory.allocator.allocation import allocate
+from compiler.schedule.memory.allocator.buffers import Buffer
 from compiler.schedule.memory.banks import BankRegions, with_resident_commands
 from compiler.schedule.options import Allocator
 from compiler.schedule.program import Program

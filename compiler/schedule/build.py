@@ -21,7 +21,6 @@ from compiler.schedule.cost.block_choice import choose_blocks
 from compiler.schedule.drafts import Drafter, Drafts
 from compiler.schedule.memory.loads import ConstantPlanner
 from compiler.schedule.memory.placement import place
-from compiler.schedule.memory.room import FIRST_TICK, counted_rooms
 from compiler.schedule.memory.transfers import TransferPlanner
 from compiler.schedule.memory.weight_sizes import WeightSizes
 from compiler.schedule.operations import link_operations
@@ -68,7 +67,7 @@ class _Batch:
         self._layouts = builder.constants.lay_out(problem, drafts, self._top_down, self._blocks)
         # Only weight buffers need a draft of the operations. It is final too, unless a stage is turned bottom-up.
         self._planner = self.planner(self._top_down) if self._layouts.buffers.size else None
-        self._placed = place(problem, drafts, self._layouts.buffers, self._budgets_bytes, self._early_ticks)
+        self._placed = place(problem, drafts, self._layouts.buffers, self._budgets_bytes, self._planner)
 
     def builds(self) -> list[Build]:
         is_turned, parts = self._placed.stages["bottom_up"].any(axis=1), []
@@ -94,11 +93,6 @@ class _Batch:
     def schedules(self, planner: TransferPlanner, is_chosen: BoolArray) -> list[Schedule]:
         parts = self._drafts, self._blocks, self._layouts, self._placed
         return assemble_schedules(self._problem, *parts, self._budgets_bytes, planner, is_chosen)
-
-    def _early_ticks(self, is_chosen: BoolArray, free_bytes: IntArray) -> IntArray:
-        assert self._planner is not None
-        self._planner.plan(rooms := counted_rooms(self._layouts.buffers, free_bytes), is_chosen)
-        return rooms.occupied[..., FIRST_TICK]
 
 
 class Build:

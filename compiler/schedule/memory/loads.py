@@ -11,7 +11,7 @@ from compiler.ir.passes import NpuPass
 from compiler.schedule.drafts import Drafts
 from compiler.schedule.graph.dataflow import Dataflow, constant_operand
 from compiler.schedule.graph.views import ALIGNMENT_BYTES
-from compiler.schedule.memory.allocation import ALIGNMENT, FIRST, LAST, SIZE, absent_buffers
+from compiler.schedule.memory.allocator.buffers import ALIGNMENT, FIRST, LAST, SIZE, absent_buffers
 from compiler.schedule.memory.constants import (
     KEY,
     MOST_SCALE_STREAMS,

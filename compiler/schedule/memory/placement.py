@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from compiler.schedule.drafts import Drafts
-from compiler.schedule.memory.allocation import FIRST, LAST, SIZE, BufferSets, absent_buffers, allocate_each
+from compiler.schedule.memory.allocator.allocation import allocate_each, squeeze_each
+from compiler.schedule.memory.allocator.buffers import FIRST, LAST, SIZE, BufferSets, absent_buffers
+from compiler.schedule.memory.allocator.squeezing import BY_SIZE, BY_SIZE_AND_TIME, EARLY_ONES_LAST
 from compiler.schedule.memory.lives import live_bytes, live_with_stages
-from compiler.schedule.memory.room import blocks_at
+from compiler.schedule.memory.room import FIRST_TICK, addressed_rooms, blocks_at, counted_rooms
+from compiler.schedule.memory.transfers import TransferPlanner
+from compiler.schedule.options import Allocator
 from compiler.schedule.problem import Problem
 from compiler.schedule.records import NONE, Records
 from compiler.schedule.stages.candidates import WHOLE
-from compiler.support.arithmetic import BoolArray, IntArray, round_up
+from compiler.support.arithmetic import BoolArray, FloatArray, IntArray, round_up
 from compiler.target.hardware import Region
 
-_PREFETCH_SHARES = (1.0, 0.85, 0.6)  # of the free SRAM that early transfers may take, in the order of trying
-_EFFORT_WITH_PREFETCH = 0.05
+# Further layouts to try: the share of the free SRAM that early transfers may take, and the allocator's first order.
+_TRIES = ((1.0, (BY_SIZE, EARLY_ONES_LAST, BY_SIZE_AND_TIME)), (0.85, (BY_SIZE,)))
+_NEAR_ENOUGH = 1.002  # of the cycles that there would be if only the number of free bytes counted
 _EFFORT_IN_DRAM = 0.1
 _BUFFER_FIELDS = ("size_bytes", "first_tick", "last_tick", "alignment_bytes")
-
-# For the chosen schedules, given the free bytes in each tick: the tick from which each weight buffer would be held.
-EarlyTicks = Callable[[BoolArray, IntArray], IntArray]
 
 
 class Placed(NamedTuple):
@@ -36,9 +37,9 @@ class Placed(NamedTuple):
 
 
 def place(
-    problem: Problem, drafts: Drafts, weights: IntArray, budgets_bytes: IntArray, early_ticks: EarlyTicks | None
+    problem: Problem, drafts: Drafts, weights: IntArray, budgets_bytes: IntArray, planner: TransferPlanner | None
 ) -> Placed:
-    """`weights` are the buffers of each draft, with the shortest lives that will do."""
+    """`weights` are the buffers of each draft, with the shortest lives that will do. If any, they need a planner."""
     flow, storages, weight_count = problem.stages.flow, drafts.storages, weights.shape[1]
     rows, owners = np.arange(len(storages))[:, None], storages["owner"]
     has_buffer = (owners == np.arange(owners.shape[1])) & ~flow.persistent
@@ -48,19 +49,9 @@ def place(
     live = live_with_stages(drafts.stages, weights[..., SIZE], weights[..., FIRST], weights[..., LAST])
     goals_bytes, allocator = np.maximum(budgets_bytes, live.max(axis=1)), problem.options.allocator
 
-    # The buffers get the lives that they would have if transfers could use ever smaller shares of the free bytes.
-    has_weights = (weights[..., LAST] != NONE).any(axis=1)
-    is_open, first_ticks = has_weights.copy(), buffers[:, :weight_count, FIRST]
-    for attempt, share in enumerate(_PREFETCH_SHARES):
-        if early_ticks is None or not is_open.any():
-            break
-        early = early_ticks(is_open, ((budgets_bytes[:, None] - live) * share).astype(np.int64))
-        is_new = is_open & (early != first_ticks).any(axis=1) if attempt else is_open
-        first_ticks[is_new] = early[is_new]
-        allocate_each(sets, is_new, allocator, goals_bytes, _EFFORT_WITH_PREFETCH, may_give_up=True)
-        is_open = is_open & (sets.tops_bytes > goals_bytes)
-    first_ticks[is_open] = weights[is_open, :, FIRST]
-    allocate_each(sets, is_open | ~has_weights, allocator, goals_bytes)
+    allocate_each(sets, np.ones(len(buffers), dtype=bool), allocator, goals_bytes)
+    if planner is not None and allocator is not Allocator.LINEAR:
+        _make_room_for_prefetch(sets, weights, goals_bytes, budgets_bytes[:, None] - live, planner)
 
     addresses, dram_bytes = sets.addresses[:, weight_count:], np.zeros(len(storages), dtype=np.int64)
     if problem.forms.sram_region is Region.CACHE:
@@ -71,6 +62,34 @@ def place(
         state_bytes = round_up(storages["size_bytes"][:, flow.persistent], problem.options.cpu_tensor_alignment_bytes)
         addresses[:, flow.persistent] = state_bytes.cumsum(axis=1) - state_bytes
     return Placed(addresses, _directed(drafts, addresses), blocks_at(sets.addresses, buffers), dram_bytes)
+
+
+def _make_room_for_prefetch(
+    sets: BufferSets, weights: IntArray, goals_bytes: IntArray, free_bytes: IntArray, planner: TransferPlanner
+) -> None:
+    """Tries layouts in which the weight buffers live as long as their transfers would like, and keeps the quickest."""
+
+    def cycles_of(layouts: BufferSets, is_chosen: BoolArray) -> FloatArray:
+        rooms = addressed_rooms(blocks_at(layouts.addresses, layouts.buffers), goals_bytes)
+        is_chosen = is_chosen & (layouts.tops_bytes <= goals_bytes)
+        return np.where(is_chosen, planner.plan(rooms, is_chosen).cycles, np.inf)
+
+    is_open, shortest = (weights[..., LAST] != NONE).any(axis=1), sets.buffers.copy()
+    latest_ticks, least_cycles = shortest[..., FIRST].copy(), cycles_of(sets, is_open)
+    for share, starts in _TRIES:
+        ideal = counted_rooms(weights, (free_bytes * share).astype(np.int64))
+        enough_cycles = _NEAR_ENOUGH * planner.plan(ideal, is_open).cycles
+        for start in starts:
+            is_open &= least_cycles > enough_cycles
+            if not is_open.any():
+                return
+            trial = BufferSets.of(shortest.copy(), sets.overlaps)
+            trial.buffers[:, : weights.shape[1], FIRST] = ideal.occupied[..., FIRST_TICK]
+            squeeze_each(trial, is_open, goals_bytes, latest_ticks, start)
+            cycles = cycles_of(trial, is_open)
+            wins = (cycles < least_cycles).nonzero()[0]
+            least_cycles[wins], sets.tops_bytes[wins] = cycles[wins], trial.tops_bytes[wins]
+            sets.buffers[wins], sets.addresses[wins] = trial.buffers[wins], trial.addresses[wins]
 
 
 def _buffers(storages: Records, is_present: BoolArray) -> IntArray:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from compiler.schedule.memory.allocation import FIRST, LAST, SIZE
+from compiler.schedule.memory.allocator.buffers import FIRST, LAST, SIZE
 from compiler.support.arithmetic import IntArray
 from compiler.support.jit.kernels import jit_inner
 

@@ -1,8 +1,11 @@
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from compiler.schedule.memory.allocation import Buffer, Overlap, allocate, allocation_faults
+from compiler.schedule.memory.allocator.allocation import allocate, squeeze_each
+from compiler.schedule.memory.allocator.buffers import Buffer, BufferSets, Overlap, allocation_faults
+from compiler.schedule.memory.allocator.squeezing import BY_SIZE, BY_SIZE_AND_TIME, EARLY_ONES_LAST
 from compiler.schedule.options import Allocator
 
 buffer_lists = st.lists(
@@ -39,6 +42,42 @@ def test_a_chain_of_overlaps_goes_down_and_up_again():
     addresses = allocate(buffers, overlaps, Allocator.HILL_CLIMB, 1088)
     assert top_of(buffers, addresses) == 1088
     assert list(allocation_faults(buffers, overlaps, addresses)) == []
+
+
+def test_more_pairs_than_usual_are_all_kept_apart():
+    buffers = [Buffer(16 * (1 + number % 3), number % 2, 1) for number in range(80)]
+    assert list(allocation_faults(buffers, [], allocate(buffers, [], Allocator.GREEDY, 0))) == []
+
+
+def squeezed(buffers, latest_ticks, goal_bytes, start=BY_SIZE):
+    """The buffers with their new lives, and their addresses; or None."""
+    sets = BufferSets.of(np.array([buffers]))
+    squeeze_each(sets, np.array([True]), np.array([goal_bytes]), np.array([latest_ticks]), start)
+    fits = sets.tops_bytes[0] <= goal_bytes
+    return ([*map(Buffer._make, sets.buffers[0].tolist())], sets.addresses[0]) if fits else None
+
+
+@pytest.mark.parametrize("start", [BY_SIZE, BY_SIZE_AND_TIME, EARLY_ONES_LAST])
+def test_squeezed_buffers_fit_and_are_never_late(start):
+    dice, delayed = np.random.default_rng(start), 0
+    for _ in range(100):
+        latest, early, later, units = dice.integers((0, 0, 0, 1), (12, 6, 3, 30), (16, 4)).T
+        columns = (16 * units, np.maximum(latest - early, 0), latest + later, dice.choice([16, 64], 16))
+        buffers, goal_bytes = [*map(Buffer._make, np.array(columns).T.tolist())], 16 * dice.integers(80, 140)
+        if found := squeezed(buffers, latest, goal_bytes, start):
+            assert list(allocation_faults(found[0], [], found[1])) == [] and top_of(*found) <= goal_bytes
+            for old, new, tick in zip(buffers, found[0], latest, strict=True):
+                assert old.first_tick <= new.first_tick <= tick and new._replace(first_tick=old.first_tick) == old
+            delayed += found[0] != buffers
+    assert delayed > 20
+
+
+def test_an_early_buffer_waits_only_as_long_as_it_must():
+    buffers = [Buffer(64, 0, 1), Buffer(32, 2, 4), Buffer(48, 0, 5)]
+    assert squeezed(buffers, [0, 2, 5], 112)[0] == buffers
+    assert squeezed(buffers, [0, 2, 5], 80)[0] == [*buffers[:2], Buffer(48, 2, 5)]
+    assert squeezed(buffers, [0, 2, 5], 64)[0] == [*buffers[:2], Buffer(48, 5, 5)]
+    assert squeezed(buffers, [0, 2, 4], 64) is None
 
 
 def test_the_checker_sees_shared_bytes():
