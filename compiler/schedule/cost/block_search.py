@@ -91,9 +91,8 @@ class BlockSearch:
         shortlists = Shortlists(plan.column_of, figures, blocks)
         for trials, aims in plan.batches:
             fill_shortlists(trials, aims, trial_figures(trials, npu), shortlists)
-        cycles = figures[:, :, 0].copy().take(plan.column_of, axis=0).swapaxes(1, 2)
         constant_bytes = self._on(npu).constant_bytes
-        return CostTables(cycles, shortlists, plan.descriptions, constant_bytes, constant_bytes * buffering)
+        return CostTables(shortlists, plan.descriptions, constant_bytes, constant_bytes * buffering)
 
     def _survey(self, npu: Npu) -> tuple[Survey, PassTiles]:
         if self._surveyed is None:

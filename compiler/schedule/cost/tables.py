@@ -40,7 +40,6 @@ class Shortlists(NamedTuple):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class CostTables:
-    cycles: FloatArray  # [pass, cut, context, figure], with the best block
     shortlists: Shortlists
     descriptions: IntArray  # [pass, context, column], as the family describes it
     constant_bytes: IntArray  # of each pass: its weights or its constant operand
@@ -48,7 +47,7 @@ class CostTables:
 
     def least_cycles(self) -> FloatArray:
         """The cycles of each whole pass, in its best context."""
-        whole = self.cycles[:, WHOLE, :, CYCLES]
+        whole = self.shortlists.figures[:, WHOLE, 0, CYCLES][self.shortlists.column_of]
         least: FloatArray = whole.min(axis=1, where=whole > 0, initial=whole.max())
         return least
 
