@@ -18,9 +18,9 @@ from compiler.npu.codec.bitstream import (
 )
 from compiler.npu.codec.plan import plan_coding, planned_lengths
 from compiler.support.arithmetic import IntArray, ceil_div
-from compiler.support.jit.kernels import jit_entry, jit_inner
+from compiler.support.jit.kernels import jit_entry, jit_inlined, jit_inner
 
-_FIELD_SPILL_BYTES = 3
+_ONES = (1 << 32) - 1
 
 
 def encoded_length(stream: AnyWeights) -> int:
@@ -31,19 +31,19 @@ def encoded_length(stream: AnyWeights) -> int:
 def encode_weights(stream: AnyWeights) -> bytes:
     """Weights from -255 to 255, as a multiple of 16 bytes."""
     codes, positions, codebooks, slices, length = plan_coding(stream)
-    output = np.zeros(length + _FIELD_SPILL_BYTES, np.uint8)
+    output = np.zeros(length // 4 + 1, np.uint32)
     most_indices = int(slices["count"].max(initial=0))
-    indices, runs = np.empty(most_indices, np.int64), np.empty(most_indices + 1, np.int64)
+    indices, runs = np.empty(most_indices + LANES, np.int64), np.empty(most_indices + 1, np.int64)
     bits = _write(output, codes, positions, codebooks, slices, indices, runs)
     # The end mark and the filler are all ones.
-    output[bits // 8] |= 0xFF << bits % 8 & 0xFF
-    output[ceil_div(bits, 8) :] = 0xFF
-    return output[:length].tobytes()
+    output[bits // 32] |= _ONES << bits % 32 & _ONES
+    output[ceil_div(bits, 32) :] = _ONES
+    return output[:-1].astype("<u4", copy=False).tobytes()
 
 
 @jit_entry
 def _write(
-    output: NDArray[np.uint8],
+    output: NDArray[np.uint32],
     codes: NDArray[np.uint16],
     positions: NDArray[np.int32],
     codebooks: Any,
@@ -62,13 +62,15 @@ def _write(
                 runs[run_count] = positions[position + 1] - positions[position] - 1
                 position, run_count = positions[position], run_count + 1
             indices[number] = book.index_of[codes[position]]
+        for number in range(piece.count, piece.count + LANES):  # these fill the last chunk
+            indices[number] = 0
         at = _write_header(output, at, piece, book)
         at = _write_chunks(output, at, piece, book, indices, runs[:run_count])
     return int(at)
 
 
 @jit_inner
-def _write_header(output: NDArray[np.uint8], at: int, piece: Any, book: Any) -> int:
+def _write_header(output: NDArray[np.uint32], at: int, piece: Any, book: Any) -> int:
     at = _put(output, at, piece.zdiv, 3)
     at = _put(output, at, piece.count - 1, 15)
     at = _put(output, at, piece.wdiv | piece.truncated << 3 | piece.new_codebook << 4, 5)
@@ -80,7 +82,7 @@ def _write_header(output: NDArray[np.uint8], at: int, piece: Any, book: Any) -> 
 
 
 @jit_inner
-def _write_chunks(output: NDArray[np.uint8], at: int, piece: Any, book: Any, indices: IntArray, runs: IntArray) -> int:
+def _write_chunks(output: NDArray[np.uint32], at: int, piece: Any, book: Any, indices: IntArray, runs: IntArray) -> int:
     uncompressed = piece.wdiv == WDIV_UNCOMPRESSED
     wdiv, zdiv = book.uncompressed_bits if uncompressed else piece.wdiv, piece.zdiv
     indices_done = runs_done = indices_sent = runs_sent = index_progress = run_progress = 0
@@ -93,32 +95,46 @@ def _write_chunks(output: NDArray[np.uint8], at: int, piece: Any, book: Any, ind
         if has_indices and uncompressed:
             indices_done += LANES if wdiv <= MAX_NARROW_INDEX_BITS else NARROW_LANES
         elif has_indices:
-            for _ in range(LANES):
-                left = (indices[indices_done] >> wdiv) - index_progress if indices_done < piece.count else 0
-                at = _put(output, at, left > 0, 1)
+            flags = 0
+            for lane in range(LANES):
+                left = (indices[np.uint64(indices_done)] >> wdiv) - index_progress
+                flags |= (left > 0) << lane
                 second_flags |= (left > 1) << second_flag_count
                 second_flag_count += left > 0
-                complete = left < 2 or piece.truncated != 0
-                indices_done, index_progress = indices_done + complete, 0 if complete else index_progress + 2
+                complete = (left < 2) | (piece.truncated != 0)  # a branch would be mispredicted
+                indices_done, index_progress = indices_done + complete, (index_progress + 2) * (1 - complete)
+            at = _put(output, at, flags, LANES)
         if has_runs:
-            for _ in range(NARROW_LANES if zdiv == MAX_ZDIV else LANES):
+            flags, lanes = 0, NARROW_LANES if zdiv == MAX_ZDIV else LANES
+            for lane in range(lanes):
                 complete = runs_done >= len(runs) or runs[runs_done] >> zdiv == run_progress
-                at = _put(output, at, not complete, 1)
+                flags |= (not complete) << lane
                 runs_done, run_progress = runs_done + complete, 0 if complete else run_progress + 1
+            at = _put(output, at, flags, lanes)
         at = _put(output, at, second_flags, second_flag_count)
-        for number in range(indices_sent, indices_due):
-            at = _put(output, at, indices[number], wdiv)
-        for number in range(runs_sent, runs_due):
-            at = _put(output, at, runs[number], zdiv)
+        at = _put_each(output, at, indices[indices_sent:indices_due], wdiv)
+        at = _put_each(output, at, runs[runs_sent:runs_due], zdiv)
         indices_sent, runs_sent = indices_due, runs_due
         if not (has_indices or has_runs):
             return at
 
 
-@jit_inner
-def _put(output: NDArray[np.uint8], at: int, value: int, width: int) -> int:
-    """Appends the low `width` bits of the value; at most 17."""
-    bits = (value & (1 << width) - 1) << (at & 7)
-    for byte in range(_FIELD_SPILL_BYTES):
-        output[(at >> 3) + byte] |= bits >> 8 * byte & 0xFF
+@jit_inlined
+def _put_each(output: NDArray[np.uint32], at: int, values: IntArray, width: int) -> int:
+    """Gathers as many as a word holds, since each store must wait for the one before."""
+    gathered = bits = 0
+    for number in range(len(values)):
+        if bits + width > 32:
+            at, gathered, bits = _put(output, at, gathered, bits), 0, 0
+        gathered |= (values[number] & (1 << width) - 1) << bits
+        bits += width
+    return _put(output, at, gathered, bits)
+
+
+@jit_inlined
+def _put(output: NDArray[np.uint32], at: int, value: int, width: int) -> int:
+    """Appends the low `width` bits of the value; at most 32."""
+    bits = (value & (1 << width) - 1) << (at & 31)
+    output[at >> 5] |= bits & _ONES
+    output[(at >> 5) + 1] = bits >> 32
     return at + width
