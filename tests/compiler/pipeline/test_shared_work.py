@@ -45,6 +45,18 @@ def test_steps_are_the_same_when_each_is_made_alone_from_a_fresh_model(used_mode
         assert step.timing == replay(program.streams, hardware, program.sources)
 
 
+def test_a_file_with_banks_is_not_given_the_frame_of_one_without():
+    hardware, used, options = (
+        resolve_target(*TARGETS[0]).hardware,
+        small_model(),
+        Options(resident_weights=True, steps=3),
+    )
+    compile_staircase(used, hardware, Options(steps=1))
+    after, alone = (compile_staircase(model, hardware, options).staircase.steps for model in (used, small_model()))
+    assert any(step.footprint.banks for step in alone)
+    assert after == alone
+
+
 def test_no_register_outlasts_its_stream():
     registers = np.full((6, len(Reg)), UNSET)
     registers[[0, 2], COLUMN[Reg.OFM_BASE0]] = 0  # as a payload, this looks like a STOP
