@@ -6,6 +6,7 @@ import hashlib
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import field
+from itertools import groupby
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -156,7 +157,7 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
     built = _undominated(_within_stores(kept, problem.regions.stores), hardware.mode, toll)
     if len(built) > options.steps:
         built = thinned(built, options.steps) if spared else _at_bends(built, hardware.mode, options.steps)
-    built = [entry.maker.described(entry) for entry in built]
+    built = [entry for maker, own in groupby(built, lambda each: each.maker) for entry in maker.described([*own])]
     if choices:  # the runtime's loops are not cut, so neither is such a model
         built = [entry for choice in choices for entry in builder.with_parts(built, choice)]
         built = _undominated(_within_stores(built, problem.regions.stores), hardware.mode, 0)
@@ -235,8 +236,10 @@ class _StepMaker:
             emitted = (self._split_again(each, begins_with_smallest and not at) for at, each in enumerate(emitted))
         return list(self._measured(each for each in emitted if _is_deployable(each.schedule, each.program)))
 
-    def described(self, entry: _Built) -> _Built:
-        return entry._replace(step=self.tools.describer.described(entry.step, entry.schedule, entry.account.timing()))
+    def described(self, built: Sequence[_Built]) -> list[_Built]:
+        steps, schedules = [entry.step for entry in built], [entry.schedule for entry in built]
+        steps = self.tools.describer.described(steps, schedules, (entry.account.timing() for entry in built))
+        return [entry._replace(step=step) for entry, step in zip(built, steps, strict=True)]
 
     def understudies(self, dropped: Sequence[_Built]) -> list[_Built]:
         """A step that fell far short of its promise leaves a gap, which a candidate beside it may fill."""
@@ -251,7 +254,7 @@ class _StepMaker:
     def with_parts(self, built: Sequence[_Built], choice: PartChoice) -> Iterator[_Built]:
         builder = _StepMaker(self.splitter, self.package.of(choice.packed()), self.tools)
         for entry in builder._measured(builder._emitted((each.build.schedule, each.build) for each in built)):
-            yield entry._replace(step=choice.joined(self.described(entry).step), choice=choice)
+            yield entry._replace(step=choice.joined(self.described([entry])[0].step), choice=choice)
 
     def cut(self, whole: _Built) -> Iterator[_Built]:
         """Ever finer versions, as long as the longest piece gets shorter and the file fits its memories."""
@@ -262,7 +265,7 @@ class _StepMaker:
             if fits and len(entry.program.streams) > 1 and cycles < _SHORTER * longest_cycles:
                 pieces = describe.pieces(entry.schedule, step.timing, problem.options.cpu_tensor_alignment_bytes)
                 longest_cycles = cycles
-                yield self.described(entry._replace(step=replace(step, pieces=pieces)))
+                yield from self.described([entry._replace(step=replace(step, pieces=pieces))])
 
     def _split_again(self, emitted: _Emitted, is_smallest: bool) -> _Emitted:
         """Until the program fits its stores."""

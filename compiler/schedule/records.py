@@ -15,8 +15,9 @@ ROWS, COLUMNS, CHANNELS = range(3)  # the axes of a tile or a block
 Records: TypeAlias = Any  # an array with named fields, or one of its rows. A kernel reads them as attributes
 
 
-def integer_records(names: str) -> np.dtype[np.void]:
-    return np.dtype([(name, np.int64) for name in names.split()])
+def integer_records(names: str, triples: str = "") -> np.dtype[np.void]:
+    """Each of the `triples` follows with three integers."""
+    return np.dtype([(name, np.int64) for name in names.split()] + [(name, np.int64, 3) for name in triples.split()])
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, repeat
 from typing import Any, TypeVar
 
 import numpy as np
@@ -45,6 +46,14 @@ def joined(tables: Sequence[_Rows]) -> _Rows:
         return np.concatenate(tables)  # type: ignore[arg-type,return-value]
     fields = {name: joined([getattr(table, name) for table in tables]) for name in first.__dataclass_fields__}
     return type(tables[0])(**fields)
+
+
+def from_columns(kind: type[_Item], count: int, **columns: Iterable[Any]) -> list[_Item]:
+    """So many of a dataclass with slots, given a column for each field. Twice as fast as calling it for each."""
+    made: list[Any] = [*map(object.__new__, repeat(kind, count))]
+    for name in kind.__dataclass_fields__:  # type: ignore[attr-defined]
+        deque(map(getattr(kind, name).__set__, made, columns[name]), maxlen=0)
+    return made
 
 
 def split(rows: _Rows, counts: Iterable[int]) -> list[_Rows]:

@@ -4,32 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from operator import attrgetter
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from compiler.schedule.graph.geometry import Geometry
-from compiler.schedule.records import NONE
+from compiler.schedule.records import NONE, Records, integer_records
 from compiler.schedule.schedule import Schedule
 from compiler.support.arithmetic import IntArray
 from compiler.support.batches import offsets
 
-Records: TypeAlias = NDArray[Any]  # a kernel reads the fields of a row as attributes
-
-
-def records_of(*names: str, per_axis: Sequence[str] = ()) -> np.dtype[np.void]:
-    """Every field is an integer, or three."""
-    return np.dtype([*((name, np.int64) for name in names), *((name, np.int64, 3) for name in per_axis)])
-
-
 # Apart from `schedule`, the fields are those of the schedule's own tables.
-_OPERATION = records_of(
-    "schedule", "passes", "loads", "table_slots", "streams", "dependencies", per_axis=("start", "end")
-)
-_LOAD = records_of("source_region", "source_address", "size_bytes", "region", "address", "scales_apart")
-_TRANSFER = records_of("before", "needed_by", "source_region", "source_address", "region", "address", "size_bytes")
-_PLACE = records_of("region", "address", "size_bytes", "bricks", "rolling_rows", "held_channels")
+_OPERATION = integer_records("schedule passes loads table_slots streams dependencies", "start end")
+_LOAD = integer_records("source_region source_address size_bytes region address scales_apart")
+_TRANSFER = integer_records("before needed_by source_region source_address region address size_bytes")
+_PLACE = integer_records("region address size_bytes bricks rolling_rows held_channels")
 
 
 class Lineup(NamedTuple):

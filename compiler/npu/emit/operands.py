@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from compiler.npu.emit.lineup import Lineup, Records, records_of
+from compiler.npu.emit.lineup import Lineup
 from compiler.schedule.graph.dataflow import NO_STORAGE, OFM
 from compiler.schedule.graph.views import BRICK_DEPTH
-from compiler.schedule.records import CHANNELS, COLUMNS, NONE, ROWS
+from compiler.schedule.records import CHANNELS, COLUMNS, NONE, ROWS, Records, integer_records
 from compiler.support.arithmetic import IntArray
 from compiler.support.jit.kernels import jit_entry, jit_inner
 from compiler.target.hardware import Region
 
 _CONSTANTS = Region.CONSTANTS.value
-_OPERAND = records_of(
-    *("region", "buffer_start", "buffer_end", "bricks", "base", "stride_y", "stride_x", "stride_c"),
-    "wrapped_base",  # where a rolling buffer goes on, after the part before the wrap
-    per_axis=("start", "shape", "before_wrap"),  # of the box that the operation touches, in the view's coordinates
+# `wrapped_base` is where a rolling buffer goes on, after the part before the wrap. The triples are of the box that the
+# operation touches, in the view's coordinates.
+_OPERAND = integer_records(
+    "region buffer_start buffer_end bricks base stride_y stride_x stride_c wrapped_base", "start shape before_wrap"
 )
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from compiler.formats.command_encoding import ONCE
 from compiler.formats.command_stream import UNSET, Action, CommandSet
 from compiler.ir.passes import NpuPass, Window
-from compiler.npu.emit.lineup import Lineup, Records, records_of
+from compiler.npu.emit.lineup import Lineup
 from compiler.schedule.graph.dataflow import IFM, OFM, Dataflow, sums_channels
-from compiler.schedule.records import CHANNELS, COLUMNS, NONE, ROWS
+from compiler.schedule.records import CHANNELS, COLUMNS, NONE, ROWS, Records, integer_records
 from compiler.support.arithmetic import IntArray
 from compiler.support.jit.kernels import jit_entry, jit_inlined
 
@@ -43,8 +43,8 @@ _TRANSFER_FIELDS = {
     "DMA0_DST": "address",
     "DMA0_LEN": "size_bytes",
 }
-_PASS = records_of("first_link", "link_count", "has_window", "sums_channels")
-_LINK = records_of("action", "parameter", "table_slots", "table_shift", per_axis=("slots",))
+_PASS = integer_records("first_link link_count has_window sums_channels")
+_LINK = integer_records("action parameter table_slots table_shift", "slots")
 
 
 class Link(NamedTuple):

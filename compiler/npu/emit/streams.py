@@ -6,9 +6,10 @@ import numpy as np
 
 from compiler.formats.command_encoding import Losses, encode_streams
 from compiler.formats.command_stream import Action
-from compiler.npu.emit.lineup import Lineup, Records
+from compiler.npu.emit.lineup import Lineup
 from compiler.npu.emit.registers import Templates
 from compiler.schedule.program import Program
+from compiler.schedule.records import Records
 from compiler.support.arithmetic import IntArray
 from compiler.support.batches import split
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from compiler.formats.command_encoding import COMMAND, NO_ROW
 from compiler.formats.command_stream import Action
-from compiler.npu.emit.lineup import Lineup, Records
+from compiler.npu.emit.lineup import Lineup
 from compiler.npu.emit.registers import Rows
 from compiler.schedule.family import TableMemory
-from compiler.schedule.records import NONE
+from compiler.schedule.records import NONE, Records
 from compiler.support.arithmetic import IntArray
 from compiler.support.jit.kernels import jit_entry, jit_inner
 from compiler.target.hardware import TABLE_REGION

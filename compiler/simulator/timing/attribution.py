@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import repeat
+from itertools import compress, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +14,9 @@ from compiler.formats.command_stream import Action
 from compiler.simulator.measurement import LayerTiming, Limiter, Timing, Traffic
 from compiler.simulator.timing.streams import Operand, StreamTimes, StreamWork
 from compiler.support.arithmetic import FloatArray, IntArray
-from compiler.support.batches import split
+from compiler.support.batches import from_columns, split
 from compiler.support.jit.kernels import jit_entry
+from compiler.support.quick_classes import replace
 from compiler.target.hardware import COMMAND_STREAM, EXTERNAL_PORT, REGIONS, TABLE_REGION, Hardware, MemoryKind
 
 # A layer's cycles are kept by limiter, in the order of `LaunchCosts.limiter` with waiting last.
@@ -54,18 +55,15 @@ class Account(NamedTuple):
 
     def timing(self) -> Timing:
         totals, layers, run = self
-        columns = (layers.sources, layers.actions[run], layers.cycles[run], layers.limiters[run])
-        traffic = _traffic(layers.memories, layers.moved[run], layers.peaks[run])
-        own = [
-            LayerTiming(source=source, cycles=cycles, limiter=layers.choices[limiter], traffic=flows)
-            for source, actions, cycles, limiter, flows in zip(
-                *(each.tolist() for each in columns), traffic, strict=True
-            )
-            if actions
-        ]
-        return Timing(
-            cycles=totals.cycles, traffic=totals.traffic, layers=tuple(own), stream_cycles=totals.stream_cycles
+        every = from_columns(
+            LayerTiming,
+            len(layers.sources),
+            source=layers.sources.tolist(),
+            cycles=layers.cycles[run].tolist(),
+            limiter=map(layers.choices.__getitem__, layers.limiters[run].tolist()),
+            traffic=_traffic(layers.memories, layers.moved[run], layers.peaks[run]),
         )
+        return replace(totals, layers=tuple(compress(every, layers.actions[run].tolist())))
 
 
 def accounts_of(

@@ -6,7 +6,7 @@ import numpy as np
 
 from compiler.formats.command_stream import UNSET, Action
 from compiler.ir.passes import NpuPass
-from compiler.npu.emit.lineup import Lineup, Records
+from compiler.npu.emit.lineup import Lineup
 from compiler.npu.emit.registers import Link, Rows, Templates
 from compiler.npu.emit.waits import OPERATIONS_IN_FLIGHT
 from compiler.npu.u55_u65 import pass_traits as traits
@@ -16,7 +16,7 @@ from compiler.npu.u55_u65.emit.fixed_registers import fixed_registers
 from compiler.npu.u55_u65.geometry import Geometry, geometry_of
 from compiler.npu.u55_u65.registers import PoolMode, Reg
 from compiler.schedule.graph.dataflow import IFM, IFM2, OFM, Dataflow
-from compiler.schedule.records import NONE
+from compiler.schedule.records import NONE, Records
 from compiler.support.arithmetic import IntArray
 from compiler.support.jit.kernels import jit_entry
 from compiler.target.accelerator import Accelerator

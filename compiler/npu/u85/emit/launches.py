@@ -6,7 +6,7 @@ import numpy as np
 
 from compiler.formats.command_stream import UNSET, Action
 from compiler.ir.passes import FeatureMap, Kind, NpuPass, Sampling
-from compiler.npu.emit.lineup import Lineup, Records
+from compiler.npu.emit.lineup import Lineup
 from compiler.npu.emit.registers import PART_KERNEL, Link, Rows, Templates
 from compiler.npu.u85 import pass_traits as traits
 from compiler.npu.u85.blocks import CODING, MICROBLOCK, TABLE_MEMORY, Coding
@@ -16,7 +16,7 @@ from compiler.npu.u85.geometry import geometry_of
 from compiler.npu.u85.registers import MICROBLOCK_PLANES, Reg
 from compiler.npu.u85.throughput.units import FAST_DECODER, SPARSE
 from compiler.schedule.graph.dataflow import IFM, IFM2, OFM, Dataflow
-from compiler.schedule.records import CHANNELS, COLUMNS, NONE, ROWS
+from compiler.schedule.records import CHANNELS, COLUMNS, NONE, ROWS, Records
 from compiler.support.arithmetic import BoolArray, IntArray
 from compiler.target.accelerator import Accelerator
 
