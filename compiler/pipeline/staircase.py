@@ -6,7 +6,6 @@ import hashlib
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import field
-from itertools import groupby
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -157,7 +156,8 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
     built = _undominated(_within_stores(kept, problem.regions.stores), hardware.mode, toll)
     if len(built) > options.steps:
         built = thinned(built, options.steps) if spared else _at_bends(built, hardware.mode, options.steps)
-    built = [entry for maker, own in groupby(built, lambda each: each.maker) for entry in maker.described([*own])]
+    alike = batches(built, lambda each: len(each.schedule.flow.passes), lambda each: each.maker)
+    built = [entry for batch in alike for entry in batch[0].maker.described(batch)]
     if choices:  # the runtime's loops are not cut, so neither is such a model
         built = [entry for choice in choices for entry in builder.with_parts(built, choice)]
         built = _undominated(_within_stores(built, problem.regions.stores), hardware.mode, 0)
