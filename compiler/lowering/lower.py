@@ -13,6 +13,7 @@ from compiler.lowering.fusion.dead_code import remove_dead_code
 from compiler.lowering.fusion.dilation import fold_space_to_batch
 from compiler.lowering.fusion.editor import Editor
 from compiler.lowering.fusion.float_islands import tabulate_float_islands
+from compiler.lowering.fusion.orientation import join_in_memory_order
 from compiler.lowering.fusion.output_stage import fuse_output_stages, skip_shifts
 from compiler.lowering.fusion.padding import fold_pads, write_out_pads
 from compiler.lowering.fusion.rectifiers import recognise_rectifiers
@@ -44,6 +45,7 @@ def phases(family: LoweringFamily) -> tuple[Callable[[Graph], Graph], ...]:
         merge_into_tables,
         fuse_output_stages,
         skip_shifts,
+        join_in_memory_order,
         remove_dead_code,
         write_out_pads,
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from compiler.ir import operators as ops
@@ -19,9 +20,18 @@ from compiler.support.quick_classes import replace
 
 def follow_memory_order(graph: Graph) -> Graph:
     """Elementwise work passes a transposition on. A product or a sum takes it up, and so may another transposition."""
+    return _rewritten(graph, _oriented)
+
+
+def join_in_memory_order(graph: Graph) -> Graph:
+    """Two maps that are transposed alike are added as they lie, which leaves one transposition or none."""
+    return _rewritten(graph, _joined)
+
+
+def _rewritten(graph: Graph, rewrite: Callable[[Node[ops.Operator], _Views], Replacement | None]) -> Graph:
     editor, views = Editor(graph), _Views()
     for node in graph.nodes:
-        replacement = _oriented(node, views)
+        replacement = rewrite(node, views)
         if replacement:
             editor.replace(node, *replacement)
         for each in replacement or [node]:
@@ -72,6 +82,13 @@ def _oriented(node: Node[ops.Operator], views: _Views) -> Replacement | None:
         data, op = swapped(build, node.input), replace(node.op, kind=Kind.REDUCE_SUM, window=Window())
         return build.finish(build.add(op, [data], node.output, (*data.shape[:-1], 1)))
     return None
+
+
+def _joined(node: Node[ops.Operator], views: _Views) -> Replacement | None:
+    if not (isinstance(node.op, Compute) and node.op.is_per_element):
+        return None
+    maps = {tensor for tensor in node.inputs if tensor.shape == node.output.shape and not tensor.is_constant}
+    return _oriented(node, views) if len(maps) > 1 else None
 
 
 def _flipped_product(node: Node[Any], flips: list[bool]) -> Replacement:
