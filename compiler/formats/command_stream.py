@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
+from itertools import accumulate
 from typing import ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -111,7 +112,7 @@ def decode_stream(words: NDArray[np.uint32], table_type: type[_Table]) -> Decode
 def decode_streams(streams: Sequence[NDArray[np.uint32]], table_type: type[_Table]) -> DecodedStream[_Table]:
     """Read each up to its first STOP. Raises `StreamError`, with the byte offset, for a damaged or unknown command."""
     command_set, words = table_type.command_set, np.concatenate([np.zeros(0, dtype=np.uint32), *streams])
-    codes, ends = words.astype(np.uint16), np.cumsum([0, *map(len, streams)])
+    codes, ends = words.astype(np.uint16), np.array([0, *accumulate(map(len, streams))])
     most_rows = 1 + np.count_nonzero((codes < _FIRST_REGISTER_CODE) | (codes == Action.BRANCH.value))  # with payloads
     registers, rows = np.empty((most_rows, len(command_set.codes)), np.int64), np.empty((4, most_rows), np.int64)
     write_rows, write_columns, reached = (

@@ -98,7 +98,8 @@ def time_stream(work: StreamWork, hardware: Hardware, model: TimingModel) -> Str
         transfer = (group.size_bytes, group.source, group.destination, hardware, constants)
         events["cycles"][group.rows] = dma_cycles(*transfer)
         events["buffer_cycles"][group.rows] = dma_buffer_cycles(group.size_bytes, group.source, hardware, constants)
-        events["port_cycles"][group.rows] = np.column_stack(dma_port_cycles(*transfer))
+        for port, cycles in enumerate(dma_port_cycles(*transfer)):
+            events["port_cycles"][group.rows, port] = cycles
     first_word_cycles = port_of(hardware.memory_of(COMMAND_STREAM), hardware, constants).read_latency_cycles
     command_port = hardware.port_index(COMMAND_STREAM)
     finished = finish_times(events, command_port, hardware.accelerator.transfers_in_flight, first_word_cycles)

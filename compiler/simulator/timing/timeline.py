@@ -69,7 +69,7 @@ def finish_times(events: Any, command_port: int, transfers_in_flight: int, start
     finished, transfer_starts = np.zeros((2, len(events)))
     # The ports' backlogs, and then the same as each transfer in flight sees them: without later transfers.
     backlogs = np.zeros((1 + transfers_in_flight, 2))
-    transfer_rows = np.flatnonzero(events["action"] == Action.DMA_START)
+    transfer_rows = (events["action"] == Action.DMA_START.value).nonzero()[0]
     _play(events, command_port, transfers_in_flight, start_cycles, transfer_rows, transfer_starts, backlogs, finished)
     return finished
 

@@ -75,5 +75,5 @@ def _stream_work(streams: Sequence[NDArray[np.uint32]], accelerator: Accelerator
         operations=operations,
         regions=operations.take(_REGIONS, axis=1),
         transfers=transfers_of(decoded),
-        head_rows=members[np.append(0, ends + 1)[:-1]],
+        head_rows=members[ends - operations[:, Op.CHAINED_OPERATIONS.value]],
     )
