@@ -21,7 +21,7 @@ from dse.cli.streams import outliving_readers
 from dse.cli.version import PROGRAM, print_version
 from dse.report.console import note
 
-COLLECT_EVERY_OBJECTS = 100_000
+COLLECT_EVERY_OBJECTS = 400_000
 
 # In the order of the help text: each command's module, and what it does.
 _COMMANDS = {

@@ -14,7 +14,7 @@ from compiler.support.errors import InputError
 from dse.engine.backend import ModelFile
 from dse.engine.code_watch import CodeWatch
 
-_COLLECT_EVERY_OBJECTS = 50_000
+_COLLECT_EVERY_OBJECTS = 400_000
 
 
 def _receive(source: BinaryIO, inbox: queue.SimpleQueue[bytes]) -> None:

@@ -7,14 +7,14 @@ import json
 import os
 import sys
 import threading
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from compiler.support.cores import available_cores
 from compiler.support.jit.arguments import signature_of
 from compiler.support.jit.examples import example_of
-from compiler.support.jit.loading import Kernel, expect, make_unless_taken
+from compiler.support.jit.loading import Kernel, expect, make_unless_taken, on_first_miss
 from compiler.support.jit.storage import lock_for
 
 if TYPE_CHECKING:
@@ -26,6 +26,12 @@ _helpers: list[subprocess.Popen[bytes]] = []  # each ends when its pipe does, an
 
 @cache
 def compile_ahead(listing: Path) -> None:
+    """It looks at the listing only once a kernel is missing, so that later commands pay nothing."""
+    on_first_miss.append(partial(compile_at_once, listing))
+
+
+@cache
+def compile_at_once(listing: Path) -> None:
     """`listing` is a JSON file of examples, which a test keeps up to date. If it is not, that only costs time."""
     missing = [kernel for kernel in _kernels(listing) if kernel.object_file() is None]
     expect(missing)

@@ -49,7 +49,7 @@ class Signature:
 
 @cache
 def _name_of(kind: Any) -> str:
-    return repr(getattr(kind, "_fields", kind))
+    return repr(kind.descr if isinstance(kind, np.dtype) else kind._fields)
 
 
 def signature_of(arguments: tuple[Any, ...]) -> Signature:

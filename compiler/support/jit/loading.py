@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import llvmlite
-import llvmlite.binding as llvm
 
 from compiler.support.jit.arguments import VIEWS, Signature
+from compiler.support.jit.linking import linked_address, linux_host
 from compiler.support.jit.marks import source_digest
 from compiler.support.jit.storage import lock_for, read_object_file, write_object_file
 
@@ -21,9 +21,10 @@ if TYPE_CHECKING:
     from compiler.support.jit.building import InProcess
 
 _C_FUNCTION = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_char_p] * len(VIEWS))
-
+_CODE_MAKERS = ("arguments", "building", "kernels", "llvm", "marks")  # the modules that decide what a file holds
 
 _expected: list[Kernel] = []  # that were missing when this command began
+on_first_miss: list[Callable[[], None]] = []  # each is called once, when a kernel turns out to be missing
 
 
 class Kernel:
@@ -32,7 +33,7 @@ class Kernel:
     def __init__(self, function: Any, signature: Signature) -> None:
         self.function, self.signature = function, signature
         self.source = Path(function.__code__.co_filename)
-        variant = hashlib.sha256(repr((signature.text, _host())).encode()).hexdigest()[:16]
+        variant = hashlib.sha256((signature.text + _host()).encode()).hexdigest()[:16]
         self.name = f"{self.source.stem}.{function.__name__}.{variant}"
         self.version = source_digest(function) + _own_digest()
         self.symbol = f"kernel_{hashlib.sha256(self.name.encode() + self.version).hexdigest()[:32]}"
@@ -58,8 +59,9 @@ def _build(kernel: Kernel) -> bytes | InProcess:
         # Not through sys.stderr, which a caller may have redirected to collect this command's own messages.
         os.write(2, f"set-up: compiling {kernel.source.stem} for this machine, once; {left} to go\n".encode())
     from compiler.support.jit.building import build_kernel
+    from compiler.support.jit.llvm import new_machine
 
-    built = build_kernel(kernel.function, kernel.signature, kernel.symbol, _new_machine())
+    built = build_kernel(kernel.function, kernel.signature, kernel.symbol, new_machine())
     if isinstance(built, bytes):
         write_object_file(kernel.source, kernel.name, kernel.version, built)
     return built
@@ -68,6 +70,8 @@ def _build(kernel: Kernel) -> bytes | InProcess:
 def load_kernel(function: Any, signature: Signature) -> Callable[[bytes, bytes, bytes], int]:
     kernel = Kernel(function, signature)
     if (object_file := kernel.object_file()) is None:
+        while on_first_miss:
+            on_first_miss.pop()()
         with lock_for(kernel.source, kernel.name, wait=True):  # another process may be at it
             built = kernel.object_file() or _build(kernel)
         if not isinstance(built, bytes):
@@ -75,36 +79,24 @@ def load_kernel(function: Any, signature: Signature) -> Callable[[bytes, bytes, 
             call.keep_alive = built.keep_alive  # type: ignore[attr-defined]
             return call
         object_file = built
-    symbol = kernel.symbol
-    if not _engine().get_function_address(symbol):
-        _engine().add_object_file(llvm.ObjectFileRef.from_data(object_file))
-        _engine().finalize_object()
-    return _C_FUNCTION(_engine().get_function_address(symbol))
+    if (address := linked_address(object_file, kernel.symbol)) is None:
+        from compiler.support.jit.llvm import loaded_address
+
+        address = loaded_address(object_file, kernel.symbol)
+    return _C_FUNCTION(address)
 
 
 @cache
-def _host() -> tuple[str, str, str]:
+def _host() -> str:
     """Machines of several kinds may share one installation."""
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    try:
-        features = llvm.get_host_cpu_features().flatten()
-    except RuntimeError:  # LLVM cannot list them on every system
-        features = ""
-    return llvm.get_process_triple(), llvm.get_host_cpu_name(), features
+    if known := linux_host():
+        return known
+    from compiler.support.jit.llvm import host
 
-
-def _new_machine() -> llvm.TargetMachine:
-    triple, cpu, features = _host()
-    return llvm.Target.from_triple(triple).create_target_machine(cpu, features, opt=3, jit=True)
-
-
-@cache
-def _engine() -> llvm.ExecutionEngine:
-    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _new_machine())
+    return repr(host())
 
 
 @cache
 def _own_digest() -> bytes:
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    sources = (Path(__file__).with_name(f"{name}.py").read_bytes() for name in _CODE_MAKERS)
     return hashlib.sha256(b"".join((llvmlite.__version__.encode(), *sources))).digest()

@@ -1,4 +1,4 @@
-"""The machine code behind picks and response times, which takes as long to compile as all of the compiler's."""
+"""The machine code behind picks and response times."""
 
 from __future__ import annotations
 
@@ -12,6 +12,6 @@ LISTING = Path(__file__).with_suffix(".json")
 def compile_search_ahead(spec: Spec) -> None:
     """It is needed as soon as the first staircases are there."""
     if len(spec.workloads) > 1 and spec.together:
-        from compiler.support.jit.ahead import compile_ahead
+        from compiler.support.jit.ahead import compile_at_once
 
-        compile_ahead(LISTING)
+        compile_at_once(LISTING)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
+from compiler.support.jit import linking
 from compiler.support.jit.kernels import jit_entry, jit_inlined, jit_inner
 
 ROOT = Path(__file__).parents[3]
@@ -119,7 +120,7 @@ def test_missing_kernels_are_compiled_ahead_by_another_process(tmp_path):
 import sys, pathlib, numpy, own_kernels
 from compiler.support.jit import ahead
 ahead.available_cores = lambda: 2
-ahead.compile_ahead(pathlib.Path("list.json").resolve())
+ahead.compile_at_once(pathlib.Path("list.json").resolve())
 [helper] = ahead._helpers
 helper.wait()
 print(own_kernels.total(numpy.arange(5, dtype="<i8")), "numba" in sys.modules)
@@ -134,3 +135,34 @@ def test_numba_still_serves_its_other_users_in_the_process(tmp_path):
     theirs = "import numba; print(numba.njit(lambda count: max(np.arange(count)[1:].sum(), 1))(4))"
     (tmp_path / "kernels.py").write_text(KERNELS.replace("values[-1]", "max(values[-1], 1)") + theirs)
     assert run_python(tmp_path, "kernels.py") == ["4", "True", "6"]
+
+
+LINKED = """
+import sys
+import numpy as np
+from compiler.support.jit import loading
+from compiler.support.jit.kernels import jit_entry
+
+TABLE = np.arange(40) ** 2
+
+@jit_entry
+def fill(values, count) -> int:
+    for index in range(count):
+        values[index] = 0
+    values[1] = np.log(values[-1]) * 0.3 + TABLE[count]
+    return 7
+
+if sys.argv[1] == "llvm":
+    loading.linked_address = lambda *_: None
+print(fill(values := np.full(40, 5.0), 30), values.sum(), "llvmlite.binding" in sys.modules)
+"""
+
+
+def test_our_loader_and_llvms_agree_on_constants_tables_and_calls_of_the_c_library(tmp_path):
+    (tmp_path / "kernels.py").write_text(LINKED)
+    first, ours, llvms = (run_python(tmp_path, "kernels.py", loader) for loader in ("ours", "ours", "llvm"))
+    assert first[:2] == ours[:2] == llvms[:2]
+    assert (first[0], float(first[1])) == ("7", pytest.approx(950 + 0.3 * np.log(5)))
+    assert (ours[2], llvms[2]) == (str(not linking.linux_host()), "True")
+    [kept] = tmp_path.glob("kept/*/*.kernel")
+    assert linking.linked_address(kept.read_bytes()[32:].replace(b"log\0", b"zzz\0"), "kernel") is None

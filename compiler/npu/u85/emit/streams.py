@@ -24,7 +24,7 @@ from compiler.support.arithmetic import IntArray
 from compiler.target.accelerator import Accelerator
 
 _AROUND_CHAINS, _ZERO_POINT = 1, 2  # the kinds of `Losses`
-_LOST = np.array([np.isin([*Reg], lost) for lost in ((), LOST_AROUND_CHAINS, [Reg.IFM2_ZERO_POINT])])
+_LOST = np.array([[each in lost for each in Reg] for lost in ((), LOST_AROUND_CHAINS, [Reg.IFM2_ZERO_POINT])])
 
 
 class U85Emitter:
