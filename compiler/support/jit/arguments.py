@@ -13,6 +13,7 @@ from compiler.support.quick_classes import dataclass
 
 # Machine code sees the one block three times, as words of each of these types.
 VIEWS = ("addresses", "integers", "reals")
+RAISED = -(1 << 63)  # what a kernel gives if it ends in an exception
 # NumPy's C interface has an array's data pointer right after the object's header. `array.ctypes` is far slower.
 _DATA_OFFSET, _word_at = object.__basicsize__, ctypes.c_size_t.from_address
 

@@ -15,16 +15,30 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 
-from compiler.support.jit.arguments import VIEWS, Signature
+from compiler.support.jit.arguments import RAISED, VIEWS, Signature
 from compiler.support.jit.marks import is_inlined, is_marked
 
 # Reference counts and wrappers that nothing calls would be most of the code to compile.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 _C_TYPE = numba.int64(*map(numba.types.CPointer, (numba.types.voidptr, numba.int64, numba.float64)))
+# In the place of Numba's own, which would print an exception through Python and carry on.
+_C_FUNCTION = """
+declare i32 @"{entry}"(ptr, ptr, ptr, ptr, ptr)
+
+define i64 @{symbol}(ptr %addresses, ptr %integers, ptr %reals) {{
+  %result = alloca i64
+  %exception = alloca ptr
+  %status = call i32 @"{entry}"(ptr %result, ptr %exception, ptr %addresses, ptr %integers, ptr %reals)
+  %is_fine = icmp eq i32 %status, 0
+  %value = load i64, ptr %result
+  %answer = select i1 %is_fine, i64 %value, i64 {raised}
+  ret i64 %answer
+}}
+"""
 
 
 class InProcess(NamedTuple):
-    """Code that calls into Numba, as it does to raise an exception, and so cannot be kept."""
+    """Code that calls into Numba, and so cannot be kept."""
 
     address: int
     keep_alive: Any
@@ -42,7 +56,8 @@ def build_kernel(function: Any, signature: Signature, symbol: str, machine: llvm
 
     with _only_translating():
         translated = compile_entry()
-    module = _on_its_own(llvm.parse_assembly(translated.inspect_llvm()), translated.native_name, symbol, machine)
+    entry = translated.native_name.removeprefix("cfunc.")
+    module = _on_its_own(llvm.parse_assembly(translated.inspect_llvm()), entry, symbol, machine)
     needs = [each for each in (*module.functions, *module.global_variables) if each.is_declaration]
     if all(each.name.startswith("llvm.") for each in needs):
         return bytes(machine.emit_object(module))
@@ -88,11 +103,12 @@ def _without_literals(template_for: Callable[..., Any], arguments: Sequence[Any]
 
 
 def _on_its_own(module: llvm.ModuleRef, entry: str, symbol: str, machine: llvm.TargetMachine) -> llvm.ModuleRef:
-    """Once nothing else can call the inner functions, LLVM sees that they never fail, and drops the error handling."""
+    """With one C function that calls `entry`, and without all that this does not need."""
+    caller = llvm.parse_assembly(_C_FUNCTION.format(entry=entry, symbol=symbol, raised=RAISED))
+    caller.triple, caller.data_layout = module.triple, module.data_layout
+    module.link_in(caller)
     for each in (*module.functions, *module.global_variables):
-        if each.name == entry:
-            each.name = symbol
-        elif not each.is_declaration:
+        if each.name != symbol and not each.is_declaration:
             each.linkage = llvm.Linkage.internal
     tuning = llvm.create_pipeline_tuning_options(speed_level=3)
     tuning.loop_vectorization, tuning.slp_vectorization = True, False

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from compiler.support.jit.arguments import flatten, signature_of
+from compiler.support.jit.arguments import RAISED, flatten, signature_of
 from compiler.support.jit.marks import mark
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -20,7 +20,7 @@ _LLVM_LOCK = threading.Lock()
 def jit_entry(function: _Function) -> _Function:
     """For a function that Python calls, by position, with numbers, contiguous arrays and tuples of those.
 
-    It returns an integer or nothing. It allocates nothing and raises nothing, so that its code stands alone.
+    It returns an integer or nothing. It allocates nothing, so that its code stands alone.
     """
     entries: dict[tuple[Any, ...], _Entry] = {}
 
@@ -32,7 +32,9 @@ def jit_entry(function: _Function) -> _Function:
         if (entry := entries.get(key := tuple(kinds))) is None:
             entry = entries[key] = _entry_for(function, arguments)
         block = entry[0](*words)
-        return entry[1](block, block, block)
+        if (result := entry[1](block, block, block)) == RAISED:
+            raise RuntimeError(f"the kernel {function.__name__} raised an exception")
+        return result
 
     mark(function, inlined=False)
     return cast(_Function, call)

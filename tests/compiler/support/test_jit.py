@@ -1,3 +1,4 @@
+import math
 import os
 import subprocess
 import sys
@@ -55,6 +56,11 @@ def _count_steps(stop, step) -> int:
     return count
 
 
+@jit_entry
+def _gamma(x) -> int:
+    return int(math.gamma(x) + 0.5)
+
+
 @pytest.mark.parametrize("dtype", [np.int16, np.int64])
 def test_every_kind_of_argument_arrives_as_it_was_given(dtype):
     rows = np.array([(1, 0), (2, 0), (30, 0)], [("x", np.int32), ("y", np.float64)])
@@ -71,8 +77,14 @@ def test_what_machine_code_would_misread_is_refused():
         _draw(rows, [[0, 0]], line, False)
 
 
-def test_code_that_might_raise_needs_numba_but_still_runs():
+def test_an_exception_in_a_kernel_is_not_lost():
     assert _count_steps(10, 3) == 4
+    with pytest.raises(RuntimeError, match="_count_steps raised"):
+        _count_steps(10, 0)
+
+
+def test_code_that_needs_numba_still_runs():
+    assert _gamma(5.0) == 24
 
 
 def run_python(folder, *arguments):
