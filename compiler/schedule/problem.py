@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from compiler.ir.passes import PassGraph
+from collections.abc import Sequence
+
+from compiler.ir.passes import CpuPass, NpuPass, PassGraph
 from compiler.schedule.cost.block_search import BlockSearch
 from compiler.schedule.cost.tables import CostTables
 from compiler.schedule.family import Npu
@@ -39,15 +41,28 @@ def best_stages(
     graph: PassGraph, *, cascading: bool, overlap: bool, preserve_inputs: bool, lacks: HardwareUses = ()
 ) -> Stages:
     """The candidate stages of the order that needs less SRAM: at the least, and then without stripes."""
+
+    def stages_of(order: Sequence[NpuPass | CpuPass]) -> Stages:
+        flow = trace_dataflow(graph, order, preserve_inputs)
+        return candidate_stages(flow, cascading=cascading, overlap=overlap, lacks=lacks)
+
     given, found = given_order(graph), low_peak_order(graph)
-    flows = [trace_dataflow(graph, order, preserve_inputs) for order in ([given] if found == given else [given, found])]
-    candidates = [candidate_stages(flow, cascading=cascading, overlap=overlap, lacks=lacks) for flow in flows]
-    return min(candidates, key=_peaks_bytes) if len(candidates) > 1 else candidates[0]
+    stages = stages_of(given)
+    moved = [index for index, (one, other) in enumerate(zip(given, found, strict=True), 1) if one is not other]
+    if not moved:
+        return stages
+    # Passes that fit under the peak uncut have no part in it, such as the small ones of a softmax.
+    peaks_bytes, uncut_bytes = _needs_bytes(stages)
+    if uncut_bytes[moved].max() < peaks_bytes[0]:
+        return stages
+    other = stages_of(found)
+    return other if _needs_bytes(other)[0] < peaks_bytes else stages
 
 
 def least_arena_bytes(graph: PassGraph) -> int:
     """Of its smallest program in a shared SRAM, with the usual options."""
-    return _peaks_bytes(best_stages(graph, cascading=True, overlap=True, preserve_inputs=False))[0]
+    (least_bytes, _), _ = _needs_bytes(best_stages(graph, cascading=True, overlap=True, preserve_inputs=False))
+    return least_bytes
 
 
 def pose_problem(search: BlockSearch, hardware: Hardware, npu: Npu, options: Options) -> Problem:
@@ -84,7 +99,9 @@ def _buffering(hardware: Hardware, options: Options) -> tuple[bool, bool]:
     return options.weight_buffering and is_outside, bool(bank_regions(hardware, options).resident)
 
 
-def _peaks_bytes(stages: Stages) -> tuple[int, int]:
+def _needs_bytes(stages: Stages) -> tuple[tuple[int, int], IntArray]:
+    """The least peak and the peak without stripes; and what each pass needs uncut."""
     forms = storage_forms(stages.flow, MemoryMode.SHARED_SRAM)
     sram_bytes = stage_memory(stages, forms, forms.policies()[0]).sram_bytes
-    return least_peak_bytes(stages, sram_bytes), int(sram_bytes[stages.is_uncut].max())
+    uncut_bytes = sram_bytes[stages.is_uncut]
+    return (least_peak_bytes(stages, sram_bytes), int(uncut_bytes.max())), uncut_bytes

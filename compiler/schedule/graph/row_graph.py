@@ -14,6 +14,7 @@ from compiler.schedule.graph.dataflow import IFM, NO_STORAGE, OFM, Dataflow
 from compiler.schedule.graph.reach import Reach, reach_of
 from compiler.schedule.graph.views import row_count, steps_of, stripe_axis
 from compiler.support.arithmetic import IntArray
+from compiler.support.jit.kernels import jit_entry
 
 TOP_DOWN, BOTTOM_UP = DIRECTIONS = (0, 1)
 # A link ties the rows of a pass's OFM to the rows of a storage that it reads or writes, and counts in the storage's.
@@ -31,12 +32,10 @@ class RowGraph(NamedTuple):
 
     def between(self, first: int, last: int) -> RowGraph:
         """Only these passes, numbered from 0."""
-        own = self.pass_links[first : last + 1]
-        kept = np.sort(own[own != NO_LINK])
-        links = self.links.take(kept, axis=1)
-        links[..., PASS] -= first
-        pass_links = np.where(own == NO_LINK, NO_LINK, kept.searchsorted(own))
-        return RowGraph(_with_ranges(links), pass_links, self.ofm_rows[first : last + 1])
+        own = self.pass_links[first : last + 1].copy()
+        links = np.empty((len(DIRECTIONS), np.count_nonzero(own != NO_LINK), _LINK_COLUMNS), dtype=np.int64)
+        _narrow(self.links, first, own, links)
+        return RowGraph(links, own, self.ofm_rows[first : last + 1])
 
 
 def row_graph(flow: Dataflow) -> RowGraph:
@@ -56,7 +55,8 @@ def row_graph(flow: Dataflow) -> RowGraph:
             (*shared, _cut_parity(each, axis, bottom_up), *mapping)
             for bottom_up, mapping in zip((False, True), _row_mappings(each, axis, view, slot), strict=True)
         ]
-    return RowGraph(_with_ranges(links), pass_links, flow.ofm_rows)
+    # Narrowing to all passes gives each link the range of its storage.
+    return RowGraph(links, pass_links, flow.ofm_rows).between(0, len(flow.passes) - 1)
 
 
 def can_stripe(each: NpuPass) -> bool:
@@ -68,11 +68,33 @@ def can_stripe(each: NpuPass) -> bool:
     return not only_padding and each.ofm.storage not in each.reads and moves_on
 
 
-def _with_ranges(links: IntArray) -> IntArray:
-    storages = links[TOP_DOWN, :, STORAGE]
-    links[..., FIRST_LINK] = storages.searchsorted(storages)
-    links[..., END_LINK] = storages.searchsorted(storages, side="right")
-    return links
+@jit_entry
+def _narrow(whole: IntArray, first_pass: int, pass_links: IntArray, links: IntArray) -> None:
+    """Copies the links that `pass_links` name, in their order, and renumbers them."""
+    count = 0
+    for index in range(len(pass_links)):
+        for slot in range(pass_links.shape[1]):
+            if pass_links[index, slot] != NO_LINK:
+                place = count  # an insertion sort of their old numbers and slots, in two columns that are filled later
+                while place and links[TOP_DOWN, place - 1, FIRST_LINK] > pass_links[index, slot]:
+                    for column in range(FIRST_LINK, END_LINK + 1):
+                        links[TOP_DOWN, place, column] = links[TOP_DOWN, place - 1, column]
+                    place -= 1
+                links[TOP_DOWN, place, FIRST_LINK], links[TOP_DOWN, place, END_LINK] = pass_links[index, slot], slot
+                count += 1
+    first = 0
+    for link in range(count):
+        old, slot = links[TOP_DOWN, link, FIRST_LINK], links[TOP_DOWN, link, END_LINK]
+        pass_links[whole[TOP_DOWN, old, PASS] - first_pass, slot] = link
+        first = first if whole[TOP_DOWN, old, STORAGE] == links[TOP_DOWN, first, STORAGE] else link
+        for direction in range(len(links)):
+            for column in range(FIRST_LINK):
+                links[direction, link, column] = whole[direction, old, column] - first_pass * (column == PASS)
+            links[direction, link, FIRST_LINK] = first
+    for link in range(count - 1, -1, -1):
+        goes_on = link + 1 < count and links[TOP_DOWN, link + 1, FIRST_LINK] <= link
+        for direction in range(len(links)):
+            links[direction, link, END_LINK] = links[TOP_DOWN, link + 1, END_LINK] if goes_on else link + 1
 
 
 def _cut_parity(each: NpuPass, axis: int, bottom_up: bool) -> int:

@@ -5,7 +5,6 @@ Nothing here depends on the hardware, so all of a model's staircases share it.
 
 from __future__ import annotations
 
-import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from itertools import pairwise
@@ -15,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from compiler.ir.passes import Element, FeatureMap, Kind, NpuPass, Window
-from compiler.schedule.graph.dataflow import NO_STORAGE, OFM, Dataflow, RunningPass
+from compiler.schedule.graph.dataflow import NO_STORAGE, Dataflow, RunningPass
 from compiler.schedule.graph.geometry import Geometry, pass_geometry
 from compiler.schedule.graph.row_graph import (
     ORIGIN,
@@ -28,12 +27,13 @@ from compiler.schedule.graph.row_graph import (
     can_stripe,
     row_graph,
 )
-from compiler.schedule.graph.views import is_whole, row_bytes, steps_of
+from compiler.schedule.graph.views import is_whole, row_bytes
 from compiler.schedule.records import COLUMNS
 from compiler.schedule.stages.channels import slice_depths
+from compiler.schedule.stages.rolling import pass_outputs, rolling_buffers
 from compiler.schedule.stages.stripes import Overwrite, cascade_needs
 from compiler.schedule.stages.wrapping import may_wrap
-from compiler.support.arithmetic import BoolArray, IntArray, ceil_div, round_up
+from compiler.support.arithmetic import BoolArray, IntArray, ceil_div
 from compiler.support.quick_classes import dataclass
 from compiler.target.uses import HardwareUse, HardwareUses
 
@@ -163,7 +163,8 @@ class _Finder:
         self.can_roll: BoolArray = self.is_handed_on & may_wrap(flow, lacks)
         self.pitch_bytes = [(row_bytes(storage, False), row_bytes(storage, True)) for storage in flow.storages]
         self.size_bytes = [storage.size_bytes for storage in flow.storages]
-        self.outputs = _outputs(flow, self.can_roll, [plain for plain, _ in self.pitch_bytes], self.size_bytes)
+        self.outputs = pass_outputs(flow, self.can_roll, [plain for plain, _ in self.pitch_bytes], self.size_bytes)
+        self.rolls_until = self.outputs.rolls_until.tolist()
 
     def whole(self, index: int) -> _Stage:
         stage = _Stage(index, index, WHOLE)
@@ -256,57 +257,18 @@ class _Finder:
 
         Buffers must do for both directions, since only the allocator knows which one the stage will take.
         """
-        outputs = _Outputs._make(column[first : last + 1] for column in self.outputs)
-        rolls, overwrite = outputs.can_roll & (outputs.dies <= last), self._overwrite(first, last)
-        if overwrite.overwritten_input == NO_STORAGE and not rolls.any():
+        overwrite = self._overwrite(first, last)
+        if overwrite.overwritten_input == NO_STORAGE and min(self.rolls_until[first : last + 1]) > last:
             return
         needs = cascade_needs(self.graph.between(first, last), [STRIPE_ROWS[height] for height in heights], overwrite)
-        rolling_rows = rolls * (needs.held_rows[:, None] * (outputs.storage[:, None] == outputs.storage)).max(axis=2)
-        rolling_rows = round_up(rolling_rows, outputs.wrap_rows)
-        losses = _a_cut_is_cheaper(outputs, np.arange(first, last), rolling_rows).tolist()
+        rolling_rows, losses = rolling_buffers(self.outputs, first, needs.held_rows)
         for height, loses, *measures in zip(
-            heights, losses, rolling_rows, needs.lead_bytes, needs.stripes, strict=True
+            heights, losses.tolist(), rolling_rows, needs.lead_bytes, needs.stripes, strict=True
         ):
             yield (
                 _Stage(first, last, height, overwrite.overwritten_input, overwrite.overwriting_output, *measures),
                 loses,
             )
-
-
-class _Outputs(NamedTuple):
-    """The output of each pass. A storage with several writers has its bytes, and can roll, only at the first."""
-
-    storage: IntArray
-    born: IntArray
-    dies: IntArray
-    can_roll: BoolArray
-    wrap_rows: IntArray  # a buffer must not wrap inside a step of any of its views, so it holds a multiple of these
-    pitch_bytes: IntArray
-    size_bytes: IntArray
-
-
-def _outputs(flow: Dataflow, can_roll: BoolArray, pitch_bytes: list[int], size_bytes: list[int]) -> _Outputs:
-    storage = flow.operands[:, OFM]
-    sizes = np.array([pitch_bytes, size_bytes], dtype=np.int64)
-    is_first = flow.born[storage] == np.arange(len(storage))
-    wrap_rows = np.ones(len(flow.storages), dtype=np.int64)
-    for each in flow.passes:
-        for view in (*each.operands, each.ofm) if isinstance(each, NpuPass) else ():
-            if (number := flow.number_of.get(view.storage)) is not None and (steps := steps_of(view)):
-                wrap_rows[number] = math.lcm(int(wrap_rows[number]), steps.rows)
-    lives = (flow.born[storage], flow.dies[storage])
-    return _Outputs(storage, *lives, can_roll[storage] & is_first, wrap_rows[storage], *sizes[:, storage] * is_first)
-
-
-def _a_cut_is_cheaper(outputs: _Outputs, cuts: IntArray, rolling_rows: IntArray) -> BoolArray:
-    """If each half could hold what crosses a cut in the other's buffers, this cascade and longer ones lose.
-
-    A cut lies after the pass that it names. There is an answer for each row of `rolling_rows`.
-    """
-    before, beyond = outputs.born[:, None] <= cuts, outputs.dies[:, None] > cuts
-    crossing_bytes, buffer_bytes = outputs.size_bytes @ (before & beyond), rolling_rows * outputs.pitch_bytes
-    freed_bytes = np.minimum(buffer_bytes @ before, buffer_bytes @ beyond)
-    return np.asarray(((crossing_bytes > 0) & (crossing_bytes <= freed_bytes)).any(axis=1))
 
 
 def _are_steps_on_vectors(*passes: RunningPass) -> bool:
