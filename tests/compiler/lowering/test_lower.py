@@ -15,6 +15,7 @@ from compiler.ir.verify_passes import pass_faults
 from compiler.lowering.packing.demand import peak_bytes
 from compiler.lowering.packing.islands import count_islands
 from compiler.pipeline.model import load_model
+from compiler.target.resolve import resolve_target
 from tests.support.accelerators import U55
 from tests.support.graphs.passes import (
     RandomModel,
@@ -150,7 +151,7 @@ def test_state_and_constants_of_cpu_operators_are_counted():
     lowered, tensors = model.lowered(U55), model.container.model.main.tensors
     svdfs = [operator for operator in model.container.model.main.operators if operator.name == "SVDF"]
     assert runtime_needs(model.container.model).state_bytes == sum(tensors[op.inputs[4]].size_bytes for op in svdfs)
-    packaging = model.container.packaging(lowered, hardware=None, allocate=None)
+    packaging = model.container.packaging(lowered, resolve_target(U55.name, None, None).hardware, allocate=None)
     assert packaging.cpu_constant_bytes == sum(map(len, {tensors[at].data for op in svdfs for at in op.inputs[1:4]}))
 
 
