@@ -187,11 +187,14 @@ def _as_a_buffer_lies(views: Sequence[View]) -> list[View] | None:
 
 
 def _with_few_axes(views: Sequence[View]) -> list[View]:
-    """At least three axes, with the longest two next to the channels."""
+    """At least three axes, with the longest two next to the channels.
+
+    The outermost counts double: passes that all walk down it can be striped together.
+    """
     if math.prod(views[0].shape[:-3]) > 1:
         views = merge_axes(views, len(views[0].shape) - 1)
         sizes = views[0].shape[:-1]
-        kept = sorted(sorted(range(len(sizes)), key=sizes.__getitem__)[-2:])
+        kept = sorted(sorted(range(len(sizes)), key=lambda axis: sizes[axis] * (1 if axis else 2))[-2:])
         order = [*(axis for axis in range(len(sizes)) if axis not in kept), *kept, len(sizes)]
         views = [view.permuted(order) for view in views]
         if len(sizes) == 1:  # several rows of one column can be striped, and one long row cannot
