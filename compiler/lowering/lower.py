@@ -16,6 +16,7 @@ from compiler.lowering.fusion.float_islands import tabulate_float_islands
 from compiler.lowering.fusion.orientation import join_in_memory_order
 from compiler.lowering.fusion.output_stage import fuse_output_stages, skip_shifts
 from compiler.lowering.fusion.padding import fold_pads, write_out_pads
+from compiler.lowering.fusion.planes import take_patches_from_planes
 from compiler.lowering.fusion.rectifiers import recognise_rectifiers
 from compiler.lowering.fusion.tables import merge_into_tables
 from compiler.lowering.packing.chains import chain_passes
@@ -38,6 +39,7 @@ def phases(family: LoweringFamily) -> tuple[Callable[[Graph], Graph], ...]:
         tabulate_float_islands,
         partial(fold_space_to_batch, family.rules),
         partial(select_primitives, family),
+        take_patches_from_planes,
         remove_dead_code,
         partial(fold_pads, family.limits),
         remove_dead_code,

@@ -15,6 +15,7 @@ from compiler.ir.tensors import Tensor
 from compiler.lowering.constants import fold, fold_refused
 from compiler.lowering.family import LoweringFamily
 from compiler.lowering.fusion.attention import split_attention
+from compiler.lowering.fusion.batches import fold_batches
 from compiler.lowering.fusion.orientation import follow_memory_order
 from compiler.lowering.rule import RefusalError, Rule, expand
 from compiler.lowering.rules.matmul import has_products, is_product
@@ -26,7 +27,7 @@ _Rules = Mapping[type[Operator], Rule]
 def select_primitives(family: LoweringFamily, graph: Graph) -> Graph:
     """An operator is replaced as a whole, or not at all. Products wait until their surroundings are primitives."""
     if has_products(graph):
-        graph = follow_memory_order(_select(family.rules, graph, (ScaledMatMul, Softmax)))
+        graph = follow_memory_order(fold_batches(_select(family.rules, graph, (ScaledMatMul, Softmax))))
         graph = split_attention(family.rules, graph)
     return _select(family.rules, graph, ())
 

@@ -21,7 +21,7 @@ from compiler.lowering.rules.rows import padded_rows
 from compiler.support.quick_classes import replace
 
 _FEWEST_SCORES = 2048  # of a head. With fewer, the heads had better share the softmax's many short operations
-_MOST_HEADS = 64
+MOST_HEADS = 64
 
 
 def split_attention(rules: Mapping[type[ops.Operator], Rule], graph: Graph) -> Graph:
@@ -77,7 +77,7 @@ def _find_attention(softmax: Node[ops.Operator], editor: Editor) -> _Attention |
     is_left = mixing.node.input is mixing.scores
     sums_over_keys = mixing.is_transposed == (op.transpose_left if is_left else not op.transpose_right)
     is_plain = len(set(mixing.node.inputs)) == 2 and math.prod(mixing.node.output.shape[:-2]) == heads
-    is_worth_it = queries * keys >= _FEWEST_SCORES and heads <= _MOST_HEADS
+    is_worth_it = queries * keys >= _FEWEST_SCORES and heads <= MOST_HEADS
     return (
         _Attention(scoring, links, mixing, heads, queries, keys)
         if sums_over_keys and is_plain and is_worth_it

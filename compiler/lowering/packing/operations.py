@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from compiler.ir.builder import whole_range
-from compiler.ir.passes import MAX_MAP_SIZE, Element, FeatureMap, Kind, NpuPass, Scalar, Window
+from compiler.ir.passes import BRICK_DEPTH, MAX_MAP_SIZE, Element, FeatureMap, Kind, NpuPass, Scalar, Window
 from compiler.ir.primitives import Compute
 from compiler.ir.tensors import DType
 from compiler.lowering.packing.transposition import picking_weights, transposing_tiles
@@ -111,12 +111,23 @@ def _in_copying_order(origin: View, target: View, transposes: bool) -> tuple[Vie
     order = sorted(range(len(target.shape)), key=lambda axis: -target.strides[axis])
     origin, target = merge_axes([origin.permuted(order), target.permuted(order)], len(order))
     if origin.has_adjacent_channels and target.has_adjacent_channels:
-        return origin, target
+        return _in_short_pixels(origin, target)
     if transposes and target.has_adjacent_channels and (channels := origin.adjacent_axis) is not None:
         order = [*(axis for axis in range(len(origin.shape)) if axis != channels), channels]
         return origin.permuted(order), target.permuted(order)
     shape = (*origin.shape, 1)
     return origin.walked(shape, (*origin.strides, 0)), target.walked(shape, (*target.strides, 0))
+
+
+def _in_short_pixels(origin: View, target: View) -> tuple[View, View]:
+    """Pixels deeper than a brick are written in short bursts. So a run of many pixels is cut into bricks."""
+    *rows, run = target.shape or (1,)
+    depth = target.buffer.shape.depth
+    if len(rows) > 1 or run % BRICK_DEPTH or run <= depth or (rows and depth != BRICK_DEPTH):
+        return origin, target
+    shape = (*rows, run // BRICK_DEPTH, BRICK_DEPTH)
+    origin, target = (view.walked(shape, (*view.strides[:-1], BRICK_DEPTH, 1)) for view in (origin, target))
+    return origin, target
 
 
 def _operand_order(operands: Sequence[Operand], output: View) -> list[int]:

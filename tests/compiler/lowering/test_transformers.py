@@ -27,8 +27,29 @@ def test_a_vision_transformer_runs_on_the_mac_array_however_it_is_spelt(number, 
     graph = compilation.package.lowered.graph
     assert cpu_reasons(graph) == []
     assert sum(each.has_computed_weights for each in npu_passes(graph)) == 4
+    assert sum(each.kind is Kind.CLZ for each in npu_passes(graph)) == 2  # a softmax for each head
     assert all(each.ofm.shape.elements < 64 for each in copies_of_single_elements(graph))
     assert verify_compiled(compilation.export(number % len(compilation.programs)), data, input_count=1).passed
+
+
+@pytest.mark.parametrize("spelling", ["keras", "torch"])
+def test_the_patches_of_an_image_are_never_whole(spelling):
+    data = deit(spelling, size=96, patch=16, depth=16, heads=1, layers=0)
+    compilation = compiled(data, "ethos-u55-128")
+    assert compilation.staircase.steps[0].footprint.arena_bytes < 1.5 * 96 * 96 * 3
+    assert verify_compiled(compilation.export(0), data, input_count=1).passed
+
+
+@pytest.mark.parametrize(("seed", "stride"), [(0, 16), (1, (5, 7)), (2, (4, 20))])
+def test_wide_patches_are_taken_from_the_planes(seed, stride):
+    m = RandomModel(seed)
+    image = m.operator(
+        "TRANSPOSE",
+        [m.data((1 + seed % 2, 3, 21, 40 + 8 * (seed == 1))), [0, 2, 3, 1]],
+        (1 + seed % 2, 21, 40 + 8 * (seed == 1), 3),
+    )
+    graph = m.check(m.layer(image, 5, (4, 17), stride=stride, padding="VALID"))
+    assert sum(each.kind is Kind.CONV for each in npu_passes(graph)) == 1
 
 
 def test_a_real_attention_network_is_quick_and_small():
