@@ -7,7 +7,7 @@ from functools import partial
 
 from compiler.ir.graph import Graph
 from compiler.ir.passes import CpuPass, MemoryPass, NpuPass, Pass, PassGraph, Storage
-from compiler.ir.primitives import OnCpu
+from compiler.ir.primitives import Assemble, OnCpu
 from compiler.lowering.family import LoweringFamily
 from compiler.lowering.fusion.dead_code import remove_dead_code
 from compiler.lowering.fusion.dilation import fold_space_to_batch
@@ -20,8 +20,8 @@ from compiler.lowering.fusion.planes import take_patches_from_planes
 from compiler.lowering.fusion.rectifiers import recognise_rectifiers
 from compiler.lowering.fusion.tables import merge_into_tables
 from compiler.lowering.packing.chains import chain_passes
-from compiler.lowering.packing.demand import order_by_demand, peak_bytes
-from compiler.lowering.packing.homes import distinct_waitings
+from compiler.lowering.packing.demand import live_bytes, order_by_demand
+from compiler.lowering.packing.homes import Waiting, distinct_waitings
 from compiler.lowering.packing.islands import order_islands
 from compiler.lowering.packing.layers import Layer, written_layers
 from compiler.lowering.packing.lines import turn_columns
@@ -68,11 +68,7 @@ def lower(graph: Graph, family: LoweringFamily, *, turned: bool = False) -> Lowe
     for phase in phases(family):
         primitives = phase(primitives)
     primitives = _without_cpu_state(primitives)
-    packings = (turn_columns(pack(primitives, family.abilities, each)) for each in distinct_waitings(primitives))
-    packed, *others = (_ordered(turn_maps(each) if turned else each, graph) for each in packings)
-    for other in others:
-        if _peak_bytes(other) <= _WORTH_OTHER_COPIES * _peak_bytes(packed):
-            packed = other
+    packed = _packed(primitives, graph, family, turned)
     passes = chain_passes(packed.graph, family.abilities)
     packed = replace(packed, graph=replace(packed.graph, passes=passes))
     return Lowered(
@@ -84,14 +80,50 @@ def lower(graph: Graph, family: LoweringFamily, *, turned: bool = False) -> Lowe
     )
 
 
+def _packed(primitives: Graph, source: Graph, family: LoweringFamily, turned: bool) -> Packed:
+    """With the fewest copies into assembled tensors, unless more of them clearly lower the peak."""
+
+    def packed_with(waiting: Waiting) -> Packed:
+        packed = turn_columns(pack(primitives, family.abilities, waiting))
+        return _ordered(turn_maps(packed) if turned else packed, source)
+
+    waiting, *others = distinct_waitings(primitives)
+    packed = packed_with(waiting)
+    for each in others:
+        if _is_clearly_lower(other := packed_with(each), packed):
+            packed, waiting = other, each
+    crowding = _parts_at_the_peak(primitives, packed)
+    return other if crowding and _is_clearly_lower(other := packed_with(waiting | crowding), packed) else packed
+
+
+def _parts_at_the_peak(primitives: Graph, packed: Packed) -> Waiting:
+    """If a single pass makes the peak, by bringing all of an assembled tensor to life: the part that it writes."""
+    live = live_bytes(packed.graph.passes, packed.graph)
+    peak_bytes, *others = sorted(live, reverse=True)
+    step = packed.graph.passes[live.index(peak_bytes)]
+    if not isinstance(step, NpuPass):
+        return frozenset()
+    storage, offset = step.ofm.storage, step.ofm.offset
+    idle_bytes = storage.size_bytes - step.ofm.shape.elements * step.ofm.element.size_bytes
+    if max(peak_bytes - idle_bytes, others[0]) > _WORTH_OTHER_COPIES * peak_bytes:
+        return frozenset()
+    parts = ((node, part) for node in primitives.nodes if isinstance(node.op, Assemble) for part in node.inputs)
+    return frozenset(
+        (node, part)
+        for node, part in parts
+        if (view := packed.views[part]).buffer.storage is storage and view.offset == offset
+    )
+
+
 def _ordered(packed: Packed, source: Graph) -> Packed:
     passes = _with_every_source(widen_thin_maps(packed.graph.passes), source)
     passes = order_islands(replace(packed.graph, passes=passes))
     return replace(packed, graph=replace(packed.graph, passes=order_by_demand(replace(packed.graph, passes=passes))))
 
 
-def _peak_bytes(packed: Packed) -> int:
-    return peak_bytes(packed.graph.passes, packed.graph)
+def _is_clearly_lower(one: Packed, other: Packed) -> bool:
+    own_bytes, other_bytes = (max(live_bytes(each.graph.passes, each.graph)) for each in (one, other))
+    return own_bytes <= _WORTH_OTHER_COPIES * other_bytes
 
 
 def _without_cpu_state(graph: Graph) -> Graph:

@@ -20,8 +20,8 @@ _FEWEST_TAPS = 16  # of a row. Shorter runs take longer to copy than the planes 
 
 
 def take_patches_from_planes(graph: Graph) -> Graph:
-    """A convolution sums a patch in any order. So wide patches of a transposed NCHW image are copied from the rows of its
-    planes, and the weights are put in that order.
+    """A convolution sums a patch in any order. So wide patches of a transposed NCHW image are copied from the rows of
+    its planes, and the weights are put in that order.
     """
     editor = Editor(graph)
     for node in graph.nodes:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from enum import Enum, auto
 from itertools import pairwise
+from typing import TypeAlias
 
 from compiler.ir.graph import Graph, Node
 from compiler.ir.operators import Operator, Reshape
@@ -18,7 +19,10 @@ from compiler.lowering.packing.views import Buffer, View
 _MOST_LAYERS_APART = 3  # the branches of an Inception or ShuffleNet block stay within this
 
 
-class Waiting(Enum):
+Waiting: TypeAlias = frozenset[tuple[Node[Operator], Tensor]]  # assemblies, each with a part that is copied into it
+
+
+class _Policy(Enum):
     """Which parts of an assembled tensor, ready long before the rest, wait on their own and are copied."""
 
     LESSER_HALF = auto()
@@ -43,7 +47,6 @@ def exposed_tensors(graph: Graph) -> list[Tensor]:
 def choose_homes(graph: Graph, transposes: bool, waiting: Waiting) -> dict[Tensor, View]:
     """Every exposed or assembled tensor gets one. So does one with other channels, if the NPU `transposes`."""
     homes = {tensor: new_view(tensor) for tensor in exposed_tensors(graph)}
-    births = _births(graph)
     for node in reversed(graph.nodes):
         home = homes.get(node.output) if node.outputs else None
         match node.op:
@@ -51,9 +54,8 @@ def choose_homes(graph: Graph, transposes: bool, waiting: Waiting) -> dict[Tenso
                 if home is None or not home.has_adjacent_channels:
                     home = homes[node.output] = new_view(node.output)
                 home.suggest_shape()
-                early = _early_parts(node, births, waiting)
                 for part, place in zip(node.inputs, places, strict=True):
-                    if part not in early:
+                    if (node, part) not in waiting:
                         homes.setdefault(part, view_of_part(home, place, part))
             case Reshape() if home and (wish := home.reshaped(node.input.shape)):
                 homes.setdefault(node.input, wish)
@@ -69,10 +71,11 @@ def choose_homes(graph: Graph, transposes: bool, waiting: Waiting) -> dict[Tenso
 def distinct_waitings(graph: Graph) -> list[Waiting]:
     """Those that differ for this graph, the usual one first."""
     births, assemblies = _births(graph), [node for node in graph.nodes if isinstance(node.op, Assemble)]
-    by_effect: dict[object, Waiting] = {}
-    for waiting in Waiting:
-        by_effect.setdefault(tuple(frozenset(_early_parts(node, births, waiting)) for node in assemblies), waiting)
-    return list(by_effect.values())
+    waitings = (
+        frozenset((node, part) for node in assemblies for part in _early_parts(node, births, policy))
+        for policy in _Policy
+    )
+    return list(dict.fromkeys(waitings))
 
 
 def _births(graph: Graph) -> dict[Tensor, int]:
@@ -88,13 +91,13 @@ def _births(graph: Graph) -> dict[Tensor, int]:
     return births
 
 
-def _early_parts(node: Node[Operator], births: dict[Tensor, int], waiting: Waiting) -> set[Tensor]:
+def _early_parts(node: Node[Operator], births: dict[Tensor, int], policy: _Policy) -> set[Tensor]:
     """Written in place, a skip connection would keep the whole alive until the rest is ready."""
     parts = sorted((part for part in node.inputs if part in births), key=births.__getitem__)
     count, elements = 0, 0
     for position, (part, following) in enumerate(pairwise(parts)):
         elements += part.elements
-        may_wait = waiting is Waiting.ALL or (waiting is Waiting.LESSER_HALF and 2 * elements <= node.output.elements)
+        may_wait = policy is _Policy.ALL or (policy is _Policy.LESSER_HALF and 2 * elements <= node.output.elements)
         if may_wait and births[following] - births[part] > _MOST_LAYERS_APART:
             count = position + 1
     return set(parts[:count])

@@ -93,6 +93,15 @@ def test_cpu_operators_change_places_for_a_lower_peak_unless_they_have_effects(n
     assert [each.source for each in lowered_graph(m.to_bytes(*outputs)).passes[1:]] == order
 
 
+def test_a_concatenation_comes_to_life_after_the_peak():
+    m = RandomModel(0)
+    quantisation = m.quantisation()
+    first = m.layer(m.data((1, 6, 5, 40)), 2, **quantisation)
+    second = m.layer(first, 10, **quantisation)
+    graph = m.check(m.operator("CONCATENATION", [first, second], (1, 6, 5, 12), axis=3))
+    assert peak_bytes(graph.passes, graph) == 6 * 5 * (40 + 2)
+
+
 def test_work_that_the_file_puts_early_waits_for_its_reader():
     m = RandomModel(0)
     data = m.data((1, 1, 1, 4))
