@@ -42,7 +42,8 @@ def _as_one_product(stack: Node[ops.Operator], editor: Editor) -> Replacement | 
         if node is None or not isinstance(node.op, ScaledMatMul) or part.shape != shape[1:]:
             return None
         products.append(node)
-        forms.add((node.op, *(_matrix(operand, number, count, editor) for operand in node.inputs)))
+        left, right = (_matrix(operand, number, count, editor) for operand in node.inputs)
+        forms.add((node.op, left, right))
     op, left, right = forms.pop()
     if forms or left is None or right is None:
         return None
