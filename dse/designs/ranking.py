@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from compiler.support.arithmetic import FloatArray
+from compiler.support.arithmetic import FloatArray, IntArray
 from dse.designs.design import Design
 from dse.designs.fronts import front_numbers
 from dse.designs.requirements import misses
 from dse.spec.metrics import METRICS
 from dse.spec.sweep import Spec
 
+_MOST_ROWS_IN_PAIRS = 1200  # comparing them all takes less time than importing moocore
 _MOST_ROWS_FOR_MOOCORE = 5000  # up to here it is quick, and has no machine code to make or load
 
 
@@ -43,6 +44,8 @@ def pareto_ranks(costs: FloatArray) -> list[int]:
     distinct, inverse = np.unique(costs, axis=0, return_inverse=True)
     if costs.shape[1] == 1:
         fronts = np.arange(len(distinct))
+    elif len(distinct) <= _MOST_ROWS_IN_PAIRS:
+        fronts = _fronts_by_pairs(distinct)
     elif costs.shape[1] > 2 and len(distinct) > _MOST_ROWS_FOR_MOOCORE:  # with two, moocore always wins
         fronts = front_numbers(distinct)
     else:
@@ -51,6 +54,17 @@ def pareto_ranks(costs: FloatArray) -> list[int]:
         fronts = moocore.pareto_rank(distinct)
     ranks: list[int] = (fronts[inverse.reshape(-1)] + 1).tolist()
     return ranks
+
+
+def _fronts_by_pairs(costs: FloatArray) -> IntArray:
+    """The rows are distinct and in lexical order, so only earlier ones can dominate."""
+    is_dominated = np.tri(len(costs), k=-1, dtype=bool)  # [row, by]
+    for column in costs.T[1:]:
+        is_dominated &= column[:, None] >= column
+    fronts = np.zeros(len(costs), np.int64)
+    for row, by in enumerate(is_dominated):
+        fronts[row] = fronts[by].max(initial=-1) + 1
+    return fronts
 
 
 def rank_designs(designs: Sequence[Design], spec: Spec) -> list[Ranked]:

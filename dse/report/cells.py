@@ -39,16 +39,10 @@ def encoded_lines(lines: Iterable[str]) -> bytes:
     return "".join(line + "\n" for line in lines).encode(errors="backslashreplace")
 
 
-def encoded_rows(rows: Iterable[Sequence[Any]]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue().encode(errors="backslashreplace")
-
-
 def write_parts(path: Path, header: Sequence[str], parts: Iterable[bytes]) -> None:
     """A table whose rows are encoded already."""
     with path.open("wb") as file:
-        file.write(encoded_rows([header]))
+        file.write(encoded_lines([csv_line(header)]))
         file.writelines(parts)
 
 

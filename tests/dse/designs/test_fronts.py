@@ -7,8 +7,9 @@ from dse.designs.ranking import pareto_ranks
 
 
 @pytest.mark.parametrize(("objectives", "values"), [(2, 300), (3, 25), (3, 10_000), (5, 7)])
-def test_many_rows_get_the_ranks_that_moocore_gives(objectives, values):
-    costs = np.random.default_rng(objectives).integers(-values, values, (7000, objectives)) / 4
+@pytest.mark.parametrize("rows", [1000, 7000])
+def test_many_rows_get_the_ranks_that_moocore_gives(objectives, values, rows):
+    costs = np.random.default_rng(objectives).integers(-values, values, (rows, objectives)) / 4
     distinct, inverse = np.unique(costs, axis=0, return_inverse=True)
     expected = moocore.pareto_rank(distinct)
     assert front_numbers(distinct).tolist() == expected.tolist()
