@@ -28,6 +28,7 @@ from compiler.frontends.executorch.delegates import compiled_delegates, miscount
 from compiler.frontends.source_operator import SourceOperator
 from compiler.pipeline.compiled import Needs, needs_of
 from compiler.pipeline.footprint import separate_edge_bytes
+from compiler.pipeline.replay import with_banks_of
 from compiler.pipeline.results import Footprint
 from compiler.pipeline.simulate import CompiledModel, verify_compiled
 from compiler.simulator.comparison.inputs import random_inputs
@@ -38,7 +39,7 @@ from compiler.support.arithmetic import round_up
 from compiler.support.errors import InputError
 from compiler.support.quick_classes import dataclass, replace
 from compiler.target.accelerator import Accelerator
-from compiler.target.hardware import Region
+from compiler.target.hardware import Hardware, Region
 
 _LARGEST_CACHE_BYTES = 32 << 20
 
@@ -54,6 +55,9 @@ class Deployed(Protocol):
 
     @property
     def needs(self) -> Needs: ...
+
+    def placed_on(self, hardware: Hardware) -> Hardware:
+        """With each region in the memory that the firmware has it read from."""
 
     def verify(self, original: bytes | None, seed: int) -> Verdict: ...
 
@@ -92,6 +96,9 @@ class _Tflite:
     def needs(self) -> Needs:
         return needs_of(self.model, len(self.data))
 
+    def placed_on(self, hardware: Hardware) -> Hardware:
+        return with_banks_of(self.data, hardware)
+
     def verify(self, original: bytes | None, seed: int) -> Verdict:
         return verify_compiled(self.data, _source_of(self.model, original), seed)
 
@@ -124,6 +131,9 @@ class _Raw:
             runtime_bytes=separate_edge_bytes(program.as_model()),
         )
         return Needs(footprint, ())
+
+    def placed_on(self, hardware: Hardware) -> Hardware:
+        return hardware
 
     def verify(self, original: bytes | None, seed: int) -> Verdict:
         program = self.program
@@ -174,6 +184,9 @@ class _Pte:
                 verdict = replace(verdict, faults=(Fault(FaultKind.ARENA_PLAN, problem), *verdict.faults))
             verdicts.append(verdict)
         return verdict_of_delegates(verdicts)
+
+    def placed_on(self, hardware: Hardware) -> Hardware:
+        return hardware
 
     def _sources(self, original: bytes | None) -> Sequence[bytes | None]:
         """One `.tosa` file is the source of the delegate that has its inputs and outputs."""

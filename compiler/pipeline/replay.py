@@ -61,11 +61,18 @@ def command_streams(compiled: bytes, accelerator: Accelerator) -> list[NDArray[n
     return [operator.words for operator in operators]
 
 
+def streams_of_a_run(compiled: bytes, accelerator: Accelerator) -> list[NDArray[np.uint32]]:
+    """Each as often as one inference runs it."""
+    return once_per_run(read_tflite(compiled), command_streams(compiled, accelerator))
+
+
 def replay_compiled(compiled: bytes, hardware: Hardware, sources: Sequence[IntArray] | None = None) -> Timing:
     """One inference of a `.tflite` file, as if the firmware had copied what is resident."""
-    model = read_tflite(compiled)
-    streams = once_per_run(model, command_streams(compiled, hardware.accelerator))
-    return replay(streams, with_banks_of(compiled, hardware), sources and once_per_run(model, sources))
+    streams, sources = (
+        streams_of_a_run(compiled, hardware.accelerator),
+        sources and once_per_run(read_tflite(compiled), sources),
+    )
+    return replay(streams, with_banks_of(compiled, hardware), sources)
 
 
 def with_banks_of(compiled: bytes, hardware: Hardware) -> Hardware:

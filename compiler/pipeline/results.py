@@ -7,7 +7,7 @@ from typing import NamedTuple
 from compiler.frontends.source_operator import SourceOperator
 from compiler.simulator.measurement import Timing
 from compiler.support.quick_classes import dataclass, replace
-from compiler.target.hardware import MemoryMode
+from compiler.target.hardware import Hardware, MemoryMode, Region
 
 FOOTPRINT_PARTS = ("arena", "cache", "persistent", "constant", "command")  # that reports show as they are
 
@@ -55,6 +55,12 @@ class Footprint:
             stored[self.file_in] -= bank.size_bytes
             stored[bank.stored_in] = stored.get(bank.stored_in, 0) + bank.size_bytes
         return stored
+
+    def placed_on(self, hardware: Hardware) -> Hardware:
+        """With each region in the memory that this program reads it from."""
+        places = {bank.region: 0 if bank.is_resident else bank.stored_in for bank in self.banks}
+        places |= {Region.CONSTANTS: self.file_in} if hardware.external else {}
+        return replace(hardware, placements=tuple((dict(hardware.placements) | places).items()))
 
     def shared_sram_bytes(self, mode: MemoryMode) -> int:
         """The SRAM that other workloads may use between this one's inferences."""

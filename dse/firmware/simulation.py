@@ -79,7 +79,8 @@ def simulate_file(compiled: CompiledFile, original_path: Path | None, target: Ta
         _check_target(compiled, needs, target)
         verdict = compiled.content.verify(original, seed)
         runs = all(fault.kind is FaultKind.BLOCK_DEPENDENCY for fault in verdict.faults)
-        timing = replay([words for _, words in compiled.content.streams], target.hardware) if runs else None
+        streams = [words for _, words in compiled.content.streams]
+        timing = replay(streams, compiled.content.placed_on(target.hardware)) if runs else None
     except InputError as error:
         raise InputError(error.cause, error.path or compiled.path) from None
     cpu = cpu_cost(needs.cpu_operators + needs.copying, target.hardware, target.clock_hz)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 import shutil
 from pathlib import Path
 
 from compiler.support.errors import InputError
 from dse.engine.atomic import replacing, require_ours
 from dse.engine.record import Status
-from dse.regressions.programs import PROGRAMS_NAME
+from dse.regressions.programs import PROGRAMS_NAME, kept_programs
 from dse.regressions.saved_run import LAYERS_NAME, POINTS_NAME, WRONG, SavedRun, read_saved_run
 from dse.runs.journal import current_file, locked, replacing_files
 from dse.runs.schema.store import MANIFEST_NAME, TOOL_NAME
@@ -20,7 +19,6 @@ _MARKS = {
     POINTS_NAME: b"design,workload,compiler,",
     LAYERS_NAME: b"program,workload,source,",
 }
-_PROGRAM_FILE = re.compile(r"[0-9a-f]{16}\.npz")
 
 
 def accept(run: SavedRun, folder: Path) -> None:
@@ -55,4 +53,4 @@ def _require_baseline(folder: Path) -> None:
 
 
 def _kept_programs(folder: Path) -> set[str]:
-    return {path.name for path in (folder / PROGRAMS_NAME).glob("*") if _PROGRAM_FILE.fullmatch(path.name)}
+    return {path.name for path in kept_programs(folder)}

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import io
+import json
 import re
 import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -29,39 +31,39 @@ from dse.regressions.saved_run import SavedPoint, SavedRun
 from dse.runs.run import Run
 
 PROGRAMS_NAME = "programs"
+# A file is named for its program's id. Earlier releases named it for the commands' hash, and kept no hardware in it.
+_FILE_NAME = re.compile(r"(p[0-9a-f]{13}|[0-9a-f]{16})\.npz")
+_HARDWARE = "hardware"
 
 
 def keep_programs(run: Run, engine: Engine, folder: Path) -> None:
-    """Compiles each distinct program again, and writes its streams to programs/HASH.npz."""
+    """Compiles each distinct program again, and writes its streams and its memories to programs/ID.npz."""
     assert engine.executor is not None
-    compiler_jobs = {
-        program.step.program_hash: program.compiler_job for design in run.designs for program in design.programs
-    }
     (folder / PROGRAMS_NAME).mkdir(exist_ok=True)
     for leftover in (folder / PROGRAMS_NAME).glob(f".*{TEMPORARY_SUFFIX}"):
         leftover.unlink()
-    wanted: dict[CompilerJob, list[str]] = defaultdict(list)
-    for program_hash, compiler_job in compiler_jobs.items():
-        if not _path_of(folder, program_hash).exists():
-            wanted[compiler_job].append(program_hash)
-    tasks = [engine.task(_pack_programs, compiler_job, tuple(hashes)) for compiler_job, hashes in wanted.items()]
+    wanted: dict[CompilerJob, list[tuple[str, str]]] = defaultdict(list)
+    for name, program in {each.id: each for design in run.designs for each in design.programs}.items():
+        if not _path_of(folder, name).exists():
+            wanted[program.compiler_job].append((name, program.step.program_hash))
+    tasks = [engine.task(_pack_programs, compiler_job, tuple(names)) for compiler_job, names in wanted.items()]
     for _, result in engine.executor.run(tasks):
         if isinstance(result, Lost):
             raise InputError(f"some programs could not be kept: {result.reason}", folder)
-        for program_hash, data in result.items():
-            write_atomically(_path_of(folder, program_hash), data)
+        for name, data in result.items():
+            write_atomically(_path_of(folder, name), data)
 
 
 def kept_programs(folder: Path) -> list[Path]:
     """The files of the programs that a run kept, without any other file that lies among them."""
-    return sorted(path for path in (folder / PROGRAMS_NAME).glob("*.npz") if re.fullmatch("[0-9a-f]{16}", path.stem))
+    return sorted(path for path in (folder / PROGRAMS_NAME).glob("*") if _FILE_NAME.fullmatch(path.name))
 
 
 def drop_other_programs(run: Run, folder: Path) -> None:
     """Removes the programs that only an earlier run used."""
     if not (paths := kept_programs(folder)):
         return
-    used = {program.step.program_hash for design in run.designs for program in design.programs}
+    used = {name for design in run.designs for each in design.programs for name in (each.id, each.step.program_hash)}
     for path in paths:
         if path.stem not in used:
             path.unlink()
@@ -69,23 +71,28 @@ def drop_other_programs(run: Run, folder: Path) -> None:
         (folder / PROGRAMS_NAME).rmdir()
 
 
-def _pack_programs(compiler_job: tuple[Backend, Job, tuple[str, ...]], model: ModelFile) -> dict[str, bytes]:
-    from compiler.pipeline.replay import command_streams
+def _pack_programs(
+    compiler_job: tuple[Backend, Job, tuple[tuple[str, str], ...]], model: ModelFile
+) -> dict[str, bytes]:
+    """Given the id and the hash of each."""
+    from compiler.pipeline.replay import streams_of_a_run
 
-    backend, job, hashes = compiler_job
+    backend, job, names = compiler_job
     compiled = backend.compile(job, model)
+    index_of = {step.program_hash: index for index, step in enumerate(compiled.staircase.steps)}
     packed = {}
-    for index, step in enumerate(compiled.staircase.steps):
-        if step.program_hash in hashes:
-            file = io.BytesIO()
-            streams = [command_streams(data, job.hardware.accelerator) for data in compiled.files(index)]
-            np.savez_compressed(file, *chain.from_iterable(streams))
-            packed[step.program_hash] = file.getvalue()
+    for name, program_hash in names:
+        if (index := index_of.get(program_hash)) is not None:
+            streams = [streams_of_a_run(data, job.hardware.accelerator) for data in compiled.files(index)]
+            hardware = compiled.staircase.steps[index].footprint.placed_on(job.hardware)
+            fields, file = json.dumps({**asdict(hardware), "accelerator": None}), io.BytesIO()
+            np.savez_compressed(file, *chain.from_iterable(streams), hardware=fields)
+            packed[name] = file.getvalue()
     return packed
 
 
-def _path_of(folder: Path, program_hash: str) -> Path:
-    return folder / PROGRAMS_NAME / f"{Path(program_hash).name}.npz"
+def _path_of(folder: Path, name: str) -> Path:
+    return folder / PROGRAMS_NAME / f"{Path(name).name}.npz"
 
 
 def rescored(run: SavedRun) -> SavedRun:
@@ -105,15 +112,21 @@ def rescored(run: SavedRun) -> SavedRun:
 def _figures_today(run: SavedRun, point: SavedPoint) -> tuple[float, ...]:
     from compiler.pipeline.replay import replay  # slow to import, and every run imports this module
 
-    path = _path_of(run.folder, point.program_hash)
-    if not path.is_file():
+    system = run.systems[point.system_hash]
+    # Without its hardware, a file does not tell which memory each region lies in.
+    is_plain = not (run.has_resident_weights or system.get("further"))
+    paths = (_path_of(run.folder, name) for name in (point.program, *[point.program_hash] * is_plain))
+    if (path := next(filter(Path.is_file, paths), None)) is None:
         if run.timing_hash == timing_hash():
             return point.figures
+        if _path_of(run.folder, point.program_hash).is_file():
+            raise InputError("kept its programs without their memories, so compare it without --rescore", run.folder)
         raise InputError("has not kept its programs; --rescore needs runs made with --keep-programs", run.folder)
     try:
         with np.load(path, allow_pickle=False) as archive:
-            streams = [archive[name].astype(np.uint32) for name in archive.files]
-        timing = replay(streams, _hardware(run.value_at(point, "accelerator"), run.systems[point.system_hash]))
+            streams = [archive[name].astype(np.uint32) for name in archive.files if name != _HARDWARE]
+            fields = json.loads(archive[_HARDWARE].item()) if _HARDWARE in archive else system
+        timing = replay(streams, _hardware(run.value_at(point, "accelerator"), fields))
     except (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"cannot be replayed: {error}", path) from None
     figures = list(point.figures)
@@ -132,5 +145,7 @@ def _hardware(accelerator: str, system: Mapping[str, Any]) -> Hardware:
         sram=memory(system["sram"]),
         external=memory(system["external"]) if system["external"] else None,
         mode=MemoryMode(system["mode"]),
+        further=tuple(map(memory, system.get("further", ()))),
+        placements=tuple((region, index) for region, index in system.get("placements", ())),
         ports_used=tuple(system["ports_used"]),
     )

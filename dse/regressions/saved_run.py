@@ -79,6 +79,7 @@ class SavedRun:
     is_partial: bool  # it was interrupted
     is_exhaustive: bool
     is_automatic: bool  # its budgets are its own steps
+    has_resident_weights: bool  # in some of its designs
     is_recounted: bool = False  # its bytes are bare, to be compared with a run of format 1
     timing_hash: str
     codegen_hash: str
@@ -156,6 +157,7 @@ def _saved_run(folder: Path, manifest: Mapping[str, Any]) -> SavedRun:
         is_partial=bool(manifest["partial"]),
         is_exhaustive=bool(manifest["search"]["exhaustive"]),
         is_automatic="auto" in spec["space"]["sram"],
+        has_resident_weights=any(spec["space"].get("resident_weights", ())),
         timing_hash=manifest["timing_hash"],
         codegen_hash=manifest["codegen_hash"],
         compilers=dict(manifest["compilers"]),

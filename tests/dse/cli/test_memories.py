@@ -2,11 +2,17 @@
 
 import json
 import re
+from dataclasses import replace
 from itertools import pairwise, product
 
+import numpy as np
 import pytest
 import yaml
 
+from compiler.support.errors import InputError
+from dse.regressions.measures import CYCLES
+from dse.regressions.programs import rescored
+from dse.regressions.saved_run import read_saved_run
 from tests.support.cli import cli
 from tests.support.shared import shared_model
 from tests.support.sweeps import rows_of, spec_of, swept
@@ -19,10 +25,10 @@ def dense(name, width=0.25, **more):
     return {"model": "zoo:autoencoder", "name": name, "width": width, "input_size": 64, **more}
 
 
-def sweep(folder, workloads, space=None, **document):
+def sweep(folder, workloads, space=None, flags=(), **document):
     document = {"workloads": workloads, "space": U55 | (space or {}), "steps": 4, **document}
     (folder / "spec.yaml").write_text(yaml.safe_dump(document, sort_keys=False))
-    finished = cli("run", folder / "spec.yaml", "--out", folder / "run", "--jobs", 0)
+    finished = cli("run", folder / "spec.yaml", "--out", folder / "run", "--jobs", 0, *flags)
     assert finished.status == 0, finished.err
     return rows_of(folder / "run" / "points.csv")
 
@@ -148,3 +154,52 @@ def test_size_takes_memories_and_resident_weights_for_bare_models(tmp_path):
     for wrong, cause in (("mram=1MiB", "should be like"), ("mram:size=0", "size"), ("fram", "`kind` is missing")):
         finished = cli("size", "zoo:ds_cnn", *flags, "--memory", wrong)
         assert finished.status == 2 and cause in finished.err
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        U55 | {"memory_mode": "Shared_Sram"},
+        {"accelerator": "ethos-u65-256", "system": "Ethos_U65_High_End", "memory_mode": "Dedicated_Sram"},
+    ],
+)
+def test_simulate_times_a_resident_file_as_the_sweep_did(tmp_path, target):
+    [point] = sweep(tmp_path, [dense("a")], space=target | {"resident_weights": True, "sram": "64 KiB"})
+    assert int(point["resident_bytes"]) > int(point["constant_bytes"])
+    assert cli("export", tmp_path / "run", "--out", tmp_path / "out").status == 0
+    [path] = (tmp_path / "out").glob("*/*.tflite")
+    flags = ["--system-config", target["system"], "--memory-mode", target["memory_mode"], "--json"]
+    assert json.loads(cli("simulate", path, *flags).out)["cycles"] == int(point["cycles"])
+
+
+def rescored_cycles(folder):
+    run = replace(read_saved_run(folder), timing_hash="of an earlier release")
+    return [point.figures[CYCLES] for point in rescored(run).points]
+
+
+def keep_as_before(folder, points):
+    """Named for the hash, and without the memories."""
+    for point in points:
+        path = folder / "programs" / f"{point['program']}.npz"
+        with np.load(path) as kept:
+            np.savez(path.with_stem(point["program_hash"]), *(kept[name] for name in kept if name != "hardware"))
+        path.unlink()
+
+
+def test_rescoring_reads_each_region_from_its_own_memory(tmp_path):
+    memories, space = {"mram": {"size": "16 KiB"}, "ospi": SLOW}, {"resident_weights": [False, True], "sram": "12 KiB"}
+    points = sweep(tmp_path, [dense("a", 0.5)], space, ["--keep-programs"], memories=memories)
+    assert [(point["weights_in"], point["resident_bytes"] != "0") for point in points] == [
+        ("mram+ospi", False),
+        ("mram+ospi", True),
+    ]
+    assert rescored_cycles(tmp_path / "run") == [int(point["cycles"]) for point in points]
+    keep_as_before(tmp_path / "run", points)
+    with pytest.raises(InputError, match="without their memories"):
+        rescored_cycles(tmp_path / "run")
+
+
+def test_plain_programs_that_an_earlier_release_kept_are_rescored(tmp_path):
+    points = sweep(tmp_path, [dense("a")], {"sram": "12 KiB"}, ["--keep-programs"])
+    keep_as_before(tmp_path / "run", points)
+    assert rescored_cycles(tmp_path / "run") == [int(point["cycles"]) for point in points]

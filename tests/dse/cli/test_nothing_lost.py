@@ -77,9 +77,7 @@ def test_a_run_that_differs_leaves_the_earlier_one_beside_it(finished, monkeypat
     assert json.loads((RUN / "run.json").read_text())["earlier_run"] == earlier.name
     assert not (RUN / "optuna.log").exists()
     assert (RUN / "verify.csv").exists() == ("deadline" in str(change))  # only then are the programs the same
-    assert {path.stem for path in RUN.glob("programs/*")} <= {
-        row["program_hash"] for row in rows_of(RUN / "points.csv")
-    }
+    assert {path.stem for path in RUN.glob("programs/*")} <= {row["program"] for row in rows_of(RUN / "points.csv")}
     if status == 130:
         assert (run(spec="other/t.yaml").status, earlier_runs()) == (0, [earlier])
 
