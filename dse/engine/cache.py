@@ -33,8 +33,10 @@ class DiskCache:
 
     def get(self, key: str) -> bytes | None:
         path = f"{self.folder}/{key}{_SUFFIX}"
+        if not os.access(path, os.R_OK):  # half the time of an exception, and a large sweep has a million misses
+            return None
         try:
-            with open(path, "rb") as file:  # noqa: PTH123 (a Path would double the time of a miss)
+            with open(path, "rb") as file:  # noqa: PTH123 (it is no Path, for speed)
                 record = file.read()
         except OSError:
             return None
@@ -49,10 +51,6 @@ class DiskCache:
         self._untrimmed_bytes += len(record)
         if self._untrimmed_bytes > self.limit_bytes // 10:
             self.trim()
-
-    def mark_as_grown(self) -> None:
-        """By another process, which was invited to write here."""
-        self._untrimmed_bytes += 1
 
     @contextmanager
     def invitation(self) -> Iterator[CacheInvitation]:

@@ -48,6 +48,8 @@ class RecordStore(Protocol):
 
     def get(self, key: str) -> bytes | None: ...
 
+    def get_many(self, keys: Sequence[str], /) -> dict[str, bytes]: ...
+
     def put(self, key: str, record: bytes, maker: str, /) -> None: ...
 
     def put_many(self, rows: Iterable[Row], /) -> None: ...
@@ -111,13 +113,11 @@ class Engine:
         argument = (self.backends[compiler_job.compiler], job, *more)
         return Task(function, argument, self.models[job.model_sha256], job.accelerator)
 
-    def known_records(self, keys: Iterable[str]) -> dict[str, bytes]:
+    def known_records(self, keys: Sequence[str]) -> dict[str, bytes]:
         """Those that the store or the cache has, unchecked, for another engine to work with."""
-        records = {}
+        records = self.store.get_many(keys)
         for key in keys:
-            if record := self.store.get(key):
-                records[key] = record
-            elif self.cache and (record := self.cache.get(key)):
+            if key not in records and self.cache and (record := self.cache.get(key)):
                 records[key] = record
                 self._from_cache.add(key)
         return records
@@ -136,9 +136,7 @@ class Engine:
         self.store.put_many([*compiled, *((key, self._maker(job), given[key]) for key, job in cached.items())])
         self.store.commit()
         self._from_cache -= fresh | cached.keys()
-        if self.cache and is_cached:
-            self.cache.mark_as_grown()
-        elif self.cache:
+        if self.cache and not is_cached:
             for key, _, record in compiled:
                 if is_a_success(record):
                     self.cache.put(key, record)

@@ -69,7 +69,7 @@ def read_steps(record: bytes, indices: Iterable[int] | None = None, *, allocatio
 
 
 def _record(*values: Outline | Step) -> bytes:
-    return zlib.compress(b"\n".join([_header(), *map(plain.dumps_finite, values)]), level=3)
+    return zlib.compress(b"\n".join([_header(), *map(plain.dumps_finite, values)]), level=5)
 
 
 @cache

@@ -103,6 +103,9 @@ class _Records:
     def get(self, key: str) -> bytes | None:
         return self.records.get(key)
 
+    def get_many(self, keys: Sequence[str]) -> dict[str, bytes]:
+        return {key: self.records[key] for key in keys if key in self.records}
+
     def put(self, key: str, record: bytes, maker: str) -> None:
         self.records[key] = record
         self.added.append((key, maker, record))

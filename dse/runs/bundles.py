@@ -14,6 +14,7 @@ from contextlib import ExitStack
 from itertools import islice
 from typing import Any
 
+from compiler.support.batches import keep_freed_memory
 from dse.engine.backend import ModelFile
 from dse.engine.executor import Task
 from dse.engine.fingerprint import tool_hash
@@ -68,6 +69,7 @@ class Bundler:
             yield from self._evaluator.designs_at(positions[start : start + VARIANTS_AT_ONCE])
 
     def _in_bundles(self, positions: Sequence[Position], workers: int) -> Found:
+        keep_freed_memory()  # each delivery is megabytes, and is copied several times
         waiting, left_over = self._plan(positions, workers)
         while waiting or left_over:
             sent: list[Bundle | None] = []
@@ -106,7 +108,7 @@ class Bundler:
                 waiting.append((position, keys))
             else:
                 bundle.positions.append(position)
-                bundle.records.update(engine.known_records(key for key in keys if key not in own))
+                bundle.records.update(engine.known_records([key for key in keys if key not in own]))
                 own.update(keys)
             if bundle.positions and self._is_full(bundle, len(own), len(planned) - place, workers):
                 bundle.answered.extend(own & engine.answered)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any
 
 from compiler.formats.executorch.reader import is_pte
-from compiler.schedule.options import Store
+from compiler.schedule.options import Options, Store
 from compiler.support.quick_classes import replace
 from compiler.target.accelerator import BUSES
 from compiler.target.hardware import Memory, MemoryMode
@@ -27,20 +28,32 @@ def compiler_job_for(
 
     Without `stores`, the constants lie where the variant has placed them.
     """
-    assert variant.platform is not None
     stores = stores or (variant.stores or {}).get(workload.name, (_FIRST_MEMORY,))
-    platform = replace(_in_use(variant.platform, stores), clock_hz=_NOMINAL_CLOCK_HZ, overhead_cycles=0.0, device=None)
     has_rivals = spec.together and len(spec.workloads) > 1
     is_cut = workload.interruptible and has_rivals and variant.compiler.is_native
-    options = replace(variant.options, preserve_inputs=workload.preserve_inputs, interruptible=is_cut)
+    platform, options = _platform_and_options(variant, stores, workload.preserve_inputs, is_cut)
     job = Job(
         model_sha256=model.sha256,
         drop_float_edges=not spec.cpu.keep_float_edges,
         accelerator=variant.accelerator,
-        platform=platform if BUSES[variant.family].joins_ports else replace(platform, ports_used=(1, 1)),
-        options=options if stores == (_FIRST_MEMORY,) else replace(options, stores=stores),
+        platform=platform,
+        options=options,
     )
     return CompilerJob(variant.compiler, job)
+
+
+@lru_cache(maxsize=64)
+def _platform_and_options(
+    variant: Variant, stores: tuple[Store, ...], preserve_inputs: bool, is_cut: bool
+) -> tuple[Platform, Options]:
+    """Most of a variant's workloads share them."""
+    assert variant.platform is not None
+    platform = replace(_in_use(variant.platform, stores), clock_hz=_NOMINAL_CLOCK_HZ, overhead_cycles=0.0, device=None)
+    options = replace(variant.options, preserve_inputs=preserve_inputs, interruptible=is_cut)
+    return (
+        platform if BUSES[variant.family].joins_ports else replace(platform, ports_used=(1, 1)),
+        options if stores == (_FIRST_MEMORY,) else replace(options, stores=stores),
+    )
 
 
 def with_further_steps(compiler_job: CompilerJob, kind: str | None) -> CompilerJob:

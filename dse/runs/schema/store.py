@@ -95,6 +95,11 @@ class Store:
             return None
         return format_1.migrated_record(record) if self.format_version == 1 else record
 
+    def get_many(self, keys: Sequence[str]) -> dict[str, bytes]:
+        """Of a sweep's own database."""
+        rows = self._execute(f"SELECT key, record FROM records WHERE key IN ({','.join('?' * len(keys))})", keys)
+        return {key: record for key, record in rows if isinstance(record, bytes)}
+
     def put(self, key: str, record: bytes, maker: str) -> None:
         """`maker` stands for the compiler, with its version."""
         self.put_many([(key, maker, record)])
