@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 from compiler.ir.passes import CpuPass, NpuPass, PassGraph
 from compiler.schedule.cost.block_search import BlockSearch
@@ -48,7 +49,14 @@ def best_stages(
 
     given, found = given_order(graph), low_peak_order(graph)
     stages = stages_of(given)
-    moved = [index for index, (one, other) in enumerate(zip(given, found, strict=True), 1) if one is not other]
+    places = {each: place for place, each in enumerate(given, 1)}
+    latest = accumulate((places[each] for each in found), max)
+    # A pass that keeps its place has moved too, if other passes have run before it.
+    moved = [
+        place
+        for place, (each, last) in enumerate(zip(found, latest, strict=True), 1)
+        if not places[each] == last == place
+    ]
     if not moved:
         return stages
     # Passes that fit under the peak uncut have no part in it, such as the small ones of a softmax.

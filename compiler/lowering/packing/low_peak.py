@@ -10,15 +10,19 @@ from compiler.ir.passes import PassGraph, Storage
 BEAM_WIDTH = 24
 CHOICES_PER_STATE = 6  # of the steps that are ready, so that a wide graph stays linear in time
 WIDEST_GRAPH = 256  # steps that are ready at once; each slows every move
+_OVERLAPPED_SHARE = 7 / 8  # about what stripes save of the smaller map
 
 
 class Step(NamedTuple):
     touched: Collection[Storage]  # each once, and no constants
     after: Collection[int]  # the earlier steps that it must follow
-    overwritable: Collection[Storage] = ()  # its output may take the place of one of these, if that dies here
+    overwritable: Collection[Storage] = ()  # its output may overlap one of these, if that dies here
+    works_in_place: bool = False  # it may do so without stripes
+    rolled_bytes: int = 0  # what rolling buffers could save of the touched storages
 
 
 class _Partial(NamedTuple):
+    least_bytes: float  # a guess at the peak with overlaps and cascades
     peak_bytes: int
     live_bytes: int
     done: int  # a bit for each step
@@ -54,14 +58,20 @@ def low_peak_path(steps: Sequence[Step], graph: PassGraph) -> list[int]:
         for mask, size_bytes in deaths[index]:
             freed += 0 if mask & ~done else size_bytes
         for mask, size_bytes in overwritten[index]:
-            shared = shared if mask & ~done else min(size_bytes, born)
+            shared = shared if mask & ~done else max(shared, min(size_bytes, born))
         enabled = [other for other in before[index] if not needs[other] & ~done]
         ready = (*enabled, *[other for other in state.ready if other != index])
         during = state.live_bytes + born
-        return _Partial(max(state.peak_bytes, during - shared), during - freed, done, ready, (index, state))
+        step = steps[index]
+        in_place = shared * step.works_in_place
+        least = during - max(in_place, shared * _OVERLAPPED_SHARE, step.rolled_bytes)
+        peaks = max(state.least_bytes, least), max(state.peak_bytes, during - in_place)
+        return _Partial(*peaks, during - freed, done, ready, (index, state))
 
     start_bytes = sum(storage.size_bytes for storage in present)
-    beam = [_Partial(start_bytes, start_bytes, 0, tuple(i for i, mask in enumerate(needs) if not mask), None)]
+    beam = [
+        _Partial(start_bytes, start_bytes, start_bytes, 0, tuple(i for i, mask in enumerate(needs) if not mask), None)
+    ]
     for _ in steps:
         if len(beam[0].ready) > WIDEST_GRAPH:
             return list(range(len(steps)))
@@ -69,9 +79,9 @@ def low_peak_path(steps: Sequence[Step], graph: PassGraph) -> list[int]:
         for state in beam:
             for index in state.ready[:CHOICES_PER_STATE]:
                 longer = extend(state, index)
-                if longer.done not in best or longer.peak_bytes < best[longer.done].peak_bytes:
+                if longer.done not in best or longer[:2] < best[longer.done][:2]:
                     best[longer.done] = longer
-        beam = sorted(best.values(), key=lambda state: (state.peak_bytes, state.live_bytes))[:BEAM_WIDTH]
+        beam = sorted(best.values(), key=lambda state: state[:3])[:BEAM_WIDTH]
     return _path_to(beam[0])
 
 

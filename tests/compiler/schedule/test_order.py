@@ -24,7 +24,7 @@ def peak_bytes(graph, order):
 
 
 def random_tree(seed):
-    dice, sketch = random.Random(seed), PassSketch(4, 4, 8)
+    dice, sketch = random.Random(seed), PassSketch(1, 16, 8)  # a single row, which nothing can overlap
     storages = [sketch.input]
     for _ in range(6):
         storages.append(sketch.pool(dice.choice(storages), depth=dice.randint(1, 64)))
@@ -37,6 +37,20 @@ def test_the_order_has_the_lowest_peak_of_all(seed):
     graph = random_tree(seed)
     peaks = [peak_bytes(graph, order) for order in permutations(given_order(graph))]
     assert peak_bytes(graph, low_peak_order(graph)) == min(filter(None, peaks))
+
+
+def test_a_pass_that_can_overlap_its_input_is_the_last_to_read_it():
+    sketch = PassSketch(16, 4, 8)
+    large, small = sketch.pool(sketch.input, depth=8), sketch.pool(sketch.input, depth=1)
+    assert [each.ofm.storage for each in low_peak_order(sketch.graph(large, small))] == [small, large]
+
+
+def test_a_sum_that_frees_an_input_goes_first():
+    m = RandomModel(0)
+    first, second = m.data((1, 8, 8, 8)), m.data((1, 8, 8, 8))
+    layers = m.layer(m.layer(first, 2), 2, (3, 3))
+    graph = lowered_graph(m.to_bytes(layers, m.operator("ADD", [first, second], **m.quantisation())))
+    assert [each.source for each in low_peak_order(graph)] == [2, 0, 1]
 
 
 def test_the_checker_sees_a_pass_before_its_producer():
