@@ -5,6 +5,7 @@ python -m benchmarks.transformers [--models NAME ...] [--layers N] [--target ACC
 
 import argparse
 import time
+from pathlib import Path
 
 from benchmarks.schedules import TARGETS
 from compiler.formats.tflite.compiled import is_npu_operator
@@ -23,6 +24,8 @@ MODELS = ("har_attention_int8", "zoo:vit", "zoo:conformer", *(f"deit:{spelling}"
 
 
 def model_bytes(name, layers):
+    if name.endswith(".tflite"):
+        return Path(name).read_bytes()
     source, _, variant = name.partition(":")
     if source == "deit":
         return deit(variant, layers=layers)
@@ -49,7 +52,7 @@ def row(name, data, target):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--models", nargs="+", default=MODELS, choices=MODELS, metavar="NAME")
+    parser.add_argument("--models", nargs="+", default=MODELS, metavar="NAME", help=f"{MODELS}, or .tflite files")
     parser.add_argument("--layers", type=int, default=1, help="of DeiT-Tiny, which has 12")
     parser.add_argument("--target", nargs=3, default=TARGETS["u55"].curves[1])
     arguments = parser.parse_args()

@@ -45,7 +45,9 @@ def weight_order(each: NpuPass) -> WeightOrder:
     taps = each.window.y.taps * each.window.x.taps
     depth_first = round_up(depth, 32 // element_bytes) * taps
     part_kernel = round_up(depth, 8) * round_up(taps, 4 // element_bytes)
-    return WeightOrder.PART_KERNEL if part_kernel < depth_first else WeightOrder.DEPTH_FIRST
+    # On a tie, the large input blocks of a long stride gain from holding half as many channels.
+    wins_a_tie = element_bytes == 1 and depth > 16 and 4 < each.window.y.stride * each.window.x.stride < taps
+    return WeightOrder.PART_KERNEL if part_kernel < depth_first + wins_a_tie else WeightOrder.DEPTH_FIRST
 
 
 def is_part_kernel(each: NpuPass) -> bool:
