@@ -7,7 +7,6 @@ step in full.
 from __future__ import annotations
 
 import json
-import zlib
 from collections.abc import Callable, Iterable
 from enum import StrEnum
 from functools import cache
@@ -16,6 +15,7 @@ from typing import Any
 from compiler.pipeline.results import Staircase, Step
 from compiler.support.quick_classes import dataclass, replace
 from dse.engine import plain
+from dse.engine.compression import compressed, decompressed
 
 Row = tuple[str, str, bytes]  # a record in a store: its key, its maker and itself
 
@@ -49,27 +49,26 @@ def failure_record(status: Status, reason: str) -> bytes:
 def read_outline(record: bytes) -> Outline | None:
     """None if the record is damaged."""
     try:
-        header, line = zlib.decompress(record).split(b"\n", 2)[:2]
+        header, line = decompressed(record).split(b"\n", 2)[:2]
         return _outline_reader(header)(plain.loads(line))
-    except (zlib.error, ValueError, TypeError, LookupError):
+    except (ValueError, TypeError, LookupError):
         return None
 
 
 def is_a_success(record: bytes) -> bool:
-    """Of a record that this version has just made. It reads only the start."""
-    start = zlib.decompressobj().decompress(record, len(_header()) + 16)
-    return start.startswith(_header() + f'\n["{Status.OK}"'.encode())
+    """Of a record that this version has just made."""
+    return decompressed(record).startswith(_header() + f'\n["{Status.OK}"'.encode())
 
 
 def read_steps(record: bytes, indices: Iterable[int] | None = None, *, allocations: bool = True) -> list[Step]:
     """The steps at `indices`, or else all, in full. Leaving out the allocations halves the time."""
-    header, _, *lines = zlib.decompress(record).split(b"\n")
+    header, _, *lines = decompressed(record).split(b"\n")
     read = _step_reader(header, allocations)
     return [read(plain.loads(lines[index])) for index in (range(len(lines)) if indices is None else indices)]
 
 
 def _record(*values: Outline | Step) -> bytes:
-    return zlib.compress(b"\n".join([_header(), *map(plain.dumps_finite, values)]), level=5)
+    return compressed(b"\n".join([_header(), *map(plain.dumps_finite, values)]))
 
 
 @cache

@@ -20,7 +20,7 @@ from compiler.support.jit.storage import lock_for
 if TYPE_CHECKING:
     import subprocess
 
-_COLLECT_EVERY_OBJECTS = 100_000
+_COLLECT_EVERY_OBJECTS = 400_000
 _helpers: list[subprocess.Popen[bytes]] = []  # each ends when its pipe does, and so with this process
 
 

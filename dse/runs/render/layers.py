@@ -13,9 +13,10 @@ from compiler.pipeline.results import Step
 from compiler.simulator.measurement import LayerTiming
 from compiler.target.hardware import MemoryKind
 from dse.designs.design import CpuWork, Design, Point
+from dse.engine.compression import compressed, decompressed
 from dse.engine.record import read_steps
 from dse.report.cells import csv_line, encoded_lines, number_cell, text_cell, write_parts
-from dse.runs.ready import ProgramName, packed, unpacked
+from dse.runs.ready import ProgramName
 from dse.runs.render.layer_columns import LAYER_DECISIONS, LAYER_FLOWS
 from dse.runs.run import Run
 
@@ -37,13 +38,13 @@ def write_layers(run: Run, path: Path) -> None:
 
 def rendered_layers(designs: Sequence[Design], record_of: Callable[[str], bytes]) -> dict[ProgramName, bytes]:
     """For `ReadyRows`."""
-    return {name: packed(rows) for points in _by_record(designs) for name, rows in _rendered(points, record_of)}
+    return {name: compressed(rows) for points in _by_record(designs) for name, rows in _rendered(points, record_of)}
 
 
 def _parts(run: Run) -> Iterator[bytes]:
     for points in _by_record(run.designs):
         if all(name in run.ready.layers for name in points):
-            yield from (unpacked(run.ready.layers[name]) for name in points)
+            yield from (decompressed(run.ready.layers[name]) for name in points)
         else:
             yield from (rows for _, rows in _rendered(points, run.record_at))
 

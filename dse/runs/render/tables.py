@@ -15,10 +15,10 @@ from compiler.target.hardware import MemoryKind
 from dse.designs.design import Design, Point
 from dse.designs.holdings import weights_in
 from dse.designs.requirements import responses_ms
+from dse.engine.compression import compressed, decompressed
 from dse.engine.fingerprint import digest
 from dse.engine.record import Status
 from dse.report.cells import csv_line, encoded_lines, flag_cell, number_cell, text_cell, write_csv, write_parts
-from dse.runs.ready import packed, unpacked
 from dse.runs.run import Run
 from dse.spec.axes import AXES, cell_of
 from dse.spec.metrics import METRICS
@@ -82,13 +82,13 @@ def write_points(run: Run, path: Path) -> None:
 
 def rendered_points(designs: Sequence[Design], spec: Spec) -> bytes:
     """For `ReadyRows`: the lines of all of one variant's designs."""
-    return packed(encoded_lines(_point_lines(designs[0].variant, designs, spec)))
+    return compressed(encoded_lines(_point_lines(designs[0].variant, designs, spec)))
 
 
 def _point_parts(run: Run) -> Iterator[bytes]:
     for variant, designs in groupby(run.designs, key=lambda design: design.variant):
         if ready := run.ready.points.get(variant.position):
-            yield unpacked(ready)
+            yield decompressed(ready)
             continue
         lines = _point_lines(variant, designs, run.spec)
         while part := encoded_lines(islice(lines, _LINES_AT_ONCE)):
