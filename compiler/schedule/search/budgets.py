@@ -18,7 +18,7 @@ from compiler.support.arithmetic import FloatArray
 SMALLEST_CACHE_BYTES = 1024
 _VECTOR_CACHES_BYTES = (128, 256)  # the only budgets below that, for the small vectors at a network's end
 _LEAST_FALL = 0.005  # of the cycles, between two budgets, for a search between them
-_FINEST_RATIO = 1.04  # of two round budgets
+_FINEST_RATIO = 1.02  # of two round budgets
 _WIDTH_POWER = 0.3  # well below 1, so that a steep step stays even if few sizes of SRAM would use it
 
 

@@ -17,8 +17,8 @@ from compiler.support.jit.kernels import jit_entry, jit_inlined, jit_inner
 
 AWAITED_WORTH = 0.5  # of their load time; a later stage can often make do without them
 SURPLUS_WORTH = 0.01
-USABLE_SPARE = 0.95  # of the free bytes; the rest lies in gaps too small for a buffer
-USABLE_TIME = 0.95  # of the idle time: transfers can start only between operations
+USABLE_SPARE = 0.9  # of the free bytes; the rest lies in gaps too small for a buffer
+USABLE_TIME = 0.99  # of the idle time: transfers can start only between operations
 
 # The best chain up to a boundary between two passes.
 _BOUNDARY = np.dtype(
@@ -28,6 +28,7 @@ _BOUNDARY = np.dtype(
         ("cycles", np.float64),
         ("ahead_bytes", np.float64),
         ("room_bytes", np.float64),  # that its last plan leaves for those
+        ("forgone_bytes", np.float64),  # that would have been loaded during that plan, with more room
         ("awaited_bytes", np.float64),  # that must be loaded by then, if no later pass is to wait at its best speed
     ]
 )
@@ -38,6 +39,7 @@ class Channel(NamedTuple):
 
     cycles_per_byte: float
     latency_cycles: float
+    sram_cycles_per_byte: float = 0.0
     usable_time: float = USABLE_TIME
     awaited_worth: float = AWAITED_WORTH
     usable_spare: float = USABLE_SPARE
@@ -120,41 +122,46 @@ def _relax(plans: Records, index: int, budget_bytes: float, channel: Channel, bo
     start, end = boundaries[int(plan.first)], boundaries[int(plan.last) + 1]
     spare = (budget_bytes - plan.sram_bytes) * channel.usable_spare
     held = min(start.ahead_bytes, spare + plan.buffer_bytes)
-    duration, ahead, worth = _outcome(plan, held, spare, end.awaited_bytes, channel)
+    duration, ahead, forgone, worth = _outcome(plan, held, spare, end.awaited_bytes, channel)
     if not start.cycles + duration - worth < end.score:
         return
     moved = start.ahead_bytes - _held_up_bytes(plans, plan, boundaries)
     if moved < held:
-        duration, ahead, worth = _outcome(plan, moved, spare, end.awaited_bytes, channel)
+        duration, ahead, forgone, worth = _outcome(plan, moved, spare, end.awaited_bytes, channel)
     if start.cycles + duration - worth < end.score:
         end.plan, end.score, end.cycles = index, start.cycles + duration - worth, start.cycles + duration
-        end.ahead_bytes, end.room_bytes = ahead, spare
+        end.ahead_bytes, end.room_bytes, end.forgone_bytes = ahead, spare, forgone + max(moved - held, 0.0)
 
 
 @jit_inlined
-def _outcome(plan: Records, held: float, spare: float, awaited: float, channel: Channel) -> tuple[float, float, float]:
-    """Given the bytes that are loaded ahead: the plan's cycles, the bytes ahead after it, and their worth in cycles."""
+def _outcome(plan: Records, held: float, spare: float, awaited: float, channel: Channel) -> tuple[float, ...]:
+    """Given the bytes that are loaded ahead: the plan's cycles, the bytes ahead and forgone, and the former's worth."""
     duration, per_byte = plan.cycles, channel.cycles_per_byte
     if plan.load_bytes > held:
         if plan.first_load_bytes > held:
             duration += (plan.first_load_bytes - held) * per_byte + channel.latency_cycles
         loading = (plan.load_bytes - held) * per_byte + channel.latency_cycles
-        duration = max(duration, loading + max(plan.tail_cycles, plan.external_cycles))
-    ahead = held - plan.load_bytes + channel.usable_time * (duration - plan.external_cycles) / per_byte
-    ahead = max(0.0, min(ahead, spare, plan.later_load_bytes))
-    return duration, ahead, (channel.awaited_worth * min(ahead, awaited) + channel.surplus_worth * ahead) * per_byte
+        sram_cycles = plan.sram_cycles + (plan.load_bytes - held) * channel.sram_cycles_per_byte
+        duration = max(duration, sram_cycles, loading + max(plan.tail_cycles, plan.external_cycles))
+    possible = max(held - plan.load_bytes + channel.usable_time * (duration - plan.external_cycles) / per_byte, 0.0)
+    ahead = min(possible, spare, plan.later_load_bytes)
+    worth = channel.awaited_worth * min(ahead, awaited) + channel.surplus_worth * ahead
+    return duration, ahead, possible - ahead, worth * per_byte
 
 
 @jit_inner
 def _held_up_bytes(plans: Records, plan: Records, boundaries: Records) -> float:
-    """A transfer starts only when all of it has room. The fluid that reached it sooner never flowed."""
-    held_up = in_front = 0.0
+    """A transfer starts only when all of it has room. The fluid that reached it sooner never flowed.
+
+    Where the channel rested afterwards for want of room, it catches up.
+    """
+    held_up = in_front = caught_up = 0.0
     boundary = boundaries[int(plan.first)]
     while plan.load_bytes and boundary.ahead_bytes > in_front:
         room = boundary.room_bytes - in_front
         if room < plan.load_bytes:
             started = np.floor(room / plan.chunk_bytes) * plan.chunk_bytes
-            held_up = max(held_up, boundary.ahead_bytes - in_front - started)
-        earlier = plans[boundary.plan]
+            held_up = max(held_up, boundary.ahead_bytes - in_front - started - caught_up)
+        earlier, caught_up = plans[boundary.plan], caught_up + boundary.forgone_bytes
         boundary, in_front = boundaries[int(earlier.first)], in_front + earlier.load_bytes
     return held_up

@@ -15,7 +15,7 @@ from compiler.schedule.search.plans import Plan, Plans, make_plans
 from compiler.support.arithmetic import FloatArray, round_up
 from compiler.support.quick_classes import dataclass, replace
 from compiler.target.hardware import MemoryMode
-from compiler.target.ports import dma_cycles
+from compiler.target.ports import dma_cycles, dma_port_cycles
 
 BUDGETS_PER_STEP = 4
 LEAST_BUDGETS = 96
@@ -146,7 +146,8 @@ def _channel(problem: Problem) -> Channel:
     )
     cycles = [dma_cycles(sizes_bytes, region, problem.forms.sram_region, problem.hardware) for region in regions]
     short, long = (loaded_bytes / loaded_bytes.sum() @ cycles).tolist()
-    return Channel((long - short) / _LONG_LOAD_BYTES, short)
+    sram_cycles, _ = dma_port_cycles(_LONG_LOAD_BYTES, regions[0], problem.forms.sram_region, problem.hardware)
+    return Channel((long - short) / _LONG_LOAD_BYTES, short, float(sram_cycles) / _LONG_LOAD_BYTES)
 
 
 def _range_bytes(problem: Problem, by_policy: list[Plans]) -> tuple[int, int]:

@@ -27,7 +27,7 @@ from compiler.schedule.search.outline import Outline, Slicings
 from compiler.support.arithmetic import BoolArray, FloatArray, IntArray
 from compiler.support.jit.kernels import jit_inlined, jit_inner
 from compiler.target.hardware import TABLE_REGION, Region
-from compiler.target.ports import command_cycles, command_port_cycles, dma_cycles, dma_port_cycles
+from compiler.target.ports import command_cycles, command_port_cycles, dma_cycles
 
 DIRECT, IN_SRAM = range(2)  # where a member reads its constants
 WORDS = FILL_CYCLES  # a member's totals are cycles, those of both ports, and its command words
@@ -42,9 +42,8 @@ class Prices(NamedTuple):
     column_of: IntArray  # these three are the shortlists
     figures: FloatArray
     blocks: IntArray
-    in_sram: BoolArray  # of each pass, and so are the next three
+    in_sram: BoolArray  # of each pass, and so are the next two
     load_bytes: IntArray
-    load_sram_cycles: FloatArray
     table_cycles: FloatArray  # to load its table, if other passes destroy that
     words: CommandWords
     word_cycles: float
@@ -64,7 +63,6 @@ def prices_of(problem: Problem, outline: Outline) -> Prices:
         blocks=shortlists.blocks,
         in_sram=problem.sources.in_sram,
         load_bytes=load_bytes,
-        load_sram_cycles=dma_port_cycles(load_bytes.astype(float), Region.CONSTANTS, sram, hardware)[0],
         table_cycles=dma_cycles(table_bytes, problem.sources.table_region, TABLE_REGION, hardware) * (table_bytes > 0),
         words=problem.npu.command_words,
         word_cycles=float(command_cycles(1.0, hardware)),

@@ -63,6 +63,7 @@ class Plan(IntEnum):
     SLICE_BUFFERS = 13
     WORDS = 14
     CHUNK_BYTES = 15  # its typical transfer, which can start early only if all of it has room
+    SRAM_CYCLES = 16  # for which it keeps the SRAM busy, without any transfer
 
 
 PLAN_RECORD = np.dtype([(column.name.lower(), np.float64) for column in Plan])
@@ -191,12 +192,13 @@ def _resident_bytes(load_bytes: IntArray, shares: FloatArray, share: float) -> i
 
 @jit_inner
 def _with_resident(plan: Records, totals: FloatArray, load_bytes: IntArray, shares: FloatArray, share: float) -> None:
-    cycles = external_cycles = words = squares = 0.0
+    cycles = external_cycles = words = squares = plan.sram_cycles = 0.0
     for member in range(len(shares)):
         is_resident = shares[member] <= share
         own = totals[member, IN_SRAM if is_resident else DIRECT]
         cycles += own[CYCLES]
         external_cycles += own[EXTERNAL_CYCLES]
+        plan.sram_cycles += own[SRAM_CYCLES]
         words += own[WORDS]
         squares += float(load_bytes[member]) ** 2 * is_resident
     size_bytes = _resident_bytes(load_bytes, shares, share)
@@ -217,6 +219,7 @@ def _in_slices(plan: Records, buffers: int, figures: FloatArray, depth: int, pri
     plan.words = prices.words.new_pass + count * prices.words.next_slice
     fetch_cycles = plan.words * prices.word_port_cycles * (prices.command_figure == EXTERNAL_CYCLES)
     plan.external_cycles = figures[EXTERNAL_CYCLES] * slices + fetch_cycles
+    plan.sram_cycles = figures[SRAM_CYCLES] * slices
     if buffers == 1:
         plan.first_load_bytes = plan.load_bytes  # no load hides behind this pass
         plan.cycles = plan.tail_cycles = cycles + count * fill + (count - 1) * latency
@@ -224,7 +227,7 @@ def _in_slices(plan: Records, buffers: int, figures: FloatArray, depth: int, pri
     fills = exposed(figures, figures[OVERLAP_CYCLES]) + (count - 1) * max(fill - figures[FREE_OVERLAP_CYCLES], 0.0)
     # A buffer is loaded again only once it is free, so two slices take a load, a fill and a slice's work.
     round_trips = (cycles + (count - 2) * (fill + latency)) / 2
-    plan.cycles = max(cycles + fills, round_trips, figures[SRAM_CYCLES] * slices + prices.load_sram_cycles[index])
+    plan.cycles = max(cycles + fills, round_trips)
     plan.tail_cycles = cycles / count + fill + (count - 1) * latency / prices.transfers_queued
 
 
@@ -237,8 +240,7 @@ def _pair_in_slices(plan: Records, totals: FloatArray, depth: int, prices: Price
     _with_buffers(plan, 2, prices.load_bytes[index] + prices.load_bytes[index + 1], depth)
     plan.words = first[WORDS] + second[WORDS] + 2 * count * prices.words.transfer
     plan.external_cycles = first[EXTERNAL_CYCLES] + second[EXTERNAL_CYCLES]
-    load_cycles = prices.load_sram_cycles[index] + prices.load_sram_cycles[index + 1]
-    plan.cycles = max(cycles, first[SRAM_CYCLES] + second[SRAM_CYCLES] + load_cycles)
+    plan.cycles, plan.sram_cycles = cycles, first[SRAM_CYCLES] + second[SRAM_CYCLES]
     plan.tail_cycles = cycles / count + 2 * (count - 1) * prices.latency_cycles / prices.transfers_queued
 
 
