@@ -53,6 +53,7 @@ _CLOCK = np.dtype(
         ("begin", np.float64),  # of the latest operation
         ("end", np.float64),
         ("external_left", np.float64),  # of its use of the external memory, which no transfer has met yet
+        ("external_end", np.float64),  # when that use is over, with the transfers that met it
         ("stream_at", np.float64),  # when the stream got past the latest DMA_START
     ]
 )
@@ -96,7 +97,7 @@ def plan_transfers(demand: Demand, rooms: Room, is_chosen: BoolArray, dma: Dma) 
     The rooms' buffers are given the longer lives, and the addresses, that their early transfers need.
     """
     started, clocks = np.zeros(len(demand.weights) + len(demand.tables), _STARTED), np.zeros(len(is_chosen), _CLOCK)
-    _plan_each(demand, rooms, is_chosen, dma, clocks, started, np.zeros((2, len(demand.work))))
+    _plan_each(demand, rooms, is_chosen, dma, clocks, started, np.zeros((3, len(demand.work))))
     return Prefetch(started["before"], started["request"], clocks["end"])
 
 
@@ -108,19 +109,26 @@ def _plan_each(
         if is_chosen[at]:
             first, first_weight, first_table = demand.bounds[0, at], demand.bounds[1, at], demand.bounds[2, at]
             work, nominal_end, elapsed = demand.work[first : demand.bounds[0, at + 1]], times[0][first:], 0.0
+            idle_by, idle = times[2][first:], 0.0
             for operation in range(len(work)):
-                nominal_end[operation] = elapsed = elapsed + work[operation].cycles
+                own = work[operation]
+                nominal_end[operation] = elapsed = elapsed + own.cycles
+                idle_by[operation] = idle = idle + max(own.cycles + own.delay_cycles - own.external_cycles, 0.0)
             _plan(
                 _Timeline(work, clocks[at:], started[first_weight + first_table :], times[1][first:], dma),
                 demand.weights[first_weight : demand.bounds[1, at + 1]],
                 demand.tables[first_table : demand.bounds[2, at + 1]],
                 Room(rooms.occupied[at], rooms.free_bytes[at], rooms.by_start[at], rooms.limit_bytes[at]),
                 nominal_end,
+                idle_by,
             )
 
 
 @jit_inner
-def _plan(timeline: _Timeline, weights: Records, tables: Records, room: Room, nominal_end: FloatArray) -> None:
+def _plan(
+    timeline: _Timeline, weights: Records, tables: Records, room: Room, nominal_end: FloatArray, idle_by: FloatArray
+) -> None:
+    """`idle_by` is how long the operations up to each leave the external memory alone."""
     work, clock = timeline.work, timeline.clock[0]
     upcoming = next_table = 0
     refused = refused_tick = NONE
@@ -140,6 +148,8 @@ def _plan(timeline: _Timeline, weights: Records, tables: Records, room: Room, no
             if user.island != work[operation].island or user.tick > tick + HORIZON_TICKS:
                 break
             if _would_stall(timeline, operation + 1):
+                break
+            if _is_cheaper_later(timeline, request, idle_by[request.needed_by - 1] - idle_by[operation]):
                 break
             # A table must not queue behind a long transfer that nobody is waiting for yet.
             if next_table < len(tables) and tables[next_table].needed_by < request.needed_by:
@@ -167,6 +177,15 @@ def _would_stall(timeline: _Timeline, following: int) -> bool:
 
 
 @jit_inner
+def _is_cheaper_later(timeline: _Timeline, request: Records, idle_cycles: float) -> bool:
+    """Whether the transfer would mostly take the external memory from the latest operation, and need not."""
+    clock = timeline.clock[0]
+    free_cycles = clock.end - clock.external_end
+    taken_cycles = min(clock.external_left, request.cycles) - free_cycles
+    return bool(taken_cycles > free_cycles and idle_cycles > request.cycles)
+
+
+@jit_inner
 def _finish_of(timeline: _Timeline, request: Records, issued: float) -> float:
     moving, count = max(issued, _slot_free_at(timeline)), timeline.clock[0].transfers
     if count:
@@ -181,6 +200,8 @@ def _start(timeline: _Timeline, request: Records, before: int, exposed: np.bool_
     clock.stream_at = max(clock.stream_at + timeline.dma.start_cycles, _slot_free_at(timeline))
     contended = 0.0 if exposed else min(clock.external_left, request.cycles)
     clock.external_left -= contended
+    clock.external_end += contended
+    clock.end = max(clock.end, clock.external_end)
     new = timeline.started[clock.transfers]
     new.before, new.needed_by, new.request = before, request.needed_by, request.number
     new.cycles, new.latency_cycles, new.sram_cycles = request.cycles, request.latency_cycles, request.sram_cycles
@@ -196,6 +217,7 @@ def _run(timeline: _Timeline, operation: int) -> None:
     clock.begin = max(clock.end, ready_at)
     clock.end = max(clock.end + work.delay_cycles, ready_at + work.fill_cycles) + work.cycles
     clock.external_left = external_cycles = work.external_cycles
+    clock.external_end = clock.begin + external_cycles
     if not clock.transfers:
         return
     latest = timeline.started[clock.transfers - 1]
@@ -206,4 +228,5 @@ def _run(timeline: _Timeline, operation: int) -> None:
         clock.external_left -= contended
         timeline.ready_at[latest.needed_by] = latest.finish
         sram_cycles = work.sram_cycles + latest.sram_cycles * min(shared / latest.cycles, 1.0)
-        clock.end = max(clock.end, clock.begin + max(sram_cycles, external_cycles + min(external_cycles, shared)))
+        clock.external_end += min(external_cycles, shared)
+        clock.end = max(clock.end, clock.begin + sram_cycles, clock.external_end)
