@@ -21,6 +21,7 @@ class StageMemory:
     shares_bytes: BoolArray  # whether the stage's output overwrites its input
     input_after_bytes: IntArray  # top-down: how far after the output the input must start
     output_after_bytes: IntArray  # bottom-up: the reverse
+    overhang_bytes: IntArray  # [stage, input | output]: how far each sticks out from under the other
 
 
 def stage_memory(stages: Stages, forms: Forms, policy: IntArray) -> StageMemory:
@@ -69,7 +70,8 @@ def stage_memory(stages: Stages, forms: Forms, policy: IntArray) -> StageMemory:
     shares = (overwritten_input != NO_STORAGE) & (input_bytes > 0) & (output_bytes > 0) & suits
     saved_bytes = np.where(in_place, input_bytes, np.maximum(input_bytes + output_bytes - span_bytes, 0)) * shares
     total_bytes = whole_bytes + rolling_change + slice_change - saved_bytes
-    return StageMemory(policy, member_forms, total_bytes, saved_bytes > 0, input_after, output_after)
+    overhang_bytes = np.column_stack([input_bytes, output_bytes]) - saved_bytes[:, None]
+    return StageMemory(policy, member_forms, total_bytes, saved_bytes > 0, input_after, output_after, overhang_bytes)
 
 
 def least_peak_bytes(stages: Stages, sram_bytes: IntArray) -> int:

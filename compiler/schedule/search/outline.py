@@ -8,11 +8,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from compiler.schedule.cost.tables import CONTEXT_BITS, slice_cut
-from compiler.schedule.graph.dataflow import can_slice
+from compiler.schedule.graph.dataflow import IFM, NO_STORAGE, OFM, can_slice
 from compiler.schedule.memory.layouts import Forms
 from compiler.schedule.memory.stage_memory import StageMemory, least_peak_bytes, stage_memory
 from compiler.schedule.records import CHANNELS
-from compiler.schedule.stages.candidates import STRIPE_ROWS, Stages
+from compiler.schedule.stages.candidates import STRIPE_ROWS, WHOLE, Stages
 from compiler.schedule.stages.channels import MOST_SLICES
 from compiler.support.arithmetic import BoolArray, FloatArray, IntArray
 
@@ -57,6 +57,7 @@ class Layouts(NamedTuple):
     memories: list[StageMemory]
     sram_bytes: IntArray  # [policy, stage]; negative if its stripes gain neither a rolling buffer nor an overlap
     contexts: IntArray  # [policy, member], without the bit for buffering
+    overhang_bytes: IntArray  # [policy, stage, input | output]; negative where the gaps are not followed
     floors_bytes: list[int]  # the lowest peak of any chain
 
 
@@ -117,10 +118,23 @@ def _slicings(stages: Stages, outline: Outline) -> Slicings:
 
 def _layouts(stages: Stages, forms: Forms) -> Layouts:
     memories = [stage_memory(stages, forms, policy) for policy in forms.policies()]
-    pays = (stages.height == 0) | (np.add.reduceat(stages.member_rolling_rows, stages.first_member[:-1]) > 0)
+    pays = (stages.height == WHOLE) | (np.add.reduceat(stages.member_rolling_rows, stages.first_member[:-1]) > 0)
     return Layouts(
         memories=memories,
         sram_bytes=np.array([np.where(pays | each.shares_bytes, each.sram_bytes, -1) for each in memories]),
         contexts=np.array([each.member_forms @ CONTEXT_BITS for each in memories]),
+        overhang_bytes=np.array([_overhang_bytes(stages, forms, each) for each in memories]),
         floors_bytes=[least_peak_bytes(stages, each.sram_bytes) for each in memories],
     )
+
+
+def _overhang_bytes(stages: Stages, forms: Forms, memory: StageMemory) -> IntArray:
+    """Of a lone pass that reads the latest map. An output that overwrites nothing sticks out whole."""
+    flow, first = stages.flow, stages.first
+    latest, output = flow.operands[first - 1, OFM], flow.operands[first, OFM]
+    follows = (first == stages.last) & (flow.operands[first, IFM] == latest) & (flow.born[output] == first)
+    shifts = follows & memory.shares_bytes & (stages.height != WHOLE) & (stages.overwritten_input == latest)
+    overhang_bytes = np.where(shifts[:, None], memory.overhang_bytes, -1)
+    is_apart = follows & ~memory.shares_bytes & (output != NO_STORAGE)
+    overhang_bytes[is_apart, 1] = forms.sram_bytes[output, memory.policy[output]][is_apart]
+    return overhang_bytes

@@ -64,6 +64,8 @@ class Plan(IntEnum):
     WORDS = 14
     CHUNK_BYTES = 15  # its typical transfer, which can start early only if all of it has room
     SRAM_CYCLES = 16  # for which it keeps the SRAM busy, without any transfer
+    INPUT_OVERHANG_BYTES = 17  # from under its output; negative unless it is a lone pass that shifts its map
+    OUTPUT_OVERHANG_BYTES = 18  # from under its input; negative unless it is a lone pass that reads the latest map
 
 
 PLAN_RECORD = np.dtype([(column.name.lower(), np.float64) for column in Plan])
@@ -81,7 +83,8 @@ class Plans:
 class _Setting(NamedTuple):
     """Of one policy."""
 
-    sram_bytes: IntArray  # of each stage
+    sram_bytes: IntArray  # of each stage, and so are the next two
+    overhang_bytes: IntArray
     kept_bytes: IntArray
     later_load_bytes: IntArray  # of each pass
     contexts: IntArray
@@ -102,7 +105,8 @@ def make_plans(problem: Problem, policies: Sequence[int] | None = None) -> list[
     most_plans = int(np.minimum(lengths + 1, len(RESIDENT_SHARES)).sum()) + 2 * len(slicings.stage)
     totals, found = np.empty((lengths.max(), 2, TOTALS)), []
     for policy, context, slices in zip(chosen, contexts, slice_figures(problem, slicings, contexts), strict=True):
-        setting = _Setting(layouts.sram_bytes[policy], *shared, context, slices, slicings.stage, slicings.tile_shapes)
+        own = layouts.sram_bytes[policy], layouts.overhang_bytes[policy]
+        setting = _Setting(*own, *shared, context, slices, slicings.stage, slicings.tile_shapes)
         table, shares = np.empty((most_plans, len(Plan))), np.full(len(context), np.inf)
         count = _list_plans(outline, setting, prices, totals, shares, table.view(PLAN_RECORD)[:, 0])
         found.append(Plans(policy, layouts.memories[policy], table[:count], context, shares))
@@ -159,6 +163,8 @@ def _begin(outline: Outline, setting: _Setting, stage: int, plan: Records) -> No
     plan.sram_bytes = setting.sram_bytes[stage] + setting.kept_bytes[stage]
     plan.later_load_bytes, plan.slice_depth = setting.later_load_bytes[outline.last[stage]], outline.slice_depth[stage]
     plan.resident_share = plan.slice_buffers = 0.0
+    plan.input_overhang_bytes = setting.overhang_bytes[stage, 0]
+    plan.output_overhang_bytes = setting.overhang_bytes[stage, 1]
 
 
 @jit_inlined
