@@ -17,8 +17,8 @@ from compiler.support.arithmetic import FloatArray
 
 SMALLEST_CACHE_BYTES = 1024
 _VECTOR_CACHES_BYTES = (128, 256)  # the only budgets below that, for the small vectors at a network's end
-_LEAST_FALL = 0.005  # of the cycles, between two budgets, for a search between them
-_FINEST_RATIO = 1.02  # of two round budgets
+_LEAST_FALL = 0.001  # of the cycles, between two budgets, for a search between them
+_FINEST_RATIO = 1.01  # of two round budgets
 _WIDTH_POWER = 0.3  # well below 1, so that a steep step stays even if few sizes of SRAM would use it
 
 
@@ -45,7 +45,7 @@ def next_budgets(points: list[Point]) -> list[int]:
 
     A budget of just the bytes that the faster chain needs finds the very edge, and one just below it the edge before.
     """
-    falls, least_cycles, lowest = [], math.inf, points[0].budget_bytes or _VECTOR_CACHES_BYTES[-1]
+    falls, least_cycles, lowest = [], math.inf, points[0].budget_bytes or SMALLEST_CACHE_BYTES
     for slower, faster in pairwise(points):
         least_cycles, low, high = min(least_cycles, slower.cycles), slower.budget_bytes, faster.budget_bytes
         if faster.cycles < least_cycles * (1 - _LEAST_FALL):

@@ -22,7 +22,7 @@ LEAST_BUDGETS = 96
 _FIRST_SHARE, _LEAST_FIRST = 4, 16  # of the budgets are spread evenly; the rest go where the curve falls
 _ROUNDS = 6
 _ROUGHLY = 1.02  # the search cannot tell chains apart whose cycles differ less
-LEAST_GAIN = 0.002  # of the cycles: less is not worth a step
+LEAST_GAIN = 0.004  # of the cycles: less is not worth a step
 # What a frugal schedule gives for each external byte that it saves. An outside memory's byte takes the energy of more
 # cycles than this, and an MRAM's of fewer; the pick compares the real energies.
 TOLL_CYCLES_PER_BYTE = 4.0

@@ -16,6 +16,7 @@ CHANNEL = Channel(cycles_per_byte=1.0, latency_cycles=0.0)
 
 def plans_of(*rows):
     table = np.zeros((len(rows), len(Plan)))
+    table[:, [Plan.INPUT_OVERHANG_BYTES, Plan.OUTPUT_OVERHANG_BYTES]] = -1
     for plan, row in zip(table, rows, strict=True):
         for name, value in row.items():
             plan[Plan[name.upper()]] = value
@@ -75,7 +76,7 @@ def test_weights_load_behind_earlier_work_where_there_is_room():
     assert cycles.tolist() == [610, 510]
 
 
-@pytest.mark.parametrize(("chunk_bytes", "waited_cycles"), [(50, 140.5), (400, 390.5)])
+@pytest.mark.parametrize(("chunk_bytes", "waited_cycles"), [(50, 140.1), (400, 390.1)])
 def test_a_transfer_starts_only_when_all_of_it_has_room(chunk_bytes, waited_cycles):
     plans = plans_of(
         {"first": 0, "last": 0, "sram_bytes": 700, "cycles": 1000, "later_load_bytes": 400},
@@ -83,6 +84,20 @@ def test_a_transfer_starts_only_when_all_of_it_has_room(chunk_bytes, waited_cycl
         {"first": 2, "last": 2, "sram_bytes": 400, **loading(400, chunk_bytes)},
     )
     assert search(plans, [1000]).cycles[0] == pytest.approx(1020 + waited_cycles)
+
+
+@pytest.mark.parametrize(("budget_bytes", "is_buffered"), [(1400, False), (1499, False), (1500, True)])
+def test_a_pass_must_fit_the_gaps_beside_a_map_that_was_left_midway(budget_bytes, is_buffered):
+    """Maps of 1,000 bytes. The first pass needs gaps of 200 and 200, and the second of 100 and 300."""
+
+    def shifting(index, shift_bytes, weight_bytes, cycles):
+        overhangs = dict.fromkeys(("input_overhang_bytes", "output_overhang_bytes"), shift_bytes)
+        sizes = {"sram_bytes": 1000 + shift_bytes + weight_bytes, "buffer_bytes": weight_bytes}
+        return {"first": index, "last": index, "cycles": cycles, **overhangs, **sizes}
+
+    start = {"first": 0, "last": 0, "sram_bytes": 1400}
+    plans = plans_of(start, shifting(1, 200, 200, 10), shifting(2, 100, 300, 10), shifting(2, 100, 0, 99))
+    assert search(plans, [budget_bytes]).cycles[0] == (20 if is_buffered else 109)
 
 
 def test_budgets_lie_in_the_same_places_however_large_the_weights():
