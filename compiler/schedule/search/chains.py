@@ -3,8 +3,8 @@
 DMA is a fluid here: it runs whenever the external memory is idle. So a partial chain has two merits, its cycles and the
 weight bytes that it has loaded ahead. Bytes that later stages would have to wait for are converted into cycles.
 
-A pass that overwrites its input in stripes shifts the map. With weights beside it, a map that began at an end of the SRAM
-is left midway, and the next pass must fit into the gaps on either side. Such chains are kept apart.
+A pass that overwrites its input in stripes shifts the map. With weights beside it, a map that began at an end of the
+SRAM is left midway, and the next pass must fit into the gaps on either side. Such chains are kept apart.
 """
 
 from __future__ import annotations

@@ -26,6 +26,7 @@ _FEWEST_CHOICES, _MOST_CHOICES = 6, 16
 _KEPT_SHARES = (1 / 8, 1 / 4, 3 / 8, 1 / 2, 5 / 8, 3 / 4, 7 / 8, 1.0)  # of the most that could be held at once
 _BUDGETS = 16  # for each choice
 _LEAST_KEPT_GAIN = 0.01  # of the cycles
+_EXPOSED_LOAD = 0.5  # of the one load of kept weights; the rest hides behind earlier work
 _NEARLY_FASTEST = 1.15
 
 
@@ -125,7 +126,7 @@ def _kept_candidates(problem: Problem, groups: ConstantGroups, plain: list[Candi
         kept_bytes = (started.cumsum()[stages.last] - ended.cumsum()[stages.first]).astype(np.int64)
         kept = _with_sources(problem, replace(sources, is_kept=is_kept, kept_bytes=kept_bytes))
         for each in fastest_candidates(kept, _BUDGETS, _fast_policies(plain)):
-            yield replace(each, cycles=each.cycles + float(np.dot(load_cycles, chosen)))
+            yield replace(each, cycles=each.cycles + _EXPOSED_LOAD * float(np.dot(load_cycles, chosen)))
 
 
 def _kept_choices(first: IntArray, last: IntArray, size_bytes: IntArray, ranking: IntArray) -> list[BoolArray]:

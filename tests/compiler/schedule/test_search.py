@@ -108,7 +108,7 @@ def test_budgets_lie_in_the_same_places_however_large_the_weights():
 
 def test_the_search_goes_on_at_an_edge_and_on_a_slope_but_not_on_a_plain():
     points = [Point(1024, 900, 1024), Point(2048, 500, 2000), Point(4096, 450, 2000), Point(8192, 450, 2000)]
-    assert next_budgets(points) == [1984, 2000, 3072]
+    assert next_budgets(points) == [1984, 2000, 2016, 3072]
 
 
 def test_a_steep_step_is_kept_though_it_is_narrow():
