@@ -100,7 +100,8 @@ def _scores_read_by(node: Node[ops.Operator]) -> Tensor | None:
         case Select() if node.op == Select((0,) * rank, swapping(rank), (1,) * rank):
             return node.input if node.input.elements == node.output.elements else None
         case Compute() if node.op.is_per_element and not any(tensor.is_variable for tensor in node.inputs):
-            return next((tensor for tensor in node.inputs if tensor.shape == shape and not tensor.is_constant), None)
+            whole = (t for t in node.inputs if t.shape[-2:] == shape[-2:] and t.elements == node.output.elements)
+            return next((tensor for tensor in whole if not tensor.is_constant), None)
     return None
 
 

@@ -15,7 +15,7 @@ def product(m, left, right, span, adj_x=False, adj_y=False):
     return m.operator("BATCH_MATMUL", [left, right], shape, adj_x=adj_x, adj_y=adj_y, **m.quantisation(span))
 
 
-def attention(m, keys_first=False, values_first=False, mask=None, shown=False, operands=None):
+def attention(m, keys_first=False, values_first=False, mask=None, shown=False, operands=None, flat=False):
     operands = operands or [m.data((1, count, HEADS, DEPTH), 2) for count in (QUERIES, KEYS, KEYS)]
     queries, keys, values = (transposed(m, each, 0, 2, 1, 3) for each in operands)
     if keys_first:
@@ -24,7 +24,9 @@ def attention(m, keys_first=False, values_first=False, mask=None, shown=False, o
         scores = product(m, queries, keys, 24, adj_y=True)
     if mask:
         other = mask(m, scores.shape)
-        scores = m.operator("ADD", [other, scores], **m.quantisation(24))
+        scores = m.operator(
+            "ADD", [other, m.reshape(scores, scores.shape[1:]) if flat else scores], **m.quantisation(24)
+        )
     shares = m.softmax(transposed(m, scores, 0, 1, 3, 2) if keys_first else scores)
     mixed = product(m, values, shares, 2, True, True) if values_first else product(m, shares, values, 2)
     return (mixed, shares) if shown else (mixed,)
@@ -43,6 +45,7 @@ def softmaxes(graph):
                 {"keys_first": True, "mask": lambda m, shape: m.known(shape[2:])},
                 {"values_first": True, "mask": lambda m, shape: m.data((1, HEADS, 1, KEYS))},
                 {"keys_first": True, "values_first": True, "mask": lambda m, shape: m.known(())},
+                {"mask": lambda m, shape: m.known((1, 1, *shape[2:])), "flat": True},
             ]
         )
     ),
