@@ -43,6 +43,8 @@ as LiteRT does. |
 | `RSQRT`, `SQRT` | input below zero | The reference stops with an error. The table holds an end of the range. |
 | `DIV` | 8 bits, by zero | TFLite Micro's result is undefined, and LiteRT stops. The NPU saturates, and gives 0 \
 for 0. |
+| `QUANTIZE` | of an infinity or a NaN, in a table | The reference's result is undefined. We saturate, and take a NaN \
+for 0, as an Arm core does. |
 | `SOFTMAX` | 8 bits, with 512 or more classes level with the largest | The reference aborts. The NPU's sum holds 4095 \
 such classes, and overflows beyond. |
 | `GREATER` | int16, on a U85 | Some releases of TFLite Micro always give false. We give LiteRT's result. |

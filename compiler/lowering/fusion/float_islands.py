@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 
 from compiler.ir import operators as ops
 from compiler.ir.builder import Builder
-from compiler.ir.graph import Graph, Node
+from compiler.ir.graph import Graph, Node, Replacement
 from compiler.ir.tensors import DType, Tensor
 from compiler.lowering.fusion.editor import Editor, absorbing
 from compiler.lowering.numerics import curves
+from compiler.lowering.numerics.products import find_factors
 from compiler.lowering.numerics.scales import round_away
 from compiler.lowering.numerics.tables import RealMap, all_values, in_single_precision
+from compiler.lowering.rules.division import multiply_by_factors
 from compiler.lowering.rules.limits import EIGHT_BIT, quantisation_fault
 from compiler.support.quick_classes import replace
 
@@ -23,17 +25,47 @@ _MOST_NODES = 64  # keeps the search linear
 
 def tabulate_float_islands(graph: Graph) -> Graph:
     """A dequantise of 8 bits, elementwise arithmetic on that and on scalars, and a quantise to 8 bits have only 256
-    results: one table.
+    results: one table. If the last step divides another dequantised tensor by them, they are a table of factors.
     """
     editor = Editor(graph)
     for node in graph.nodes:
-        if _converts(node, from_float=True) and (found := _island_before(node, editor)):
-            (data, island), output = found, node.output
-            with np.errstate(all="ignore"):
-                table = curves.table_of(round_away(_results(island) / np.float32(output.scale)), output)
-            build = Builder(absorbing(replace(node, parameters=()), island))
-            editor.replace(node, *build.finish(build.look_up(data, table, output)))
+        if _converts(node, from_float=True) and (replacement := _as_table(node, editor) or _as_product(node, editor)):
+            editor.replace(node, *replacement)
     return editor.graph()
+
+
+def _as_table(quantise: Node[ops.Operator], editor: Editor) -> Replacement | None:
+    if not (found := _island_before(quantise.input, editor)):
+        return None
+    (data, island), output = found, quantise.output
+    build = Builder(absorbing(replace(quantise, parameters=()), island))
+    return build.finish(build.look_up(data, curves.table_of(_quantised(_results(island), output), output), output))
+
+
+def _as_product(quantise: Node[ops.Operator], editor: Editor) -> Replacement | None:
+    division, output = editor.writers.get(quantise.input), quantise.output
+    if division is None or division.op != ops.Divide() or division.output.shape != output.shape:
+        return None
+    above, below = (_island_before(tensor, editor) for tensor in division.inputs)
+    if above is None or below is None or len(above[1]) > 1:
+        return None
+    inputs = above[0], below[0]
+    if any(t.is_constant or t.shape != real.shape for t, real in zip(inputs, division.inputs, strict=True)):
+        return None
+    quotients = in_single_precision(np.divide, _results(above[1]), _results(below[1])[:, None])
+    element = output.dtype.element
+    bounds = element.lowest - output.zero_point, element.highest - output.zero_point
+    wanted = np.clip(_quantised(quotients, output), *bounds).astype(np.int64)
+    if not (factors := find_factors(wanted, curves.centred_values(inputs[0]), bounds)):
+        return None
+    node = absorbing(replace(division, inputs=inputs, outputs=(output,)), [*above[1], *below[1], quantise])
+    return multiply_by_factors(node.with_op(ops.Divide()), factors)
+
+
+def _quantised(reals: NDArray[Any], output: Tensor) -> NDArray[Any]:
+    """Without the zero point. An Arm core turns what is not a number into 0."""
+    with np.errstate(all="ignore"):
+        return round_away(np.nan_to_num(reals / np.float32(output.scale)))
 
 
 def _converts(node: Node[ops.Operator], from_float: bool) -> bool:
@@ -47,10 +79,10 @@ def _is_scalar(tensor: Tensor) -> bool:
     return tensor.is_constant and tensor.elements == 1
 
 
-def _island_before(quantise: Node[ops.Operator], editor: Editor) -> tuple[Tensor, list[Node[ops.Operator]]] | None:
+def _island_before(result: Tensor, editor: Editor) -> tuple[Tensor, list[Node[ops.Operator]]] | None:
     """The one tensor that it depends on, and its nodes in order."""
     island: set[Node[ops.Operator]] = set()
-    sources, waiting = set(), [quantise.input]
+    sources, waiting = set(), [result]
     while waiting:
         node = editor.writers.get(waiting.pop())
         if node is None or len(island) > _MOST_NODES:
@@ -65,7 +97,7 @@ def _island_before(quantise: Node[ops.Operator], editor: Editor) -> tuple[Tensor
             waiting += operands
         else:
             return None
-    if len(sources) != 1 or (data := sources.pop()).elements != quantise.output.elements:
+    if len(sources) != 1 or (data := sources.pop()).elements != result.elements:
         return None
     return data, sorted(island, key=editor.positions.__getitem__)
 

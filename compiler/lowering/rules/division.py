@@ -14,13 +14,11 @@ from compiler.ir.passes import Activation, Element, Function, Kind, Rounding, Sc
 from compiler.ir.tensors import DType, Tensor
 from compiler.lowering.numerics import fixed_point
 from compiler.lowering.numerics.curves import centred_values, table_of
+from compiler.lowering.numerics.products import FRACTION_BITS, Factors, find_factors
 from compiler.lowering.numerics.scales import activation_of, quantize_scale
 from compiler.lowering.rule import Limit, Rule
 from compiler.lowering.rules.limits import EIGHT_BIT, all_tensors, of_one_type, quantised, typed
 from compiler.support.arithmetic import IntArray
-
-_FRACTION_BITS = 22  # of a reciprocal: enough to part any two ratios of bytes, with room for one that saturates
-_SATURATING = 256 << _FRACTION_BITS
 
 
 def _scale(node: Node[ops.Divide]) -> Scale:
@@ -59,19 +57,9 @@ def _bounds(node: Node[ops.Divide]) -> tuple[int, int]:
 
 
 @lru_cache(maxsize=1)
-def _reciprocals(node: Node[ops.Divide]) -> IntArray | None:
-    """For each value of the divisor's type, the least factor that gives the reference's quotient of every dividend."""
-    dividends, divisors = _possible_values(node.input), _possible_values(node.inputs[1])[:, None]
-    wanted, half = _quotients(node, dividends, divisors), 1 << _FRACTION_BITS - 1
-    lowest, highest = _bounds(node)
-    edges = (wanted << _FRACTION_BITS) + np.where(dividends < 0, half - 1, -half)
-    binds = np.where(dividends < 0, wanted < highest, (wanted > lowest) & (dividends > 0))
-    least = np.where(binds, -(-edges // np.where(dividends, dividends, 1)), -_SATURATING).max(axis=1, keepdims=True)
-    if not np.array_equal(np.clip((dividends * least + half) >> _FRACTION_BITS, lowest, highest), wanted):
-        return None
-    table = np.zeros(256, np.int64)
-    table[divisors - centred_values(node.inputs[1])[0]] = least
-    return table
+def _factors(node: Node[ops.Divide]) -> Factors | None:
+    dividends, divisors = map(_possible_values, node.inputs)
+    return find_factors(_quotients(node, dividends, divisors[:, None]), dividends, _bounds(node))
 
 
 def _is_function_of_one(node: Node[ops.Divide]) -> bool:
@@ -90,18 +78,31 @@ def quotient_table(node: Node[ops.Divide]) -> Replacement | None:
 
 def multiply_by_reciprocal(node: Node[ops.Divide]) -> Replacement:
     """8 bits: a table gives each divisor a 32-bit factor, which is checked against the reference for every dividend."""
-    build, (dividend, divisor), table = Builder(node), node.inputs, _reciprocals(node)
-    assert table is not None
-    lowest = divisor.dtype.element.lowest
-    if divisor.is_constant:
-        factors = build.constant(table[divisor.values.astype(np.int64) - lowest], DType.INT32)
+    factors = _factors(node)
+    assert factors is not None
+    return multiply_by_factors(node, factors)
+
+
+def multiply_by_factors(node: Node[ops.Divide], factors: Factors) -> Replacement:
+    """The rows are the divisor's possible values, and the columns the dividend's."""
+    build, (dividend, divisor) = Builder(node), node.inputs
+    reciprocals = _look_up_words(build, divisor, factors.of_rows)
+    if factors.of_columns is None:
+        wide, shift = build.compute(Kind.MUL, [dividend, build.constant(1, dividend.dtype)], DType.INT32), FRACTION_BITS
     else:
-        activation = Activation(-128, 127, Function.TABLE, table.astype("<i4").tobytes(), Element.INT8)
-        operands = [divisor, build.constant(lowest + 128, divisor.dtype)]
-        factors = build.compute(Kind.SUB, operands, DType.INT32, activation=activation, input_zero_points=(0, 0))
-    wide = build.compute(Kind.MUL, [dividend, build.constant(1, dividend.dtype)], DType.INT32)
+        wide, shift = _look_up_words(build, dividend, factors.of_columns), 2 * FRACTION_BITS
     stage: dict[str, Any] = {"rounding": Rounding.NATURAL, "activation": activation_of(node.op.bounds, node.output)}
-    return build.finish(build.compute(Kind.MUL, [wide, factors], node.output, scale=Scale(1, _FRACTION_BITS), **stage))
+    return build.finish(build.compute(Kind.MUL, [wide, reciprocals], node.output, scale=Scale(1, shift), **stage))
+
+
+def _look_up_words(build: Builder, data: Tensor, entries: IntArray) -> Tensor:
+    """There is an entry for each possible value."""
+    if data.is_constant:
+        places = _possible_values(data).searchsorted(data.values.astype(np.int64) - data.zero_point)
+        return build.constant(entries[places], DType.INT32)
+    activation = Activation(-128, 127, Function.TABLE, entries.astype("<i4").tobytes(), Element.INT8)
+    operands = [data, build.constant(data.dtype.element.lowest + 128, data.dtype)]
+    return build.compute(Kind.SUB, operands, DType.INT32, activation=activation, input_zero_points=(0, 0))
 
 
 def _quantised_tensors(node: Node[ops.Divide]) -> list[Tensor]:
@@ -117,8 +118,8 @@ def _undefined_shift(node: Node[ops.Divide]) -> str | None:
 
 
 def _uneven_rounding(node: Node[ops.Divide]) -> str | None:
-    is_exact = not _quantised_tensors(node) or _is_function_of_one(node) or _reciprocals(node) is not None
-    return None if is_exact else "up for some and down for others"
+    is_exact = not _quantised_tensors(node) or _is_function_of_one(node) or _factors(node) is not None
+    return None if is_exact else "none"
 
 
 RULE = Rule(
@@ -129,7 +130,7 @@ RULE = Rule(
         of_one_type(),
         quantised(_quantised_tensors),
         Limit("the reference must shift each quotient of bytes by 0 to 31 bits, or it is undefined", _undefined_shift),
-        Limit("the reference must round alike all halves that one divisor gives", _uneven_rounding),
+        Limit("factors must exist that round every half as the reference does", _uneven_rounding),
     ),
     rewrites=(quotient_table, multiply_by_reciprocal),
 )

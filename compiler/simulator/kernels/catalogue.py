@@ -26,6 +26,7 @@ KERNELS: Mapping[str, Kernel] = {
     "LOGISTIC": squashing.logistic,
     "MUL": functions.saturating(np.multiply),
     "NEG": functions.negation,
+    "QUANTIZE": functions.quantisation,
     "RELU6": functions.relu6,
     "RESHAPE": functions.same_values,
     "ROUND": functions.rounded(np.rint),

@@ -24,6 +24,16 @@ def broadcast(call: Call) -> Array:
     return np.broadcast_to(call[0].values, call.output.values.shape)
 
 
+def quantisation(call: Call) -> Array | None:
+    """Of a float beyond 32-bit integers, which C leaves undefined. An Arm core saturates, and makes 0 of a NaN."""
+    if call[0].type is not TensorType.FLOAT32 or not len(call.output.scales):
+        return None
+    steps = call[0].values / np.float32(call.output.scale)
+    if (np.abs(steps) < 2**30).all():
+        return None
+    return call.output.stored(nearest(np.clip(np.nan_to_num(steps), -(2**30), 2**30)).astype(np.int64))
+
+
 def relu6(call: Call) -> Array | None:
     """Micro clamps the stored values, whatever the output's quantisation."""
     data = call[0]
