@@ -59,7 +59,7 @@ def _as_product(quantise: Node[ops.Operator], editor: Editor) -> Replacement | N
     if not (factors := find_factors(wanted, curves.centred_values(inputs[0]), bounds)):
         return None
     node = absorbing(replace(division, inputs=inputs, outputs=(output,)), [*above[1], *below[1], quantise])
-    return multiply_by_factors(node.with_op(ops.Divide()), factors)
+    return multiply_by_factors(node, factors)
 
 
 def _quantised(reals: NDArray[Any], output: Tensor) -> NDArray[Any]:

@@ -83,7 +83,7 @@ def multiply_by_reciprocal(node: Node[ops.Divide]) -> Replacement:
     return multiply_by_factors(node, factors)
 
 
-def multiply_by_factors(node: Node[ops.Divide], factors: Factors) -> Replacement:
+def multiply_by_factors(node: Node[Any], factors: Factors) -> Replacement:
     """The rows are the divisor's possible values, and the columns the dividend's."""
     build, (dividend, divisor) = Builder(node), node.inputs
     reciprocals = _look_up_words(build, divisor, factors.of_rows)
