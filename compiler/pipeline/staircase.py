@@ -56,6 +56,7 @@ from compiler.target.uses import HardwareUse, HardwareUses
 _FILE_LIMIT_BYTES = 1 << 31  # sizes and arena offsets are signed 32-bit numbers
 _MOST_UNDERSTUDIES = 2
 _FAR_SLOWER = 1.1  # than the search reckoned
+_AS_FAST = 1.002  # of the fastest step's cycles
 _MOST_SPLITS = 4  # of one candidate, until its program fits its stores
 _FASTER, _SHORTER = 0.95, 0.9  # the shares of the cycles at which a further step, or a finer cut of it, is worth having
 
@@ -154,6 +155,8 @@ def compile_staircase(model: Model, hardware: Hardware, options: Options | None 
     dropped = [entry for entry in built if all(entry is not other for other in kept)]
     kept += [entry for maker in makers for entry in maker.understudies([own for own in dropped if own.maker is maker])]
     built = _undominated(_within_stores(kept, problem.regions.stores), hardware.mode, toll)
+    if not (options.frugal or problem.regions.resident):
+        built = _without_idle_end(built)
     if len(built) > options.steps:
         built = thinned(built, options.steps) if spared else _at_bends(built, hardware.mode, options.steps)
     alike = batches(built, lambda each: len(each.schedule.flow.passes), lambda each: each.maker)
@@ -299,6 +302,12 @@ class _StepMaker:
 
 def _commands(schedule: Schedule) -> int:
     return len(schedule.operations) + len(schedule.transfers)
+
+
+def _without_idle_end(built: list[_Built]) -> list[_Built]:
+    """People size their SRAM by the fastest step, so it must not be far larger for next to nothing."""
+    enough_cycles = _AS_FAST * built[-1].step.timing.cycles
+    return built[: 1 + next(at for at, entry in enumerate(built) if entry.step.timing.cycles <= enough_cycles)]
 
 
 def _at_bends(built: Sequence[_Built], mode: MemoryMode, count: int) -> list[_Built]:

@@ -27,6 +27,7 @@ LEAST_GAIN = 0.004  # of the cycles: less is not worth a step
 # cycles than this, and an MRAM's of fewer; the pick compares the real energies.
 TOLL_CYCLES_PER_BYTE = 4.0
 _BOLD_WORTH = 0.95
+_HEADROOM = 1.2  # over a bold chain's budget; with more, transfers would fill it for next to nothing
 _LONG_LOAD_BYTES = float(1 << 20)
 
 
@@ -69,7 +70,7 @@ def fastest_candidates(problem: Problem, budget_count: int, policies: list[int] 
 
 
 def bolder_candidates(fastest: Candidate) -> list[Candidate]:
-    """Chains with room for every weight, that count on a DMA channel which never rests. One buffers all weights.
+    """Chains with room to spare, that count on a DMA channel which never rests. One buffers every weight.
 
     That comes true where the external memory sets the pace, and there the usual caution leaves weights unbuffered.
     """
@@ -80,14 +81,15 @@ def bolder_candidates(fastest: Candidate) -> list[Candidate]:
     loaded_before = np.append(0, problem.costs.load_bytes.cumsum())
     first, last = plans.table[:, [Plan.FIRST, Plan.LAST]].astype(np.int64).T
     loads_all = plans.table[:, Plan.LOAD_BYTES] == loaded_before[last + 1] - loaded_before[first]
+    budgets_bytes = first_budgets(fastest.budget_bytes, max(_range_bytes(problem, [plans])[1], fastest.budget_bytes), 6)
     found: list[Candidate] = []
     for table in (plans.table, plans.table[loads_all]):
         solver = _Solver(problem, [replace(plans, table=table)], channel)
-        solver.solve([_range_bytes(problem, [plans])[1]])
-        for each in solver.candidates():
+        solver.solve(budgets_bytes)
+        for each in solver.candidates()[-1:]:
             is_new = not any(np.array_equal(each.chain, other.chain) for other in found)
             if is_new and each.cycles < fastest.cycles * _ROUGHLY:
-                found.append(each)
+                found.append(replace(each, budget_bytes=round_up(int(each.budget_bytes * _HEADROOM), ALIGNMENT_BYTES)))
     return found
 
 

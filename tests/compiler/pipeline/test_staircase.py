@@ -140,7 +140,7 @@ def test_a_step_with_more_commands_than_the_driver_takes_is_left_out(resnet, mon
     left = [len(program.streams[0]) for program in compiled(resnet, steps=2).programs]
     assert min(lengths) in left
     assert max(left) < max(lengths)
-    monkeypatch.setattr("compiler.pipeline.staircase.MAX_STREAM_WORDS", min(lengths))
+    monkeypatch.setattr("compiler.pipeline.staircase.MAX_STREAM_WORDS", min(lengths) // 2)
     with pytest.raises(InputError, match="too large"):
         compiled(resnet, steps=2)
 
