@@ -1,6 +1,7 @@
 """Wide networks: their maps are turned on their side, so that stripes of rows are the model's columns."""
 
 import os
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,11 +12,14 @@ from compiler.ir.verify_passes import pass_faults
 from compiler.lowering.lower import lower
 from compiler.lowering.packing.turning import moved_to
 from compiler.pipeline import model
+from compiler.pipeline.staircase import compile_staircase
+from compiler.pipeline.uses import uses_in
 from compiler.schedule.records import COLUMNS
+from compiler.target.uses import HardwareUse
 from tests.compiler.schedule.test_lines import TARGETS, Signal
 from tests.support.commands.precedent import assert_has_precedent
 from tests.support.exact import assert_bit_exact
-from tests.support.schedules import compiled
+from tests.support.schedules import compiled, hardware_for
 
 SEEDS = range(int(os.environ.get("TURNING_SEEDS", "6")))
 
@@ -77,6 +81,15 @@ def test_a_wide_network_is_cut_into_columns_where_sram_is_scarce(monkeypatch):
     assert is_turned(wide.schedules[0]) and not any(map(is_turned, tall.schedules))
     assert wide.schedules[0].operations.tiles.start[:, COLUMNS].any()  # the first layer, which stays upright
     assert_bit_exact(wide.export(0), strip(2))
+
+
+def test_a_system_that_cannot_wrap_columns_gets_no_such_wrap():
+    def wraps(lacks):
+        hardware = replace(hardware_for(), lacks=lacks)
+        compilation = compile_staircase(model.load_model(strip(2), "strip"), hardware)
+        return any(HardwareUse.COLUMN_WRAP in uses_in(compilation.export(step)) for step in range(6))
+
+    assert wraps(()) and not wraps((HardwareUse.COLUMN_WRAP,))
 
 
 def elements(view):
