@@ -56,7 +56,8 @@ def cut_to_tile(op: Record, shape: IntArray, block: IntArray) -> None:
 
 def cost_columns(columns: type[Column]) -> CostColumns:
     names = ("CYCLES", "SRAM_CYCLES", "EXTERNAL_CYCLES", "FILL_CYCLES", "BLOCKS")
-    return CostColumns._make(columns[name].value for name in names)
+    lead = columns.__members__.get("LEAD_CYCLES")
+    return CostColumns._make([*(columns[name].value for name in names), lead.value if lead else -1])
 
 
 def follows_alike(table: IntArray, columns: type[Column]) -> BoolArray:

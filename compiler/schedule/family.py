@@ -112,6 +112,7 @@ class CostColumns(NamedTuple):
     external_cycles: int
     fill_cycles: int  # on top, when it starts in an empty pipeline
     block_count: int
+    lead_cycles: int  # from its launch to its first weights, before that fill; negative if the family has no such wait
 
 
 class Npu(Protocol):

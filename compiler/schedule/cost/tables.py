@@ -23,7 +23,8 @@ CONTEXT_BITS = np.array([1, 2, 4])
 BUFFERED = 8
 # The figures of one operation. Its fill hides behind the last blocks of the one before: behind that one's
 # OVERLAP_CYCLES if it reads its output, else behind its FREE_OVERLAP_CYCLES.
-CYCLES, SRAM_CYCLES, EXTERNAL_CYCLES, FILL_CYCLES, OVERLAP_CYCLES, FREE_OVERLAP_CYCLES, BLOCK_CYCLES, FIGURES = range(8)
+CYCLES, SRAM_CYCLES, EXTERNAL_CYCLES, FILL_CYCLES, OVERLAP_CYCLES, FREE_OVERLAP_CYCLES = range(6)
+LEAD_CYCLES, BLOCK_CYCLES, FIGURES = range(6, 9)
 SHORTLIST = 4
 
 LEAST_EXPOSED_FILL = 0.1  # neighbours are not known when a block is chosen
@@ -76,6 +77,7 @@ def _fill_figures(
             cost, own = costs[row], figures[row]
             own[CYCLES], own[FILL_CYCLES] = cost[columns.cycles], cost[columns.fill_cycles]
             own[SRAM_CYCLES], own[EXTERNAL_CYCLES] = cost[columns.sram_cycles], cost[columns.external_cycles]
+            own[LEAD_CYCLES] = cost[columns.lead_cycles] if columns.lead_cycles >= 0 else 0.0
             # A reader's first job needs the first channels of the first block, and usually a halo from the one beside.
             count = cost[columns.block_count]
             depth_count = np.ceil(trials.tile_shapes[trial, CHANNELS] / trials.blocks[block, CHANNELS])

@@ -12,6 +12,7 @@ from compiler.schedule.cost.tables import (
     EXTERNAL_CYCLES,
     FILL_CYCLES,
     FREE_OVERLAP_CYCLES,
+    LEAD_CYCLES,
     LEAST_EXPOSED_FILL,
     OVERLAP_CYCLES,
     SRAM_CYCLES,
@@ -119,7 +120,7 @@ def _figures(
     rank = member - outline.first_member[stage]
     column = _column(outline.first[stage] + rank, contexts[member], place, prices)
     row = slices[2 * rank + place] if outline.slice_depth[stage] else prices.figures[column, outline.height[stage], 0]
-    return row[0], row[1], row[2], row[3], row[4], row[5]
+    return row[0], row[1], row[2], row[3], row[4], row[5], row[6]
 
 
 @jit_inlined
@@ -163,6 +164,9 @@ def _cost_member(
         hiding_cycles = before[OVERLAP_CYCLES if waits else FREE_OVERLAP_CYCLES]
     cycles = own[CYCLES] * tiles + turns * exposed(own, hiding_cycles)
     cycles += (count - turns) * exposed(own, own[FREE_OVERLAP_CYCLES] if rank else before[FREE_OVERLAP_CYCLES])
+    if own[LEAD_CYCLES]:
+        # Only two operations are in flight, so short ones spend half of the way to their weights waiting.
+        cycles = max(cycles, count * (own[LEAD_CYCLES] + own[FILL_CYCLES] + own[CYCLES]) / 2)
     cycles = max(cycles, totals[SRAM_CYCLES], totals[EXTERNAL_CYCLES], words * prices.word_cycles)
     if prices.table_cycles[index]:
         # Each other pass of a cascade destroys the table, and the pipeline must drain before it is loaded again.

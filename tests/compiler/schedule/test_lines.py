@@ -74,9 +74,7 @@ class Signal(RandomModel):
         return self.to_bytes(self.layer(latest, 2))
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_every_step_of_a_random_signal_network_is_exact(seed):
-    data = Signal(seed, 1 + seed % 2, breadth=3 if seed % 10 == 4 else 1).network()
+def assert_every_step_is_exact(data, seed):
     accelerator, mode = TARGETS[seed % len(TARGETS)]
     compilation = compiled(data, accelerator, mode, steps=4, interruptible=seed % 5 == 3)
     assert list(pass_faults(compilation.package.lowered.graph)) == []
@@ -84,6 +82,12 @@ def test_every_step_of_a_random_signal_network_is_exact(seed):
         assert_bit_exact(compilation.export(step), data, seed)
         if "u85" not in accelerator:
             assert_has_precedent(program.streams)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_every_step_of_a_random_signal_network_is_exact(seed):
+    data = Signal(seed, 1 + seed % 2, breadth=3 if seed % 10 == 4 else 1).network()
+    assert_every_step_is_exact(data, seed)
 
 
 def funnel(axis):

@@ -138,3 +138,10 @@ def test_twice_the_macs_are_no_slower_where_the_flash_sets_the_pace():
     )
     assert len(large.staircase.steps) == 2
     assert large.staircase.steps[-1].timing.cycles <= 1.01 * small.staircase.steps[-1].timing.cycles
+
+
+def test_short_operations_that_wait_for_their_weights_do_not_displace_the_fastest_step():
+    model = load_model(shared_model("streaming_ww_int8").read_bytes(), "model.tflite")
+    hardware = resolve_target("ethos-u85-256", "Ethos_U85_SYS_DRAM_Mid", "Shared_Sram").hardware
+    free, plain = (compile_staircase(model, hardware, Options(steps=2, cascading=each)) for each in (True, False))
+    assert free.staircase.steps[-1].timing.cycles <= 1.03 * plain.staircase.steps[-1].timing.cycles

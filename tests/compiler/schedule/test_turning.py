@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 from compiler.ir.passes import Element, FeatureMap, Shape, Storage
-from compiler.ir.verify_passes import pass_faults
 from compiler.lowering.lower import lower
 from compiler.lowering.packing.turning import moved_to
 from compiler.pipeline import model
@@ -16,8 +15,7 @@ from compiler.pipeline.staircase import compile_staircase
 from compiler.pipeline.uses import uses_in
 from compiler.schedule.records import COLUMNS
 from compiler.target.uses import HardwareUse
-from tests.compiler.schedule.test_lines import TARGETS, Signal
-from tests.support.commands.precedent import assert_has_precedent
+from tests.compiler.schedule.test_lines import Signal, assert_every_step_is_exact
 from tests.support.exact import assert_bit_exact
 from tests.support.schedules import compiled, hardware_for
 
@@ -52,13 +50,7 @@ def is_turned(schedule):
 def test_every_step_of_a_random_wide_network_is_exact(seed, monkeypatch):
     monkeypatch.setattr(model, "lower", partial(lower, turned=True))
     data = Strip(seed, 2, breadth=4 + seed % 5).network()
-    accelerator, mode = TARGETS[seed % len(TARGETS)]
-    compilation = compiled(data, accelerator, mode, steps=4, interruptible=seed % 5 == 3)
-    assert list(pass_faults(compilation.package.lowered.graph)) == []
-    for step, program in enumerate(compilation.programs):
-        assert_bit_exact(compilation.export(step), data, seed)
-        if "u85" not in accelerator:
-            assert_has_precedent(program.streams)
+    assert_every_step_is_exact(data, seed)
 
 
 def strip(axis):
