@@ -27,15 +27,13 @@ def assemble_schedules(
     blocks: IntArray,
     layouts: ConstantLayouts,
     placed: Placed,
-    budgets_bytes: IntArray,
     planner: TransferPlanner,
     is_chosen: BoolArray,
 ) -> list[Schedule]:
     """One for each of the planner's schedules that is chosen."""
     tiling, flow = planner.linked.tiling, problem.stages.flow
     occupied = placed.occupied.take(tiling.drafts, axis=0)
-    limits_bytes = np.maximum(budgets_bytes[tiling.drafts], occupied[..., END].max(axis=1, initial=0))
-    prefetch = planner.plan(addressed_rooms(occupied, limits_bytes), is_chosen)
+    prefetch = planner.plan(addressed_rooms(occupied, placed.limits_bytes[tiling.drafts]), is_chosen)
     transfers = planner.transfers(prefetch, occupied, is_chosen)
 
     rows = is_chosen.nonzero()[0]

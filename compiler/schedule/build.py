@@ -61,13 +61,13 @@ class _Batch:
     ) -> None:
         self.builder, self.candidates, self._drafts = builder, candidates, drafts
         self._problem = problem = candidates[0].problem
-        self._budgets_bytes = np.array([each.budget_bytes for each in candidates])
+        budgets_bytes = np.array([each.budget_bytes for each in candidates])
         self._top_down = builder.cutter.tiling(drafts.stages, np.arange(len(candidates)))
         self._blocks = choose_blocks(problem, drafts.choices, self._top_down) if blocks is None else blocks
         self._layouts = builder.constants.lay_out(problem, drafts, self._top_down, self._blocks)
         # Only weight buffers need a draft of the operations. It is final too, unless a stage is turned bottom-up.
         self._planner = self.planner(self._top_down) if self._layouts.buffers.size else None
-        self._placed = place(problem, drafts, self._layouts.buffers, self._budgets_bytes, self._planner)
+        self._placed = place(problem, drafts, self._layouts.buffers, budgets_bytes, self._planner)
 
     def builds(self) -> list[Build]:
         is_turned, parts = self._placed.stages["bottom_up"].any(axis=1), []
@@ -92,7 +92,7 @@ class _Batch:
 
     def schedules(self, planner: TransferPlanner, is_chosen: BoolArray) -> list[Schedule]:
         parts = self._drafts, self._blocks, self._layouts, self._placed
-        return assemble_schedules(self._problem, *parts, self._budgets_bytes, planner, is_chosen)
+        return assemble_schedules(self._problem, *parts, planner, is_chosen)
 
 
 class Build:

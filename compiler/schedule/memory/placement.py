@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from compiler.schedule.drafts import Drafts
+from compiler.schedule.graph.views import ALIGNMENT_BYTES
 from compiler.schedule.memory.allocator.allocation import allocate_each, squeeze_each
 from compiler.schedule.memory.allocator.buffers import FIRST, LAST, SIZE, BufferSets, absent_buffers
 from compiler.schedule.memory.allocator.squeezing import BY_SIZE, BY_SIZE_AND_TIME, EARLY_ONES_LAST
 from compiler.schedule.memory.lives import live_bytes, live_with_stages
-from compiler.schedule.memory.room import FIRST_TICK, addressed_rooms, blocks_at, counted_rooms
+from compiler.schedule.memory.room import END, FIRST_TICK, addressed_rooms, blocks_at, counted_rooms
 from compiler.schedule.memory.transfers import TransferPlanner
 from compiler.schedule.options import Allocator
 from compiler.schedule.problem import Problem
@@ -23,6 +24,7 @@ from compiler.target.hardware import Region
 # Further layouts to try: the share of the free SRAM that early transfers may take, and the allocator's first order.
 _TRIES = ((1.0, (BY_SIZE, EARLY_ONES_LAST, BY_SIZE_AND_TIME)), (0.85, (BY_SIZE,)))
 _NEAR_ENOUGH = 1.002  # of the cycles that there would be if only the number of free bytes counted
+_TIGHT, _AS_QUICK = 1.015, 1.001  # of the live bytes, and of the cycles
 _EFFORT_IN_DRAM = 0.1
 _BUFFER_FIELDS = ("size_bytes", "first_tick", "last_tick", "alignment_bytes")
 
@@ -33,6 +35,7 @@ class Placed(NamedTuple):
     addresses: IntArray  # of the storages. Persistent ones lie at their offset from the end of the arena
     stages: Records  # with their directions
     occupied: IntArray  # blocks of SRAM, as a room takes them. The weight buffers come first
+    limits_bytes: IntArray  # up to which early transfers may move their buffers
     dram_bytes: IntArray
 
 
@@ -51,7 +54,10 @@ def place(
 
     allocate_each(sets, np.ones(len(buffers), dtype=bool), allocator, goals_bytes)
     if planner is not None and allocator is not Allocator.LINEAR:
-        _make_room_for_prefetch(sets, weights, goals_bytes, budgets_bytes[:, None] - live, planner)
+        layouts = _Layouts(sets, goals_bytes, planner)
+        layouts.make_room_for_prefetch(weights, budgets_bytes[:, None] - live)
+        layouts.tighten(drafts.stages, weight_count)
+        budgets_bytes = np.minimum(budgets_bytes, layouts.limits_bytes)
 
     addresses, dram_bytes = sets.addresses[:, weight_count:], np.zeros(len(storages), dtype=np.int64)
     if problem.forms.sram_region is Region.CACHE:
@@ -61,35 +67,60 @@ def place(
     if flow.persistent.any():
         state_bytes = round_up(storages["size_bytes"][:, flow.persistent], problem.options.cpu_tensor_alignment_bytes)
         addresses[:, flow.persistent] = state_bytes.cumsum(axis=1) - state_bytes
-    return Placed(addresses, _directed(drafts, addresses), blocks_at(sets.addresses, buffers), dram_bytes)
+    limits_bytes = np.maximum(budgets_bytes, sets.tops_bytes)
+    return Placed(addresses, _directed(drafts, addresses), blocks_at(sets.addresses, buffers), limits_bytes, dram_bytes)
 
 
-def _make_room_for_prefetch(
-    sets: BufferSets, weights: IntArray, goals_bytes: IntArray, free_bytes: IntArray, planner: TransferPlanner
-) -> None:
-    """Tries layouts in which the weight buffers live as long as their transfers would like, and keeps the quickest."""
+class _Layouts:
+    """Replaces the addresses of sets of buffers, as it finds better ones."""
 
-    def cycles_of(layouts: BufferSets, is_chosen: BoolArray) -> FloatArray:
-        rooms = addressed_rooms(blocks_at(layouts.addresses, layouts.buffers), goals_bytes)
-        is_chosen = is_chosen & (layouts.tops_bytes <= goals_bytes)
-        return np.where(is_chosen, planner.plan(rooms, is_chosen).cycles, np.inf)
+    def __init__(self, sets: BufferSets, goals_bytes: IntArray, planner: TransferPlanner) -> None:
+        self._sets, self._planner, self._shortest = sets, planner, sets.buffers.copy()
+        self._latest_ticks, self.limits_bytes = sets.buffers[..., FIRST].copy(), goals_bytes.copy()
+        self._cycles, self._occupied = self._planned(sets, goals_bytes, np.ones(len(goals_bytes), dtype=bool))
 
-    is_open, shortest = (weights[..., LAST] != NONE).any(axis=1), sets.buffers.copy()
-    latest_ticks, least_cycles = shortest[..., FIRST].copy(), cycles_of(sets, is_open)
-    for share, starts in _TRIES:
-        ideal = counted_rooms(weights, (free_bytes * share).astype(np.int64))
-        enough_cycles = _NEAR_ENOUGH * planner.plan(ideal, is_open).cycles
-        for start in starts:
-            is_open &= least_cycles > enough_cycles
-            if not is_open.any():
-                return
-            trial = BufferSets.of(shortest.copy(), sets.overlaps)
-            trial.buffers[:, : weights.shape[1], FIRST] = ideal.occupied[..., FIRST_TICK]
-            squeeze_each(trial, is_open, goals_bytes, latest_ticks, start)
-            cycles = cycles_of(trial, is_open)
-            wins = (cycles < least_cycles).nonzero()[0]
-            least_cycles[wins], sets.tops_bytes[wins] = cycles[wins], trial.tops_bytes[wins]
-            sets.buffers[wins], sets.addresses[wins] = trial.buffers[wins], trial.addresses[wins]
+    def make_room_for_prefetch(self, weights: IntArray, free_bytes: IntArray) -> None:
+        """Tries to let the weight buffers live as long as their transfers would like, and keeps the quickest."""
+        is_open = (weights[..., LAST] != NONE).any(axis=1)
+        for share, starts in _TRIES:
+            ideal = counted_rooms(weights, (free_bytes * share).astype(np.int64))
+            enough_cycles = _NEAR_ENOUGH * self._planner.plan(ideal, is_open).cycles
+            for start in starts:
+                is_open &= self._cycles > enough_cycles
+                if not is_open.any():
+                    return
+                self._try(is_open, ideal.occupied[..., FIRST_TICK], self.limits_bytes, start, self._cycles)
+
+    def tighten(self, stages: Records, weight_count: int) -> None:
+        """A generous budget leaves gaps, so tries to be as quick in little more than the bytes that are alive."""
+        weights, early_ticks = self._shortest[:, :weight_count], self._occupied[:, :weight_count, FIRST_TICK].copy()
+        live = live_with_stages(stages, weights[..., SIZE], early_ticks, weights[..., LAST])
+        goals_bytes = round_up((live.max(axis=1) * _TIGHT).astype(np.int64), ALIGNMENT_BYTES)
+        is_loose = (self._occupied[..., END].max(axis=1) > _TIGHT * goals_bytes) & (goals_bytes < self.limits_bytes)
+        if is_loose.any():
+            self._try(is_loose, early_ticks, goals_bytes, BY_SIZE, self._cycles * _AS_QUICK)
+
+    def _try(
+        self, is_chosen: BoolArray, early_ticks: IntArray, goals_bytes: IntArray, start: int, most_cycles: FloatArray
+    ) -> None:
+        trial, sets = BufferSets.of(self._shortest.copy(), self._sets.overlaps), self._sets
+        trial.buffers[:, : early_ticks.shape[1], FIRST] = early_ticks
+        squeeze_each(trial, is_chosen, goals_bytes, self._latest_ticks, start)
+        cycles, occupied = self._planned(trial, goals_bytes, is_chosen)
+        wins = (cycles < most_cycles).nonzero()[0]
+        self._cycles[wins], self._occupied[wins], self.limits_bytes[wins] = (
+            cycles[wins],
+            occupied[wins],
+            goals_bytes[wins],
+        )
+        sets.buffers[wins], sets.addresses[wins] = trial.buffers[wins], trial.addresses[wins]
+        sets.tops_bytes[wins] = trial.tops_bytes[wins]
+
+    def _planned(self, sets: BufferSets, goals_bytes: IntArray, is_chosen: BoolArray) -> tuple[FloatArray, IntArray]:
+        """The cycles, infinite above the goal; and the blocks as prefetching leaves them."""
+        rooms = addressed_rooms(blocks_at(sets.addresses, sets.buffers), goals_bytes)
+        is_chosen = is_chosen & (sets.tops_bytes <= goals_bytes)
+        return np.where(is_chosen, self._planner.plan(rooms, is_chosen).cycles, np.inf), rooms.occupied
 
 
 def _buffers(storages: Records, is_present: BoolArray) -> IntArray:

@@ -37,6 +37,8 @@ _BOUNDARY = np.dtype(
     ]
 )
 
+_MOST_STAGES_BACK = 96  # that a transfer is followed; attention has thousands in a row that load nothing
+
 
 class Channel(NamedTuple):
     """The time that a weight transfer takes."""
@@ -193,7 +195,9 @@ def _held_up_bytes(plans: Records, plan: Records, before: int, boundaries: Recor
     """
     held_up = in_front = caught_up = 0.0
     boundary = boundaries[before]
-    while plan.load_bytes and boundary.ahead_bytes > in_front:
+    for _ in range(_MOST_STAGES_BACK if plan.load_bytes else 0):
+        if boundary.ahead_bytes <= in_front:
+            break
         room = boundary.room_bytes - in_front
         if room < plan.load_bytes:
             started = np.floor(room / plan.chunk_bytes) * plan.chunk_bytes
