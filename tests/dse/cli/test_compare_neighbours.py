@@ -13,7 +13,7 @@ def sweep(tmp_path):
 
     def run(workloads, space="sram: 1 MiB, strategy: Size", more=""):
         folder = tmp_path / f"run{next(names)}"
-        spec = f"workloads: [{workloads}]\nspace: {{accelerator: ethos-u55-128, {space}}}\nsteps: 2\n{more}"
+        spec = f"workloads: [{workloads}]\nspace: {{accelerator: ethos-u55-128, {space}}}\nsteps: 4\n{more}"
         folder.with_suffix(".yaml").write_text(spec)
         done = cli("run", folder.with_suffix(".yaml"), "--out", folder, "--jobs", "0")
         assert done.status == 0, done.err
