@@ -23,7 +23,7 @@ from dse.engine.record import Row
 from dse.runs import journal
 from dse.runs.schema import format_1
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 STORE_NAME = "results.sqlite"
 MANIFEST_NAME = "run.json"
 TOOL_NAME = "ethosu-dse"

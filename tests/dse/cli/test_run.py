@@ -70,7 +70,7 @@ def test_the_starter_runs_as_it_is(tmp_path, monkeypatch):
             assert int(point["sram_bytes"]) == parts
             assert int(point["flash_bytes"]) > int(point["constant_bytes"]) + int(point["command_bytes"])
     manifest = json.loads(Path("results/u55/run.json").read_text())
-    assert (manifest["format_version"], manifest["partial"], manifest["command"][1]) == (2, False, "run")
+    assert (manifest["format_version"], manifest["partial"], manifest["command"][1]) == (3, False, "run")
     assert {point["system_hash"] for point in points} == manifest["systems"].keys()
 
 

@@ -135,7 +135,7 @@ def make_foreign_store(folder):
 def make_newer_store(folder):
     sweep_points(spec_of(), folder, MadeUp())
     with closing(sqlite3.connect(folder / "results.sqlite")) as database:
-        database.execute("PRAGMA user_version = 3")
+        database.execute("PRAGMA user_version = 99")
 
 
 @pytest.mark.parametrize(
@@ -143,10 +143,10 @@ def make_newer_store(folder):
     [
         (lambda folder: (folder / "points.csv").write_text("mine"), "not a run's"),
         (lambda folder: (folder / "run.json").write_text('{"format_version": 1}'), "not a run's"),
-        (lambda folder: (folder / "run.json").write_text('{"format_version": 3, "tool": "ethosu-dse"}'), "format 3"),
+        (lambda folder: (folder / "run.json").write_text('{"format_version": 99, "tool": "ethosu-dse"}'), "format 99"),
         (lambda folder: (folder / "run.json").write_text('{"format_version": 1, "tool": "ethosu-dse"}'), "baseline"),
         (make_foreign_store, "not written by ethosu-dse"),
-        (make_newer_store, "format 3"),
+        (make_newer_store, "format 99"),
     ],
 )
 def test_a_folder_that_is_not_ours_or_is_newer_is_refused_untouched(tmp_path, prepare, cause):
