@@ -56,7 +56,7 @@ from compiler.target.uses import HardwareUse, HardwareUses
 _FILE_LIMIT_BYTES = 1 << 31  # sizes and arena offsets are signed 32-bit numbers
 _MOST_UNDERSTUDIES = 2
 _FAR_SLOWER = 1.1  # than the search reckoned
-_AS_FAST = 1.002  # of the fastest step's cycles
+_AS_FAST = 1.004  # of the fastest step's cycles
 _MOST_SPLITS = 4  # of one candidate, until its program fits its stores
 _FASTER, _SHORTER = 0.95, 0.9  # the shares of the cycles at which a further step, or a finer cut of it, is worth having
 

@@ -26,6 +26,9 @@ LEAST_GAIN = 0.004  # of the cycles: less is not worth a step
 # What a frugal schedule gives for each external byte that it saves. An outside memory's byte takes the energy of more
 # cycles than this, and an MRAM's of fewer; the pick compares the real energies.
 TOLL_CYCLES_PER_BYTE = 4.0
+# Where SRAM holds the commands, a chain that is hardly faster must not win with far more of them.
+_TOLL_CYCLES_PER_WORD = 12.0
+_LEAST_LAST_GAIN = 0.001  # the fastest chain is built for less, since its estimate may be too high
 _BOLD_WORTH = 0.95
 _HEADROOM = 1.2  # over a bold chain's budget; with more, transfers would fill it for next to nothing
 _LONG_LOAD_BYTES = float(1 << 20)
@@ -39,7 +42,7 @@ class Candidate:
     plans: Plans
     chain: FloatArray  # [stage, Plan]
     budget_bytes: int  # prefetching may fill the SRAM up to here
-    cycles: float  # with the tolls, in a frugal search
+    cycles: float  # with the tolls, if the search has any
     understudy: Candidate | None = None  # the next smaller one, if that was passed over
 
 
@@ -113,8 +116,9 @@ class _Solver:
     def candidates(self) -> list[Candidate]:
         """From the least budget up, each that is faster than those before."""
         candidates, least_cycles = [], np.inf
+        fastest = min(self.points, key=lambda point: point.cycles)
         for budget_bytes, cycles, peak_bytes in self.points:
-            if cycles < least_cycles * (1 - LEAST_GAIN):
+            if cycles < least_cycles * (1 - (_LEAST_LAST_GAIN if budget_bytes == fastest.budget_bytes else LEAST_GAIN)):
                 (chains, place), least_cycles = self._found[budget_bytes], cycles
                 plans = self._by_policy[chains.table[place]]
                 chain = plans.table[chains.chain(place)]
@@ -124,19 +128,27 @@ class _Solver:
 
 
 def without_tolls(candidate: Candidate) -> Candidate:
-    if not candidate.problem.options.frugal:
+    if not _has_tolls(candidate.problem):
         return candidate
     tolls = _with_tolls(candidate.chain, candidate.problem) - candidate.chain
     return replace(candidate, cycles=candidate.cycles - float(tolls[:, Plan.CYCLES].sum()))
 
 
+def _has_tolls(problem: Problem) -> bool:
+    return problem.options.frugal or problem.hardware.mode is MemoryMode.SRAM_ONLY
+
+
 def _with_tolls(plans: FloatArray, problem: Problem) -> FloatArray:
     """A toll lengthens a plan, and frees no time for DMA."""
-    if not problem.options.frugal:
+    if not _has_tolls(problem):
         return plans
-    moved_bytes = plans[:, Plan.LOAD_BYTES] + plans[:, Plan.EXTERNAL_CYCLES] / _channel(problem).cycles_per_byte
+    if problem.hardware.mode is MemoryMode.SRAM_ONLY:
+        tolls = _TOLL_CYCLES_PER_WORD * plans[:, Plan.WORDS]
+    else:
+        moved_bytes = plans[:, Plan.LOAD_BYTES] + plans[:, Plan.EXTERNAL_CYCLES] / _channel(problem).cycles_per_byte
+        tolls = TOLL_CYCLES_PER_BYTE * moved_bytes
     tolled = plans.copy()
-    tolled[:, [Plan.CYCLES, Plan.TAIL_CYCLES, Plan.EXTERNAL_CYCLES]] += TOLL_CYCLES_PER_BYTE * moved_bytes[:, None]
+    tolled[:, [Plan.CYCLES, Plan.TAIL_CYCLES, Plan.EXTERNAL_CYCLES]] += tolls[:, None]
     return tolled
 
 

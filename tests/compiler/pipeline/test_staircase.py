@@ -169,3 +169,10 @@ def test_no_transfer_is_started_while_the_channel_may_be_full(resnet, accelerato
         pending = min(pending, parameter) if action == Action.DMA_WAIT else pending + (action == Action.DMA_START)
         most = max(most, pending)
     assert most == compilation.package.hardware.accelerator.transfers_in_flight
+
+
+def test_commands_in_sram_count_against_a_chain_that_is_hardly_faster():
+    """Under one budget, a cascade would gain 0.2% with twice the commands, and so lose to a far slower chain."""
+    staircase = compiled(build_zoo_model("ds_cnn", {}), "ethos-u65-256", "Sram_Only", steps=2).staircase
+    smallest = staircase.steps[0]
+    assert smallest.footprint.sram_bytes(staircase.mode) < 45_600 and smallest.timing.cycles < 55_000
