@@ -23,12 +23,12 @@ _FIRST_SHARE, _LEAST_FIRST = 4, 16  # of the budgets are spread evenly; the rest
 _ROUNDS = 6
 _ROUGHLY = 1.02  # the search cannot tell chains apart whose cycles differ less
 LEAST_GAIN = 0.004  # of the cycles: less is not worth a step
+_LEAST_GAIN_WITHOUT_LOADS = 0.001  # such a staircase has few steps, and they are cheap to build
 # What a frugal schedule gives for each external byte that it saves. An outside memory's byte takes the energy of more
 # cycles than this, and an MRAM's of fewer; the pick compares the real energies.
 TOLL_CYCLES_PER_BYTE = 4.0
 # Where SRAM holds the commands, a chain that is hardly faster must not win with far more of them.
 _TOLL_CYCLES_PER_WORD = 12.0
-_LEAST_LAST_GAIN = 0.001  # the fastest chain is built for less, since its estimate may be too high
 _BOLD_WORTH = 0.95
 _HEADROOM = 1.2  # over a bold chain's budget; with more, transfers would fill it for next to nothing
 _LONG_LOAD_BYTES = float(1 << 20)
@@ -116,9 +116,9 @@ class _Solver:
     def candidates(self) -> list[Candidate]:
         """From the least budget up, each that is faster than those before."""
         candidates, least_cycles = [], np.inf
-        fastest = min(self.points, key=lambda point: point.cycles)
+        least_gain = LEAST_GAIN if self._problem.costs.load_bytes.any() else _LEAST_GAIN_WITHOUT_LOADS
         for budget_bytes, cycles, peak_bytes in self.points:
-            if cycles < least_cycles * (1 - (_LEAST_LAST_GAIN if budget_bytes == fastest.budget_bytes else LEAST_GAIN)):
+            if cycles < least_cycles * (1 - least_gain):
                 (chains, place), least_cycles = self._found[budget_bytes], cycles
                 plans = self._by_policy[chains.table[place]]
                 chain = plans.table[chains.chain(place)]
