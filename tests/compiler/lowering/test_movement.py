@@ -86,7 +86,8 @@ def test_concatenation_is_written_in_place(seed, axis):
         parts.append(m.layer(m.data((*shape[:3], 5)), shape[3], (3, 3), **quantisation))
     shape[axis] = sum(part.shape[axis] for part in parts)
     whole = m.operator("CONCATENATION", parts, shape, axis=axis - m.pick(0, 4))
-    m.check(m.layer(whole, 4, (2, 2)), parts[0], rewrite=movement.concat_in_place, passes=5)
+    # The last layer makes the peak, so no part is worth a copy.
+    m.check(m.layer(whole, 64, (2, 2)), parts[0], rewrite=movement.concat_in_place, passes=5)
 
 
 @seeded
