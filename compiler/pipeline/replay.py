@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from compiler.formats.tflite.calls import once_per_run
 from compiler.formats.tflite.compiled import RESIDENT_PREFIX, npu_operators
+from compiler.formats.tflite.model import TfliteModel
 from compiler.formats.tflite.reader import read_tflite
 from compiler.npu.family import family_of
 from compiler.schedule.program import Program
@@ -54,25 +55,28 @@ def sources_from_debug_database(
 
 def command_streams(compiled: bytes, accelerator: Accelerator) -> list[NDArray[np.uint32]]:
     """One for each `ethos-u` operator."""
-    operators = npu_operators(read_tflite(compiled))
+    return _streams_of(read_tflite(compiled), accelerator)
+
+
+def streams_of_a_run(compiled: bytes, accelerator: Accelerator) -> list[NDArray[np.uint32]]:
+    """Each as often as one inference runs it."""
+    model = read_tflite(compiled)
+    return once_per_run(model, _streams_of(model, accelerator))
+
+
+def _streams_of(model: TfliteModel, accelerator: Accelerator) -> list[NDArray[np.uint32]]:
+    operators = npu_operators(model)
     for operator in operators:
         if operator.accelerator != accelerator:
             raise InputError(f"the model is compiled for {operator.accelerator.name}, not for {accelerator.name}")
     return [operator.words for operator in operators]
 
 
-def streams_of_a_run(compiled: bytes, accelerator: Accelerator) -> list[NDArray[np.uint32]]:
-    """Each as often as one inference runs it."""
-    return once_per_run(read_tflite(compiled), command_streams(compiled, accelerator))
-
-
 def replay_compiled(compiled: bytes, hardware: Hardware, sources: Sequence[IntArray] | None = None) -> Timing:
     """One inference of a `.tflite` file, as if the firmware had copied what is resident."""
-    streams, sources = (
-        streams_of_a_run(compiled, hardware.accelerator),
-        sources and once_per_run(read_tflite(compiled), sources),
-    )
-    return replay(streams, with_banks_of(compiled, hardware), sources)
+    model = read_tflite(compiled)
+    streams = once_per_run(model, _streams_of(model, hardware.accelerator))
+    return replay(streams, with_banks_of(compiled, hardware), sources and once_per_run(model, sources))
 
 
 def with_banks_of(compiled: bytes, hardware: Hardware) -> Hardware:
