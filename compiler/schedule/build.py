@@ -70,15 +70,12 @@ class _Batch:
         self._placed = place(problem, drafts, self._layouts.buffers, budgets_bytes, self._planner)
 
     def builds(self) -> list[Build]:
-        is_turned, parts = self._placed.stages["bottom_up"].any(axis=1), []
-        if self._planner is None and not is_turned.any():
-            parts.append((self.planner(self._top_down), ~is_turned))
-        else:
-            is_drafted = ~is_turned & (self._planner is not None)
-            parts += [(self._planner, is_drafted)] if self._planner and is_drafted.any() else []
-            if len(again := (~is_drafted).nonzero()[0]):
-                tiling = self.builder.cutter.tiling(self._placed.stages, again)
-                parts.append((self.planner(tiling), np.ones(len(again), dtype=bool)))
+        is_turned = self._placed.stages["bottom_up"].any(axis=1)
+        is_drafted = ~is_turned & (self._planner is not None)
+        parts = [(self._planner, is_drafted)] if self._planner and is_drafted.any() else []
+        if len(rest := (~is_drafted).nonzero()[0]):
+            tiling = self.builder.cutter.tiling(self._placed.stages, rest) if is_turned.any() else self._top_down
+            parts.append((self.planner(tiling), np.ones(len(rest), dtype=bool)))
         builds = [
             Build(self, planner, row, schedule)
             for planner, is_chosen in parts

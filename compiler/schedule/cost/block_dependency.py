@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from compiler.schedule.graph.dataflow import IFM, IFM2, OFM
 from compiler.schedule.problem import Problem
-from compiler.schedule.records import NONE, Tiles
+from compiler.schedule.records import NONE, Records, Tiles
 from compiler.support.arithmetic import IntArray
 from compiler.support.jit.kernels import jit_entry, jit_inner
 
 # The corners of a box within a tile, those of the tile, its block, and how many of those it has; each along three axes.
 _LOW, _HIGH, _START, _END, _BLOCK, _COUNT, _BOX_ROWS = range(7)
 _CHANNELS = 2
-
-_Record: TypeAlias = Any  # with the fields of `Views` or `Windows`, or an array of such
 
 
 class _Pairs(NamedTuple):
@@ -30,8 +28,8 @@ class _Pairs(NamedTuple):
 
 class _Passes(NamedTuple):
     storages: IntArray
-    views: _Record
-    windows: _Record
+    views: Records  # with the fields of `Views`, as the next has those of `Windows`
+    windows: Records
     job_depth: IntArray
     turns_back: bool
 
@@ -154,7 +152,7 @@ def _find_job(passes: _Passes, index: int, operand: int, job: int, box: IntArray
 
 
 @jit_inner
-def _clash(reader: _Record, read: IntArray, writer: _Record, written: IntArray) -> bool:
+def _clash(reader: Records, read: IntArray, writer: Records, written: IntArray) -> bool:
     """A view that is no plain box of its storage counts from its first byte to its last."""
     if reader.is_box and writer.is_box:
         for axis in range(3):
@@ -168,7 +166,7 @@ def _clash(reader: _Record, read: IntArray, writer: _Record, written: IntArray) 
 
 
 @jit_inner
-def _byte_range(view: _Record, box: IntArray) -> tuple[int, int]:
+def _byte_range(view: Records, box: IntArray) -> tuple[int, int]:
     first, end = view.offset_bytes, view.offset_bytes + view.element_bytes
     for axis in range(3):
         first += box[_LOW, axis] * view.strides_bytes[axis]

@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from compiler.schedule.search.plans import PLAN_RECORD, Records
+from compiler.schedule.records import Records
+from compiler.schedule.search.plans import PLAN_RECORD
 from compiler.support.arithmetic import FloatArray, IntArray
 from compiler.support.jit.kernels import jit_entry, jit_inlined, jit_inner
 

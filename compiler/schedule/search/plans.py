@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from enum import IntEnum
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from compiler.schedule.cost.tables import (
 from compiler.schedule.graph.views import ALIGNMENT_BYTES
 from compiler.schedule.memory.stage_memory import StageMemory
 from compiler.schedule.problem import Problem
-from compiler.schedule.records import CHANNELS
+from compiler.schedule.records import CHANNELS, Records
 from compiler.schedule.search.members import (
     DIRECT,
     IN_SRAM,
@@ -40,8 +40,6 @@ from compiler.support.quick_classes import dataclass
 
 RESIDENT_SHARES = (0.0, 1 / 27, 1 / 9, 1 / 3, 1.0)  # of a stage's weight bytes, the most useful first
 _FREED_PORT_WORTH = 0.25  # DMA may put the external memory's time to use
-
-Records: TypeAlias = Any  # an array of records, or one of its rows
 
 
 class Plan(IntEnum):

@@ -90,12 +90,6 @@ class Stages:
         """Whether each is a whole pass on its own."""
         return np.asarray((self.height == WHOLE) & (self.slice_depth == 0))
 
-    def members_of(self, chain: IntArray) -> IntArray:
-        """The member that each pass is, in candidates that cover all passes in order."""
-        lengths = self.last[chain] - self.first[chain] + 1
-        members: IntArray = (self.first_member[chain] - self.first[chain]).repeat(lengths) + np.arange(lengths.sum())
-        return members
-
 
 def candidate_stages(flow: Dataflow, *, cascading: bool, overlap: bool, lacks: HardwareUses = ()) -> Stages:
     finder = _Finder(flow, overlap, lacks)
